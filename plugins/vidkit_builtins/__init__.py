@@ -1,0 +1,1 @@
+"""The components that ship with vidkit, registered like any other plugin's."""

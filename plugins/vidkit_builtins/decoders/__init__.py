@@ -1,0 +1,9 @@
+"""The built-in decoders."""
+
+import vidkit
+from vidkit_builtins.decoders.pyav import PyAVDecoder
+
+
+@vidkit.hookimpl
+def vidkit_decoders() -> list[type[vidkit.Decoder]]:
+    return [PyAVDecoder]

@@ -1,0 +1,156 @@
+"""The five kinds of component that plugins provide, and the objects that hold their state."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit.errors import DamagedFrameError
+from vidkit.info import VideoInfo
+from vidkit.options import Options
+
+Pixels = NDArray[np.uint8]
+
+
+class Component(Options):
+    """A named piece of a pipeline. Its fields are its options."""
+
+    kind: ClassVar[str]
+
+    @classmethod
+    def unavailable(cls) -> str | None:
+        """Why this cannot be used here, and the remedy; `None` if it can. Import nothing heavy."""
+        return None
+
+
+class Reader(ABC):
+    """An open source. `Video` checks requests, so indices arrive in range, sorted and unique."""
+
+    info: VideoInfo
+
+    @abstractmethod
+    def read(self, indices: Sequence[int]) -> Pixels:
+        """Upright RGB `(len(indices), H, W, 3)`. A lost frame raises `DamagedFrameError`."""
+
+    def stream(self, indices: Sequence[int]) -> Iterator[tuple[int, Pixels]]:
+        """Yield `(index, frame)` in constant memory, leaving out lost frames.
+
+        Override this where knowing the whole request makes reading faster.
+        """
+        for index in indices:
+            with suppress(DamagedFrameError):
+                yield index, self.read([index])[0]
+
+    def close(self) -> None:  # noqa: B027 - optional
+        """Release files and memory. May be called twice."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Decoder(Component):
+    """Opens a file or a folder as numbered frames."""
+
+    kind = "decoder"
+
+    @classmethod
+    def claims(cls, source: Path) -> bool:
+        """Whether to take `source` when no decoder is named. `pyav` gets what nobody claims."""
+        return False
+
+    @abstractmethod
+    def open(self, source: Path) -> Reader:
+        """Open an existing path, or raise `SourceError` with the cause."""
+
+
+class Sampler(Component):
+    """Chooses frames, without decoding any."""
+
+    kind = "sampler"
+
+    @abstractmethod
+    def indices(self, info: VideoInfo, rng: np.random.Generator) -> NDArray[np.int64]:
+        """Frame numbers `(clips, T)`. All randomness comes from `rng`."""
+
+
+class Transform(Component):
+    """Turns a clip's frames into a model's input."""
+
+    kind = "transform"
+
+    @abstractmethod
+    def apply(self, frames: Pixels, rng: np.random.Generator) -> NDArray[np.float32]:
+        """Turn `(T, H, W, 3)` into `(3, T, h, w)`, or `(crops, 3, T, h, w)`."""
+
+    def prepare(self, frame: Pixels) -> NDArray[Any]:
+        """The part of `apply` that is the same for a frame in any clip, such as resizing.
+
+        It runs once per frame, as it is decoded. Override it together with `finish`.
+        """
+        return frame
+
+    def finish(self, prepared: NDArray[Any], rng: np.random.Generator) -> NDArray[np.float32]:
+        """The rest of `apply`, on one clip's stacked results of `prepare`."""
+        return self.apply(prepared, rng)
+
+    def regions(
+        self, height: int, width: int, rng: np.random.Generator
+    ) -> list[tuple[float, float, float, float]]:
+        """For pictures: each crop's `(left, top, right, bottom)` in the source's pixels.
+
+        Draw from `rng` exactly as `apply` does.
+        """
+        return [(0, 0, width, height)]
+
+    def normalization(self) -> tuple[Sequence[float], Sequence[float]] | None:
+        """The mean and standard deviation applied to values in [0, 1], if any."""
+        return None
+
+
+class FeatureLoader(Component):
+    """Reads a file of precomputed features."""
+
+    kind = "feature_loader"
+
+    @abstractmethod
+    def load(self, path: Path) -> Iterable[Any]:
+        """The file's records."""
+
+
+class BackgroundModel(ABC):
+    """What a subtractor has learnt of one scene."""
+
+    #: Where the model runs; results record it.
+    device: str = "cpu"
+
+    @abstractmethod
+    def apply(self, frame: Any, learning_rate: float | None = None) -> Any:
+        """Learn from a frame and return its uint8 `(H, W)` mask.
+
+        0 is background, 255 is foreground, and anything between is shadow.
+        """
+
+    def apply_many(self, frames: Any, learning_rate: float | None = None) -> Any:
+        """`apply` on each frame in turn, giving `(N, H, W)`."""
+        return np.stack([self.apply(frame, learning_rate) for frame in np.asarray(frames)])
+
+    @abstractmethod
+    def background(self) -> Any:
+        """The scene without its foreground, shaped like a frame."""
+
+
+class BackgroundSubtractor(Component):
+    """Tells moving things from a fixed scene."""
+
+    kind = "subtractor"
+
+    @abstractmethod
+    def start(self) -> BackgroundModel:
+        """A model that has seen nothing."""

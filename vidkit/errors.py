@@ -1,0 +1,53 @@
+"""Every error and warning that vidkit raises on purpose. Plugins raise these too."""
+
+__all__ = [
+    "DamagedFrameError",
+    "FrameIndexError",
+    "OptionError",
+    "PluginError",
+    "SourceError",
+    "TooShortError",
+    "UnavailableError",
+    "VidkitError",
+    "VidkitWarning",
+]
+
+
+class VidkitError(Exception):
+    """Base of every error raised on purpose."""
+
+
+class OptionError(VidkitError, ValueError):
+    """A setting or argument has a value that cannot be used."""
+
+    def __init__(self, message: str, *, option: str | None = None) -> None:
+        super().__init__(message)
+        self.option = option
+
+
+class SourceError(VidkitError):
+    """A file or folder cannot be read as what it was given for."""
+
+
+class DamagedFrameError(SourceError):
+    """A frame has an index, but its data does not decode."""
+
+
+class FrameIndexError(VidkitError, IndexError):
+    """A frame number or a time lies outside the video."""
+
+
+class TooShortError(VidkitError, ValueError):
+    """A video has too few frames for a sampler."""
+
+
+class PluginError(VidkitError):
+    """A plugin is broken, or two plugins collide."""
+
+
+class UnavailableError(VidkitError):
+    """A library or a device that was asked for is missing."""
+
+
+class VidkitWarning(UserWarning):
+    """The work went on, but not with everything that was asked for."""

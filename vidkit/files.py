@@ -1,0 +1,63 @@
+"""Paths that users give, and files that are written whole or not at all."""
+
+import csv
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from vidkit.errors import OptionError, SourceError
+
+Source = str | os.PathLike[str]
+
+#: Unfinished work sits in folders whose names start with this.
+PARTIAL_PREFIX = ".partial-"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def existing_path(source: Source) -> Path:
+    """The absolute path of a file or folder that is there."""
+    if not isinstance(source, str | os.PathLike) or not os.fspath(source):
+        raise OptionError(f"source={source!r:.200} is not a path.", option="source")
+    path = Path(os.path.expanduser(source)).absolute()  # noqa: PTH111 - leaves `~name.mp4` alone
+    try:
+        found, regular = path.exists(), path.is_file() or path.is_dir()
+    except OSError as error:
+        raise SourceError(f"{source} cannot be read: {error.strerror}.") from error
+    if not found:
+        hint = " vidkit reads local files; download it first." if "://" in str(source) else ""
+        raise SourceError(f"{source} does not exist.{hint}")
+    if not regular:
+        raise SourceError(f"{source} is a pipe or a device, not a file. Save it to a file first.")
+    return path
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Yield a scratch path of the same name; the file or folder made there then becomes `path`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    stage = Path(tempfile.mkdtemp(prefix=PARTIAL_PREFIX, dir=path.parent))
+    try:
+        made = stage / path.name
+        yield made
+        if made.is_dir() and path.is_dir():
+            path.rename(stage / ("old" if path.name != "old" else "older"))
+        made.replace(path)
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    """Write rows so that a spreadsheet takes no text in them for a formula."""
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+
+
+def _as_text(cell: object) -> object:
+    if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS):
+        return f"'{cell}"
+    return cell

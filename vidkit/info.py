@@ -1,0 +1,68 @@
+"""What is known about a video once it is open."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Containers round times to their clock (1 ms in Matroska), which is not a varying rate.
+_CLOCK_ROUNDING_SECONDS = 0.0015
+_RATE_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class VideoInfo:
+    """A video's frames and their times. Fields named `header_*` are the file's own claims."""
+
+    name: str
+    frame_count: int
+    height: int
+    width: int
+    #: The frame count over the time from the first frame's start to the last one's end.
+    fps: float
+    #: When each frame starts, from 0 and never decreasing.
+    seconds: NDArray[np.float64] = field(repr=False)
+    #: The frames that the file marks as keyframes; `None` where that has no meaning.
+    keyframes: NDArray[np.int64] | None = field(default=None, repr=False)
+    codec: str | None = None
+    header_frame_count: int | None = None
+    header_fps: float | None = None
+    header_duration_seconds: float | None = None
+    #: The counter-clockwise turn that was applied; `height` and `width` are after it.
+    rotation_degrees: int = 0
+    #: A pixel's width over its height. Frames are not stretched to make it 1.
+    pixel_aspect: float = 1.0
+    hdr: bool = False
+    #: Damage that was found on opening, one sentence each.
+    damage: tuple[str, ...] = ()
+
+    @classmethod
+    def at_constant_rate(cls, *, frame_count: int, fps: float, **fields: Any) -> Self:
+        """Describe a video whose frames are evenly spaced."""
+        seconds = np.arange(frame_count, dtype=np.float64) / fps
+        return cls(frame_count=frame_count, fps=fps, seconds=seconds, **fields)
+
+    @property
+    def duration_seconds(self) -> float:
+        return self.frame_count / self.fps
+
+    @property
+    def variable_rate(self) -> bool:
+        steps = np.diff(self.seconds)
+        if not len(steps):
+            return False
+        allowed = max(_CLOCK_ROUNDING_SECONDS, _RATE_TOLERANCE * float(np.median(steps)))
+        return bool(np.ptp(steps) > allowed)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the per-frame arrays, ready for JSON."""
+        facts = {key: value for key, value in vars(self).items() if key not in _PER_FRAME}
+        return facts | {
+            "duration_seconds": self.duration_seconds,
+            "variable_rate": self.variable_rate,
+            "damage": list(self.damage),
+        }
+
+
+_PER_FRAME = ("seconds", "keyframes")

@@ -1,0 +1,1 @@
+"""Jobs: functions from one source to a result."""

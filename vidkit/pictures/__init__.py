@@ -1,0 +1,1 @@
+"""Pictures drawn from plain arrays, for results and panels alike."""

@@ -1,0 +1,48 @@
+"""Contact sheets: frames in a grid, each with a caption."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+PAPER, INK = (32, 34, 38), (226, 228, 232)
+_GAP, _CAPTION_HEIGHT = 4, 18
+
+
+def frame_caption(index: int, seconds: float) -> str:
+    return f"#{index}  {seconds:.2f} s"
+
+
+def spread(count: int, most: int) -> list[int]:
+    """At most `most` positions below `count`, evenly spaced, with both ends."""
+    return [int(each) for each in np.linspace(0, count - 1, min(count, most)).round()]
+
+
+def contact_sheet(
+    frames: Sequence[NDArray[np.uint8]],
+    captions: Sequence[str],
+    *,
+    columns: int = 8,
+    cell_size: int = 128,
+) -> Image.Image:
+    """RGB or grey frames, each scaled to fit a square of `cell_size`."""
+    cells = [_fit(frame, cell_size) for frame in frames]
+    columns = max(1, min(columns, len(cells)))
+    rows = -(-len(cells) // columns)
+    step_x = cell_size + _GAP
+    step_y = max((cell.height for cell in cells), default=0) + _CAPTION_HEIGHT + _GAP
+    sheet = Image.new("RGB", (columns * step_x + _GAP, rows * step_y + _GAP), PAPER)
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
+    for place, (cell, caption) in enumerate(zip(cells, captions, strict=True)):
+        left, top = _GAP + place % columns * step_x, _GAP + place // columns * step_y
+        sheet.paste(cell, (left + (cell_size - cell.width) // 2, top))
+        pen.text((left + cell_size / 2, top + cell.height + 3), caption, INK, font, anchor="ma")
+    return sheet
+
+
+def _fit(frame: NDArray[np.uint8], size: int) -> Image.Image:
+    height, width = frame.shape[:2]
+    scale = size / max(height, width)
+    fitted = (max(1, round(width * scale)), max(1, round(height * scale)))
+    return Image.fromarray(frame).resize(fitted, Image.Resampling.BILINEAR, reducing_gap=2)
