@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.errors import DamagedFrameError
+from vidkit.errors import DamagedFrameError, OptionError
 from vidkit.info import VideoInfo
 from vidkit.options import Options
 
@@ -145,6 +146,10 @@ class BackgroundModel(ABC):
     def background(self) -> Any:
         """The scene without its foreground, shaped like a frame."""
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write what has been learnt to a file, for `BackgroundSubtractor.resume`. Optional."""
+        raise OptionError(f"{type(self).__name__} cannot be saved. Use the subtractor 'mog2'.")
+
 
 class BackgroundSubtractor(Component):
     """Tells moving things from a fixed scene."""
@@ -154,3 +159,10 @@ class BackgroundSubtractor(Component):
     @abstractmethod
     def start(self) -> BackgroundModel:
         """A model that has seen nothing."""
+
+    def resume(self, path: str | PathLike[str]) -> BackgroundModel:
+        """A model that goes on, with these settings, from one that was saved. Optional."""
+        raise OptionError(
+            f"The subtractor {self.name!r} cannot resume a saved model. Use 'mog2'.",
+            option="subtractor",
+        )
