@@ -17,6 +17,7 @@ from vidkit.errors import VidkitError
 from vidkit.frames import Frames
 from vidkit.hookspecs import hookimpl
 from vidkit.info import VideoInfo
+from vidkit.records import FeatureRecord
 from vidkit.registry import decoder, feature_loader, register, sampler, subtractor, transform
 from vidkit.video import Video, open
 
@@ -42,6 +43,7 @@ __all__ = [
     "BackgroundSubtractor",
     "Decoder",
     "FeatureLoader",
+    "FeatureRecord",
     "Frames",
     "Reader",
     "Sampler",

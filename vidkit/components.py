@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from vidkit.errors import DamagedFrameError, OptionError
 from vidkit.info import VideoInfo
 from vidkit.options import Options
+from vidkit.records import FeatureRecord
 
 Pixels = NDArray[np.uint8]
 
@@ -120,9 +121,17 @@ class FeatureLoader(Component):
 
     kind = "feature_loader"
 
+    #: The endings, in lower case, of the files to take from a folder.
+    suffixes: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def claims(cls, path: Path) -> bool:
+        """Whether to take `path` when no loader is named. `youtube8m` gets what nobody claims."""
+        return False
+
     @abstractmethod
-    def load(self, path: Path) -> Iterable[Any]:
-        """The file's records."""
+    def load(self, path: Path) -> Iterable[FeatureRecord]:
+        """The records of an existing file, or a `SourceError` that names it and the field."""
 
 
 class BackgroundModel(ABC):

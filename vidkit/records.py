@@ -1,0 +1,98 @@
+"""One video's precomputed features, as a loader hands them over."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit.errors import OptionError
+
+
+class Rows(Protocol):
+    """A 2-D array, or anything that knows its shape and is read when NumPy asks for it."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __array__(self) -> NDArray[Any]: ...
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FeatureRecord:
+    """Rows as they are stored. They are converted and padded only when asked for."""
+
+    id: str
+    #: Each stream's `(rows, width)` values, by a name such as `"rgb"`.
+    streams: Mapping[str, Rows] = field(repr=False)
+    #: The number of rows after padding.
+    max_len: int
+    #: Of more than `max_len` rows, keep evenly spaced ones in place of the first.
+    subsample: bool = False
+    #: For quantised uint8 streams, the value that each of the 256 bytes stands for.
+    levels: NDArray[np.float32] | None = field(default=None, repr=False)
+    #: `None` where the record is unlabelled.
+    label_ids: tuple[int, ...] | None = None
+    #: If given, `labels` is multi-hot with this many entries.
+    num_classes: int | None = None
+    #: Further numbers about the record, by name.
+    extras: Mapping[str, float] = field(default_factory=dict)
+    #: Whether the file is this one record and not a shard. Its arrays then have no record axis.
+    alone: bool = False
+
+    def __post_init__(self) -> None:
+        shapes = {name: rows.shape for name, rows in self.streams.items()}
+        if not shapes or any(len(shape) != 2 for shape in shapes.values()):
+            raise OptionError(f"streams has the shapes {shapes}; each must be (rows, width).")
+        if self.max_len < 1:
+            raise OptionError(f"max_len={self.max_len} must be at least 1.")
+        if self.levels is not None and self.levels.shape != (256,):
+            raise OptionError(f"levels has the shape {self.levels.shape}; it needs 256 values.")
+        for label in self.label_ids or ():
+            if not 0 <= label < (self.num_classes or 2**63):
+                raise OptionError(f"Label {label} is out of range; num_classes={self.num_classes}.")
+
+    @property
+    def layout(self) -> tuple[object, ...]:
+        """What records must have in common to be stacked."""
+        widths = tuple((name, rows.shape[1]) for name, rows in self.streams.items())
+        return widths, self.max_len, self.num_classes
+
+    @property
+    def labels(self) -> NDArray[Any] | None:
+        """Float32 multi-hot if there is a `num_classes`, else the ids as int64."""
+        if self.label_ids is None:
+            return None
+        if self.num_classes is None:
+            return np.array(self.label_ids, np.int64)
+        hot = np.zeros(self.num_classes, np.float32)
+        hot[list(self.label_ids)] = 1
+        return hot
+
+    def length(self, stream: str) -> int:
+        """The number of real rows in `data`."""
+        return min(self.streams[stream].shape[0], self.max_len)
+
+    def data(self, stream: str) -> NDArray[np.float32]:
+        """Float32 `(max_len, width)`, padded with zeros."""
+        rows = np.asarray(self.streams[stream])
+        if self.subsample and len(rows) > self.max_len:
+            rows = rows[np.linspace(0, len(rows) - 1, self.max_len).astype(np.intp)]
+        padded, real = self._padded(stream)
+        if self.levels is None:
+            real[:] = rows[: len(real)]
+        else:
+            # With the default mode, "raise", NumPy would fill a buffer first and copy that.
+            self.levels.take(rows[: len(real)], out=real, mode="wrap")
+        return padded
+
+    def mask(self, stream: str) -> NDArray[np.float32]:
+        """Shaped like `data`: 1 on real rows and 0 on padding."""
+        padded, real = self._padded(stream)
+        real.fill(1)
+        return padded
+
+    def _padded(self, stream: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        padded = np.zeros((self.max_len, self.streams[stream].shape[1]), np.float32)
+        return padded, padded[: self.length(stream)]
