@@ -1,0 +1,98 @@
+"""Telling series of numbered files apart, by their names alone."""
+
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from fnmatch import fnmatchcase
+from itertools import pairwise
+from os.path import commonprefix
+
+_NUMBER = re.compile(r"[0-9]+")
+# A date, a time of day or a decimal is one counter, though it is written as several numbers.
+_COUNTER = re.compile(
+    r"(?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d(?:[-_. t]+\d\d(?:[-_.:]?\d\d){1,2}(?:[-_.]\d+)?)?(?!\d)"
+    r"|\d\d?[-_.:h]\d\d[-_.:m]\d\d(?:[-_.s]\d+)?(?!\d)"
+    r"|\d+(?:\.\d+)?",
+    re.ASCII,
+)
+# With fewer consecutive numbers than this, the gaps are a way of counting and not losses.
+_LEAST_CONSECUTIVE_SHARE = 0.75
+
+
+def is_numbered(name: str) -> bool:
+    return bool(_NUMBER.search(_stem(name)))
+
+
+def find_series(names: Sequence[str]) -> dict[str, list[str]]:
+    """Each series under a pattern that selects it, the longest first.
+
+    Beside numbered files, those without a number (`cover.jpg`) are strays.
+    """
+    numbered = sorted(filter(is_numbered, names))
+    if not numbered:
+        return {"*": list(names)}
+    series = [
+        each
+        for alike in _grouped(numbered, lambda name: tuple(_COUNTER.split(_stem(name))))
+        for of_one_type in _split_by_type(alike)
+        for each in _split_by_label(of_one_type)
+    ]
+    series.sort(key=len, reverse=True)
+    patterns: dict[str, list[str]] = defaultdict(list)
+    for each in series:
+        patterns[_pattern(each, [other[0] for other in series[:64] if other is not each])] += each
+    return dict(patterns)
+
+
+def first_gap(names: Sequence[str]) -> tuple[str, str] | None:
+    """The first two neighbours with a number missing between them, in a consecutive series."""
+    if len(names) < 2 or not all(map(is_numbered, names)):
+        return None
+    numbers = [int(_NUMBER.findall(_stem(name))[-1]) for name in names]
+    steps = [after - before for before, after in pairwise(numbers)]
+    if min(steps) < 1 or steps.count(1) < _LEAST_CONSECUTIVE_SHARE * len(steps):
+        return None
+    return next((pair for pair, step in zip(pairwise(names), steps, strict=True) if step > 1), None)
+
+
+def _split_by_type(names: list[str]) -> list[list[str]]:
+    """`1.jpg, 2.png` is one series; `1.jpg, 1.png` is a frame and its mask."""
+    if len(set(map(_stem, names))) == len(names):
+        return [names]
+    return _grouped(names, lambda name: name.rpartition(".")[2].lower())
+
+
+def _split_by_label(names: list[str]) -> list[list[str]]:
+    """`cam1_001, cam2_001` is two series: no one number tells all the files apart."""
+    counters = {name: _COUNTER.findall(_stem(name)) for name in names}
+    variety = [len(set(column)) for column in zip(*counters.values(), strict=True)]
+    if max(variety) == len(names):
+        return [names]
+    main = max(range(len(variety)), key=lambda place: (variety[place], place))
+    return _grouped(names, lambda name: (*counters[name][:main], *counters[name][main + 1 :]))
+
+
+def _pattern(names: list[str], others: list[str]) -> str:
+    lowered = [name.lower() for name in names]
+    if len(names) == 1:
+        return glob.escape(names[0])
+    start = commonprefix(lowered).rstrip("0123456789")
+    end = commonprefix([name[len(start) :][::-1] for name in lowered])[::-1].lstrip("0123456789")
+    start, end = glob.escape(start), glob.escape(end)
+    candidates = [f"{start}*{end}", f"{start}[0-9]*{end}", f"{start}[0-9]*[0-9]{end}"]
+    for pattern in candidates:
+        if not any(fnmatchcase(other.lower(), pattern) for other in others):
+            return pattern
+    return f"{start}{'?' * (len(names[0]) - len(start) - len(end))}{end}"
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0].lower()
+
+
+def _grouped(names: Iterable[str], key: Callable[[str], Hashable]) -> list[list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[key(name)].append(name)
+    return list(groups.values())

@@ -1,0 +1,115 @@
+"""Reading a volume's slices as frames, with nibabel."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+from numpy.typing import NDArray
+
+import vidkit
+from vidkit.errors import OptionError, SourceError
+
+MAX_VOLUME_BYTES = 4 * 2**30
+_BEST_GZIP_RATIO = 1032
+# A few stray voxels must not darken the whole picture.
+_WINDOW_PERCENTILES = (0.1, 99.9)
+
+
+class NiftiReader(vidkit.Reader):
+    """Holds the volume in memory and no file open."""
+
+    def __init__(
+        self, path: Path, *, window: tuple[float, float] | None, volume: int | None, fps: float
+    ) -> None:
+        try:
+            voxels, spacing = _load(path, volume)
+        except vidkit.VidkitError:
+            raise
+        except (
+            OSError,
+            EOFError,
+            ValueError,
+            zlib.error,
+            ImageFileError,
+            HeaderDataError,
+        ) as error:
+            raise SourceError(f"{path.name} is not a whole NIfTI volume: {error}") from error
+        #: The volume as `(z, y, x)`, with the file's own type and scaling.
+        self.intensities = voxels
+        #: The intensities that become black and white.
+        self.window = window or _default_window(voxels)
+        count, height, width = voxels.shape[:3]
+        self.info = vidkit.VideoInfo.at_constant_rate(
+            name=path.name,
+            frame_count=count,
+            fps=fps,
+            height=height,
+            width=width,
+            codec="nifti",
+            pixel_aspect=spacing[0] / spacing[1] if 0 < math.prod(spacing) < math.inf else 1.0,
+        )
+
+    def read(self, indices: Sequence[int]) -> NDArray[np.uint8]:
+        low, high = self.window
+        frames = np.empty((len(indices), self.info.height, self.info.width, 3), np.uint8)
+        for place, index in enumerate(indices):
+            levels = (self.intensities[index].astype(np.float64) - low) * (255 / (high - low))
+            frames[place] = np.atleast_3d(np.nan_to_num(levels).clip(0, 255).round())
+        return frames
+
+
+def _load(path: Path, volume: int | None) -> tuple[NDArray[Any], tuple[float, float]]:
+    """The voxels in `(z, y, x)` order, and a voxel's width and height."""
+    image = nibabel.load(path, mmap=False)
+    if not isinstance(image, nibabel.Nifti1Image):
+        raise SourceError(f"{path.name} is not a NIfTI volume (.nii or .nii.gz).")
+    shape = (*image.shape, 1, 1)
+    _check_size(path, shape, image.get_data_dtype().itemsize)
+    volumes = math.prod(shape[3:])
+    if (volume is None and volumes > 1) or (volume or 0) >= volumes:
+        raise OptionError(
+            f"{path.name} holds {volumes} volume{'s' * (volumes > 1)}. "
+            f"Set the nifti decoder's volume option, from 0 to {volumes - 1}.",
+            option="volume",
+        )
+    stored: Any = image.dataobj
+    voxels = np.asarray(stored.reshape((*shape[:3], volumes))[..., volume or 0]).T
+    if voxels.dtype.names:
+        voxels = np.stack([voxels[channel] for channel in "RGB"], axis=-1)
+    if voxels.dtype.kind == "c":
+        raise SourceError(f"{path.name} holds complex numbers. Save their magnitude first.")
+    _, width, height = image.header["pixdim"][:3]
+    return voxels.astype(voxels.dtype.newbyteorder("="), copy=False), (float(width), float(height))
+
+
+def _check_size(path: Path, shape: tuple[int, ...], voxel_bytes: int) -> None:
+    if min(shape) < 1:
+        raise SourceError(f"{path.name} holds no voxels.")
+    if (size := math.prod(shape[:3]) * voxel_bytes) > MAX_VOLUME_BYTES:
+        raise SourceError(
+            f"{path.name} claims a volume of {size / 2**30:.1f} GiB; "
+            f"the limit is {MAX_VOLUME_BYTES // 2**30} GiB. Crop or resample it first."
+        )
+    packing = 1 if path.suffix.lower() == ".nii" else _BEST_GZIP_RATIO
+    if size > path.stat().st_size * packing:
+        raise SourceError(
+            f"{path.name} is cut off: it is too small for its {size} bytes of voxels."
+        )
+
+
+def _default_window(voxels: NDArray[Any]) -> tuple[float, float]:
+    if voxels.ndim == 4:
+        return 0, 255
+    finite = voxels[np.isfinite(voxels)] if voxels.dtype.kind == "f" else voxels
+    if not finite.size:
+        return 0, 1
+    low, high = map(float, np.percentile(finite, _WINDOW_PERCENTILES, method="nearest"))
+    if low == high:
+        low, high = float(finite.min()), float(finite.max())
+    return (low, high) if low < high else (low, low + max(1, abs(low)))
