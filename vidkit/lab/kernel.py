@@ -1,0 +1,19 @@
+"""Kernels that run in this Python, whatever the user's own `python3` kernel points at."""
+
+from typing import Any
+
+from ipykernel.kernelspec import RESOURCES, get_kernel_dict
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpec, KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+
+
+class ThisPythonSpecs(KernelSpecManager):
+    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+        if kernel_name == NATIVE_KERNEL_NAME:
+            return KernelSpec(resource_dir=RESOURCES, **get_kernel_dict())
+        return super().get_kernel_spec(kernel_name)
+
+
+class ThisPythonKernel(AsyncKernelManager):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(kernel_spec_manager=ThisPythonSpecs(), **options)

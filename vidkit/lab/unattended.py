@@ -1,0 +1,164 @@
+"""Running a notebook with papermill, more strictly than papermill does."""
+
+import ast
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from vidkit.errors import OptionError, VidkitError
+from vidkit.files import Source, existing_path, whole
+from vidkit.lab.shipped import find_notebook
+from vidkit.options import suggest
+
+_WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+_PATHS = ("source", "output_dir")
+
+
+class NotebookError(VidkitError):
+    """A notebook cannot be read, or one of its cells failed."""
+
+
+def run_notebook(
+    notebook: Source,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    parameters_file: Path | None = None,
+    executed: Path | None = None,
+    html: bool = False,
+) -> list[Path]:
+    """Run a notebook in this Python; return the executed copy's path, then the report's.
+
+    `parameters` may be text as typed on a command line, and win over `parameters_file`.
+    """
+    path = find_notebook(notebook)
+    declared = declared_parameters(path)
+    given = _read_parameters(parameters_file) if parameters_file else {}
+    given |= {name: _typed(name, value) for name, value in (parameters or {}).items()}
+    for name in given:
+        if name not in declared:
+            message = f"{path.name} has no parameter {name!r}. {suggest(name, declared)}"
+            raise OptionError(message, option=name)
+
+    folder = Path(str((declared | given).get("output_dir") or ".")).expanduser()
+    executed = executed or folder / f"{path.stem}-executed.ipynb"
+    if executed.resolve() == path.resolve():
+        raise OptionError(f"{executed} is the notebook itself. Name another file for the result.")
+    try:
+        executed.parent.mkdir(parents=True, exist_ok=True)
+        failure = _execute(path, executed, given)
+    except OSError as error:
+        raise OptionError(f"{executed} cannot be written: {error.strerror}.") from error
+    written = [executed, _write_report(executed)] if html else [executed]
+    if failure:
+        raise NotebookError(f"{path.name} failed: {failure}\nWhat ran is kept in {executed}.")
+    return written
+
+
+def declared_parameters(path: Path) -> dict[str, Any]:
+    """The names that the `parameters` cell assigns, with their values where those are literals.
+
+    papermill's own inspection misses some annotations, and any line with a second `=`.
+    """
+    import nbformat
+
+    try:
+        cells = nbformat.read(path, as_version=4).cells
+        tagged = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", ())]
+        return assignments("\n".join(tagged))
+    except (ValueError, AttributeError, SyntaxError, nbformat.ValidationError) as error:
+        raise NotebookError(f"{path} cannot be read as a notebook: {error}") from error
+
+
+def assignments(code: str) -> dict[str, Any]:
+    """The names that `code` assigns, with their values where those are literals."""
+    found = {}
+    for line in ast.parse(code).body:
+        if isinstance(line, ast.Assign | ast.AnnAssign) and line.value:
+            for target in line.targets if isinstance(line, ast.Assign) else [line.target]:
+                if isinstance(target, ast.Name):
+                    found[target.id] = _literal(line.value)
+    return found
+
+
+def _literal(code: str | ast.expr) -> Any:
+    try:
+        return ast.literal_eval(code)
+    except (ValueError, TypeError, SyntaxError):
+        return None
+
+
+def _typed(name: str, value: Any) -> Any:
+    if isinstance(value, Path):
+        return str(value)
+    if not isinstance(value, str) or name in _PATHS:
+        return value
+    # Text stays text unless it can be spelt again from the value, so `007` does not become 7.
+    literal = _literal(value)
+    return literal if repr(literal) == value else value
+
+
+def _read_parameters(path: Path) -> dict[str, Any]:
+    from papermill.iorw import NoDatesSafeLoader
+
+    try:
+        parameters = yaml.load(existing_path(path).read_bytes(), NoDatesSafeLoader) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise OptionError(f"{path} cannot be read as YAML: {error}") from error
+    if not isinstance(parameters, dict):
+        raise OptionError(f"{path} must hold lines like `source: clip.mp4`.")
+    return {str(name): value for name, value in parameters.items()}
+
+
+def _execute(path: Path, executed: Path, parameters: dict[str, Any]) -> str | None:
+    """Run the notebook, and return why it failed, if it did."""
+    import papermill
+    from nbclient.exceptions import DeadKernelError
+
+    from vidkit.lab.kernel import ThisPythonKernel
+
+    try:
+        papermill.execute_notebook(
+            _not_a_template(path),
+            _not_a_template(executed),
+            parameters,
+            kernel_name="python3",
+            kernel_manager_class=ThisPythonKernel,
+            progress_bar=sys.stderr.isatty(),
+            store_widget_state=False,
+        )
+    except papermill.PapermillExecutionError as error:
+        return f"{error.ename}: {error.evalue}"
+    except DeadKernelError:
+        return "its kernel died, as it does when memory runs out."
+    return None
+
+
+def _not_a_template(path: Path) -> str:
+    # papermill fills in `{name}` in the paths that it is given.
+    return str(path.absolute()).replace("{", "{{").replace("}", "}}")
+
+
+def _write_report(executed: Path) -> Path:
+    """One HTML file with the text and pictures, which loads nothing from the network."""
+    import nbformat
+    from nbconvert import HTMLExporter
+
+    notebook = nbformat.read(executed, as_version=4)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [out for out in cell.outputs if _WIDGET_VIEW not in out.get("data", {})]
+    exporter = HTMLExporter(
+        exclude_input=True,
+        exclude_output_prompt=True,
+        require_js_url="",
+        mathjax_url="",
+        mermaid_js_url="",
+    )
+    page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": executed.stem}})
+    report = executed.with_suffix(".html")
+    with whole(report) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+    return report
