@@ -1,0 +1,37 @@
+"""Running a kernel on several cores.
+
+Numba's own threading layers abort after a fork or when two threads call at once, so the kernels
+release the GIL and run on ordinary threads.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if limit.isdecimal() and int(limit):
+        return min(cores or 1, int(limit))
+    return cores or 1
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    # One for each process, because a fork leaves the threads behind. They start as needed.
+    return ThreadPoolExecutor(256, "vidkit-mog2")
+
+
+def together(work: Callable[[], None], threads: int) -> None:
+    """Call `work` on up to that many threads. One call alone must be able to do all of it."""
+    helpers = []
+    with suppress(RuntimeError):  # No threads can be had, as while Python shuts down.
+        for _ in range(threads - 1):
+            helpers.append(_pool(os.getpid()).submit(work))
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
