@@ -1,0 +1,49 @@
+"""A stand-in for R(2+1)D preprocessing built on torchvision's `VideoClips`."""
+
+from typing import TYPE_CHECKING
+
+from vidkit.errors import OptionError
+from vidkit.files import Source
+from vidkit.jobs.clips import sample_clips
+from vidkit.jobs.clips.libraries import require
+from vidkit.registry import sampler, transform
+
+if TYPE_CHECKING:
+    import torch
+
+#: This function's names for the `uniform` sampler's options.
+_ARGUMENTS = {
+    "clips": "batch_size",
+    "frames_per_clip": "clip_len",
+    "fps": "frame_rate",
+    "strategy": "clip_strategy",
+}
+
+
+def process_video(
+    video_path: Source,
+    batch_size: int = 1,
+    clip_len: int = 16,
+    frame_rate: float = 4,
+    clip_strategy: str = "uniform",
+    device: "torch.device | str | None" = None,
+    output_dtype: "torch.dtype | None" = None,
+    *,
+    normalize: bool = False,
+) -> "torch.Tensor":
+    """`(batch_size, 3, clip_len, 112, 112)` in [0, 1]; float32 unless `output_dtype` is given.
+
+    Leave `normalize` off for a model that normalises its input itself, as ONNX exports often do.
+    """
+    require("torch", "process_video")
+    options = dict(zip(_ARGUMENTS, (batch_size, clip_len, frame_rate, clip_strategy), strict=True))
+    try:
+        uniform = sampler("uniform", **options)
+    except OptionError as error:
+        argument = _ARGUMENTS[str(error.option)]
+        message = str(error).replace(f"uniform: {error.option}", argument, 1)
+        raise OptionError(message, option=argument) from None
+    clips = sample_clips(
+        video_path, sampler=uniform, transform=transform("r2plus1d", normalize=normalize)
+    )
+    return clips.to_torch().to(device=device, dtype=output_dtype)

@@ -1,0 +1,6 @@
+"""The clips job: from a video to a model's input, and optionally through the model."""
+
+from vidkit.jobs.clips.job import ClipsJob, sample_clips
+from vidkit.jobs.clips.result import Clips
+
+__all__ = ["Clips", "ClipsJob", "sample_clips"]

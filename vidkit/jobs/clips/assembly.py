@@ -1,0 +1,106 @@
+"""Filling clips from one pass over a video, and going on where frames are lost."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit.components import Transform
+from vidkit.errors import DamagedFrameError
+from vidkit.jobs.clips.checks import check_size, checked_crops
+from vidkit.jobs.job import Progress
+from vidkit.video import Video
+
+
+@dataclass
+class Assembly:
+    """Makes the clips that `indices` lists. Afterwards `indices` holds the frames it used."""
+
+    video: Video
+    transform: Transform
+    indices: NDArray[np.int64]
+    #: The generator for each row, so that the order in which clips finish does not matter.
+    rng_of: Callable[[int], np.random.Generator]
+    #: Where a lost frame's substitute may come from.
+    frames: range
+    progress: Progress | None = None
+
+    def run(self) -> tuple[NDArray[np.float32], list[int]]:
+        """The data, `(clips, crops, 3, T, h, w)`, and the frames asked for that were lost."""
+        asked = self.indices.copy()
+        count, length = asked.shape
+        data: NDArray[np.float32] | None = None
+        unfinished = set(range(count))
+        lost: set[int] = set()
+        while True:
+            for row, prepared in self._complete_clips(unfinished, lost):
+                returned = self.transform.finish(prepared, self.rng_of(row))
+                like = None if data is None else data.shape[1:]
+                crops = checked_crops(self.transform, returned, length, like)
+                if data is None:
+                    check_size(count * crops.size, f"{count:,} clips of {self.video.info.name}")
+                    data = np.empty((count, *crops.shape), np.float32)
+                data[row] = crops
+                unfinished.remove(row)
+            if data is not None and not unfinished:
+                return data, np.unique(asked[asked != self.indices]).tolist()
+            self._substitute(sorted(unfinished), lost)
+
+    def _complete_clips(self, rows: set[int], lost: set[int]) -> Iterator[tuple[int, NDArray[Any]]]:
+        """Yield each of those clips as its last frame arrives, and add to `lost` what never does.
+
+        A frame is prepared once, and held only until the last clip that needs it.
+        """
+        clips = {row: self.indices[row].tolist() for row in rows}
+        due = deque(sorted((max(clip), row) for row, clip in clips.items()))
+        uses = Counter(index for clip in clips.values() for index in clip)
+        missing, length = set(uses), self.indices.shape[1]
+        held: dict[int, NDArray[Any]] = {}
+        for done, frame in enumerate(self.video.stream(sorted(uses)), start=1):
+            index = int(frame.indices)
+            held[index] = np.asarray(self.transform.prepare(frame.pixels))
+            check_size(length * held[index].size, f"One clip of {self.video.info.name}")
+            missing.remove(index)
+            while due and due[0][0] <= index:
+                row = due.popleft()[1]
+                if missing.isdisjoint(clips[row]):
+                    yield row, np.stack([held[each] for each in clips[row]])
+                uses.subtract(clips[row])
+                for each in clips[row]:
+                    if not uses[each]:
+                        held.pop(each, None)
+            if self.progress:
+                self.progress(done, len(uses))
+        lost |= missing
+
+    def _substitute(self, rows: list[int], lost: set[int]) -> None:
+        """Put the nearest frame that decodes, the earlier of two, in each lost frame's place."""
+        gaps = set(self.indices[rows].ravel().tolist()) & lost
+        good: set[int] = set()
+        nearest: dict[int, int] = {}
+        reach = 2
+        while gaps:
+            around = {gap: self._around(gap, reach) for gap in gaps}
+            untried = {index for near in around.values() for index in near} - good - lost
+            good |= {int(frame.indices) for frame in self.video.stream(sorted(untried))}
+            lost |= untried - good
+            for gap, near in around.items():
+                if found := good.intersection(near):
+                    nearest[gap] = min((abs(index - gap), index) for index in found)[1]
+                elif reach >= len(self.frames):
+                    raise DamagedFrameError(
+                        f"{self.video.info.name} is damaged: none of its frames "
+                        f"{self.frames[0]} to {self.frames[-1]} decodes."
+                    )
+            gaps -= nearest.keys()
+            reach *= 4
+        for row in rows:
+            self.indices[row] = [nearest.get(index, index) for index in self.indices[row].tolist()]
+
+    def _around(self, index: int, reach: int) -> range:
+        return range(
+            max(index - reach, self.frames.start), min(index + reach + 1, self.frames.stop)
+        )

@@ -1,0 +1,98 @@
+"""torchvision's R(2+1)D-18."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torchvision.models.video import R2Plus1D_18_Weights, r2plus1d_18
+
+from vidkit.errors import OptionError, SourceError, UnavailableError
+from vidkit.jobs.clips.model.network import Network
+
+_PUBLISHED = R2Plus1D_18_Weights.KINETICS400_V1
+KINETICS_CLASSES: list[str] = _PUBLISHED.meta["categories"]
+
+
+class TorchNetwork(Network):
+    def __init__(self, weights: str | Path, device: str) -> None:
+        """`weights` is one of torchvision's names, or a file."""
+        self.device = _choose_device(device)
+        self.name = f"r2plus1d_18 with {Path(weights).name}"
+        state = _read(weights) if isinstance(weights, Path) else _download(weights)
+        self._module = _build(state, Path(weights).name).to(self.device).eval()
+        self._head, self._module.fc = self._module.fc, torch.nn.Identity()
+        self.trained = _was_trained(self._module)
+        if isinstance(weights, str) or _is_published(weights):
+            self.class_names = KINETICS_CLASSES
+
+    def run(self, clip: NDArray[np.float32], *, embed: bool) -> NDArray[np.float32]:
+        with torch.inference_mode():
+            embedding = self._module(torch.from_numpy(clip)[None].to(self.device))
+            return np.asarray((embedding if embed else self._head(embedding))[0].cpu())
+
+
+def _choose_device(device: str) -> str:
+    if device != "cpu" and torch.cuda.is_available():
+        return "cuda"
+    if device == "cuda":
+        raise UnavailableError('device="cuda" was asked for, but torch finds no GPU. Use "cpu".')
+    return "cpu"
+
+
+def _download(name: str) -> Mapping[str, Any]:
+    weights = R2Plus1D_18_Weights[name]
+    try:
+        return dict(weights.get_state_dict(progress=True, check_hash=True, weights_only=True))
+    except (OSError, RuntimeError) as error:
+        raise UnavailableError(
+            f"The weights {name} could not be fetched ({error}). Download {weights.url} "
+            "and give that file as weights."
+        ) from error
+
+
+def _read(path: Path) -> Mapping[str, Any]:
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:  # A file that is not torch's can fail in any way.
+        raise SourceError(
+            f"{path.name} does not load as plain tensors ({type(error).__name__}). "
+            "Save it with torch.save(model.state_dict(), path)."
+        ) from error
+    # Training scripts wrap the weights in a checkpoint, and data-parallel ones add a prefix.
+    for wrapper in ("state_dict", "model_state_dict", "model"):
+        state = state.get(wrapper, state) if isinstance(state, Mapping) else {}
+    items = state.items() if isinstance(state, Mapping) else ()
+    return {str(key).removeprefix("module."): value for key, value in items}
+
+
+def _build(state: Mapping[str, Any], name: str) -> Any:
+    try:
+        # On the meta device, no time or random numbers go on weights that are then replaced.
+        with torch.device("meta"):
+            module = r2plus1d_18(num_classes=len(state["fc.weight"]))
+        module.load_state_dict(state, assign=True)
+    except (KeyError, RuntimeError, TypeError) as error:
+        cause = " ".join(str(error).split())
+        raise OptionError(
+            f"{name} does not hold the weights of torchvision's r2plus1d_18: "
+            f"{type(error).__name__}: {cause:.200}",
+            option="weights",
+        ) from error
+    return module.float()
+
+
+def _was_trained(module: torch.nn.Module) -> bool:
+    """Training moves batch normalisation's scales or offsets from the 1 and 0 they start at."""
+    norms = [each for each in module.modules() if isinstance(each, torch.nn.BatchNorm3d)]
+    return any(bool((each.weight != 1).any() or each.bias.any()) for each in norms)
+
+
+def _is_published(path: Path) -> bool:
+    # torchvision ends a file's name with the start of its SHA-256.
+    prefix = Path(_PUBLISHED.url).stem.rpartition("-")[2]
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().startswith(prefix)

@@ -1,0 +1,157 @@
+"""What the clips job returns."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from vidkit.components import Pixels
+from vidkit.errors import OptionError
+from vidkit.files import Source, whole
+from vidkit.jobs.clips.libraries import require
+from vidkit.jobs.clips.model.prediction import Prediction
+from vidkit.jobs.clips.normalization import Normalization, renormalized
+from vidkit.jobs.job import Result
+
+if TYPE_CHECKING:
+    import torch
+    from PIL.Image import Image
+
+FORMAT_VERSION = 1
+
+_MOST_CLIPS_SHOWN, _MOST_FRAMES_SHOWN = 6, 16
+_MOST_LOST_IN_FACTS = 20
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Clips(Result):
+    """A model's input, with the frames it was made from. Each crop of a clip is a row."""
+
+    #: `(clips, 3, T, H, W)`.
+    data: NDArray[np.float32]
+    #: `(clips, T)`: the frames that were used, substitutes for lost ones included.
+    indices: NDArray[np.int64]
+    seconds: NDArray[np.float64]
+    name: str
+    decoder: str
+    #: The mean and standard deviation that the transform applied, if any.
+    normalization: Normalization = None
+    #: For a two-pathway sampler: the places within a clip that make up the slow pathway.
+    slow_positions: NDArray[np.int64] | None = None
+    #: How many consecutive rows are crops of one clip.
+    crops: int = 1
+    #: Frames that the sampler chose but that do not decode.
+    lost_frames: tuple[int, ...] = ()
+    damage: tuple[str, ...] = ()
+    prediction: Prediction | None = None
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.data, dtype=dtype, copy=copy)
+
+    @property
+    def slow(self) -> Self:
+        """The slow pathway of a two-pathway sampler, whose fast pathway is `self`."""
+        places = self.slow_positions
+        if places is None:
+            raise OptionError(
+                'These clips have no slow pathway. Take them with sampler="slowfast".',
+                option="sampler",
+            )
+        return replace(
+            self,
+            data=self.data.take(places, axis=2),
+            indices=self.indices[:, places],
+            seconds=self.seconds[:, places],
+            slow_positions=None,
+            prediction=None,
+        )
+
+    def to_torch(self) -> "torch.Tensor":
+        """`data` as a tensor that shares its memory."""
+        require("torch", "to_torch()")
+        import torch
+
+        return torch.from_numpy(self.data)
+
+    def pixels(self, clip: int = 0) -> Pixels:
+        """One row as RGB `(T, H, W, 3)` to look at, with its normalisation undone."""
+        values = renormalized(self.data[clip], have=self.normalization, want=None)
+        low, high = float(values.min()), float(values.max())
+        # A transform may use another range without declaring it.
+        if low < -0.01 or high > 1.01:
+            values = (values - low) / (high - low or 1)
+        pixels: Pixels = np.moveaxis(values * 255 + 0.5, 0, -1).clip(0, 255).astype(np.uint8, "C")
+        return pixels
+
+    def save(self, path: Source) -> Path:
+        """Write an .npz at exactly `path`."""
+        arrays: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "data": self.data,
+            "indices": self.indices,
+            "seconds": self.seconds,
+            "lost_frames": np.array(self.lost_frames, np.int64),
+        }
+        if self.normalization is not None:
+            arrays["mean"], arrays["std"] = self.normalization
+        if self.slow_positions is not None:
+            arrays["slow_positions"] = self.slow_positions
+        if self.prediction:
+            arrays |= self.prediction.arrays()
+        path = Path(path)
+        with whole(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
+        return path
+
+    def facts(self) -> dict[str, Any]:
+        facts = {
+            "format_version": FORMAT_VERSION,
+            "shape": list(self.data.shape),
+            "decoder": self.decoder,
+            "damage": list(self.damage),
+            "lost_frame_count": len(self.lost_frames),
+            "lost_frames": list(self.lost_frames[:_MOST_LOST_IN_FACTS]),
+        }
+        return facts | (self.prediction.facts() if self.prediction else {})
+
+    def summary(self) -> str:
+        count, _, length, height, width = self.data.shape
+        clips = f"{count // self.crops} clip{'' if count == self.crops else 's'}"
+        crops = f" x {self.crops} crops" if self.crops > 1 else ""
+        values = "not normalised" if self.normalization is None else "normalised"
+        lines = [
+            f"{self.name}: {clips}{crops} of {length} frames at {width}x{height}, "
+            f"from frames {self.indices.min()} to {self.indices.max()} "
+            f"({self.seconds.min():.2f} to {self.seconds.max():.2f} s)",
+            f"data is float32 {self.data.shape}, {values}; read by {self.decoder}",
+            *(f"Damage: {each}" for each in self.damage),
+        ]
+        if self.lost_frames:
+            lost = np.array2string(np.array(self.lost_frames), threshold=8, separator=", ")
+            lines.append(f"Damage: frames {lost} do not decode; the nearest that do were used.")
+        if self.prediction:
+            lines.append(self.prediction.summary())
+        return "\n".join(lines)
+
+    def picture(self) -> "Image":
+        """What the model sees, clip by clip, with frame numbers and times."""
+        from vidkit.pictures.sheet import contact_sheet, frame_caption, spread
+        from vidkit.pictures.stack import titled_stack
+
+        length = self.indices.shape[1]
+        places = spread(length, _MOST_FRAMES_SHOWN)
+        part = f", {len(places)} of its {length} frames" if len(places) < length else ""
+        sheets = []
+        for row in spread(len(self), _MOST_CLIPS_SHOWN):
+            clip, crop = divmod(row, self.crops)
+            title = f"Clip {clip + 1} of {len(self) // self.crops}"
+            title += f", crop {crop + 1} of {self.crops}" if self.crops > 1 else ""
+            captions = [frame_caption(self.indices[row, t], self.seconds[row, t]) for t in places]
+            sheet = contact_sheet(list(self.pixels(row)[places]), captions, cell_size=112)
+            sheets.append((title + part, sheet))
+        return titled_stack(sheets)
