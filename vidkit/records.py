@@ -34,7 +34,7 @@ class FeatureRecord:
     levels: NDArray[np.float32] | None = field(default=None, repr=False)
     #: `None` where the record is unlabelled.
     label_ids: tuple[int, ...] | None = None
-    #: If given, `labels` is multi-hot with this many entries.
+    #: If given, the labels come out multi-hot with this many entries; else as their ids.
     num_classes: int | None = None
     #: Further numbers about the record, by name.
     extras: Mapping[str, float] = field(default_factory=dict)
@@ -58,17 +58,6 @@ class FeatureRecord:
         """What records must have in common to be stacked."""
         widths = tuple((name, rows.shape[1]) for name, rows in self.streams.items())
         return widths, self.max_len, self.num_classes
-
-    @property
-    def labels(self) -> NDArray[Any] | None:
-        """Float32 multi-hot if there is a `num_classes`, else the ids as int64."""
-        if self.label_ids is None:
-            return None
-        if self.num_classes is None:
-            return np.array(self.label_ids, np.int64)
-        hot = np.zeros(self.num_classes, np.float32)
-        hot[list(self.label_ids)] = 1
-        return hot
 
     def length(self, stream: str) -> int:
         """The number of real rows in `data`."""

@@ -5,6 +5,7 @@ from vidkit.testing.contracts.common import ContractError
 from vidkit.testing.contracts.decoders import check_decoder
 from vidkit.testing.contracts.features import check_feature_loader
 from vidkit.testing.contracts.subtractors import check_subtractor
+from vidkit.testing.features import demo_features
 from vidkit.testing.media import numbered_video, paint_number, read_number, write_video
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "check_sampler",
     "check_subtractor",
     "check_transform",
+    "demo_features",
     "numbered_video",
     "paint_number",
     "read_number",

@@ -1,0 +1,95 @@
+"""Choosing a loader and gathering its records."""
+
+from pathlib import Path
+from typing import cast
+
+from vidkit.components import FeatureLoader
+from vidkit.errors import OptionError, SourceError
+from vidkit.files import Source, existing_path
+from vidkit.jobs.features.result import Features
+from vidkit.jobs.features.vocabulary import read_vocabulary
+from vidkit.jobs.job import Job, LoaderField, Progress
+from vidkit.records import FeatureRecord
+from vidkit.registry import feature_loader, installed, resolve
+
+
+class FeaturesJob(Job):
+    """Convert feature files to padded arrays, masks, lengths and labels in .npz files."""
+
+    name = "features"
+    output_suffix = ".npz"
+
+    loader: LoaderField | None = None
+    """The reader of the files. By default it is chosen by their content."""
+    vocabulary: Path | None = None
+    """A file that names the labels, such as YouTube-8M's vocabulary.csv."""
+
+    def run(
+        self, source: Source, *, key: str | None = None, progress: Progress | None = None
+    ) -> Features:
+        features = load_features(source, self.loader, vocabulary=self.vocabulary)
+        if progress:
+            progress(len(features), len(features))
+        return features
+
+
+def load_features(
+    path: Source, loader: FeatureLoader | str | None = None, *, vocabulary: Source | None = None
+) -> Features:
+    """Load a file of one record, a shard, or a folder of such files. A pickle never runs code.
+
+    Without a `loader`, the content chooses one. `vocabulary` is a file that names the labels.
+    """
+    source = existing_path(path)
+    names = {} if vocabulary is None else read_vocabulary(vocabulary)
+    named = None if loader is None else resolve(FeatureLoader, loader)
+    folder = source.is_dir()
+    files = _files_in(source, named) if folder else [source]
+    chosen = named or _choose_loader(files[0])
+    records: list[FeatureRecord] = []
+    for file in files:
+        for position, record in enumerate(chosen.load(file)):
+            if records and record.layout != records[0].layout:
+                raise SourceError(
+                    f"{file.name}, record {position}: its widths, max_len and num_classes are "
+                    f"{record.layout}, but the first record's are {records[0].layout}."
+                )
+            records.append(record)
+    if not records:
+        raise SourceError(f"{source.name} holds no records.")
+    single = len(records) == 1 and records[0].alone and not folder
+    return Features(tuple(records), source.name, chosen, names, single)
+
+
+def feature_suffixes() -> frozenset[str]:
+    """The endings of the files that some installed loader takes from a folder."""
+    return frozenset(suffix for loader in _loaders() for suffix in loader.suffixes)
+
+
+def _loaders() -> list[type[FeatureLoader]]:
+    usable = [each for each in installed().of_kind(FeatureLoader) if not each.unavailable()]
+    return [cast(type[FeatureLoader], each.component) for each in usable]
+
+
+def _choose_loader(path: Path) -> FeatureLoader:
+    names = [loader.name for loader in _loaders() if loader.claims(path)]
+    if len(names) > 1:
+        raise OptionError(
+            f"{path.name} suits the loaders {' and '.join(names)}. Name one with loader=.",
+            option="loader",
+        )
+    return feature_loader(names[0] if names else "youtube8m")
+
+
+def _files_in(folder: Path, loader: FeatureLoader | None) -> list[Path]:
+    from natsort import natsorted
+
+    suffixes = tuple(sorted((loader and loader.suffixes) or feature_suffixes()))
+    files = [
+        file
+        for file in folder.rglob("[!.]*")
+        if file.name.lower().endswith(suffixes) and file.is_file()
+    ]
+    if not files:
+        raise SourceError(f"{folder} holds no feature files ({', '.join(suffixes)}).")
+    return natsorted(files)

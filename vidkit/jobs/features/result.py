@@ -1,0 +1,195 @@
+"""Loaded records, padded on demand."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, KeysView, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit.components import FeatureLoader
+from vidkit.errors import UnavailableError, VidkitError
+from vidkit.files import Source, whole
+from vidkit.jobs.features.columns import Column, columns_of, stacked
+from vidkit.jobs.features.npz import write_npz
+from vidkit.jobs.job import Result
+from vidkit.options import suggest
+from vidkit.records import FeatureRecord
+from vidkit.registry import describe
+
+if TYPE_CHECKING:
+    import torch
+    from PIL.Image import Image
+
+FORMAT_VERSION = 1
+_MOST_LABELS_SHOWN = 15
+
+
+class RecordIndexError(VidkitError, IndexError):
+    """A record's number lies outside the file."""
+
+
+class ArrayNameError(VidkitError, LookupError):
+    """Records have no array of that name."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Features(Result):
+    """Records, indexed by number, and their arrays, by names such as `"rgb_data"`.
+
+    A shard's arrays start with a record axis; those of one record have none. An array is made
+    each time it is asked for, so a loop over a shard holds one padded record at a time.
+    """
+
+    records: tuple[FeatureRecord, ...]
+    name: str
+    loader: FeatureLoader
+    vocabulary: Mapping[int, str]
+    single: bool
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[place] for place in range(len(self)))
+
+    @overload
+    def __getitem__(self, key: str) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, key: int | slice) -> Self: ...
+    def __getitem__(self, key: str | int | slice) -> NDArray[Any] | Self:
+        if isinstance(key, str):
+            return self._array(key)
+        if isinstance(key, slice) and self.records[key]:
+            return replace(self, records=self.records[key], single=False)
+        if isinstance(key, int | np.integer) and -len(self) <= key < len(self):
+            return replace(self, records=(self.records[key],), single=True)
+        raise RecordIndexError(f"{key!r} selects none of {self.name}'s {len(self)} records.")
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._columns
+
+    def keys(self) -> KeysView[str]:
+        return self._columns.keys()
+
+    @property
+    def data(self) -> dict[str, NDArray[np.float32]]:
+        """Each stream's `(max_len, width)` values, padded with zeros."""
+        return self._by_stream("data")
+
+    @property
+    def masks(self) -> dict[str, NDArray[np.float32]]:
+        """Shaped like `data`, and 1 on real rows."""
+        return self._by_stream("mask")
+
+    @property
+    def lengths(self) -> dict[str, NDArray[np.int64]]:
+        """Each stream's number of real rows."""
+        return self._by_stream("len")
+
+    @property
+    def labels(self) -> NDArray[Any] | None:
+        """Multi-hot or ids, as the loader has it; `None` if no record is labelled."""
+        return self["labels"] if "labels" in self else None
+
+    @property
+    def ids(self) -> list[str]:
+        return [record.id for record in self.records]
+
+    @property
+    def label_names(self) -> list[list[str]]:
+        """Each record's labels. One that the vocabulary lacks is named by its number."""
+        return [[self._label_name(each) for each in one.label_ids or ()] for one in self.records]
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Every array. For a large shard, take them from one record or a slice at a time."""
+        return {name: self[name] for name in self._columns}
+
+    def to_torch(self) -> dict[str, "torch.Tensor"]:
+        """`to_dict`, as tensors."""
+        try:
+            import torch
+        except ImportError as error:
+            raise UnavailableError("to_torch needs PyTorch: pip install torch") from error
+        return {name: torch.from_numpy(array) for name, array in self.to_dict().items()}
+
+    def save(self, path: Source) -> Path:
+        """Write the arrays to a .npz, with `ids`, the `loader` and a `format_version`."""
+        shape = () if self.single else (len(self),)
+        about = {
+            "format_version": np.array(FORMAT_VERSION),
+            "loader": np.array(json.dumps(describe(self.loader))),
+            "ids": np.array(self.ids).reshape(shape),
+        }
+        with whole(Path(path)) as scratch:
+            write_npz(scratch, about, self._columns, self.records, shape)
+        return Path(path)
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "loader": self.loader.name,
+            "records": len(self),
+            "labelled": sum(record.label_ids is not None for record in self.records),
+            "shortened": sum(map(_is_shortened, self.records)),
+        }
+
+    def summary(self) -> str:
+        first = self.records[0]
+        what = f"record {first.id}" if len(self) == 1 else f"{len(self):,} records"
+        lines = [f"{self.name}: {what}, read by {self.loader.name}"]
+        for stream, lengths in self.lengths.items():
+            fewest, most = lengths.min(), lengths.max()
+            rows = f"{most}" if fewest == most else f"{fewest} to {most}"
+            width = first.streams[stream].shape[1]
+            lines.append(f"{stream}: {rows} rows of {width}, padded to {first.max_len}")
+        if shortened := self.facts()["shortened"]:
+            lines.append(f"shortened to max_len: {shortened:,} of {len(self):,}")
+        labels = [
+            self._label_name(label) + (f" ({count:,})" if len(self) > 1 else "")
+            for label, count in self._label_counts().most_common(_MOST_LABELS_SHOWN + 1)
+        ]
+        if len(labels) > _MOST_LABELS_SHOWN:
+            labels[-1] = "..."
+        lines.append(f"labels: {', '.join(labels) or 'none'}")
+        if len(self) == 1:
+            lines += [f"{name}: {value:g}" for name, value in first.extras.items()]
+        return "\n".join(lines)
+
+    def picture(self) -> "Image":
+        """One record's features and mask over time; for many, lengths and label counts."""
+        from vidkit.pictures.features import record_picture, shard_picture
+
+        first = self.records[0]
+        counts = self._label_counts().most_common(_MOST_LABELS_SHOWN)
+        labels = [(label, self.vocabulary.get(label, ""), count) for label, count in counts]
+        if len(self) > 1:
+            return shard_picture(self.lengths, first.max_len, labels)
+        one = self[0]
+        return record_picture(first.id, one.data, one.masks, labels)
+
+    @cached_property
+    def _columns(self) -> dict[str, Column]:
+        return columns_of(self.records)
+
+    def _array(self, name: str) -> NDArray[Any]:
+        if name not in self._columns:
+            raise ArrayNameError(f"{self.name} has no {name!r}. {suggest(name, self._columns)}")
+        column = self._columns[name]
+        return column(self.records[0]) if self.single else stacked(column, self.records)
+
+    def _by_stream(self, part: str) -> dict[str, NDArray[Any]]:
+        return {stream: self[f"{stream}_{part}"] for stream in self.records[0].streams}
+
+    def _label_name(self, label: int) -> str:
+        return self.vocabulary.get(label) or str(label)
+
+    def _label_counts(self) -> Counter[int]:
+        return Counter(label for record in self.records for label in record.label_ids or ())
+
+
+def _is_shortened(record: FeatureRecord) -> bool:
+    return any(rows.shape[0] > record.max_len for rows in record.streams.values())
