@@ -1,0 +1,77 @@
+"""Many calls over a few workers."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from vidkit.errors import VidkitError
+from vidkit.workers.worker import Worker, pack
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_isolated(
+    function: Callable[..., Value],
+    items: Iterable[Item],
+    *,
+    workers: int | None = None,
+    threads: int | None = None,
+    timeout_seconds: float | Callable[[Item], float] | None = None,
+    quiet: bool = False,
+    progress: Callable[[Item, int, int], None] | None = None,
+) -> Iterator[tuple[Item, Value | VidkitError]]:
+    """Yield each item with `function(item, progress=beat)` or its error, as they finish.
+
+    A worker is one core: it has one thread, unless there are fewer items than cores.
+    """
+    items = list(items)
+    pack(function)  # What cannot be sent is the caller's error, not each item's.
+    threads = threads or max(1, usable_cores() // max(1, len(items)))
+    count = min(workers or usable_cores(), len(items))
+    pool = [Worker(threads=threads, quiet=quiet) for _ in range(count)]
+    waiting = items[::-1]
+    events: SimpleQueue[tuple[str, Item, Any]] = SimpleQueue()
+
+    def beat(item: Item, done: int, total: int) -> None:
+        events.put(("progress", item, (done, total)))
+
+    def serve(worker: Worker) -> None:
+        while True:
+            try:
+                item = waiting.pop()
+            except IndexError:
+                return
+            try:
+                limit = timeout_seconds(item) if callable(timeout_seconds) else timeout_seconds
+                value = worker.call(
+                    function, item, timeout_seconds=limit, progress=partial(beat, item)
+                )
+                events.put(("finished", item, value))
+            except Exception as error:
+                events.put(("finished" if isinstance(error, VidkitError) else "broke", item, error))
+
+    try:
+        for worker in pool:
+            threading.Thread(target=serve, args=(worker,), daemon=True).start()
+        owed = len(items)
+        while owed:
+            kind, item, value = events.get()
+            if kind == "broke":
+                raise value
+            if kind == "finished":
+                owed -= 1
+                yield item, value
+            elif progress:
+                progress(item, *value)
+    finally:
+        waiting.clear()
+        for worker in pool:
+            worker.close()
