@@ -1,0 +1,113 @@
+"""Lists without a header: each row is a path, then perhaps numbers or a class's name."""
+
+import re
+from dataclasses import dataclass
+
+from vidkit.errors import OptionError
+from vidkit.sources.entry import Entry
+from vidkit.sources.rows import SEPARATORS, ListFile, Row, whole_number
+from vidkit.sources.suffixes import VIDEO_SUFFIXES
+
+_GAP = f"{SEPARATORS} \xa0"
+_WORD = re.compile(f"[^{_GAP}]+")
+_QUOTED = re.compile(r"""("(?P<double>(?:[^"]|"")+)"|'(?P<single>[^']+)')(?P<rest>$|[\s;,].*)""")
+_FILE_THEN_TEXT = re.compile(
+    rf"(.+?(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}|\.pkl|\.nii|\.nii\.gz))[{_GAP}](.+)", re.I
+)
+_HEADER = re.compile(
+    r"#?\s*(path|file|filename|video|folder)(\s+(offset|count|frames|labels?))+", re.I
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Parsed:
+    row: Row
+    path: str
+    values: tuple[int | str, ...]
+
+
+def numbered_entries(file: ListFile, layout: str | None) -> list[Entry]:
+    """Entries in `layout`: videos, frames, frames_with_offset, or `None` for what is on disk."""
+    rows = [_parse(file, row) for row in file.rows if not _HEADER.fullmatch(row.text)]
+    layouts = [layout] * len(rows) if layout else _layouts_on_disk(file, rows)
+    return [_entry(file, *pair) for pair in zip(rows, layouts, strict=True)]
+
+
+def _parse(file: ListFile, row: Row) -> _Parsed:
+    text = row.text.strip(_GAP)
+    if quoted := _QUOTED.fullmatch(text):
+        inside = quoted["single"] or quoted["double"].replace('""', '"')
+        if quoted["rest"]:
+            return _Parsed(row, inside.strip(), _values(quoted["rest"]))
+        text = inside  # A spreadsheet quotes a whole row as readily as a path.
+    # Each trailing number is a label or the end of the path, as in `take 2`.
+    ends = [len(text)]
+    words = list(_WORD.finditer(text))
+    while len(words) > 1 and whole_number(words.pop()[0].strip('"')) is not None:
+        ends.append(words[-1].end())
+    end = ends[-1]
+    if not text[:end].lower().endswith(VIDEO_SUFFIXES):
+        if found := next((each for each in ends if file.locate(text[:each])), None):
+            end = found
+        elif named := _FILE_THEN_TEXT.fullmatch(text):
+            end = named.end(1)
+        elif cell := re.search("[\t;]", text):
+            end = cell.start()
+    return _Parsed(row, text[:end].strip(), _values(text[end:]))
+
+
+def _values(rest: str) -> tuple[int | str, ...]:
+    rest = rest.replace('"', "").strip(_GAP)
+    numbers = tuple(whole_number(word) for word in _WORD.findall(rest))
+    if None not in numbers:
+        return tuple(each for each in numbers if each is not None)
+    return tuple(filter(None, map(str.strip, re.split(f"[{SEPARATORS}]", rest))))
+
+
+def _layouts_on_disk(file: ListFile, rows: list[_Parsed]) -> list[str]:
+    """Several numbers are labels after a file, and start with frames after a folder."""
+    layouts: list[str | None] = []
+    for each in rows:
+        if len(each.values) < 2 or isinstance(each.values[0], str):
+            layouts.append("single")
+        elif located := file.locate(each.path):
+            layouts.append("frames" if file.is_folder(located) else "videos")
+        else:
+            layouts.append(None)
+    seen = {layout for layout in layouts if layout in ("frames", "videos")}
+    if None in layouts and len(seen) != 1:
+        first = rows[layouts.index(None)]
+        raise _ambiguous(
+            file,
+            first,
+            f"{first.path} is not in {file.root}, so its numbers may be labels or frames. "
+            'Set root, or set layout to "videos" (path label...), "frames" (folder count '
+            'label...) or "frames_with_offset" (folder offset count label).',
+        )
+    settled = [layout or next(iter(seen)) for layout in layouts]
+    folders = [each for each, layout in zip(rows, settled, strict=True) if layout == "frames"]
+    if folders and all(len(each.values) == 3 for each in folders):
+        raise _ambiguous(
+            file,
+            folders[0],
+            'Set layout to "frames" (folder count label label) or "frames_with_offset" '
+            "(folder offset count label).",
+        )
+    return [layout.replace("single", "videos") for layout in settled]
+
+
+def _ambiguous(file: ListFile, parsed: _Parsed, choice: str) -> OptionError:
+    cause = f"{parsed.row.text!r:.200} can be read in more than one way. {choice}"
+    return OptionError(str(file.error(parsed.row, cause)), option="layout")
+
+
+def _entry(file: ListFile, parsed: _Parsed, layout: str) -> Entry:
+    match layout, parsed.values:
+        case "videos", labels:
+            return file.entry(parsed.path, labels)
+        case "frames", (int(count), *rest):
+            return file.entry(parsed.path, tuple(rest), file.frames(parsed.row, 0, count))
+        case "frames_with_offset", (int(offset), int(count), *rest):
+            return file.entry(parsed.path, tuple(rest), file.frames(parsed.row, offset, count))
+    form = "folder count label..." if layout == "frames" else "folder offset count label"
+    raise file.error(parsed.row, f"{parsed.row.text!r:.200} is not a row of {layout} ({form}).")
