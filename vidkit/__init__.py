@@ -22,11 +22,11 @@ from vidkit.registry import decoder, feature_loader, register, sampler, subtract
 from vidkit.video import Video, open
 
 if TYPE_CHECKING:
-    from vidkit.batch.lists import read_list
     from vidkit.jobs.audit import audit
     from vidkit.jobs.clips import sample_clips
     from vidkit.jobs.features import load_features
     from vidkit.jobs.motion import detect_motion, foreground_masks
+    from vidkit.sources import read_list
 
 # Jobs are imported on first use, to keep `import vidkit` light.
 _LAZY = {
@@ -34,7 +34,7 @@ _LAZY = {
     "detect_motion": "vidkit.jobs.motion",
     "foreground_masks": "vidkit.jobs.motion",
     "load_features": "vidkit.jobs.features",
-    "read_list": "vidkit.batch.lists",
+    "read_list": "vidkit.sources",
     "sample_clips": "vidkit.jobs.clips",
 }
 
