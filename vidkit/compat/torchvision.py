@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from vidkit.errors import OptionError
+from vidkit.errors import OptionError, TooShortError
 from vidkit.files import Source
 from vidkit.jobs.clips import sample_clips
 from vidkit.jobs.clips.libraries import require
@@ -43,7 +43,11 @@ def process_video(
         argument = _ARGUMENTS[str(error.option)]
         message = str(error).replace(f"uniform: {error.option}", argument, 1)
         raise OptionError(message, option=argument) from None
-    clips = sample_clips(
-        video_path, sampler=uniform, transform=transform("r2plus1d", normalize=normalize)
-    )
+    try:
+        clips = sample_clips(
+            video_path, sampler=uniform, transform=transform("r2plus1d", normalize=normalize)
+        )
+    except TooShortError as error:
+        shortfall = str(error).rpartition(" Lower ")[0]
+        raise TooShortError(f"{shortfall} Lower clip_len, or raise frame_rate.") from None
     return clips.to_torch().to(device=device, dtype=output_dtype)
