@@ -81,6 +81,10 @@ class Sampler(Component):
     def indices(self, info: VideoInfo, rng: np.random.Generator) -> NDArray[np.int64]:
         """Frame numbers `(clips, T)`. All randomness comes from `rng`."""
 
+    def slow_positions(self) -> NDArray[np.int64] | None:
+        """For two-pathway models: the places within a clip that make up its slow pathway."""
+        return None
+
 
 class Transform(Component):
     """Turns a clip's frames into a model's input."""

@@ -1,5 +1,6 @@
 """`Video` checks and orders requests for frames, whichever decoder serves them."""
 
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 # A time typed as a decimal must find the frame that starts there, despite rounding.
 _TIME_SLACK_SECONDS = 1e-6
+_MOST_BYTES_AT_ONCE = 16 * 2**30
 
 
 class Video(Shown):
@@ -56,6 +58,12 @@ class Video(Shown):
         shape = (*indices.shape, self.info.height, self.info.width, 3)
         if not indices.size:
             return self._frames(np.empty(shape, np.uint8), indices)
+        if math.prod(shape) > _MOST_BYTES_AT_ONCE:
+            raise OptionError(
+                f"{indices.size:,} frames of {self.path.name} take {math.prod(shape) / 2**30:.0f} "
+                f"GiB; the limit for one request is {_MOST_BYTES_AT_ONCE // 2**30} GiB. "
+                "Use video.chunks(), or ask for fewer."
+            )
         pixels = self.reader.read(unique.tolist())
         if not np.array_equal(unique, indices.ravel()):
             pixels = pixels[places]

@@ -1,10 +1,14 @@
-"""The `pyav` decoder."""
+"""The `pyav` decoder: exact frames, reached by decoding as little as is provably safe."""
 
 from pathlib import Path
 
 from pydantic import Field
 
 import vidkit
+from vidkit_builtins.cores import usable_cores
+
+# Each thread delays a frame by one more, which outweighs its help beyond this.
+_MOST_AUTOMATIC_THREADS = 8
 
 
 class PyAVDecoder(vidkit.Decoder):
@@ -13,9 +17,13 @@ class PyAVDecoder(vidkit.Decoder):
     name = "pyav"
 
     threads: int = Field(0, ge=0, le=64)
-    """Decoding threads; 0 takes one per core."""
+    """Decoding threads; 0 takes one per core, within OMP_NUM_THREADS."""
+
+    keep_concealed: bool = False
+    """Return damaged frames as FFmpeg patched them up. They may show parts of other frames."""
 
     def open(self, source: Path) -> vidkit.Reader:
         from vidkit_builtins.decoders.pyav.reader import PyAVReader
 
-        return PyAVReader(source, self.threads)
+        threads = self.threads or min(usable_cores(), _MOST_AUTOMATIC_THREADS)
+        return PyAVReader(source, threads, keep_concealed=self.keep_concealed)

@@ -1,0 +1,104 @@
+"""Opening a file with FFmpeg, safely, and saying why when that fails."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import av
+from av.container import Flags, InputContainer
+from av.stream import Disposition, Stream
+from av.video.stream import VideoStream
+
+from vidkit.errors import SourceError
+from vidkit_builtins.decoders.limits import MAX_FRAME_PIXELS, check_frame_size
+
+#: FFmpeg counts the padding around a frame against its limit.
+PIXEL_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS + 2**20)}
+# FFmpeg reads through our file object and may open nothing itself, so neither a name nor a
+# playlist can send it to another file or to the network.
+_OPTIONS = {"protocol_whitelist": "none", **PIXEL_LIMIT}
+_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
+_PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"v=0")
+_MOST_ERRORS_IN_A_ROW = 100
+
+
+def open_file(path: Path) -> BinaryIO:
+    if path.is_dir():
+        raise SourceError(
+            f"{path.name} is a folder, and not one of frames alone. Name a video in it, "
+            'or read its pictures with decoder="images".'
+        )
+    try:
+        return path.open("rb", buffering=0)
+    except OSError as error:
+        raise SourceError(f"{path.name} cannot be read: {error.strerror}.") from error
+
+
+def open_container(file: BinaryIO, name: str) -> InputContainer:
+    try:
+        container = av.open(file, "r", options=_OPTIONS, metadata_errors="replace")
+    except (av.FFmpegError, OSError) as error:
+        raise SourceError(f"{name} {_why_unreadable(file, error)}") from error
+    # Timestamps that FFmpeg makes up would look like the file's own.
+    container.flags &= ~Flags.gen_pts.value
+    return container
+
+
+def _why_unreadable(file: BinaryIO, error: av.FFmpegError | OSError) -> str:
+    file.seek(0)
+    head = file.read(512)
+    if not head:
+        return "is empty (0 bytes)."
+    if head[4:8] in (b"ftyp", b"mdat", b"wide", b"free") and not _has_whole_moov(file):
+        return (
+            "is unfinished: it has no complete moov box, which lists its frames. "
+            "The recording or the copy stopped early."
+        )
+    if any(mark in head[:200] for mark in _PLAYLISTS):
+        return "is a playlist, not a video. vidkit does not follow links; name the video itself."
+    return f"is not a video that FFmpeg can read ({error.strerror})."
+
+
+def _has_whole_moov(file: BinaryIO) -> bool:
+    end, place = file.seek(0, 2), 0
+    while place + 8 <= end:
+        file.seek(place)
+        head = file.read(16)
+        size = int.from_bytes(head[:4])
+        size = int.from_bytes(head[8:]) if size == 1 else size
+        if size < 8:
+            return False
+        place += size
+        if head[4:8] == b"moov":
+            return place <= end
+    return False
+
+
+def main_stream(container: InputContainer, name: str) -> VideoStream:
+    """FFmpeg's best video stream, never cover art."""
+    if container.format.name in _TEXT_FORMATS:
+        raise SourceError(f"{name} is text or raw data, not a video.")
+    videos = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+    if not videos:
+        holds = "only audio" if container.streams.audio else "no pictures"
+        raise SourceError(f"{name} has no video stream: it holds {holds}.")
+    best = container.streams.best("video")
+    stream = next((each for each in videos if each is best), videos[0])
+    if stream.codec_context is None:
+        raise SourceError(f"{name} uses a video codec that FFmpeg cannot decode.")
+    check_frame_size(name, stream.codec_context.height, stream.codec_context.width)
+    return stream
+
+
+def demux(container: InputContainer, *streams: Stream) -> Iterator["av.Packet[Any]"]:
+    """The packets that hold data, going on past bytes that the demuxer rejects."""
+    errors = 0
+    while errors < _MOST_ERRORS_IN_A_ROW:
+        try:
+            for packet in container.demux(*streams):
+                if packet.size:
+                    errors = 0
+                    yield packet
+            return
+        except (av.FFmpegError, OSError):
+            errors += 1

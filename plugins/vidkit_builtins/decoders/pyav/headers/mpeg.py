@@ -1,0 +1,88 @@
+"""MPEG-1, MPEG-2 and MPEG-4 part 2 headers: picture types, from which the order follows."""
+
+import re
+
+from vidkit_builtins.decoders.pyav.headers.base import (
+    DISPOSABLE,
+    ENTRY,
+    PERIOD,
+    GarbledError,
+    HeaderReader,
+    InOrder,
+    UndecidedError,
+)
+
+_PICTURE, _SEQUENCE, _VOP = b"\0\0\1\x00", b"\0\0\1\xb3", b"\0\0\1\xb6"
+_PICTURE_EXTENSION = re.compile(b"\0\0\1\xb5[\x80-\x8f].(.)", re.DOTALL)
+_OBJECT_LAYER = re.compile(b"\0\0\1[\x20-\x2f].*?(?=\0\0\1|\\Z)", re.DOTALL)
+_USER_DATA = re.compile(b"\0\0\1\xb2(?:DivX|XviD|Lavc|FFmpeg)[ -~]*")
+_WHOLE_FRAME = 3
+# A picture marked "not coded" yields no frame. It is a header and nothing more.
+_MOST_UNCODED_BYTES = 10
+
+
+class _BetweenAnchors(HeaderReader):
+    """B-pictures are shown at once; any other waits for the next of its sort."""
+
+    def __init__(self, extradata: bytes) -> None:
+        super().__init__(extradata)
+        self._between = 0
+        self._layout: bytes | None = None
+
+    def place(self, *, is_between: bool, is_entry: bool) -> tuple[int, int]:
+        if is_between:
+            self._between += 1
+            return DISPOSABLE, self._period + self._between
+        self._between = 0
+        return ENTRY if is_entry else 0, self.new_period() + PERIOD - 1
+
+    def expect_layout(self, layout: bytes) -> None:
+        # When the size changes, FFmpeg may drop the frame that was waiting.
+        if self._layout not in (None, layout):
+            raise UndecidedError
+        self._layout = layout
+
+
+class Mpeg2(_BetweenAnchors):
+    def read(self, packet: memoryview) -> tuple[int, int]:
+        data = bytes(packet)
+        start = data.find(_PICTURE)
+        kind = data[start + 5] >> 3 & 7 if start >= 0 else 0
+        if kind not in (1, 2, 3):
+            raise GarbledError
+        extension = _PICTURE_EXTENSION.search(data, start, start + 32)
+        if (extension and extension[1][0] & 3 != _WHOLE_FRAME) or data.find(
+            _PICTURE, start + 4
+        ) > 0:
+            raise UndecidedError
+        # Only a sequence header resets the quantiser tables that earlier pictures set.
+        sequence = data.find(_SEQUENCE, 0, start)
+        if sequence >= 0:
+            self.expect_layout(data[sequence + 4 : sequence + 8])
+        return self.place(is_between=kind == 3, is_entry=kind == 1 and sequence >= 0)
+
+
+class MicrosoftMpeg4(InOrder):
+    """Versions 2 and 3 (DivX 3), which have no B-pictures and begin with the picture's type."""
+
+    def flags(self, packet: memoryview) -> int:
+        if packet[0] >> 6 > 1:
+            raise GarbledError
+        return 0 if packet[0] >> 6 else ENTRY
+
+
+class Mpeg4(_BetweenAnchors):
+    def read(self, packet: memoryview) -> tuple[int, int]:
+        data = bytes(packet)
+        start = data.find(_VOP)
+        if len(data) - max(start, 0) <= _MOST_UNCODED_BYTES or data.find(_VOP, start + 4) > 0:
+            raise UndecidedError  # not coded, or two pictures packed together
+        if start < 0:
+            raise GarbledError
+        if layer := _OBJECT_LAYER.search(data, 0, start):
+            self.expect_layout(layer[0])
+            self.carried["layer"] = layer[0]
+        if encoder := _USER_DATA.findall(data, 0, start):
+            self.carried["encoder"] = b"".join(encoder)
+        kind = data[start + 4] >> 6
+        return self.place(is_between=kind == 2, is_entry=kind == 0)

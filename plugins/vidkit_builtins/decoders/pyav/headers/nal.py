@@ -1,0 +1,81 @@
+"""The framing and the picture counter that H.264 and HEVC share."""
+
+import re
+from collections.abc import Iterator
+
+from vidkit_builtins.decoders.pyav.headers.base import GarbledError, HeaderReader
+
+_START_CODE = re.compile(b"\0\0\1")
+#: Enough of a slice to hold the fields that are read from its header.
+SLICE_HEAD_BYTES = 24
+
+
+def unescape(unit: memoryview) -> bytes:
+    return bytes(unit).replace(b"\0\0\3", b"\0\0")
+
+
+def sized_units(data: memoryview, size_bytes: int) -> list[memoryview]:
+    """Units that each follow their length, as in MP4 and Matroska."""
+    units, start, total = [], size_bytes, len(data)
+    while start < total:
+        end = start + int.from_bytes(data[start - size_bytes : start])
+        if end > total:
+            raise GarbledError
+        if end > start:
+            units.append(data[start:end])
+        start = end + size_bytes
+    return units
+
+
+def counted_units(data: memoryview, start: int, count: int) -> tuple[list[memoryview], int]:
+    """`count` units of a container's codec record, and where they end."""
+    units = []
+    for _ in range(count):
+        end = start + 2 + int.from_bytes(data[start : start + 2])
+        units.append(data[start + 2 : end])
+        start = end
+    return units, start
+
+
+class NalReader(HeaderReader):
+    def __init__(self, extradata: bytes) -> None:
+        super().__init__(extradata)
+        #: The width of each unit's length field; 0 where units follow start codes.
+        self._size_bytes = 0
+        self._anchor: int | None = None
+
+    def is_slice(self, first_byte: int) -> bool:
+        raise NotImplementedError
+
+    def lose_track(self) -> None:
+        super().lose_track()
+        self._anchor = None
+
+    def units(self, data: memoryview) -> list[memoryview]:
+        if self._size_bytes:
+            return sized_units(data, self._size_bytes)
+        return list(self._delimited_units(data))
+
+    def _delimited_units(self, data: memoryview) -> Iterator[memoryview]:
+        # Stops at the first slice, since searching the picture's data would cost the most.
+        code = _START_CODE.search(data)
+        while code and (start := code.end()) < len(data):
+            if self.is_slice(data[start]):
+                yield data[start:]
+                # A unit that ends the sequence is only a header, so it is in the last bytes.
+                if last := _START_CODE.search(data, max(start, len(data) - 6)):
+                    yield from filter(len, [data[last.end() :]])
+                return
+            code = _START_CODE.search(data, start)
+            if unit := bytes(data[start : code.start() if code else None]).rstrip(b"\0"):
+                yield memoryview(unit)
+
+    def order_key(self, low_bits: int, width: int, *, is_anchor: bool) -> int:
+        """Unwrap a picture order count: the value nearest the last anchor with those low bits."""
+        count = low_bits
+        if self._anchor is not None:
+            half = 1 << width - 1
+            count = self._anchor + half - (self._anchor + half - low_bits) % (2 * half)
+        if is_anchor:
+            self._anchor = count
+        return self._period + (1 << 32) + count

@@ -1,0 +1,174 @@
+"""Serving requests for frames: when to go on, when to seek, and when to start over."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import vidkit
+from vidkit.errors import DamagedFrameError, SourceError
+from vidkit_builtins.decoders.pyav.container import open_file
+from vidkit_builtins.decoders.pyav.convert import Converter
+from vidkit_builtins.decoders.pyav.forward import ForwardPass, Request, TroubleError
+from vidkit_builtins.decoders.pyav.opening import open_video
+from vidkit_builtins.decoders.pyav.session import LostPlaceError, Session
+from vidkit_builtins.decoders.pyav.survey import checksum
+
+Pixels = NDArray[np.uint8]
+
+# After this many keyframes have given other pixels than the start gives, none is trusted.
+_MOST_FALSE_ENTRIES = 4
+
+
+class PyAVReader(vidkit.Reader):
+    def __init__(self, path: Path, threads: int, *, keep_concealed: bool) -> None:
+        self._path, self._threads, self._keep_concealed = path, threads, keep_concealed
+        self._version = _version(path)
+        opened = open_video(path, threads)
+        self.info, self._index, self._layout = opened.info, opened.index, opened.layout
+        self._may_seek = True
+        # Places in the index's entries.
+        self._troubled: set[int] = set()
+        self._false_entries: set[int] = set()
+        self._reset()
+        self._forward = opened.forward
+
+    def _reset(self) -> None:
+        self._process, self._lock = os.getpid(), threading.Lock()
+        self._converter = Converter(self._path.name, self._layout)
+        self._forward = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("_lock", "_converter", "_forward")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._reset()
+
+    def close(self) -> None:
+        with self._own_lock():
+            self._end_pass()
+
+    def read(self, indices: Sequence[int]) -> Pixels:
+        frames = np.empty((len(indices), self.info.height, self.info.width, 3), np.uint8)
+        for place, (index, pixels) in enumerate(self._serve(indices)):
+            if pixels is None:
+                raise DamagedFrameError(
+                    f"Frame {index} of {self._path.name} is lost to damage. video.chunks() skips "
+                    "such frames, and the decoder's keep_concealed option gives FFmpeg's guess "
+                    "where it has one."
+                )
+            if len(indices) == 1:
+                return pixels[None]
+            frames[place] = pixels
+        return frames
+
+    def stream(self, indices: Sequence[int]) -> Iterator[tuple[int, Pixels]]:
+        return ((index, pixels) for index, pixels in self._serve(indices) if pixels is not None)
+
+    def _serve(self, indices: Sequence[int]) -> Iterator[tuple[int, Pixels | None]]:
+        for run, request in self._runs(indices):
+            for index in run:
+                # Held for one frame only, so that requests may interleave.
+                with self._own_lock():
+                    pixels = self._pixels(index, request)
+                yield index, pixels
+
+    def _runs(self, indices: Sequence[int]) -> Iterator[tuple[Sequence[int], Request]]:
+        """Split a request where a seek saves decoding."""
+        if not len(indices):
+            return
+        index, frames = self._index, np.asarray(indices)
+        wanted = indices if isinstance(indices, range) else set(indices)
+        last_packets = np.maximum.accumulate(index.shown[frames])
+        entries = index.entries[index.entry_frames.searchsorted(frames, "right") - 1]
+        ends = [*np.flatnonzero(entries[1:] > last_packets[:-1] + 1) + 1, len(frames)]
+        # Emptying the decoder is the quickest way to end, but then it cannot go on.
+        may_go_on = len(frames) == 1 or frames[-1] == frames[-2] + 1
+        for start, end in zip([0, *ends], ends, strict=False):
+            stays_open = index.checksums is not None or (end == len(frames) and may_go_on)
+            last_packet = None if stays_open else int(last_packets[end - 1])
+            yield indices[start:end], Request(wanted, indices[-1], last_packet)
+
+    def _own_lock(self) -> threading.Lock:
+        if self._process != os.getpid():
+            self._reset()
+        return self._lock
+
+    def _pixels(self, frame: int, request: Request) -> Pixels | None:
+        index = self._index
+        place = index.entry_place(frame)
+        while not self._is_refused(frame):
+            careful = place in self._troubled
+            start = self._start_place(place, careful=careful)
+            try:
+                forward = self._pass_to(frame, start, careful=careful)
+                decoded = forward.decode(frame, request)
+            except BaseException as error:
+                self._end_pass()
+                if isinstance(error, LostPlaceError):
+                    self._may_seek = False
+                elif isinstance(error, TroubleError):
+                    self._troubled.add(place)
+                else:
+                    raise
+                continue
+            if self._is_refused(frame):
+                break
+            pixels = None if decoded is None else self._converter.upright_rgb(decoded)
+            if index.checksums is None or index.is_spoilt(frame):
+                return pixels
+            if pixels is not None and checksum(pixels) == index.checksums[frame]:
+                return pixels
+            if forward.is_from_start:
+                break
+            self._false_entries.add(start)
+            self._end_pass()
+        return None
+
+    def _is_refused(self, frame: int) -> bool:
+        return not self._keep_concealed and self._index.is_spoilt(frame)
+
+    def _start_place(self, place: int, *, careful: bool) -> int:
+        if len(self._false_entries) >= _MOST_FALSE_ENTRIES:
+            return 0
+        # Starting one entry early rules out the seek as the cause of the trouble.
+        place -= careful
+        while place in self._false_entries:
+            place -= 1
+        return max(place, 0)
+
+    def _pass_to(self, frame: int, start: int, *, careful: bool) -> ForwardPass:
+        index, forward = self._index, self._forward
+        entry, first_frame = int(index.entries[start]), int(index.entry_frames[start])
+        if forward and forward.careful == careful:
+            if forward.reaches(frame, entry):
+                return forward
+            # A surveyed stream is only sure to repeat itself from the start of a new session.
+            may_reuse = entry or index.checksums is None
+            if may_reuse and forward.session.enter(index.packets, entry):
+                self._forward = ForwardPass(forward.session, index, first_frame, careful=careful)
+                return self._forward
+        self._end_pass()
+        if _version(self._path) != self._version:
+            raise SourceError(f"{self._path.name} has changed since it was opened. Open it again.")
+        session = Session(self._path, 1 if careful else self._threads, may_seek=self._may_seek)
+        session.enter(index.packets, entry)
+        self._forward = ForwardPass(session, index, first_frame, careful=careful)
+        return self._forward
+
+    def _end_pass(self) -> None:
+        if self._forward:
+            self._forward.session.close()
+        self._forward = None
+
+
+def _version(path: Path) -> bytes:
+    """Tells a replaced file from the one that was indexed, but lets a recording grow."""
+    with open_file(path) as file:
+        file.seek(4096)
+        return file.read(4096)

@@ -1,0 +1,175 @@
+"""An open container and its decoder, which always know the number of their next packet."""
+
+import ctypes
+import os
+import weakref
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.format import Flags
+from av.stream import Discard
+
+from vidkit.errors import SourceError
+from vidkit_builtins.decoders.pyav.container import (
+    PIXEL_LIMIT,
+    demux,
+    main_stream,
+    open_container,
+    open_file,
+)
+from vidkit_builtins.decoders.pyav.packets import MISSING, Packets
+
+_SEEK_BY_BYTE = Flags.ts_discont.value | Flags.no_timestamps.value
+# Reading past this many packets costs about as much as a seek.
+_NEAR_PACKETS = 64
+_open_sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
+
+
+class LostPlaceError(Exception):
+    """After a seek, the demuxer gave other packets than it gives from the start."""
+
+
+class Session:
+    def __init__(self, path: Path, threads: int, *, may_seek: bool = True) -> None:
+        self.path, self.threads, self.may_seek = path, threads, may_seek
+        self._closer = weakref.finalize(self, (resources := ExitStack()).close)
+        # Another thread may still be decoding when the interpreter exits.
+        self._closer.atexit = False
+        self.file = resources.enter_context(open_file(path))
+        try:
+            self.container = resources.enter_context(open_container(self.file, path.name))
+            self.stream = main_stream(self.container, path.name)
+        except SourceError:
+            self.close()
+            raise
+        self.codec = self.stream.codec_context
+        self.codec.options = dict(PIXEL_LIMIT)
+        self.codec.thread_count, self.codec.thread_type = threads, "AUTO"  # type: ignore[assignment]
+        self._packets = demux(self.container, self.stream)
+        self.next_number = 0
+        #: The packet after the last one whose settings the decoder has; 0 if it is unused.
+        self._settings_until = 0
+        self._has_sought = False
+        _open_sessions.add(self)
+
+    @property
+    def is_open(self) -> bool:
+        return self._closer.alive
+
+    @property
+    def is_unused(self) -> bool:
+        return self._settings_until == 0 and not self._has_sought
+
+    def close(self) -> None:
+        self._closer()
+
+    def abandon(self) -> None:
+        """Let go after a fork. Freeing the decoder would wait for threads that are not there."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+        self._closer.detach()
+        self.file.close()
+
+    def ignore_other_streams(self) -> None:
+        for other in self.container.streams:
+            if other is not self.stream:
+                other.discard = Discard.all
+
+    def take(self, packets: Packets) -> "av.Packet[Any]":
+        """The next packet, with its number as its pts, so that frames tell where they came from."""
+        packet = next(self._packets, None)
+        if packet is None or packet.size != packets.size[self.next_number]:
+            if self._has_sought:
+                raise LostPlaceError
+            raise SourceError(f"{self.path.name} has changed since it was opened. Open it again.")
+        packet.pts, packet.dts = self.next_number, None
+        self.next_number += 1
+        return packet
+
+    def decode(self, packet: "av.Packet[Any] | None") -> list[av.VideoFrame]:
+        """Feed a packet, or `None` to get the frames that are still inside."""
+        if packet is not None:
+            self._settings_until = self.next_number
+        return self.codec.decode(packet)
+
+    def enter(self, packets: Packets, entry: int) -> bool:
+        """Get ready to decode from `entry`. False if that takes a new session."""
+        changes = packets.settings.changes
+        known, needed = bisect_left(changes, self._settings_until), bisect_left(changes, entry)
+        if known > needed:
+            return False
+        carriers = [0] if entry and not self._settings_until else []
+        if known < needed:
+            carriers += packets.settings.needed_by.get(entry, [])
+        for carrier in carriers:
+            if not self._go_to(packets, carrier):
+                return False
+            with suppress(av.FFmpegError):
+                self.decode(self.take(packets))
+        self.codec.flush_buffers()
+        return self._go_to(packets, entry)
+
+    def _go_to(self, packets: Packets, number: int) -> bool:
+        ahead = number - self.next_number
+        if self.may_seek and not 0 <= ahead <= _NEAR_PACKETS:
+            if not any(self._seek(packets, mark) for mark in _landmarks(packets, number)):
+                raise LostPlaceError
+        elif ahead < 0:
+            return False
+        while self.next_number < number:
+            self.take(packets)
+        return True
+
+    def _seek(self, packets: Packets, landmark: int) -> bool:
+        """Seek, and believe it only on meeting that very packet."""
+        self._has_sought = True
+        position = int(packets.position[landmark])
+        by_byte = bool(self.container.format.flags & _SEEK_BY_BYTE)
+        targets = [packets.pts[landmark], packets.dts[landmark]]
+        if by_byte:
+            # The first packet after a seek by byte may be a fragment, so start a little early.
+            before = packets.position[max(0, landmark - _NEAR_PACKETS) : landmark]
+            targets = [before.max(initial=0), position]
+        for target in targets:
+            if target == MISSING:
+                continue
+            try:
+                self.container.seek(
+                    int(target), stream=self.stream, unsupported_byte_offset=by_byte
+                )
+            except (av.FFmpegError, OSError):
+                continue
+            following = demux(self.container, self.stream)
+            for packet in following:
+                if (packet.pos, packet.size) == (position, packets.size[landmark]):
+                    self._packets, self.next_number = chain([packet], following), landmark
+                    return True
+                if (packet.pos or 0) > position:
+                    break
+        return False
+
+
+def _landmarks(packets: Packets, number: int) -> Iterator[int]:
+    """A few packets at or before `number` that their place in the file tells from all others."""
+    tried = 0
+    for mark in range(number, max(-1, number - _NEAR_PACKETS), -1):
+        position = packets.position[mark]
+        if position != MISSING and np.count_nonzero(packets.position == position) == 1:
+            yield mark
+            if (tried := tried + 1) == 3:
+                return
+
+
+def _abandon_all() -> None:
+    for session in list(_open_sessions):
+        session.abandon()
+    _open_sessions.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_all)
