@@ -32,7 +32,7 @@ def frame_times(
 
     usual = float(np.median(steps[steps > 0]))
     if may_leap:
-        steps[steps > max(_LONGEST_PAUSE_SECONDS / tick, 100 * usual)] = np.nan
+        steps[steps > max(_LONGEST_PAUSE_SECONDS / float(tick), 100 * usual)] = np.nan
     steps[np.isnan(steps)] = usual
     starts = np.concatenate([[0], np.cumsum(steps)])
     last = float(packets.duration[shown[-1]])

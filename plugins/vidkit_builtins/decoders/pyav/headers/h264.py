@@ -74,7 +74,7 @@ class H264(NalReader):
         if picture:
             return picture
         if units and all(_SEI <= unit[0] & 0x9F <= _LAST_KIND_WITHOUT_PICTURE for unit in units):
-            return SILENT, 0
+            return SILENT | DISPOSABLE, 0
         raise GarbledError
 
     def _read_slice(self, unit: memoryview) -> tuple[int, int]:

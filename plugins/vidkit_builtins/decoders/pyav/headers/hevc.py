@@ -71,7 +71,7 @@ class Hevc(NalReader):
         if picture:
             return picture
         if units and all(_VPS <= unit[0] >> 1 <= _LAST_SEI for unit in units):
-            return SILENT, 0
+            return SILENT | DISPOSABLE, 0
         raise GarbledError
 
     def _read_slice(self, unit: memoryview) -> tuple[int, int]:
