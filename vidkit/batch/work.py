@@ -1,0 +1,112 @@
+"""What a worker does with one source."""
+
+import errno
+import json
+import os
+import pickle
+import uuid
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from pydantic_core import to_jsonable_python
+
+from vidkit.batch.tasks import Task
+from vidkit.errors import OptionError, SourceError, VidkitError, VidkitWarning
+from vidkit.jobs.job import Job, Progress
+from vidkit.registry import BY_HAND, installed, register
+from vidkit.sources import Entry
+from vidkit.video import Video
+from vidkit.workers.worker import pack
+
+_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
+
+
+class DiskFullError(VidkitError):
+    """No later source would fare better, so the batch stops."""
+
+
+@dataclass(frozen=True)
+class Made:
+    staged: Path
+    facts_json: str
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Work:
+    """A job, packed to travel. Calling it does one task."""
+
+    packed: bytes
+    staging: Path
+    #: Where the job's relative paths start; a cluster's workers start elsewhere.
+    directory: Path
+
+    @classmethod
+    def of(cls, job: Job, staging: Path) -> "Work":
+        # Components that the job holds travel in it. Those chosen per source must be sent too.
+        open_choices = tuple(
+            base for name, base in job.component_fields().items() if getattr(job, name) is None
+        )
+        by_hand = [
+            each.component
+            for each in installed().registrations
+            if each.package == BY_HAND
+            and issubclass(each.component, open_choices)
+            and hasattr(each.component, "claims")
+        ]
+        return cls(pack((job, by_hand)), staging, Path.cwd())
+
+    def __call__(self, task: Task, *, progress: Progress) -> Made:
+        with suppress(OSError):
+            os.chdir(self.directory)
+        staged = self.staging / f"{uuid.uuid4().hex}.part"
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", VidkitWarning)
+            job = _within_range(_unpack(self.packed), task.entry)
+            try:
+                facts = job.write(task.entry.path, staged, key=task.entry.key, progress=progress)
+            except Exception as error:
+                if _is_full_disk(error):
+                    raise DiskFullError("the disk is full") from error
+                raise
+        notes = (str(each.message) for each in caught if each.category is VidkitWarning)
+        facts_json = json.dumps(to_jsonable_python(facts, fallback=str, inf_nan_mode="null"))
+        return Made(staged, facts_json, tuple(dict.fromkeys(notes)))
+
+
+@lru_cache(maxsize=1)
+def _unpack(packed: bytes) -> Job:
+    job: Job
+    job, by_hand = pickle.loads(packed)
+    for component in by_hand:
+        register(component)
+    return job
+
+
+def _within_range(job: Job, entry: Entry) -> Job:
+    frames = entry.frame_range
+    if frames is None:
+        return job
+    if not frames:
+        raise SourceError(f"The row of {entry.key} selects no frames. Correct its count.")
+    if "frame_range" in type(job).model_fields:
+        if getattr(job, "frame_range") is not None:  # noqa: B009 - not every job has it
+            raise OptionError(f"Both frame_range and the row of {entry.key} select frames.")
+        return job.model_copy(update={"frame_range": (frames.start, frames.stop)})
+    with Video(entry.path, getattr(job, "decoder", None)) as video:
+        if frames != range(len(video)):
+            raise OptionError(
+                f"The row of {entry.key} selects frames {frames.start} to {frames.stop - 1} of "
+                f"{len(video)}, but {job.name} takes whole sources. Correct the row, or list the "
+                "path alone."
+            )
+    return job
+
+
+def _is_full_disk(error: BaseException | None) -> bool:
+    if error is None:
+        return False
+    return getattr(error, "errno", None) in _FULL_DISK or _is_full_disk(error.__cause__)
