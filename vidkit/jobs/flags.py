@@ -80,7 +80,7 @@ def job_from_flags(job: type[Job], given: Mapping[str, str | bool]) -> Job:
     for name, text in given.items():
         flag = flags[name]
         if flag.setting not in components:
-            settings[flag.setting] = _parse(text, flag.fields[job.name])
+            settings[flag.setting] = parse_typed(text, flag.fields[job.name])
             continue
         chooser = _flag_name(flag.setting, None)
         chosen = given.get(chooser) or default_choice(job, flag.setting).get("name")
@@ -94,7 +94,7 @@ def job_from_flags(job: type[Job], given: Mapping[str, str | bool]) -> Job:
                 own = suggest(name, (_flag_name(flag.setting, option) for option in options))
                 remedy = f"{chosen} has no such option. {own} Or use {remedy.removeprefix('Add ')}"
             raise OptionError(f"{name} belongs to another {flag.setting}. {remedy}")
-        choice[flag.option] = _parse(text, flag.fields[str(chosen)])
+        choice[flag.option] = parse_typed(text, flag.fields[str(chosen)])
     return job(**settings)
 
 
@@ -127,13 +127,13 @@ def _words(job: Job, flag: Flag) -> Iterator[str]:
         return
     if flag.is_switch:
         yield flag.name if value else f"--no-{flag.name[2:]}"
-    elif isinstance(value, str) and _parse(value, flag.fields[owner.name]) == value:
+    elif isinstance(value, str) and parse_typed(value, flag.fields[owner.name]) == value:
         yield from (flag.name, value)
     else:
         yield from (flag.name, json.dumps(value, ensure_ascii=False))
 
 
-def _parse(text: str | bool, field: FieldInfo) -> Any:
+def parse_typed(text: str | bool, field: FieldInfo) -> Any:
     """The first reading of `text` that suits the field's type; else the text, for its validator."""
     if isinstance(text, bool):
         return text

@@ -1,0 +1,53 @@
+"""`vidkit info`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from vidkit.cli.output import complain, say, say_fields
+from vidkit.components import Decoder
+from vidkit.errors import VidkitError
+from vidkit.registry import resolve
+from vidkit.sources import find_sources
+from vidkit.video import Video
+
+FORMAT_VERSION = 1
+
+
+def info(
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE", help="Files, folders, globs or lists.")
+    ],
+    decoder: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default, the one that suits the source.")
+    ] = None,
+    pattern: Annotated[
+        str | None, typer.Option(metavar="GLOB", help="Which images of a folder are its frames.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
+) -> None:
+    """Show a video's real frame count, size and rate."""
+    choice = {"name": decoder or "images", "pattern": pattern} if pattern else decoder
+    component = resolve(Decoder, choice) if choice else None
+    failed = False
+    for entry in find_sources(sources):
+        try:
+            with Video(entry.path, component) as video:
+                keyframes = video.info.keyframes
+                facts = video.info.to_dict() | {
+                    "keyframe_count": None if keyframes is None else len(keyframes),
+                    "decoder": video.decoder.name,
+                }
+        except VidkitError as error:
+            complain("error", error)
+            failed = True
+            continue
+        if as_json:
+            stored = {"format_version": FORMAT_VERSION, "source": str(entry.path)} | facts
+            typer.echo(json.dumps(stored))
+        else:
+            say(video.summary())
+            say_fields(facts | {"name": None})
+    if failed:
+        raise typer.Exit(1)

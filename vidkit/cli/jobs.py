@@ -1,0 +1,165 @@
+"""`vidkit clips`, `motion`, `features` and `audit`, with flags made from declared options."""
+
+import json
+from collections.abc import Iterator
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+
+from vidkit.cli.output import complain, say, say_fields
+from vidkit.files import existing_path
+from vidkit.jobs.flags import Flag, default_value, flags_of, job_from_flags
+from vidkit.jobs.job import Job, job_class
+from vidkit.registry import installed
+
+# Kept apart from the jobs, so that `vidkit --help` imports none of them.
+SUMMARIES = {
+    "clips": "Sample clips as a model's input, one .npz for each source.",
+    "motion": "Find motion events, with thumbnails, a timeline and a heat map.",
+    "features": "Convert feature files to padded .npz arrays.",
+    "audit": "Find damaged files, and those that other decoders misread.",
+}
+
+
+def add_command(application: typer.Typer, name: str, *, with_flags: bool) -> None:
+    """Flags need the job and every plugin, so only the command that is run gets them."""
+    flags = flags_of(job_class(name)) if with_flags else []
+
+    def command(**values: Any) -> None:
+        typed = {flag.name: values.pop(f"flag_{place}") for place, flag in enumerate(flags)}
+        given = {flag: value for flag, value in typed.items() if value is not None}
+        _run(job_from_flags(job_class(name), given), **values)
+
+    shared = list(signature(_run).parameters.values())[1:]
+    declared = [_parameter(job_class(name), flag, place) for place, flag in enumerate(flags)]
+    command.__signature__ = Signature(shared + declared)  # type: ignore[attr-defined]
+    application.command(name, help=SUMMARIES[name], no_args_is_help=True)(command)
+
+
+def _option(*names: str, metavar: str | None = None, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def _run(
+    job: Job,
+    sources: Annotated[
+        list[str],
+        typer.Argument(metavar="SOURCE", help="Files, folders, quoted globs or list files."),
+    ],
+    out: Annotated[str, _option("--out", "-o", metavar="DIR", help="The output folder.")],
+    workers: Annotated[
+        int | None, _option(metavar="N", help="Sources at a time.  [default: one a core]")
+    ] = None,
+    threads: Annotated[
+        int | None,
+        _option(metavar="N", help="Threads a worker.  [default: 1; more if sources are few]"),
+    ] = None,
+    timeout: Annotated[
+        float | None,
+        _option(
+            metavar="SECONDS",
+            help="Give a source up after this long without progress.  [default: 120 + 1 a MB]",
+        ),
+    ] = None,
+    root: Annotated[
+        str | None, _option(metavar="DIR", help="Where a list's paths start.  [default: beside it]")
+    ] = None,
+    layout: Annotated[
+        str | None,
+        _option(
+            metavar="NAME",
+            help="A list's layout, where it is ambiguous: videos, frames, frames_with_offset, "
+            "kinetics, ucf101 or csv.",
+        ),
+    ] = None,
+    scheduler: Annotated[
+        str | None, _option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    overwrite: Annotated[
+        bool, _option("--overwrite", help="Delete the outputs of earlier runs in DIR first.")
+    ] = False,
+    quiet: Annotated[bool, _option("--quiet", "-q", help="Show no progress bar.")] = False,
+) -> None:
+    from vidkit.batch.run import run_batch, source_kind
+    from vidkit.sources import is_single
+
+    alone = len(sources) == 1 and is_single(sources[0], source_kind(job))
+    if alone:
+        existing_path(sources[0])  # A slip of the finger leaves no output folder behind.
+    summary = run_batch(
+        job,
+        sources,
+        out,
+        workers=workers,
+        threads=threads,
+        root=root,
+        layout=layout,
+        timeout_seconds=timeout,
+        scheduler=scheduler,
+        overwrite=overwrite,
+        progress=not quiet,
+    )
+    if summary.report:
+        say(summary.report.summary())
+    if not alone:
+        say(summary.summary())
+    elif summary.failed:
+        record = summary.failed[0]
+        named = record.name in (record.error or "")
+        complain("error", record.error if named else f"{record.name}: {record.error}")
+    else:
+        [record] = summary.done + summary.already_done
+        for warning in record.warnings:
+            complain("warning", warning)
+        say(f"{'Wrote' if summary.done else 'Already done:'} {summary.outputs[0]}")
+        say_fields({} if summary.report else record.facts)
+    if not summary.ok:
+        raise typer.Exit(1)
+
+
+def _parameter(job: type[Job], flag: Flag, place: int) -> Parameter:
+    text = " ".join(_help(job, flag))
+    if flag.is_switch:
+        annotation: Any = Annotated[
+            bool | None, _option(f"{flag.name}/--no-{flag.name[2:]}", help=text)
+        ]
+    else:
+        annotation = Annotated[
+            str | None, _option(flag.name, metavar=_placeholder(job, flag), help=text)
+        ]
+    return Parameter(f"flag_{place}", Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _help(job: type[Job], flag: Flag) -> Iterator[str]:
+    """Each different description once, after the components that it is for."""
+    owners: dict[str, list[str]] = {}
+    for owner, field in flag.fields.items():
+        text = " ".join((field.description or "").split())
+        if choices := _choices(job, flag, field.annotation):
+            text += f" One of: {', '.join(choices)}."
+        default = default_value(job, flag, owner)
+        if default is ...:
+            text += " [required]" if field.is_required() else ""
+        elif default not in (None, []):
+            text += f" [default: {default if isinstance(default, str) else json.dumps(default)}]"
+        owners.setdefault(text.strip(), []).append(owner)
+    for text, names in owners.items():
+        yield f"({', '.join(names)}) {text}" if flag.option else text
+
+
+def _choices(job: type[Job], flag: Flag, annotation: Any) -> list[str]:
+    if flag.option is None and (base := job.component_fields().get(flag.setting)):
+        return list(dict.fromkeys(each.component.name for each in installed().of_kind(base)))
+    return [str(each) for each in get_args(annotation)] if get_origin(annotation) is Literal else []
+
+
+def _placeholder(job: type[Job], flag: Flag) -> str:
+    annotations = [field.annotation for field in flag.fields.values()]
+    if _choices(job, flag, annotations[0]):
+        return "NAME"
+    if all(each in (int, int | None) for each in annotations):
+        return "N"
+    if all(each in (int, float, int | None, float | None) for each in annotations):
+        return "NUMBER"
+    return "VALUE"
