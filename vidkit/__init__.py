@@ -22,6 +22,7 @@ from vidkit.registry import decoder, feature_loader, register, sampler, subtract
 from vidkit.video import Video, open
 
 if TYPE_CHECKING:
+    from vidkit.batch.run import run_batch
     from vidkit.jobs.audit import audit
     from vidkit.jobs.clips import sample_clips
     from vidkit.jobs.features import load_features
@@ -35,6 +36,7 @@ _LAZY = {
     "foreground_masks": "vidkit.jobs.motion",
     "load_features": "vidkit.jobs.features",
     "read_list": "vidkit.sources",
+    "run_batch": "vidkit.batch.run",
     "sample_clips": "vidkit.jobs.clips",
 }
 
@@ -62,6 +64,7 @@ __all__ = [
     "open",
     "read_list",
     "register",
+    "run_batch",
     "sample_clips",
     "sampler",
     "subtractor",
