@@ -1,0 +1,133 @@
+"""From a subtractor's raw mask to whole objects, and which of them are moving."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit.components import Pixels
+from vidkit.jobs.motion.outlines import (
+    Outline,
+    differing,
+    edge_balance,
+    edges,
+    filled,
+    outlines,
+    softened,
+)
+
+if TYPE_CHECKING:
+    from vidkit.jobs.motion.job import MotionJob
+
+Mask = NDArray[np.uint8]
+#: Left, top, right and bottom; the last two are just outside.
+Box = tuple[int, int, int, int]
+
+_SHADOW_REACH = np.ones((21, 21), np.uint8)
+_GHOST_BALANCE = 0.15
+
+_CHANGE_TOLERANCE = 10
+_MOVING_OUTLINE_SHARE = 0.02
+
+# Where more than this share of pixels has lately been specks, objects must be solid to count.
+_RESTLESS_SHARE = 0.015
+_RESTLESS_MEMORY, _RESTLESS_STRIDE = 75, 4
+_RESTLESS_WINDOW, _SOLID_WINDOW = (15, 15), (13, 13)
+_SOLID_SHARE = 0.55
+_OBJECT_MARGIN = np.ones((9, 9), np.uint8)
+
+
+class Cleaner:
+    """Cleans the masks of one scene, in order."""
+
+    REMEMBERED: ClassVar[tuple[str, ...]] = (
+        "count",
+        "specks",
+        "restless",
+        "scene_edges",
+        "last_change",
+    )
+
+    def __init__(self, job: "MotionJob", scene: Pixels, watched: Mask) -> None:
+        self._job, self._watched = job, watched
+        self._min_area = watched.size * job.min_object_percent / 100
+        self._closing = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, [job.closing_pixels | 1] * 2)
+        self.count = 0
+        self.specks = np.zeros(watched.shape, np.float32)
+        self.restless = np.zeros_like(watched)
+        self.last_change = softened(scene)
+        self.see_scene(scene)
+
+    def see_scene(self, scene: Pixels) -> None:
+        self.scene_edges = edges(softened(scene))
+
+    def learn_specks(self, raw: Mask, objects: Mask | None = None) -> None:
+        """Note where foreground comes and goes outside any object, as leaves and water do."""
+        specks = _foreground(raw)
+        if objects is not None:
+            specks &= ~cv2.dilate(objects, _OBJECT_MARGIN)
+        cv2.accumulateWeighted(specks, self.specks, 1 / _RESTLESS_MEMORY)
+        nearby = cv2.blur(cv2.convertScaleAbs(self.specks), _RESTLESS_WINDOW)
+        self.restless = np.asarray(cv2.compare(nearby, 255 * _RESTLESS_SHARE, cv2.CMP_GT))
+
+    def clean(self, frame: Pixels, raw: Mask) -> tuple[Mask, Box | None]:
+        """The objects as 255, and the box around those that are moving."""
+        patches = self._patches(raw)
+        moving, still = self._by_movement(outlines(patches, self._min_area), frame, patches)
+        if still:
+            # The place that an object has left, and a pool of light, have no outline of their own.
+            here = edges(softened(frame))
+            still = [o for o in still if edge_balance(o, here, self.scene_edges) > _GHOST_BALANCE]
+        mask = filled(moving + still, raw.shape)
+        mask &= self._watched if self._job.fill_holes else patches
+        if self.count % _RESTLESS_STRIDE == 0:
+            self.learn_specks(raw, mask)
+        self.count += 1
+        if not moving:
+            return mask, None
+        left, top, width, height = cv2.boundingRect(np.concatenate(moving))
+        return mask, (left, top, left + width, top + height)
+
+    def _patches(self, raw: Mask) -> Mask:
+        foreground = _foreground(raw)
+        mask = self._smoothed(foreground) & self._watched
+        if cv2.hasNonZero(mask & self.restless):
+            sparse = cv2.compare(
+                cv2.blur(foreground, _SOLID_WINDOW), 255 * _SOLID_SHARE, cv2.CMP_LT
+            )
+            mask &= ~(self.restless & sparse)
+        if not cv2.hasNonZero(mask):
+            return mask
+        # Grey parts of an object pass for shadow, but a real shadow is not between its parts.
+        between = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _SHADOW_REACH)
+        shadow = cv2.inRange(raw, 1, 254)
+        if cv2.hasNonZero(between & shadow):
+            mask |= between & self._smoothed(foreground | shadow)
+        return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, self._closing) & self._watched)
+
+    def _smoothed(self, mask: Mask) -> Mask:
+        return np.asarray(cv2.medianBlur(mask, self._job.smoothing_pixels | 1))
+
+    def _by_movement(
+        self, found: list[Outline], frame: Pixels, patches: Mask
+    ) -> tuple[list[Outline], list[Outline]]:
+        """The outlines of the objects that are moving, and of those that are still."""
+        moving: list[Outline] = []
+        still: list[Outline] = []
+        if not found:
+            return moving, still
+        # Against each pixel's last change, not the last frame, so that slow movement adds up.
+        soft = softened(frame)
+        changed = differing(soft, self.last_change, _CHANGE_TOLERANCE)
+        cv2.copyTo(soft, changed, self.last_change)
+        changed &= patches[::2, ::2]
+        for outline in found:
+            left, top, width, height = cv2.boundingRect(outline // 2)
+            changes = np.count_nonzero(changed[top : top + height, left : left + width])
+            (moving if changes > _MOVING_OUTLINE_SHARE * len(outline) else still).append(outline)
+        return moving, still
+
+
+def _foreground(raw: Mask) -> Mask:
+    return np.asarray(cv2.threshold(raw, 254, 255, cv2.THRESH_BINARY)[1])

@@ -1,0 +1,111 @@
+"""From which frames show movement to a list of events."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit.info import VideoInfo
+from vidkit.jobs.motion.cleanup import Box
+from vidkit.jobs.motion.reading import end_seconds
+
+if TYPE_CHECKING:
+    from vidkit.jobs.motion.job import MotionJob
+
+# Less movement than this in all is a glitch or a lamp coming on, however it is spread out.
+_GLITCH_SECONDS = 0.15
+# Times are sums and differences of rounded numbers.
+_SLACK_SECONDS = 1e-6
+
+#: A first and a last frame in each row.
+Spans = NDArray[np.int64]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """A stretch of motion. Boxes are `(left, top, right, bottom)` in the source's pixels."""
+
+    start_frame: int
+    #: The last frame of the event.
+    end_frame: int
+    start_seconds: float
+    #: When the last frame ends.
+    end_seconds: float
+    #: The frame with movement that has the most foreground.
+    peak_frame: int
+    peak_seconds: float
+    peak_score: float
+    #: Around everything that moved during the event.
+    box: Box
+    #: Around what was moving in the peak frame.
+    peak_box: Box
+
+    @property
+    def duration_seconds(self) -> float:
+        return self.end_seconds - self.start_seconds
+
+
+def find_events(
+    job: "MotionJob", info: VideoInfo, scores: NDArray[np.float32], boxes: NDArray[np.int32]
+) -> list[Event]:
+    """`boxes` has a row per frame, all zeros where nothing moves."""
+    starts, ends = info.seconds, end_seconds(info, np.arange(info.frame_count))
+    moving = boxes.any(axis=1) & (starts >= job.warmup_seconds - _SLACK_SECONDS)
+
+    def gaps(spans: Spans) -> NDArray[np.float64]:
+        return starts[spans[1:, 0]] - ends[spans[:-1, 1]] - _SLACK_SECONDS
+
+    spans = np.column_stack([np.flatnonzero(moving)] * 2)
+    spans = _joined(spans, gaps(spans) <= job.merge_gap_seconds)
+
+    moved = _sums((ends - starts) * moving, spans) + _SLACK_SECONDS
+    spans = spans[moved >= min(_GLITCH_SECONDS, job.min_event_seconds)]
+
+    between = np.column_stack([spans[:-1, 1], spans[1:, 0]])
+    stayed_in_view = _sums(scores == 0, between) == 0
+    spans = _joined(spans, stayed_in_view & (gaps(spans) <= job.max_pause_seconds))
+
+    lengths = ends[spans[:, 1]] - starts[spans[:, 0]] + _SLACK_SECONDS
+    spans = spans[lengths >= job.min_event_seconds]
+
+    counted = np.zeros_like(moving)
+    for first, last in spans:
+        counted[first : last + 1] = moving[first : last + 1]
+    if job.padding_seconds:
+        padding = job.padding_seconds - _SLACK_SECONDS
+        firsts = np.searchsorted(starts, starts[spans[:, 0]] - padding, side="right") - 1
+        lasts = np.searchsorted(ends, ends[spans[:, 1]] + padding)
+        spans = np.column_stack([firsts, lasts]).clip(0, info.frame_count - 1)
+        spans = _joined(spans, spans[1:, 0] <= spans[:-1, 1] + 1)
+
+    events = []
+    for first, last in spans.tolist():
+        frames = first + np.flatnonzero(counted[first : last + 1])
+        peak = int(frames[scores[frames].argmax()])
+        corners = np.concatenate([boxes[frames, :2].min(axis=0), boxes[frames, 2:].max(axis=0)])
+        events.append(
+            Event(
+                start_frame=first,
+                end_frame=last,
+                start_seconds=float(starts[first]),
+                end_seconds=float(ends[last]),
+                peak_frame=peak,
+                peak_seconds=float(starts[peak]),
+                peak_score=float(scores[peak]),
+                box=tuple(corners.tolist()),
+                peak_box=tuple(boxes[peak].tolist()),
+            )
+        )
+    return events
+
+
+def _joined(spans: Spans, with_next: NDArray[np.bool_]) -> Spans:
+    if not len(spans):
+        return spans
+    return np.column_stack([spans[np.r_[True, ~with_next], 0], spans[np.r_[~with_next, True], 1]])
+
+
+def _sums(values: NDArray[np.float64] | NDArray[np.bool_], spans: Spans) -> NDArray[np.float64]:
+    totals = np.r_[0.0, np.cumsum(values)]
+    return np.asarray(totals[spans[:, 1] + 1] - totals[spans[:, 0]])

@@ -1,0 +1,158 @@
+"""The folder that a motion result is saved as."""
+
+import json
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from vidkit.components import Pixels
+from vidkit.errors import OptionError, VidkitWarning
+from vidkit.files import whole, write_csv
+from vidkit.frames import Frames
+from vidkit.jobs.job import Progress
+from vidkit.jobs.motion.detector import Detector
+from vidkit.jobs.motion.events import Event
+from vidkit.jobs.motion.result import Motion
+from vidkit.pictures.motion import heat_picture, overlay, thumbnail
+from vidkit.pictures.movie import write_movie
+from vidkit.video import Video
+
+_VERSION = 1
+_EVENTS_FILE = "events.json"
+_SIDES = ("left", "top", "right", "bottom")
+_COLUMNS = (
+    *("event", "start_frame", "end_frame", "start_seconds", "end_seconds", "duration_seconds"),
+    *("peak_frame", "peak_seconds", "peak_score", *_SIDES, "thumbnail", "clip"),
+)
+
+
+def write_outputs(
+    motion: Motion, detector: Detector | None, path: Path, progress: Progress | None
+) -> Path:
+    _check_replaceable(path)
+    with whole(path) as folder:
+        folder.mkdir()
+        records = [_record(motion, number, event) for number, event in enumerate(motion.events, 1)]
+        _write_tables(motion, records, folder)
+        heat = heat_picture(motion.heat_map, motion.background)
+        Image.fromarray(motion.background).save(folder / "background.png", compress_level=1)
+        Image.fromarray(heat).save(folder / "heat_map.png", compress_level=1)
+        motion.timeline().save(folder / "timeline.png")
+        if detector:
+            detector.save(folder)
+        # The scan has already warned of any damage.
+        with warnings.catch_warnings(action="ignore", category=VidkitWarning):
+            if records:
+                _write_event_media(motion, records, folder, progress)
+            if motion.job.overlay_video:
+                _write_overlay(motion, folder / "overlay.mp4", progress)
+    return path
+
+
+def _check_replaceable(path: Path) -> None:
+    """Saving replaces the whole folder, which must not cost anyone their own files."""
+    if path.is_file() or (
+        path.is_dir() and any(path.iterdir()) and not (path / _EVENTS_FILE).exists()
+    ):
+        raise OptionError(
+            f"{path} exists and is not a motion result, so it is not replaced. Name a new folder, "
+            f"such as {path / 'result.motion' if path.is_dir() else f'{path}.motion'}."
+        )
+
+
+def _record(motion: Motion, number: int, event: Event) -> dict[str, Any]:
+    values = asdict(event) | {"duration_seconds": event.duration_seconds}
+    name = f"{number:0{max(4, len(str(len(motion.events))))}}"
+    return {
+        "event": number,
+        **{
+            key: round(each, 6) if isinstance(each, float) else each for key, each in values.items()
+        },
+        "thumbnail": f"events/{name}.jpg",
+        "clip": f"events/{name}.mp4" if motion.job.event_clips else None,
+    }
+
+
+def _write_tables(motion: Motion, records: list[dict[str, Any]], folder: Path) -> None:
+    rows = (record | dict(zip(_SIDES, record["box"], strict=True)) for record in records)
+    write_csv(folder / "events.csv", _COLUMNS, rows)
+    report = {
+        "format_version": _VERSION,
+        "source": str(motion.path),
+        "video": motion.info.to_dict(),
+        "settings": motion.job.model_dump(mode="json"),
+        "decoder": motion.decoder.name,
+        "device": motion.device,
+        "analysed_size": motion.analysed_size,
+        "scene_changes": motion.scene_changes,
+        "lost_frames": motion.lost_frames,
+        "events": records,
+    }
+    (folder / _EVENTS_FILE).write_text(json.dumps(report, indent=1) + "\n")
+    np.savez(
+        folder / "scores.npz", format_version=_VERSION, scores=motion.scores, seconds=motion.seconds
+    )
+
+
+def _write_event_media(
+    motion: Motion, records: list[dict[str, Any]], folder: Path, progress: Progress | None
+) -> None:
+    """Thumbnails and clips, in one forward pass over only the frames that they need."""
+    (folder / "events").mkdir()
+    events, clips = motion.events, motion.job.event_clips
+    starts = np.array([event.start_frame for event in events])
+    wanted = np.concatenate(
+        [np.arange(e.start_frame, e.end_frame + 1) if clips else [e.peak_frame] for e in events]
+    )
+
+    def with_thumbnail(frames: Iterable[Frames], place: int) -> Iterator[tuple[Pixels, float]]:
+        for frame in frames:
+            if frame.indices == events[place].peak_frame:
+                picture = thumbnail(frame.pixels, events[place].peak_box)
+                picture.save(folder / records[place]["thumbnail"], quality=88)
+            if progress:
+                progress(int(frame.indices), motion.info.frame_count)
+            yield frame.pixels, float(frame.seconds)
+
+    with Video(motion.path, motion.decoder) as video:
+        for place, frames in groupby(
+            video.stream(wanted), lambda frame: int(starts.searchsorted(frame.indices, "right")) - 1
+        ):
+            timed = with_thumbnail(frames, place)
+            if clips:
+                _write_video(
+                    motion, folder / records[place]["clip"], timed, events[place].end_seconds
+                )
+            else:
+                next(timed)
+    if progress:
+        progress(motion.info.frame_count, motion.info.frame_count)
+
+
+def _write_overlay(motion: Motion, path: Path, progress: Progress | None) -> None:
+    # Finding the masks again costs less than encoding them, and spares keeping hours of them.
+    with (
+        Video(motion.path, motion.decoder) as video,
+        closing(motion.job.masks(motion.path, progress=progress)) as masks,
+    ):
+        numbered = enumerate(masks)
+
+        def drawn(frame: Frames) -> tuple[Pixels, float]:
+            mask = next(mask for index, mask in numbered if index == frame.indices)
+            return overlay(frame.pixels, mask), float(frame.seconds)
+
+        _write_video(motion, path, map(drawn, video), motion.info.duration_seconds)
+
+
+def _write_video(
+    motion: Motion, path: Path, frames: Iterable[tuple[Pixels, float]], end_seconds: float
+) -> None:
+    info = motion.info
+    write_movie(path, frames, end_seconds=end_seconds, fps=info.fps, pixel_aspect=info.pixel_aspect)

@@ -1,0 +1,73 @@
+"""Frames at the size at which they are analysed."""
+
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit.components import Pixels
+from vidkit.frames import Frames
+from vidkit.info import VideoInfo
+from vidkit.jobs.motion.regions import Size
+from vidkit.video import Video
+
+CHUNK_FRAMES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """Frames of a video, reduced for analysis."""
+
+    frames: Pixels
+    indices: NDArray[np.int64]
+    info: VideoInfo
+
+    @property
+    def seconds(self) -> NDArray[np.float64]:
+        return self.info.seconds[self.indices]
+
+
+def analysed_size(info: VideoInfo, max_side_pixels: int) -> Size:
+    width, height = info.width, info.height
+    while max_side_pixels and max(width, height) > max_side_pixels:
+        width, height = max(1, width // 2), max(1, height // 2)
+    return width, height
+
+
+def end_seconds(info: VideoInfo, indices: NDArray[np.int64]) -> NDArray[np.float64]:
+    """When each of those frames gives way to the next."""
+    following = info.seconds[np.minimum(indices + 1, info.frame_count - 1)]
+    return np.where(indices + 1 < info.frame_count, following, info.duration_seconds)
+
+
+def gather(frames: Iterator[Frames], count: int, info: VideoInfo, size: Size) -> Excerpt:
+    """The next `count` frames of a stream, or as many as are left."""
+    pixels = np.empty((count, size[1], size[0], 3), np.uint8)
+    indices = []
+    for place, frame in enumerate(islice(frames, count)):
+        pixels[place] = _reduced(frame.pixels, size)
+        indices.append(int(frame.indices))
+    return Excerpt(pixels[: len(indices)], np.array(indices, np.int64), info)
+
+
+def read_ahead(video: Video, size: Size) -> Generator[Excerpt]:
+    """The whole video in chunks, each decoded on a thread while the one before it is used."""
+    request = (video.stream(), CHUNK_FRAMES, video.info, size)
+    with ThreadPoolExecutor(1, "vidkit-read-ahead") as thread:
+        coming = thread.submit(gather, *request)
+        while len((chunk := coming.result()).indices):
+            coming = thread.submit(gather, *request)
+            yield chunk
+
+
+def _reduced(frame: Pixels, size: Size) -> Pixels:
+    # OpenCV averages exact halves several times faster than it does any other ratio.
+    while frame.shape[1::-1] != size:
+        half = max(1, frame.shape[1] // 2), max(1, frame.shape[0] // 2)
+        even = frame[: 2 * half[1], : 2 * half[0]]
+        frame = np.asarray(cv2.resize(even, half, interpolation=cv2.INTER_AREA))
+    return frame

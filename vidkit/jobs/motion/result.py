@@ -1,0 +1,127 @@
+"""What the motion job found in one video."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL.Image import Image
+
+from vidkit.components import Decoder, Pixels
+from vidkit.files import Source
+from vidkit.info import VideoInfo
+from vidkit.jobs.job import Progress, Result
+from vidkit.jobs.motion.detector import Detector
+from vidkit.jobs.motion.events import Event
+from vidkit.jobs.motion.regions import Size
+from vidkit.pictures.motion import clock_time, heat_picture, overlay, stacked, timeline
+from vidkit.pictures.sheet import contact_sheet, frame_caption
+
+if TYPE_CHECKING:
+    from vidkit.jobs.motion.job import MotionJob
+
+_EVENTS_LISTED, _HIGHLIGHTS_SHOWN = 10, 4
+
+
+class Highlight(NamedTuple):
+    number: int
+    frame: Pixels
+    mask: NDArray[np.uint8]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Motion(Result):
+    """Events, and the measurements behind them. Images and boxes are in the source's pixels."""
+
+    events: list[Event]
+    #: The share of each frame that is foreground; 0 for a lost frame.
+    scores: NDArray[np.float32]
+    #: The scene without its foreground, as last learnt.
+    background: Pixels
+    #: The share of frames in which each pixel was foreground.
+    heat_map: NDArray[np.float32]
+    #: The frames at which the scene was learnt afresh, after a cut or a great change of light.
+    scene_changes: list[int]
+    lost_frames: list[int]
+    job: "MotionJob"
+    path: Path
+    info: VideoInfo
+    decoder: Decoder
+    device: str
+    analysed_size: Size
+    _highlights: list[Highlight]
+    _detector: Detector | None
+
+    @property
+    def seconds(self) -> NDArray[np.float64]:
+        """When each frame starts."""
+        return self.info.seconds
+
+    def save(self, path: Source, *, progress: Progress | None = None) -> Path:
+        """Write a folder of results. Thumbnails and videos are read from the source again."""
+        from vidkit.jobs.motion.outputs import write_outputs
+
+        return write_outputs(self, self._detector, Path(path), progress)
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "frames": self.info.frame_count,
+            "events": len(self.events),
+            "motion_seconds": round(sum(event.duration_seconds for event in self.events), 3),
+            "scene_changes": len(self.scene_changes),
+            "lost_frames": len(self.lost_frames),
+            "damage": list(self.info.damage),
+            "analysed_size": list(self.analysed_size),
+            "decoder": self.decoder.name,
+            "device": self.device,
+        }
+
+    def summary(self) -> str:
+        info, count = self.info, len(self.events)
+        lines = [
+            f"{info.name}: {count} event{'s' * (count != 1)} in {info.frame_count} frames "
+            f"({clock_time(info.duration_seconds)}), analysed at {self.analysed_size[0]}x"
+            f"{self.analysed_size[1]} by {self.job.subtractor.name} on {self.device}"
+        ]
+        lines += [
+            f"{number:4}  {clock_time(event.start_seconds)} to {clock_time(event.end_seconds)}  "
+            f"frames {event.start_frame}-{event.end_frame}, peak {event.peak_score:.1%}, "
+            f"box {event.box}"
+            for number, event in enumerate(self.events[:_EVENTS_LISTED], 1)
+        ]
+        if count > _EVENTS_LISTED:
+            lines.append(f"      and {count - _EVENTS_LISTED} more")
+        if self.scene_changes:
+            lines.append(f"Cuts or great changes of light: {len(self.scene_changes)}.")
+        if self.lost_frames:
+            lines.append(f"Frames that did not decode: {len(self.lost_frames)}.")
+        return "\n".join([*lines, *info.damage])
+
+    def picture(self) -> Image:
+        shown = self._best_highlights()
+        cells = [overlay(each.frame, each.mask) for each in shown]
+        captions = [frame_caption(each.number, self.seconds[each.number]) for each in shown]
+        cells += [self.background, heat_picture(self.heat_map, self.background)]
+        captions += ["background", "where it moved"]
+        columns = 2 if len(cells) in (2, 4) else 3
+        sheet = contact_sheet(cells, captions, columns=columns, cell_size=900 // columns)
+        return stacked([sheet, self.timeline(width=sheet.width)])
+
+    def timeline(self, *, width: int = 1200) -> Image:
+        """Foreground over time, with the events marked."""
+        spans = [(event.start_seconds, event.end_seconds) for event in self.events]
+        return timeline(self.seconds, self.scores, spans=spans, width=width)
+
+    def _best_highlights(self) -> list[Highlight]:
+        """The busiest frames, from as many different events as can be."""
+        starts = [event.start_frame for event in self.events]
+        taken: list[int] = []
+        ranked = []
+        for each in sorted(self._highlights, key=lambda each: -self.scores[each.number]):
+            event = int(np.searchsorted(starts, each.number, side="right")) - 1
+            if event >= 0 and each.number <= self.events[event].end_frame:
+                ranked.append((taken.count(event), each))
+                taken.append(event)
+        best = [each for _, each in sorted(ranked, key=lambda pair: pair[0])[:_HIGHLIGHTS_SHOWN]]
+        return sorted(best, key=lambda each: each.number)
