@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from vidkit.jobs.clips import sample_clips
     from vidkit.jobs.features import load_features
     from vidkit.jobs.motion import detect_motion, foreground_masks
+    from vidkit.jobs.motion.scoring import score_masks
     from vidkit.sources import read_list
 
 # Jobs are imported on first use, to keep `import vidkit` light.
@@ -38,6 +39,7 @@ _LAZY = {
     "read_list": "vidkit.sources",
     "run_batch": "vidkit.batch.run",
     "sample_clips": "vidkit.jobs.clips",
+    "score_masks": "vidkit.jobs.motion.scoring",
 }
 
 __all__ = [
@@ -67,6 +69,7 @@ __all__ = [
     "run_batch",
     "sample_clips",
     "sampler",
+    "score_masks",
     "subtractor",
     "transform",
 ]
