@@ -29,10 +29,12 @@ if TYPE_CHECKING:
     from vidkit.jobs.motion import detect_motion, foreground_masks
     from vidkit.jobs.motion.scoring import score_masks
     from vidkit.sources import read_list
+    from vidkit.workers.kept import call_isolated
 
 # Jobs are imported on first use, to keep `import vidkit` light.
 _LAZY = {
     "audit": "vidkit.jobs.audit",
+    "call_isolated": "vidkit.workers.kept",
     "detect_motion": "vidkit.jobs.motion",
     "foreground_masks": "vidkit.jobs.motion",
     "load_features": "vidkit.jobs.features",
@@ -56,6 +58,7 @@ __all__ = [
     "VideoInfo",
     "VidkitError",
     "audit",
+    "call_isolated",
     "decoder",
     "detect_motion",
     "errors",
