@@ -42,5 +42,5 @@ def test_short_videos():
 
 
 def test_too_many_clips_are_refused():
-    with pytest.raises(OptionError, match="the limit is 10,000. Raise hop_seconds"):
+    with pytest.raises(OptionError, match=r"the limit is 10,000\. Raise hop_seconds"):
         choose("sliding", 100_000, hop_seconds=0.001)

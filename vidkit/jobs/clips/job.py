@@ -90,7 +90,7 @@ class Sampling(Job):
             name=video.info.name,
             decoder=video.decoder.name,
             normalization=self.transform.normalization(),
-            slow_positions=getattr(self.sampler, "slow_positions", lambda: None)(),
+            slow_positions=self.sampler.slow_positions(),
             crops=crops,
             lost_frames=tuple(lost),
             damage=video.info.damage,

@@ -23,7 +23,11 @@ class Prediction:
     embeddings: NDArray[np.float32] | None = None
 
     def arrays(self) -> dict[str, Any]:
-        arrays: dict[str, Any] = {"scores": self.scores, "embeddings": self.embeddings}
+        arrays: dict[str, Any] = {
+            "scores": self.scores,
+            "embeddings": self.embeddings,
+            "trained": self.trained,
+        }
         if self.top:
             arrays["top_labels"], arrays["top_scores"] = map(np.array, zip(*self.top, strict=True))
         return {name: array for name, array in arrays.items() if array is not None}

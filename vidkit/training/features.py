@@ -1,0 +1,86 @@
+"""A dataset of feature records."""
+
+from bisect import bisect_right
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
+
+from vidkit.components import FeatureLoader
+from vidkit.errors import SourceError
+from vidkit.files import Source
+from vidkit.jobs.clips.randomness import Randomness
+from vidkit.jobs.features import Features, load_features
+from vidkit.records import FeatureRecord
+from vidkit.registry import resolve
+from vidkit.sources import Sources, find_sources
+from vidkit.training.dataset import BAD_SOURCE, EpochDataset, Item, OnError
+
+
+class FeatureDataset(EpochDataset):
+    """One item for each record in the files of a list, a folder or a glob.
+
+    An item is a dict of the record's padded tensors, with its `id` and its `index`. With `train`,
+    a record longer than the loader's `max_len` gives a new random run of rows each epoch.
+
+    Every file is read at the start, to count its records, unless `one_record_per_file` says that
+    there is no need. `on_error` is as for `ClipDataset`.
+    """
+
+    def __init__(
+        self,
+        sources: Sources,
+        *,
+        loader: FeatureLoader | str | None = None,
+        root: Source | None = None,
+        one_record_per_file: bool = False,
+        train: bool = False,
+        seed: int = 0,
+        on_error: OnError = "raise",
+    ) -> None:
+        super().__init__(seed=seed, on_error=on_error)
+        self.train = train
+        self.entries = find_sources(sources, root=root, kind="features", missing="warn")
+        self._loader = None if loader is None else resolve(FeatureLoader, loader)
+        self._shards: dict[int, Features] = {}
+        files = range(len(self.entries))
+        counts = (1 if one_record_per_file else self._count(file) for file in files)
+        self._starts = list(accumulate(counts, initial=0))
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def _count(self, file: int) -> int:
+        try:
+            features = load_features(self.entries[file].path, self._loader)
+        except BAD_SOURCE as error:
+            self._skip_or_raise(error)
+            return 0
+        # Shuffling would otherwise read a whole shard for each record.
+        if len(features) > 1:
+            self._shards[file] = features
+        return len(features)
+
+    def _item(self, index: int) -> Item:
+        file = bisect_right(self._starts, index) - 1
+        entry, position = self.entries[file], index - self._starts[file]
+        if file in self._shards:
+            features = self._shards[file]
+        elif len(features := load_features(entry.path, self._loader)) > 1:
+            raise SourceError(
+                f"{entry.key} holds {len(features)} records. Leave one_record_per_file off."
+            )
+        one = features[position]
+        if self.train:
+            rng = Randomness(self.seed, self.epoch, entry.key).for_clip(position)
+            one = replace(one, records=(_run_of_rows(one.records[0], rng.random()),))
+        return {**one.to_torch(), "id": one.ids[0]}
+
+
+def _run_of_rows(record: FeatureRecord, fraction: float) -> FeatureRecord:
+    """`max_len` rows of each stream, starting that fraction of the way through its spare ones."""
+    streams = {}
+    for name, rows in record.streams.items():
+        start = int(fraction * (max(rows.shape[0] - record.max_len, 0) + 1))
+        streams[name] = np.asarray(rows)[start : start + record.max_len]
+    return replace(record, streams=streams)
