@@ -2,45 +2,42 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning
-from vidkit_builtins.decoders.images.series import find_series, is_numbered
+from vidkit_builtins.decoders.images.series import find_series, in_order, is_numbered
 
 IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".pgm", ".ppm",
 )  # fmt: skip
 VIDEO_SUFFIXES = (
-    ".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".dv", ".flv", ".h264", ".h265", ".hevc",
-    ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf",
-    ".nii", ".nii.gz", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m",
+    ".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv", ".h264",
+    ".h265", ".hevc", ".ivf", ".m1v", ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov",
+    ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".nii", ".nii.gz", ".nut", ".ogv", ".qt", ".rm",
+    ".rmvb", ".ts", ".vob", ".webm", ".wmv", ".y4m",
 )  # fmt: skip
 _MOST_SERIES_NAMED = 6
 
 
 def is_frame_folder(folder: Path) -> bool:
     """Whether it holds images and no videos. A data set with a cover picture is not one."""
-    numbered = None
-    for _, subfolders, names in os.walk(folder):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        if _visible(names, VIDEO_SUFFIXES):
-            return False
-        images = _visible(names, IMAGE_SUFFIXES)
-        if numbered is None:
-            if not images:
-                return False
-            numbered = any(map(is_numbered, images))
-        elif images and not numbered:
-            return False
-    return numbered is not None
+    tree = _tree(folder)
+    names = next(tree, [])
+    images = _visible(names, IMAGE_SUFFIXES)
+    if not images or _visible(names, VIDEO_SUFFIXES):
+        return False
+    if any(map(is_numbered, images)):
+        # Beside frames, an animation or a subfolder of masks is a by-product.
+        return not any(_visible(below, VIDEO_SUFFIXES) for below in tree)
+    sources = (*VIDEO_SUFFIXES, *IMAGE_SUFFIXES, ".gif")
+    return not _visible(names, (".gif",)) and not any(_visible(below, sources) for below in tree)
 
 
 def frame_files(folder: Path, pattern: str | None) -> list[Path]:
     """The folder's one series of images, or those that match `pattern`, in natural order."""
-    from natsort import natsorted, ns
-
     names = _image_names(folder)
     if pattern is not None:
         matching = [name for name in names if fnmatchcase(name.lower(), pattern.lower())]
@@ -61,8 +58,14 @@ def frame_files(folder: Path, pattern: str | None) -> list[Path]:
                 option="pattern",
             )
         warnings.warn(f"{found} pattern={pattern!r} joins them.", VidkitWarning, stacklevel=5)
-    frames = sorted(name for each in series.values() for name in each)
-    return [folder / name for name in natsorted(frames, alg=ns.IGNORECASE | ns.PATH)]
+    return [folder / name for name in in_order(chain(*series.values()))]
+
+
+def _tree(folder: Path) -> Iterator[list[str]]:
+    """The names of the files in the folder, and then in each below it."""
+    for _, subfolders, names in os.walk(folder):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        yield names
 
 
 def _image_names(folder: Path) -> list[str]:

@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 import vidkit
 from vidkit.errors import DamagedFrameError, SourceError
 from vidkit_builtins.decoders.images.series import first_gap
+from vidkit_builtins.decoders.limits import check_frame_size
 
 # Pillow goes by content, and hands some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
@@ -51,6 +52,7 @@ class ImagesReader(vidkit.Reader):
         file = self.files[index]
         try:
             with Image.open(file, formats=_FORMATS) as image:
+                check_frame_size(file.name, image.height, image.width)
                 return _as_rgb(file.name, ImageOps.exif_transpose(image))
         except Image.DecompressionBombError as error:
             raise SourceError(f"{file.name} is too large. {error}") from None

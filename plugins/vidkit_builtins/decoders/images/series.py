@@ -5,15 +5,16 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from fnmatch import fnmatchcase
-from itertools import pairwise
-from os.path import commonprefix
+from itertools import pairwise, takewhile
 
 _NUMBER = re.compile(r"[0-9]+")
+_DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
 # A date, a time of day or a decimal is one counter, though it is written as several numbers.
 _COUNTER = re.compile(
-    r"(?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d(?:[-_. t]+\d\d(?:[-_.:]?\d\d){1,2}(?:[-_.]\d+)?)?(?!\d)"
+    r"(?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d"
+    r"(?:[-_. t]+\d\d(?:[-_.:]?\d\d){1,2}(?:[-_.]\d+)?)?(?!\d)"
     r"|\d\d?[-_.:h]\d\d[-_.:m]\d\d(?:[-_.s]\d+)?(?!\d)"
-    r"|\d+(?:\.\d+)?",
+    r"|^\d+\.\d+$|\d+",
     re.ASCII,
 )
 # With fewer consecutive numbers than this, the gaps are a way of counting and not losses.
@@ -43,6 +44,15 @@ def find_series(names: Sequence[str]) -> dict[str, list[str]]:
     for each in series:
         patterns[_pattern(each, [other[0] for other in series[:64] if other is not each])] += each
     return dict(patterns)
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Natural order, in which 9 comes before 10, and `0.25.png` before `0.5.png`."""
+    from natsort import natsorted, ns
+
+    names = sorted(names)
+    decimals = all(_DECIMAL.fullmatch(_stem(name)) for name in names)
+    return natsorted(names, key=_stem, alg=ns.FLOAT if decimals else ns.INT)
 
 
 def first_gap(names: Sequence[str]) -> tuple[str, str] | None:
@@ -77,14 +87,19 @@ def _pattern(names: list[str], others: list[str]) -> str:
     lowered = [name.lower() for name in names]
     if len(names) == 1:
         return glob.escape(names[0])
-    start = commonprefix(lowered).rstrip("0123456789")
-    end = commonprefix([name[len(start) :][::-1] for name in lowered])[::-1].lstrip("0123456789")
+    start = _common_start(lowered).rstrip("0123456789")
+    end = _common_start([name[len(start) :][::-1] for name in lowered])[::-1].lstrip("0123456789")
     start, end = glob.escape(start), glob.escape(end)
     candidates = [f"{start}*{end}", f"{start}[0-9]*{end}", f"{start}[0-9]*[0-9]{end}"]
     for pattern in candidates:
         if not any(fnmatchcase(other.lower(), pattern) for other in others):
             return pattern
     return f"{start}{'?' * (len(names[0]) - len(start) - len(end))}{end}"
+
+
+def _common_start(texts: list[str]) -> str:
+    pairs = zip(min(texts), max(texts), strict=False)
+    return "".join(first for first, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def _stem(name: str) -> str:

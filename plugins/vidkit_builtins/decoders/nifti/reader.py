@@ -1,5 +1,6 @@
 """Reading a volume's slices as frames, with nibabel."""
 
+import gzip
 import math
 import zlib
 from collections.abc import Sequence
@@ -8,15 +9,16 @@ from typing import Any
 
 import nibabel
 import numpy as np
-from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from numpy.typing import NDArray
 
 import vidkit
 from vidkit.errors import OptionError, SourceError
+from vidkit_builtins.decoders.limits import check_frame_size
 
 MAX_VOLUME_BYTES = 4 * 2**30
 _BEST_GZIP_RATIO = 1032
+_BAD_FILE = (OSError, EOFError, ValueError, OverflowError, zlib.error, HeaderDataError)
 # A few stray voxels must not darken the whole picture.
 _WINDOW_PERCENTILES = (0.1, 99.9)
 
@@ -28,17 +30,12 @@ class NiftiReader(vidkit.Reader):
         self, path: Path, *, window: tuple[float, float] | None, volume: int | None, fps: float
     ) -> None:
         try:
-            voxels, spacing = _load(path, volume)
+            with (gzip.open if _is_packed(path) else open)(path, "rb") as file:
+                voxels, spacing = _load(path, file, volume)
+                file.read(1)  # gzip compares its checksum on reaching the end.
         except vidkit.VidkitError:
             raise
-        except (
-            OSError,
-            EOFError,
-            ValueError,
-            zlib.error,
-            ImageFileError,
-            HeaderDataError,
-        ) as error:
+        except _BAD_FILE as error:
             raise SourceError(f"{path.name} is not a whole NIfTI volume: {error}") from error
         #: The volume as `(z, y, x)`, with the file's own type and scaling.
         self.intensities = voxels
@@ -64,11 +61,20 @@ class NiftiReader(vidkit.Reader):
         return frames
 
 
-def _load(path: Path, volume: int | None) -> tuple[NDArray[Any], tuple[float, float]]:
+def _is_packed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _load(path: Path, file: Any, volume: int | None) -> tuple[NDArray[Any], tuple[float, float]]:
     """The voxels in `(z, y, x)` order, and a voxel's width and height."""
-    image = nibabel.load(path, mmap=False)
-    if not isinstance(image, nibabel.Nifti1Image):
+    # `nibabel.load` would look for another file when the name's ending is in mixed case.
+    start = file.read(nibabel.Nifti2Header.sizeof_hdr)
+    kinds: list[Any] = [nibabel.Nifti1Image, nibabel.Nifti2Image]
+    kind = next((each for each in kinds if each.header_class.may_contain_header(start)), None)
+    if kind is None:
         raise SourceError(f"{path.name} is not a NIfTI volume (.nii or .nii.gz).")
+    file.seek(0)
+    image = kind.from_file_map(kind.make_file_map({"image": file}), mmap=False)
     shape = (*image.shape, 1, 1)
     _check_size(path, shape, image.get_data_dtype().itemsize)
     volumes = math.prod(shape[3:])
@@ -78,8 +84,7 @@ def _load(path: Path, volume: int | None) -> tuple[NDArray[Any], tuple[float, fl
             f"Set the nifti decoder's volume option, from 0 to {volumes - 1}.",
             option="volume",
         )
-    stored: Any = image.dataobj
-    voxels = np.asarray(stored.reshape((*shape[:3], volumes))[..., volume or 0]).T
+    voxels = np.asarray(image.dataobj.reshape((*shape[:3], volumes))[..., volume or 0]).T
     if voxels.dtype.names:
         voxels = np.stack([voxels[channel] for channel in "RGB"], axis=-1)
     if voxels.dtype.kind == "c":
@@ -91,12 +96,13 @@ def _load(path: Path, volume: int | None) -> tuple[NDArray[Any], tuple[float, fl
 def _check_size(path: Path, shape: tuple[int, ...], voxel_bytes: int) -> None:
     if min(shape) < 1:
         raise SourceError(f"{path.name} holds no voxels.")
+    check_frame_size(path.name, shape[1], shape[0])
     if (size := math.prod(shape[:3]) * voxel_bytes) > MAX_VOLUME_BYTES:
         raise SourceError(
             f"{path.name} claims a volume of {size / 2**30:.1f} GiB; "
             f"the limit is {MAX_VOLUME_BYTES // 2**30} GiB. Crop or resample it first."
         )
-    packing = 1 if path.suffix.lower() == ".nii" else _BEST_GZIP_RATIO
+    packing = _BEST_GZIP_RATIO if _is_packed(path) else 1
     if size > path.stat().st_size * packing:
         raise SourceError(
             f"{path.name} is cut off: it is too small for its {size} bytes of voxels."

@@ -1,0 +1,154 @@
+"""One file's row of an audit."""
+
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from vidkit.errors import SourceError
+from vidkit.files import Source, whole
+from vidkit.jobs.job import Result
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+FORMAT_VERSION = 1
+
+#: Every kind of finding, with its label.
+KINDS = {
+    "unreadable": "unreadable",
+    "damaged": "damaged",
+    "too_short": "too short",
+    "wrong_header_count": "wrong header count",
+    "variable_rate": "variable rate",
+    "rotated": "rotated",
+    "opencv": "misread by OpenCV",
+    "decord": "misread by decord",
+}
+# These cost frames with any decoder; the others matter only to some tools.
+_ERRORS = ("unreadable", "damaged", "too_short")
+
+_MEASURES = (
+    "frames", "header_frames", "lost_frames", "width", "height", "fps", "duration_seconds",
+    "rotation_degrees", "codec", "decoder", "opencv", "decord",
+)  # fmt: skip
+COLUMNS = ("name", "status", "problems", *_MEASURES, "details", "path")
+_ROW_FILE = "row.json"
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    #: A JPEG of the right frame beside a peer's, or the file that holds it.
+    evidence: bytes | Path | None = field(default=None, repr=False)
+
+    def jpeg(self) -> bytes | None:
+        return self.evidence.read_bytes() if isinstance(self.evidence, Path) else self.evidence
+
+    def picture(self) -> "Image | None":
+        from PIL import Image
+
+        jpeg = self.jpeg()
+        return Image.open(io.BytesIO(jpeg)) if jpeg else None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FileAudit(Result):
+    """What an audit found in one source."""
+
+    name: str
+    path: Path
+    findings: tuple[Finding, ...] = ()
+    #: Counts, size, rate and each peer's verdict, as far as they are known.
+    measures: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def failed(cls, name: str, path: Source, message: str) -> Self:
+        """The row of a source that could not be read."""
+        return cls(name, Path(path), (Finding("unreadable", message),))
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        return tuple(finding.kind for finding in self.findings)
+
+    @property
+    def status(self) -> Literal["ok", "warning", "error"]:
+        if any(kind in _ERRORS for kind in self.problems):
+            return "error"
+        return "warning" if self.findings else "ok"
+
+    def row(self) -> dict[str, Any]:
+        """Plain values under `COLUMNS`."""
+        values = self.facts() | {
+            "name": self.name,
+            "problems": " ".join(self.problems),
+            "details": " ".join(finding.message for finding in self.findings),
+            "path": str(self.path),
+        }
+        return {column: values[column] for column in COLUMNS}
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "problems": {finding.kind: finding.message for finding in self.findings},
+            **{name: self.measures.get(name) for name in _MEASURES},
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": self.name, "path": str(self.path), **self.facts()}
+
+    def save(self, path: Source) -> Path:
+        """Write a folder of `row.json` and any evidence, as `opencv.jpg` and `decord.jpg`."""
+        path = Path(path)
+        with whole(path) as folder:
+            folder.mkdir()
+            stored = {"format_version": FORMAT_VERSION, **self.to_dict()}
+            (folder / _ROW_FILE).write_text(json.dumps(stored, indent=1) + "\n")
+            for finding in self.findings:
+                if jpeg := finding.jpeg():
+                    (folder / f"{finding.kind}.jpg").write_bytes(jpeg)
+        return path
+
+    @classmethod
+    def load(cls, path: Source) -> Self:
+        """Read what `save` wrote. Evidence stays on disk."""
+        folder = Path(path)
+        try:
+            stored = json.loads((folder / _ROW_FILE).read_bytes())
+            if (version := stored["format_version"]) > FORMAT_VERSION:
+                raise SourceError(
+                    f"{folder} has audit format {version}; this vidkit reads up to "
+                    f"{FORMAT_VERSION}. Upgrade vidkit."
+                )
+            return cls.from_facts(stored["name"], stored["path"], stored, folder)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise SourceError(f"{folder} is not a saved audit: {error}.") from error
+
+    @classmethod
+    def from_facts(cls, name: str, path: Source, facts: Mapping[str, Any], folder: Path) -> Self:
+        """The inverse of `facts`, with evidence from the folder that `save` wrote."""
+        findings = []
+        for kind, message in facts["problems"].items():
+            evidence = folder / f"{kind}.jpg"
+            findings.append(Finding(kind, message, evidence if evidence.is_file() else None))
+        return cls(name, Path(path), tuple(findings), {each: facts[each] for each in _MEASURES})
+
+    def summary(self) -> str:
+        lines = [f"{printable(self.name)}: {self.status}"]
+        lines += [f"  {KINDS[each.kind]}: {printable(each.message)}" for each in self.findings]
+        return "\n".join(lines)
+
+    def picture(self) -> "Image":
+        from vidkit.pictures.audit import stacked, text_card
+
+        evidence = [picture for each in self.findings if (picture := each.picture())]
+        labels = ", ".join(KINDS[kind] for kind in self.problems)
+        return stacked(evidence) if evidence else text_card(labels or "no problems")
+
+
+def printable(text: str) -> str:
+    """Text with control characters, and bytes of a name that are not UTF-8, written as escapes."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

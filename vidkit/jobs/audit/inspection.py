@@ -1,0 +1,113 @@
+"""Decoding one source from end to end, and saying what was found."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vidkit.components import Decoder, Sampler
+from vidkit.errors import SourceError, TooShortError, VidkitWarning
+from vidkit.info import VideoInfo
+from vidkit.jobs.audit.findings import Finding
+from vidkit.jobs.audit.matching import Matcher
+from vidkit.jobs.audit.peers import ask_peers, choose_probes
+from vidkit.jobs.audit.verdicts import judge
+from vidkit.jobs.job import Progress
+from vidkit.video import Video
+
+_MOST_LOST_NAMED = 8
+
+
+def inspect_source(
+    path: Path,
+    *,
+    decoder: Decoder | None,
+    sampler: Sampler | None,
+    probes: int,
+    timeout_seconds: float,
+    progress: Progress,
+) -> tuple[list[Finding], dict[str, Any]]:
+    """The findings and the measures of a row."""
+    with (
+        warnings.catch_warnings(action="ignore", category=VidkitWarning),
+        Video(path, decoder) as video,
+    ):
+        info = video.info
+        answers = {}
+        if probes and video.decoder.name == "pyav":
+            indices = choose_probes(info, probes)
+            answers = ask_peers(
+                video.path, indices, timeout_seconds, lambda: progress(0, len(video))
+            )
+        matcher = Matcher(answers)
+        for frame in video.stream():
+            matcher.see(int(frame.indices), frame.pixels)
+            progress(int(frame.indices) + 1, len(video))
+        lost = video.lost_frames
+    if len(lost) == info.frame_count:
+        raise SourceError(f"None of the {len(lost)} frames of {info.name} decodes.")
+    findings = [*_damage(info, lost), *_too_short(info, sampler), *_surprises(info)]
+    measures = _measures(info) | {"lost_frames": len(lost), "decoder": video.decoder.name}
+    for peer, answer in answers.items():
+        measures[peer], finding = judge(peer, answer, matcher.matches(peer), info)
+        findings += [finding] if finding else []
+    return findings, measures
+
+
+def _measures(info: VideoInfo) -> dict[str, Any]:
+    return {
+        "frames": info.frame_count,
+        "header_frames": info.header_frame_count,
+        "width": info.width,
+        "height": info.height,
+        "fps": round(info.fps, 4),
+        "duration_seconds": round(info.duration_seconds, 4),
+        "rotation_degrees": info.rotation_degrees,
+        "codec": info.codec,
+    }
+
+
+def _damage(info: VideoInfo, lost: list[int]) -> Iterator[Finding]:
+    sentences = list(info.damage)
+    if lost:
+        named = ", ".join(map(str, lost[:_MOST_LOST_NAMED]))
+        more = " and more" if len(lost) > _MOST_LOST_NAMED else ""
+        sentences.append(f"Decoding loses {len(lost)} of {info.frame_count} frames: {named}{more}.")
+    if sentences:
+        yield Finding("damaged", " ".join(sentences))
+
+
+def _too_short(info: VideoInfo, sampler: Sampler | None) -> Iterator[Finding]:
+    if sampler is None:
+        return
+    try:
+        length = np.shape(sampler.indices(info, np.random.default_rng(0)))[-1]
+    except TooShortError as error:
+        yield Finding("too_short", str(error))
+        return
+    if length > info.frame_count:
+        yield Finding(
+            "too_short",
+            f"It has {info.frame_count} frames, so {sampler.name} repeats some to make {length}.",
+        )
+
+
+def _surprises(info: VideoInfo) -> Iterator[Finding]:
+    if info.header_frame_count not in (None, 0, info.frame_count):
+        yield Finding(
+            "wrong_header_count",
+            f"The header says {info.header_frame_count} frames; there are {info.frame_count}.",
+        )
+    if info.variable_rate:
+        steps = np.diff(info.seconds) * 1000
+        yield Finding(
+            "variable_rate", f"Frames last from {steps.min():.1f} to {steps.max():.1f} ms."
+        )
+    if info.rotation_degrees:
+        yield Finding(
+            "rotated",
+            f"Frames must be turned {info.rotation_degrees} degrees counter-clockwise "
+            "to be upright; vidkit does that.",
+        )

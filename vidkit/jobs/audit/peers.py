@@ -1,0 +1,117 @@
+"""Asking OpenCV and decord for frames the way their users do, each in a worker process."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from vidkit.components import Pixels
+from vidkit.info import VideoInfo
+from vidkit.jobs.audit.glimpse import Glimpse
+from vidkit.jobs.job import Progress
+from vidkit.workers import WorkerError
+from vidkit.workers.kept import call_isolated
+
+#: Gives a frame as RGB, or `None` where the library has none.
+Seek = Callable[[int], Pixels | None]
+
+_BEAT_SECONDS = 0.1
+
+
+def open_opencv(path: Path) -> Seek:
+    import cv2
+
+    os.environ["OPENCV_FFMPEG_CAPTURE_OPTIONS"] = "protocol_whitelist;file"
+    capture = cv2.VideoCapture(os.fsencode(path), cv2.CAP_FFMPEG)  # type: ignore[call-overload]
+    if not capture.isOpened():
+        raise OSError("it cannot open the file")
+
+    def seek(index: int) -> Pixels | None:
+        capture.set(cv2.CAP_PROP_POS_FRAMES, index)
+        found, bgr = capture.read()
+        return np.ascontiguousarray(bgr[..., ::-1]) if found else None
+
+    return seek
+
+
+def open_decord(path: Path) -> Seek:
+    import decord
+
+    reader = decord.VideoReader(str(path))
+    return lambda index: reader[index].asnumpy() if index < len(reader) else None
+
+
+class Peer(NamedTuple):
+    label: str
+    module: str
+    open: Callable[[Path], Seek]
+
+
+PEERS = {
+    "opencv": Peer("OpenCV", "cv2", open_opencv),
+    "decord": Peer("decord", "decord", open_decord),
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a peer gave for each frame number, or why it gave nothing."""
+
+    frames: dict[int, Glimpse | None] = field(default_factory=dict)
+    failure: WorkerError | None = None
+    installed: bool = True
+
+
+def choose_probes(info: VideoInfo, count: int) -> list[int]:
+    """Both ends, frames around keyframes, where seeking goes wrong first, and others; shuffled."""
+    rng = np.random.default_rng(0)
+    last = info.frame_count - 1
+    keyframes = rng.permutation([] if info.keyframes is None else info.keyframes)[: count // 8]
+    around = [int(keyframe) + step for keyframe in keyframes for step in (-1, 0, 1)]
+    others = rng.choice(info.frame_count, min(count, info.frame_count), replace=False).tolist()
+    chosen = dict.fromkeys(index for index in (last, 0, *around, *others) if 0 <= index <= last)
+    return [int(index) for index in rng.permutation(list(chosen)[:count])]
+
+
+def ask_peers(
+    path: Path, indices: Sequence[int], timeout_seconds: float, beat: Callable[[], None]
+) -> dict[str, Answer]:
+    """Calls `beat` while it waits, so that a peer's hang is not taken for its caller's."""
+    with ThreadPoolExecutor(1) as thread:
+        asked = {
+            name: thread.submit(ask, peer, path, indices, timeout_seconds)
+            for name, peer in PEERS.items()
+        }
+        while wait(asked.values(), _BEAT_SECONDS).not_done:
+            beat()
+    return {name: answer.result() for name, answer in asked.items()}
+
+
+def ask(peer: Peer, path: Path, indices: Sequence[int], timeout_seconds: float) -> Answer:
+    if not find_spec(peer.module):
+        return Answer(installed=False)
+    try:
+        return Answer(
+            call_isolated(
+                peer.label, _seek_all, peer, path, indices, timeout_seconds=timeout_seconds
+            )
+        )
+    except WorkerError as error:
+        return Answer(failure=error)
+
+
+def _seek_all(
+    peer: Peer, path: Path, indices: Sequence[int], *, progress: Progress
+) -> dict[int, Glimpse | None]:
+    seek = peer.open(path)
+    frames: dict[int, Glimpse | None] = {}
+    for index in indices:
+        progress(len(frames), len(indices))
+        pixels = seek(index)
+        frames[index] = None if pixels is None else Glimpse.of(pixels)
+    return frames
