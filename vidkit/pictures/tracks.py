@@ -1,0 +1,101 @@
+"""Timelines to click on: time runs from the left edge to the right one.
+
+They are drawn on a clear ground, in colours that read on a light page and on a dark one.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+Colour = tuple[int, int, int]
+
+GREY, BLUE, ORANGE = (135, 139, 146), (56, 142, 235), (240, 150, 20)
+_WIDTH, _LANE, _FONT_SIZE = 1400, 30, 21
+_AXIS_HEIGHT, _LEGEND_HEIGHT = 36, 30
+_MOST_TICKS = 10
+
+
+def sampling_track(
+    seconds: NDArray[np.float64],
+    duration_seconds: float,
+    keyframes: NDArray[np.int64] | None,
+    indices: NDArray[np.int64],
+    clip: int,
+) -> Image.Image:
+    """A lane each for the keyframes, every clip's frames, and the frames of one `clip`."""
+    lanes = [("all clips", BLUE, indices), (f"clip {clip + 1}", ORANGE, indices[clip])]
+    if len(indices) == 1:
+        lanes = [("sampled frames", ORANGE, indices)]
+    if keyframes is not None:
+        lanes.insert(0, ("keyframes", GREY, keyframes))
+    track = _Track(duration_seconds, len(lanes) * _LANE, [lane[:2] for lane in lanes])
+    for place, (_, colour, frames) in enumerate(lanes):
+        top = _LEGEND_HEIGHT + place * _LANE
+        for x in np.unique(track.x(seconds[frames])).tolist():
+            track.pen.rectangle((x, top + 4, x + 3, top + _LANE - 4), colour)
+    return track.picture
+
+
+def score_track(
+    seconds: NDArray[np.float64],
+    duration_seconds: float,
+    curves: Sequence[tuple[str, NDArray[np.float32], Sequence[tuple[float, float]]]],
+) -> Image.Image:
+    """One or two `(name, scores, events' start and end seconds)`, on one scale."""
+    colours = (ORANGE, BLUE)[: len(curves)]
+    highest = max((float(np.nan_to_num(scores).max()) for _, scores, _ in curves), default=0)
+    legend = [(curve[0], colour) for curve, colour in zip(curves, colours, strict=True)]
+    track = _Track(duration_seconds, 4 * _LANE, legend)
+    if curves:
+        scale = f"peak: {highest:.1%} of the frame"
+        track.pen.text((_WIDTH, 2), scale, GREY, track.font, anchor="ra")
+    for place, ((_, scores, events), colour) in enumerate(zip(curves, colours, strict=True)):
+        top = _LEGEND_HEIGHT + 12 * place
+        for span in events:
+            start, end = track.x(np.array(span))
+            track.pen.rectangle((start, top, end + 2, top + 8), colour)
+        # The highest score in each column, so that a brief event in a long video still shows.
+        columns, starts = np.unique(track.x(seconds), return_index=True)
+        peaks = np.maximum.reduceat(np.nan_to_num(scores), starts) / (highest or 1)
+        heights = track.floor - 2 - peaks * (3 * _LANE)
+        track.pen.line(np.stack([columns, heights], 1).ravel().tolist(), colour, width=3)
+    return track.picture
+
+
+class _Track:
+    """A legend, an empty band `height` high, and a time axis."""
+
+    def __init__(self, duration: float, height: int, legend: Sequence[tuple[str, Colour]]) -> None:
+        self.duration, self.floor = duration, _LEGEND_HEIGHT + height
+        self.picture = Image.new("RGBA", (_WIDTH, self.floor + _AXIS_HEIGHT), (*GREY, 0))
+        self.pen, self.font = ImageDraw.Draw(self.picture), ImageFont.load_default(_FONT_SIZE)
+        self.pen.rectangle((0, _LEGEND_HEIGHT, _WIDTH, self.floor), (*GREY, 34))
+        left = 0.0
+        for name, colour in legend:
+            self.pen.rectangle((left, 7, left + 13, 20), colour)
+            self.pen.text((left + 21, 2), name, GREY, self.font)
+            left += self.pen.textlength(name, self.font) + 52
+        for tick in np.arange(0, 0.95 * duration, _round_step(duration / _MOST_TICKS)):
+            x = int(self.x(tick))
+            self.pen.line((x, self.floor, x, self.floor + 26), GREY, width=2)
+            self.pen.text((x + 7, self.floor + 6), _clock(tick, duration), GREY, self.font)
+
+    def x(self, seconds: NDArray[np.float64]) -> NDArray[np.int64]:
+        return np.minimum(seconds / self.duration * _WIDTH, _WIDTH - 4).astype(np.int64)
+
+
+def _round_step(least: float) -> float:
+    unit = 3600 if least > 1800 else 60 if least > 30 else 1
+    power = 10.0 ** math.floor(math.log10(least / unit)) * unit
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
+    return max(step, unit) if unit > 1 else step
+
+
+def _clock(seconds: float, duration: float) -> str:
+    if duration <= 300:
+        return f"{seconds:g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"

@@ -1,0 +1,8 @@
+"""Panels for tuning a job by eye in a notebook: `ClipsPanel("video.mp4")` is all it takes."""
+
+from vidkit.widgets.audit import AuditPanel
+from vidkit.widgets.clips import ClipsPanel
+from vidkit.widgets.features import FeaturesPanel
+from vidkit.widgets.motion import MotionPanel
+
+__all__ = ["AuditPanel", "ClipsPanel", "FeaturesPanel", "MotionPanel"]

@@ -1,0 +1,124 @@
+"""The clips panel."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from vidkit.components import Sampler
+from vidkit.frames import Frames
+from vidkit.info import VideoInfo
+from vidkit.jobs.clips import Clips, ClipsJob
+from vidkit.pictures.marks import fitted, with_boxes
+from vidkit.pictures.sheet import contact_sheet, frame_caption, spread
+from vidkit.pictures.tracks import sampling_track
+from vidkit.sources import Entry
+from vidkit.widgets.footage import Footage
+from vidkit.widgets.latest import Later
+from vidkit.widgets.parts import Figure, box
+from vidkit.widgets.player import Player
+from vidkit.widgets.stepper import Stepper
+
+_MOST_IN_STRIP = 32
+
+
+class _Still(Sampler):
+    """One frame in every place, to see it through a clip's transform without decoding the clip."""
+
+    name = "still"
+
+    frame: int
+    shape: tuple[int, int]
+
+    def indices(self, info: VideoInfo, rng: np.random.Generator) -> NDArray[np.int64]:
+        return np.full(self.shape, self.frame)
+
+
+class ClipsPanel(Player[ClipsJob]):
+    """Choose frames and a transform, and see each clip as the model will."""
+
+    job_name = "clips"
+    sections: ClassVar = {
+        "Sampler": ["sampler"],
+        "Transform": ["transform"],
+        "Model": [
+            *["model", "weights", "onnx_normalizes", "model_output"],
+            *["top_k", "class_names", "device"],
+        ],
+    }
+
+    def _build_stage(self) -> list[Any]:
+        self.source_view, self.model_view = Figure("Source, with the crop"), Figure(lossless=True)
+        self.model_view.widget.add_class("vk-model")
+        self.strip = Figure()
+        self.clip = Stepper("clip", self._on_clip)
+        self.in_clip = Stepper("frame of the clip", self._on_clip, play=True)
+        self._clips: Later[Clips] = self._later(keep=2)
+        self._indices: NDArray[np.int64] = np.zeros((1, 1), np.int64)
+        return [
+            box("views", self.source_view.widget, self.model_view.widget),
+            self._build_player(),
+            box("bar", self.in_clip.widget, self.clip.widget),
+            self.strip.widget,
+            self.about.widget,
+        ]
+
+    def _on_clip(self) -> None:
+        frames = self._indices.take(self.clip.position, axis=0, mode="clip")
+        self.scrubber.go(int(frames.take(self.in_clip.position, mode="clip")))
+        self.redraw()
+
+    def _draw_frame(self, job: ClipsJob, entry: Entry, footage: Footage, frame: Frames) -> bool:
+        if entry.frame_range is not None:
+            span = entry.frame_range.start, entry.frame_range.stop
+            job = job.model_copy(update={"frame_range": span})
+        video, info, index = footage.video("screen"), footage.info, int(frame.indices)
+        try:
+            self._indices = indices = job.indices(video, key=entry.key)
+        except Exception:
+            self.source_view.show(fitted(frame.pixels))
+            raise
+        clips, length = indices.shape
+        self.clip.span(clips)
+        row = self.clip.position
+        seconds = info.seconds[indices[row]]
+        self.in_clip.span(length, (length - 1) / np.ptp(seconds) if np.ptp(seconds) else 4)
+        self.clip.readout.show(f"clip {row + 1} of {clips}")
+        self.in_clip.readout.show(f"its frame {self.in_clip.position + 1} of {length}")
+
+        self.source_view.show(with_boxes(frame.pixels, job.regions(video, row, key=entry.key)))
+        still = {"sampler": _Still(frame=index, shape=indices.shape), "frame_range": None}
+        seen = job.model_copy(update=still).clips(video, key=entry.key, only=row)
+        crops = np.hstack([seen.pixels(crop)[0] for crop in range(len(seen.data))])
+        size = f"{seen.data.shape[-1]}x{seen.data.shape[-2]}"
+        sampled = "" if index in indices[row] else ", if sampled"
+        self.model_view.show(Image.fromarray(crops), f"Model's view, {size}{sampled}")
+        self.timeline.show_once(
+            (footage, indices.tobytes(), indices.shape, row),
+            lambda: sampling_track(
+                info.seconds, info.duration_seconds, info.keyframes, indices, row
+            ),
+        )
+
+        key = (footage, entry, row, job)
+        check = self._clips.lane.check
+        clip = self._clips.get(
+            key, lambda: job.clips(footage.video("clip", check), key=entry.key, only=row)
+        )
+        self.strip.waiting(clip is None)
+        if clip is not None:
+            shape = (clips * len(clip.data), *clip.data.shape[1:])
+            caption = f"Clip {row + 1} as the model sees it. The whole result is float32 {shape}."
+            self.strip.show_once(key, lambda: _strip(clip), caption)
+        return clip is not None
+
+
+def _strip(clip: Clips) -> Image.Image:
+    shown = spread(clip.indices.shape[1], _MOST_IN_STRIP)
+    crops = range(len(clip.data))
+    return contact_sheet(
+        [frame for crop in crops for frame in clip.pixels(crop)[shown]],
+        [frame_caption(clip.indices[0, at], clip.seconds[0, at]) for _ in crops for at in shown],
+        cell_size=112,
+    )

@@ -1,0 +1,143 @@
+"""Controls made from declared options.
+
+A control's `value` is what it was given until a person edits it. Widgets round and clamp what they
+display, so their own values are never read back except in answer to an edit.
+"""
+
+import json
+import math
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import ipywidgets as ui
+from pydantic import PydanticUserError, TypeAdapter
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
+
+from vidkit.jobs.flags import parse_typed
+from vidkit.widgets.parts import Note, box, printable
+
+# How far past its usual value a slider reaches when the option has no near upper limit.
+_SLIDER_REACH = 4
+_NUMBERS = ("integer", "number")
+
+
+class Control:
+    """A labelled input with its help, and its error when it has one."""
+
+    def __init__(self, name: str, about: str, edited: Callable[[], None], *inputs: Any) -> None:
+        self.input = inputs[-1]
+        self.help, self.error = Note("help", about), Note("error")
+        row = box("row", Note("label", name).widget, *inputs)
+        self.widget = box("control", row, self.error.widget, self.help.widget)
+        self._edited = edited
+
+
+class OptionControl(Control):
+    """A checkbox, a menu, a number with a slider, or text, as the option's type asks."""
+
+    def __init__(self, name: str, field: FieldInfo, value: Any, edited: Callable[[], None]) -> None:
+        self._field = field
+        self._schema, self._optional = _schema_of(field)
+        self._type = self._schema.get("type")
+        self._showing = False
+        self.value = value
+        self.slider = self._make_slider(field.default) if self._type in _NUMBERS else None
+        inputs = [each for each in (self.slider, self._make_input()) if each is not None]
+        super().__init__(name, " ".join((field.description or "").split()), edited, *inputs)
+        self._show()
+        self.input.observe(self._on_input, "value")
+        if self.slider is not None:
+            self.slider.observe(self._on_slider, "value")
+
+    def set(self, value: Any) -> None:
+        """Take a value as if a person had entered it."""
+        self.value = value
+        self._show()
+        self._edited()
+
+    def _choices(self) -> list[Any] | None:
+        choices = [False, True] if self._type == "boolean" else self._schema.get("enum")
+        return [None, *choices] if choices and self._optional else choices
+
+    def _make_input(self) -> Any:
+        if self._type == "boolean" and not self._optional:
+            return ui.Checkbox(indent=False)
+        if choices := self._choices():
+            return ui.Dropdown(options=[(_spelt(each) or "not set", each) for each in choices])
+        if self._type in _NUMBERS and not self._optional:
+            return ui.IntText() if self._type == "integer" else ui.FloatText()
+        return ui.Text(placeholder="not set", continuous_update=False)
+
+    def _make_slider(self, default: object) -> Any:
+        schema, whole = self._schema, self._type == "integer"
+        low = schema.get("minimum", schema.get("exclusiveMinimum"))
+        if low is None or "enum" in schema:
+            return None
+        usual = max([1, low, *(n for n in (default, self.value) if isinstance(n, int | float))])
+        high = schema.get("maximum", schema.get("exclusiveMaximum", math.inf))
+        high = high if high <= 20 * usual else max(_SLIDER_REACH * usual, low + 16)
+        if high <= low:
+            return None
+        step = 1 if whole else 10 ** math.floor(math.log10((high - low) / 50))
+        low += step * ("exclusiveMinimum" in schema)
+        high -= step * (high == schema.get("exclusiveMaximum"))
+        kind = ui.IntSlider if whole else ui.FloatSlider
+        return kind(min=low, max=max(low, high), step=step, readout=False)
+
+    def _show(self) -> None:
+        self._showing = True
+        try:
+            value = to_jsonable_python(self.value, fallback=str)
+            if isinstance(self.input, ui.Text):
+                self.input.value = _spelt(value)
+            elif value is not None or self._optional:
+                self.input.value = value
+            self._move_slider()
+        finally:
+            self._showing = False
+
+    def _move_slider(self) -> None:
+        if self.slider is not None and isinstance(self.value, int | float):
+            showing, self._showing = self._showing, True
+            self.slider.value = min(max(self.slider.min, self.value), self.slider.max)
+            self._showing = showing
+
+    def _on_input(self, change: Any) -> None:
+        if not self._showing:
+            self.value = self._parsed(change.new) if isinstance(self.input, ui.Text) else change.new
+            self._move_slider()
+            self._edited()
+
+    def _on_slider(self, change: Any) -> None:
+        if not self._showing:
+            # Steps of 0.1 add up to 0.30000000000000004.
+            self.set(round(change.new, 9))
+
+    def _parsed(self, text: str) -> Any:
+        if not text.strip():
+            return None if self._optional else [] if self._type == "array" else text
+        return parse_typed(text, self._field)
+
+
+def _schema_of(field: FieldInfo) -> tuple[dict[str, Any], bool]:
+    """The JSON schema of a field's type without `None`, and whether `None` is allowed."""
+    annotation: Any = field.annotation
+    if field.metadata:
+        annotation = Annotated[(annotation, *field.metadata)]
+    try:
+        schema = TypeAdapter(annotation).json_schema()
+    except PydanticUserError:
+        return {}, True
+    forms = schema.get("anyOf", [schema])
+    real = [form for form in forms if form.get("type") != "null"]
+    only = real[0] if len(real) == 1 else {}
+    if "$ref" in only:
+        only = schema["$defs"][only["$ref"].rpartition("/")[2]]
+    return only, len(real) < len(forms)
+
+
+def _spelt(value: object) -> str:
+    if value is None:
+        return ""
+    return printable(value) if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,58 @@
+"""The features panel."""
+
+from typing import Any, ClassVar
+
+import ipywidgets as ui
+
+from vidkit.jobs.features import Features, FeaturesJob
+from vidkit.lab.overview import gather_records
+from vidkit.sources import Entry
+from vidkit.widgets.latest import Later
+from vidkit.widgets.panel import Panel
+from vidkit.widgets.parts import Figure, Note, box, offer, printable
+from vidkit.widgets.stepper import Stepper
+
+
+class FeaturesPanel(Panel[FeaturesJob]):
+    """Browse feature records, all of them or those with one label."""
+
+    job_name = "features"
+    sections: ClassVar = {"Loader": ["loader", "vocabulary"]}
+
+    def _build_stage(self) -> list[Any]:
+        self.record = Stepper("record", self.redraw)
+        self.label = ui.Dropdown()
+        self.label.observe(self.redraw, "value")
+        self.record_view, self.overview = Figure(lossless=True), Figure(lossless=True)
+        self.about = Note("help")
+        self._loaded: Later[Features] = self._later()
+        return [
+            box("bar", self.record.widget, self.label),
+            self.record_view.widget,
+            self.overview.widget,
+            self.about.widget,
+        ]
+
+    def _draw(self, job: FeaturesJob, entries: list[Entry]) -> None:
+        features = self._loaded.get(
+            (job, entries), lambda: gather_records(job, entries, self._loaded.lane.check)
+        )
+        for figure in (self.record_view, self.overview):
+            figure.waiting(features is None)
+        if features is None:
+            self.about.show("Loading...")
+            return
+        labels = features.label_names
+        names = sorted({name for names in labels for name in names})
+        label = offer(self.label, [("any label", ""), *((printable(n), n) for n in names)])
+        places = [place for place, names in enumerate(labels) if not label or label in names]
+        self.record.span(len(places))
+        self.record.readout.show(f"record {self.record.position + 1} of {len(places):,}")
+        place = places[self.record.position]
+        caption = f"{features.ids[place]}: {', '.join(labels[place]) or 'no labels'}"
+        self.record_view.show_once((features, place), features[place].picture, caption)
+        if len(features) > 1:
+            self.overview.show_once(features, features.picture, "All records")
+        else:
+            self.overview.show(None, "")
+        self.about.show(features.summary())

@@ -1,0 +1,109 @@
+"""Small widgets that every panel is built from."""
+
+import html
+import io
+from collections.abc import Callable, Iterable, Sequence
+from importlib.resources import files
+from typing import Any
+
+import ipywidgets as ui
+from PIL.Image import Image
+
+from vidkit.errors import VidkitError
+
+
+def styled(kind: Any, css: str, *arguments: Any, **traits: Any) -> Any:
+    """A widget with a class from `panel.css`."""
+    widget = kind(*arguments, **traits)
+    widget.add_class(f"vk-{css}")
+    return widget
+
+
+def box(css: str, *children: Any) -> Any:
+    return styled(ui.Box, css, children)
+
+
+def button(label: str, icon: str, pressed: Callable[[], object], tooltip: str = "") -> Any:
+    widget = ui.Button(description=label, icon=icon, tooltip=tooltip or label)
+    widget.on_click(lambda _: pressed())
+    return widget
+
+
+def offer(menu: Any, options: Sequence[tuple[str, Any]]) -> Any:
+    """Fill a menu with `(label, value)` pairs, keep its choice if possible, and return that."""
+    if list(menu.options) != list(options):
+        values = [value for _, value in options]
+        place = values.index(menu.value) if menu.value in values else 0
+        menu.options = options
+        menu.index = place if options else None
+    return menu.value
+
+
+def asset(name: str) -> str:
+    return files("vidkit.widgets").joinpath(name).read_text(encoding="utf-8")
+
+
+def printable(text: object) -> str:
+    """Text that JSON can carry, even from a file name that is not UTF-8."""
+    return str(text).encode(errors="backslashreplace").decode()
+
+
+def explain(error: BaseException) -> str:
+    return str(error) if isinstance(error, VidkitError) else f"{type(error).__name__}: {error}"
+
+
+def close_widgets(widgets: Iterable[Any]) -> None:
+    """Close widgets with all that they hold; ipywidgets keeps each one alive until then."""
+    for widget in widgets:
+        close_widgets(getattr(widget, "children", ()))
+        close_widgets(getattr(widget, part) for part in ("layout", "style") if part in widget.keys)
+        widget.unobserve_all()
+        widget.close()
+
+
+class Note:
+    """Plain text. It is the only way that words reach a panel's page, so none become HTML."""
+
+    def __init__(self, css: str, text: str = "") -> None:
+        self.text = text
+        self.widget = styled(ui.HTML, css, html.escape(printable(text)))
+
+    def show(self, text: str) -> None:
+        self.text = text
+        self.widget.value = html.escape(printable(text))
+
+
+class Figure:
+    """A picture under a caption, with room for a layer on top that takes the mouse."""
+
+    def __init__(self, caption: str = "", layer: Any = None, *, lossless: bool = False) -> None:
+        self.caption = Note("caption", caption)
+        self.image = ui.Image(format="png" if lossless else "jpeg")
+        self.image.layout.display = "none"
+        canvas = box("canvas", self.image, *([] if layer is None else [layer]))
+        self.widget = box("figure", self.caption.widget, canvas)
+        self._key: object = None
+
+    def show(self, picture: Image | None, caption: str | None = None) -> None:
+        self._key = None
+        if picture is not None:
+            encoded = io.BytesIO()
+            picture.save(encoded, self.image.format, quality=90, compress_level=1)
+            self.image.value = encoded.getvalue()
+        self.image.layout.display = "none" if picture is None else None
+        if caption is not None:
+            self.caption.show(caption)
+
+    @property
+    def drawn(self) -> bool:
+        return bool(self.image.layout.display != "none")
+
+    def show_once(self, key: object, draw: Callable[[], Image], caption: str | None = None) -> None:
+        """Draw only if `key` differs from the last one."""
+        if key != self._key or not self.drawn:
+            self.show(draw(), caption)
+            self._key = key
+
+    def waiting(self, waiting: bool) -> None:
+        """Dim a picture whose successor is on its way."""
+        (self.widget.add_class if waiting else self.widget.remove_class)("vk-waiting")
