@@ -1,5 +1,19 @@
 """Stand-ins for the tools that vidkit replaces: changing the import is the whole migration."""
 
+from vidkit.compat.paddlevideo import (
+    ActionFeatureDecoder,
+    FeatureDecoder,
+    FrameDecoder,
+    MRIDecoder,
+    VideoDecoder,
+)
 from vidkit.compat.torchvision import process_video
 
-__all__ = ["process_video"]
+__all__ = [
+    "ActionFeatureDecoder",
+    "FeatureDecoder",
+    "FrameDecoder",
+    "MRIDecoder",
+    "VideoDecoder",
+    "process_video",
+]

@@ -1,0 +1,190 @@
+"""Stand-ins for PaddleVideo's decode stages. Each adds keys to the dict it is called with."""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from vidkit.components import Pixels
+from vidkit.errors import OptionError, SourceError, VidkitError
+from vidkit.jobs.features import load_features
+from vidkit.options import suggest
+from vidkit.registry import feature_loader
+from vidkit.video import Video
+
+Results = dict[str, Any]
+
+_BACKENDS = ("cv2", "decord", "pyav")
+_MODES = ("train", "valid", "test")
+
+
+class UnsupportedError(VidkitError, NotImplementedError):
+    """A backend or a mode that PaddleVideo does not have either."""
+
+
+class FrameList(Sequence[Pixels]):
+    """Acts as a list of every RGB frame, and decodes only those that are asked for."""
+
+    def __init__(self, video: Video) -> None:
+        self._video = video
+
+    def __len__(self) -> int:
+        return len(self._video)
+
+    def __getitem__(self, key: Any) -> Any:
+        pixels = self._video[key].pixels
+        return list(pixels) if isinstance(key, slice) else pixels
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self._video[:].pixels, dtype)
+
+
+@dataclass(frozen=True)
+class DecordArray:
+    """Acts as decord's `NDArray`."""
+
+    _pixels: Pixels
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._pixels.shape
+
+    def asnumpy(self) -> Pixels:
+        return self._pixels
+
+
+class DecordReader:
+    """Acts as decord's `VideoReader`."""
+
+    def __init__(self, video: Video) -> None:
+        self._video = video
+
+    def __len__(self) -> int:
+        return len(self._video)
+
+    def __getitem__(self, key: int | slice) -> DecordArray:
+        return DecordArray(self._video[key].pixels)
+
+    def get_batch(self, indices: Sequence[int] | NDArray[Any]) -> DecordArray:
+        return DecordArray(self._video[np.ravel(indices)].pixels)
+
+    def get_avg_fps(self) -> float:
+        return self._video.info.fps
+
+
+@dataclass(eq=False)
+class VideoDecoder:
+    """Adds `format`, `backend`, `frames` and `frames_len`; `"pyav"` also `start_idx`, `end_idx`.
+
+    `backend` chooses the shape of `frames`. All three read through vidkit's `pyav` decoder.
+    """
+
+    backend: str = "cv2"
+    mode: str = "train"
+    sampling_rate: float = 32
+    num_seg: int = 8
+    num_clips: int = 1
+    target_fps: float = 30
+
+    def __call__(self, results: Results) -> Results:
+        self._check()
+        video = Video(_filename(results), "pyav")
+        if self.backend == "pyav":
+            results.update(self._window(video))
+        else:
+            results["frames"] = FrameList(video) if self.backend == "cv2" else DecordReader(video)
+        results.update(format="video", backend=self.backend, frames_len=len(results["frames"]))
+        return results
+
+    def _check(self) -> None:
+        _check_choice("backend", self.backend, _BACKENDS)
+        if self.backend != "pyav":
+            return
+        _check_choice("mode", self.mode, _MODES)
+        for option in ("sampling_rate", "num_seg", "target_fps"):
+            if not 0 < (value := getattr(self, option)) < math.inf:
+                raise OptionError(f"{option}={value!r} must be above 0.", option=option)
+
+    def _window(self, video: Video) -> Results:
+        info = video.info
+        length = self.sampling_rate * self.num_seg / self.target_fps * (info.header_fps or info.fps)
+        start = 0.0 if self.mode == "test" else random.uniform(0, max(len(video) - length, 0))
+        end = start + length - 1
+        if info.header_duration_seconds is None:
+            return {"frames": FrameList(video), "start_idx": start, "end_idx": end}
+        first = min(math.ceil(start), len(video) - 1)
+        one_after = max(math.floor(end) + 1, first)
+        with video:
+            frames = list(video[first : one_after + 1].pixels)
+        return {"frames": frames, "start_idx": 0.0, "end_idx": length - 1}
+
+
+class FrameDecoder:
+    """Adds `format="frame"`. The sampler that follows reads the images."""
+
+    format: ClassVar[str] = "frame"
+
+    def __call__(self, results: Results) -> Results:
+        results["format"] = self.format
+        return results
+
+
+class MRIDecoder(FrameDecoder):
+    """Adds `format="MRI"`. The sampler that follows reads the volume."""
+
+    format = "MRI"
+
+
+@dataclass(eq=False)
+class _FeatureStage:
+    num_classes: int
+    max_len: int = 512
+    has_label: bool = True
+    _: KW_ONLY
+    overflow: str = "truncate"
+
+    def _add_record(self, results: Results, loader: str, **options: Any) -> Results:
+        options.update(max_len=self.max_len, overflow=self.overflow, any_width=True)
+        features = load_features(_filename(results), feature_loader(loader, **options))
+        if len(features) > 1:
+            raise SourceError(
+                f"{features.name} holds {len(features)} records, and this stage takes one a file. "
+                "Read a shard with vidkit.load_features."
+            )
+        for name, array in features[0].to_dict().items():
+            results[name] = array if array.ndim else array.item()
+        return results
+
+
+class FeatureDecoder(_FeatureStage):
+    """Adds a YouTube-8M record's `rgb_` and `audio_` `data`, `mask` and `len`, and `labels`."""
+
+    def __call__(self, results: Results) -> Results:
+        if not self.has_label:
+            return self._add_record(results, "youtube8m", labels="ignored")
+        return self._add_record(
+            results, "youtube8m", labels="required", num_classes=self.num_classes
+        )
+
+
+class ActionFeatureDecoder(_FeatureStage):
+    """Adds the same six for a FootballAction record, and `labels` and `iou_norm` if it has them."""
+
+    def __call__(self, results: Results) -> Results:
+        labels = "required" if self.has_label else "optional"
+        return self._add_record(results, "football_action", labels=labels)
+
+
+def _filename(results: Results) -> Any:
+    if "filename" not in results:
+        raise OptionError(f"This stage needs a dict with 'filename'; it got {list(results)}.")
+    return results["filename"]
+
+
+def _check_choice(option: str, value: str, known: Sequence[str]) -> None:
+    if value not in known:
+        raise UnsupportedError(f"There is no {option} {value!r}. {suggest(str(value), known)}")
