@@ -13,7 +13,7 @@ from vidkit.pictures.sheet import spread
 SAMPLE_COUNT = 24
 _TOLERANCE = 14
 _MIN_OBJECT_PIXELS = 60
-_OBJECT_BALANCE = 0.3
+_OBJECT_BALANCE = 0.35
 _MARGIN = np.ones((7, 7), np.uint8)
 
 
@@ -31,10 +31,18 @@ def empty_views(samples: Pixels, ignored: NDArray[np.uint8]) -> tuple[Pixels, li
     lighting = Lighting(samples[0], ignored)
     views = [view for view in map(lighting.matched, samples) if view is not None]
     scene = _median(views)
-    # The median holds whatever stayed for more than half of the time.
-    for view in (views[0], views[-1]):
-        scene = _without_objects(scene, view)
-    return scene, [_without_objects(view, scene) for view in views]
+    view_edges = [edges(softened(view)) for view in views]
+    # A median blurs what sways, so against its own edges every leaf would be an object.
+    usual_edges = _median(view_edges)
+    # The median holds whatever stayed for more than half of the time; either end may not.
+    for end in (0, -1):
+        stayed = _objects(scene, views[end], edges(softened(scene)), view_edges[end])
+        cv2.copyTo(views[end], stayed, scene)
+        cv2.copyTo(view_edges[end], stayed[::2, ::2], usual_edges)
+    return scene, [
+        np.asarray(cv2.copyTo(scene, _objects(view, scene, own, usual_edges), view.copy()))
+        for view, own in zip(views, view_edges, strict=True)
+    ]
 
 
 def _median(frames: list[Pixels]) -> Pixels:
@@ -48,15 +56,13 @@ def _median(frames: list[Pixels]) -> Pixels:
     return median
 
 
-def _without_objects(frame: Pixels, other: Pixels) -> Pixels:
-    """`frame`, with `other` showing through wherever only `frame` has an object."""
+def _objects(frame: Pixels, other: Pixels, here: Pixels, there: Pixels) -> NDArray[np.uint8]:
+    """255 on and around what `frame` (with edges `here`) has and `other` (`there`) lacks."""
     changed = cv2.medianBlur(differing(frame, other, _TOLERANCE), 5)
     patches = np.asarray(cv2.morphologyEx(changed, cv2.MORPH_CLOSE, _MARGIN))
-    here, there = edges(softened(frame)), edges(softened(other))
     objects = [
         outline
         for outline in outlines(patches, _MIN_OBJECT_PIXELS)
         if edge_balance(outline, here, there) > _OBJECT_BALANCE
     ]
-    covered = cv2.dilate(filled(objects, frame.shape), _MARGIN)
-    return np.asarray(cv2.copyTo(other, covered, frame.copy()))
+    return np.asarray(cv2.dilate(filled(objects, frame.shape), _MARGIN))
