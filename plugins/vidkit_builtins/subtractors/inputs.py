@@ -35,12 +35,12 @@ def host_array(frames: Any) -> NDArray[Any]:
         ) from error
 
 
-def check_frames(frames: Any, dtypes: tuple[str, ...]) -> None:
-    """Refuse an array that is not a stack of pictures of one of those types."""
-    shape = tuple(frames.shape[1:])
-    if frames.dtype not in dtypes:
+def check_frames(frames: Any, dtypes: tuple[str, ...]) -> np.dtype[Any]:
+    """The type of a stack of pictures, which must be one of `dtypes`. Refuse any other array."""
+    shape, dtype = tuple(frames.shape[1:]), str(frames.dtype).removeprefix("torch.")
+    if dtype not in dtypes:
         raise OptionError(
-            f"A frame has the type {frames.dtype}; this model takes {' or '.join(dtypes)}, "
+            f"A frame has the type {dtype}; this model takes {' or '.join(dtypes)}, "
             "with values from 0 to 255. Convert it first."
         )
     if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)) or 0 in shape:
@@ -52,6 +52,7 @@ def check_frames(frames: Any, dtypes: tuple[str, ...]) -> None:
         raise OptionError(
             f"A frame has {shape[1]}x{shape[0]} pixels; the limit is {MOST_PIXELS:,}. Resize it."
         )
+    return np.dtype(dtype)
 
 
 def fixed_rate(learning_rate: float | None) -> float | None:

@@ -1,5 +1,6 @@
 """MOG2's options."""
 
+from os import PathLike
 from typing import Literal
 
 from pydantic import Field
@@ -47,3 +48,10 @@ class MOG2(vidkit.BackgroundSubtractor):
         from vidkit_builtins.subtractors.mog2.model import MOG2Model
 
         return MOG2Model(self)
+
+    def resume(self, path: str | PathLike[str]) -> vidkit.BackgroundModel:
+        from vidkit_builtins.subtractors.mog2.model import MOG2Model
+
+        model = MOG2Model(self)
+        model.load(path)
+        return model

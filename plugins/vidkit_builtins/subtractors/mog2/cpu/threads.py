@@ -11,14 +11,6 @@ from contextlib import suppress
 from functools import cache
 
 
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if limit.isdecimal() and int(limit):
-        return min(cores or 1, int(limit))
-    return cores or 1
-
-
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     # One for each process, because a fork leaves the threads behind. They start as needed.

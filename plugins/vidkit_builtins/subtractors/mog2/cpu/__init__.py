@@ -1,0 +1,1 @@
+"""MOG2 on the CPU, in Numba."""

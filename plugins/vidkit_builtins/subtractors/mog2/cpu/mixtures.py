@@ -1,0 +1,83 @@
+"""Mixtures in host memory, grouped as the vector kernel wants them."""
+
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit_builtins.cores import usable_cores
+from vidkit_builtins.subtractors.mog2.cpu import loops
+from vidkit_builtins.subtractors.mog2.cpu.lanes import WIDTH
+from vidkit_builtins.subtractors.mog2.cpu.threads import together
+from vidkit_builtins.subtractors.mog2.mixtures import Layout, Mixtures, Rules, Steps, Table
+
+#: Fewer pixels than this take less time than waking a thread.
+_PIXELS_PER_THREAD = 2**15
+
+
+class CpuMixtures(Mixtures):
+    def __init__(self, layout: Layout, modes: int) -> None:
+        self.layout, self.modes = layout, modes
+        # Room for a last, partial group. An odd count keeps modes out of each other's cache sets.
+        groups = (layout.pixels // WIDTH + 1) | 1
+        self._weights = _aligned_zeros(groups, modes + 1, WIDTH)
+        # Mode by mode, because most pixels touch only the first.
+        self._gaussians = _aligned_zeros(modes, groups, layout.channels + 1, WIDTH)
+
+    def update(self, frames: Any, steps: Steps, rules: Rules, threads: int) -> Any:
+        layout, count = self.layout, len(frames)
+        update = loops.updater(layout.channels, layout.dtype, self.modes == loops.USUAL_MODES)
+
+        def run(first_group: int, pixels: NDArray[Any]) -> NDArray[np.uint8]:
+            masks, tickets = np.empty(pixels.shape[:2], np.uint8), np.zeros(1, np.int64)
+            state = (self._weights, self._gaussians, first_group)
+            together(
+                partial(update, *state, pixels, steps, rules, masks, tickets),
+                min(threads or usable_cores(), masks.size // _PIXELS_PER_THREAD),
+            )
+            return masks
+
+        flat = np.require(frames, requirements="CA").reshape(count, layout.pixels, layout.channels)
+        masks = run(0, flat)
+        if rest := layout.pixels % WIDTH:
+            padded = np.zeros((count, WIDTH, layout.channels), layout.dtype)
+            padded[:, :rest] = flat[:, -rest:]
+            masks[:, -rest:] = run(layout.pixels // WIDTH, padded)[:, :rest]
+        return masks.reshape(count, layout.height, layout.width)
+
+    def background(self, rules: Rules) -> Any:
+        layout = self.layout
+        groups = np.empty((len(self._weights), layout.channels, WIDTH), np.float32)
+        loops.blender()(self._weights, self._gaussians, rules, groups)
+        if layout.dtype == np.uint8:
+            np.rint(np.fmin(np.fmax(groups, 0, out=groups), 255, out=groups), out=groups)
+        image = np.empty((len(groups), WIDTH, layout.channels), layout.dtype)
+        for channel in range(layout.channels):
+            image[..., channel] = groups[:, channel]
+        image = image.reshape(-1, layout.channels)[: layout.pixels]
+        return image.reshape(layout.height, layout.width, layout.channels)
+
+    def read(self, pixels: NDArray[np.intp]) -> Table:
+        groups, lanes = np.divmod(pixels, WIDTH)
+        return np.stack([row[groups, lanes] for row in self._rows()])
+
+    def write(self, pixels: NDArray[np.intp], table: Table) -> None:
+        groups, lanes = np.divmod(pixels, WIDTH)
+        for row, values in zip(self._rows(), table, strict=True):
+            row[groups, lanes] = values
+
+    def _rows(self) -> list[NDArray[np.float32]]:
+        """A `(groups, WIDTH)` view for each row of a table."""
+        rows = [self._weights[:, self.modes]]
+        for mode, gaussians in enumerate(self._gaussians):
+            rows += [self._weights[:, mode], *gaussians.swapaxes(0, 1)]
+        return rows
+
+
+def _aligned_zeros(*shape: int) -> NDArray[np.float32]:
+    """An array that starts on a cache line, so that no row straddles two."""
+    memory = np.zeros(prod(shape) + 16, np.float32)
+    start = -memory.ctypes.data % 64 // memory.itemsize
+    return memory[start : start + prod(shape)].reshape(shape)

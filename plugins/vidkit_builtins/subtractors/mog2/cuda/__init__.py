@@ -1,0 +1,1 @@
+"""MOG2 on NVIDIA GPUs, through CuPy."""
