@@ -1,5 +1,6 @@
 """Stand-ins for the tools that vidkit replaces: changing the import is the whole migration."""
 
+from vidkit.compat.opencv import createBackgroundSubtractorMOG2
 from vidkit.compat.paddlevideo import (
     ActionFeatureDecoder,
     FeatureDecoder,
@@ -15,5 +16,6 @@ __all__ = [
     "FrameDecoder",
     "MRIDecoder",
     "VideoDecoder",
+    "createBackgroundSubtractorMOG2",
     "process_video",
 ]
