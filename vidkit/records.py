@@ -1,6 +1,8 @@
 """One video's precomputed features, as a loader hands them over."""
 
+import mmap
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -8,6 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.errors import OptionError
+
+_HUGE_PAGE_BYTES = 2 << 20
+_LOOKUP_BLOCK = 1 << 14
 
 
 class Rows(Protocol):
@@ -72,8 +77,7 @@ class FeatureRecord:
         if self.levels is None:
             real[:] = rows[: len(real)]
         else:
-            # With the default mode, "raise", NumPy would fill a buffer first and copy that.
-            self.levels.take(rows[: len(real)], out=real, mode="wrap")
+            _look_up(self.levels, rows[: len(real)].ravel(), real.ravel())
         return padded
 
     def mask(self, stream: str) -> NDArray[np.float32]:
@@ -83,5 +87,23 @@ class FeatureRecord:
         return padded
 
     def _padded(self, stream: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        padded = np.zeros((self.max_len, self.streams[stream].shape[1]), np.float32)
+        padded = _zeros(self.max_len, self.streams[stream].shape[1])
         return padded, padded[: self.length(stream)]
+
+
+def _zeros(rows: int, width: int) -> NDArray[np.float32]:
+    """`np.zeros`, but on huge pages: faults on small ones would take most of a load's time."""
+    size = rows * width * 4
+    if size < _HUGE_PAGE_BYTES or not hasattr(mmap, "MADV_HUGEPAGE"):
+        return np.zeros((rows, width), np.float32)
+    memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    with suppress(OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, np.float32).reshape(rows, width)
+
+
+def _look_up(levels: NDArray[np.float32], codes: NDArray[Any], out: NDArray[np.float32]) -> None:
+    # In blocks, as `take` widens its indices to 8 bytes. Its default mode would also buffer `out`.
+    for start in range(0, len(codes), _LOOKUP_BLOCK):
+        block = slice(start, start + _LOOKUP_BLOCK)
+        levels.take(codes[block], out=out[block], mode="wrap")

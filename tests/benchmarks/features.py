@@ -28,11 +28,23 @@ def compare(path):
 
     expected, found = plain(), ours()
     assert all(np.array_equal(found[name], expected[name]) for name in expected)
-    seconds = in_turns({"plain": plain, "vidkit": ours}, rounds=300)
-    ratio = seconds["plain"] / seconds["vidkit"]
-    times = ", ".join(f"{name} {1000 * each:.2f} ms" for name, each in seconds.items())
-    print(f"{path.name}: {times}, {ratio:.1f}x (target {TARGET}x), identical values")
-    return ratio
+    ratios = []
+    # A turn of one load starts with caches that the other contender has just emptied.
+    for loads in (1, 25):
+        turns = {"plain": repeated(plain, loads), "vidkit": repeated(ours, loads)}
+        seconds = in_turns(turns, rounds=500 // loads)
+        ratios.append(seconds["plain"] / seconds["vidkit"])
+        times = ", ".join(f"{name} {1000 * each / loads:.2f} ms" for name, each in seconds.items())
+        print(f"{path.name}, {loads} a turn: {times}, {ratios[-1]:.1f}x (target {TARGET}x)")
+    return min(ratios)
+
+
+def repeated(work, times):
+    def turn():
+        for _ in range(times):
+            work()
+
+    return turn
 
 
 def main():

@@ -15,6 +15,8 @@ from vidkit_builtins.features.pickles.rebuild import as_text
 
 # An array without rows costs a file nothing, however wide; its padding would.
 _WIDEST = 16_384
+_LONGEST_ID = 512
+_MOST_LABELS = 10_000
 
 
 def describe(value: object) -> str:
@@ -60,8 +62,8 @@ class Fields:
     def id(self, *fields: str) -> str:
         """The first of `fields` that names the record; failing that, where it is."""
         for value in map(self.values.get, fields):
-            if text := str(value) if type(value) is int else as_text(value):
-                return text
+            if text := str(value) if type(value) is int else as_text(value, _LONGEST_ID):
+                return text.encode(errors="backslashreplace").decode()
         return self.path.stem + ("" if self.position is None else f"#{self.position}")
 
     def rows(self, field: str, width: int, *, any_width: bool) -> NDArray[Any]:
@@ -87,13 +89,17 @@ class Fields:
     def whole(self, field: str) -> int:
         return self._whole(field, self.required(field))
 
-    def label_ids(self, field: str, num_classes: int | None) -> tuple[int, ...]:
+    def label_ids(self, field: str, num_classes: int) -> tuple[int, ...]:
         value = self.required(field)
-        if isinstance(value, np.ndarray) and value.ndim == 1:
-            value = np.unique(value).tolist()
-        given = value if isinstance(value, list | tuple) else [value]
-        ids = tuple(dict.fromkeys(self._whole(field, each) for each in given))
-        if num_classes is not None and max(ids, default=0) >= num_classes:
+        listed = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+        given = value if listed else [value]
+        if len(given) > _MOST_LABELS:
+            raise self.error(field, f"has {len(given):,} entries; the most is {_MOST_LABELS:,}")
+        numbers = given.tolist() if isinstance(given, np.ndarray) else given
+        ids = tuple(dict.fromkeys(self._whole(field, each) for each in numbers))
+        if len(given) == num_classes > 2 and max(ids) <= 1:
+            raise self.error(field, "looks multi-hot; it must list the numbers of the labels")
+        if max(ids, default=0) >= num_classes:
             raise self.error(
                 field,
                 f"has {max(ids)}, but labels run from 0 to {num_classes - 1}. Set num_classes",

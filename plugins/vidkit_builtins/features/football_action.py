@@ -21,8 +21,8 @@ class FootballActionLoader(PaddedLoader):
 
     @classmethod
     def claims(cls, path: Path) -> bool:
-        # Meeting YouTube-8M's "feature" ends the search before its arrays are read.
-        return first_key(path, (*_FIELDS, "feature")) in _FIELDS
+        # Meeting a key of YouTube-8M's ends the search before its arrays are read.
+        return first_key(path, (*_FIELDS, "nframes", "feature")) in _FIELDS
 
     def _read(self, path: Path) -> Iterator[tuple[Fields, vidkit.FeatureRecord]]:
         for fields in pickled_records(path, _FIELDS):

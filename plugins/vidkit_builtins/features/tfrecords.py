@@ -43,7 +43,7 @@ def read_record(file: BinaryIO, where: str) -> bytes | None:
     content, footer = file.read(size), file.read(_CHECKSUM_BYTES)
     if len(footer) < _CHECKSUM_BYTES:
         raise SourceError(
-            f"{where} is cut off after {len(content):,} of its {size:,} bytes. Fetch the file again."
+            f"{where} is cut off after {len(content):,} of {size:,} bytes. Fetch the file again."
         )
     if int.from_bytes(footer, "little") != _checksum(content):
         raise SourceError(f"{where} is damaged: it fails its checksum. Fetch the file again.")

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkit.errors import VidkitError
 from vidkit.records import FeatureRecord
 
-NO_LABEL = -1
+_NO_LABEL = -1
+_MOST_STACKED_BYTES = 8 << 30
 
 #: Gives one record's share of an array, the same in shape and type for every record.
 Column = Callable[[FeatureRecord], NDArray[Any]]
@@ -17,6 +19,11 @@ Column = Callable[[FeatureRecord], NDArray[Any]]
 
 def stacked(column: Column, records: Sequence[FeatureRecord]) -> NDArray[Any]:
     first = column(records[0])
+    if len(records) * first.nbytes > _MOST_STACKED_BYTES:
+        raise VidkitError(
+            f"An array of {len(records):,} padded records would take over 8 GiB. "
+            "Loop over the records, take a slice of them, or lower max_len."
+        )
     stack = np.empty((len(records), *first.shape), first.dtype)
     stack[0] = first
     for place in range(1, len(records)):
@@ -48,7 +55,7 @@ def _length(record: FeatureRecord, stream: str) -> NDArray[np.int64]:
 def _labels(record: FeatureRecord, most: int) -> NDArray[Any]:
     ids = list(record.label_ids or ())
     if record.num_classes is None:
-        return np.array(ids + [NO_LABEL] * (most - len(ids)), np.int64)
+        return np.array(ids + [_NO_LABEL] * (most - len(ids)), np.int64)
     hot = np.zeros(record.num_classes, np.float32)
     hot[ids] = 1
     return hot

@@ -1,7 +1,7 @@
 """Choosing a loader and gathering its records."""
 
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from vidkit.components import FeatureLoader
 from vidkit.errors import OptionError, SourceError
@@ -27,10 +27,21 @@ class FeaturesJob(Job):
     def run(
         self, source: Source, *, key: str | None = None, progress: Progress | None = None
     ) -> Features:
-        features = load_features(source, self.loader, vocabulary=self.vocabulary)
-        if progress:
-            progress(len(features), len(features))
-        return features
+        path = existing_path(source)
+        names = {} if self.vocabulary is None else read_vocabulary(self.vocabulary)
+        return _load(path, self.loader, names, progress)
+
+    def write(
+        self,
+        source: Source,
+        output: Path,
+        *,
+        key: str | None = None,
+        progress: Progress | None = None,
+    ) -> dict[str, Any]:
+        features = self.run(source, key=key, progress=progress)
+        features.save(output, progress=progress)
+        return features.facts()
 
 
 def load_features(
@@ -42,12 +53,17 @@ def load_features(
     """
     source = existing_path(path)
     names = {} if vocabulary is None else read_vocabulary(vocabulary)
-    named = None if loader is None else resolve(FeatureLoader, loader)
+    return _load(source, None if loader is None else resolve(FeatureLoader, loader), names, None)
+
+
+def _load(
+    source: Path, named: FeatureLoader | None, names: dict[int, str], progress: Progress | None
+) -> Features:
     folder = source.is_dir()
     files = _files_in(source, named) if folder else [source]
     chosen = named or _choose_loader(files[0])
     records: list[FeatureRecord] = []
-    for file in files:
+    for done, file in enumerate(files, 1):
         for position, record in enumerate(chosen.load(file)):
             if records and record.layout != records[0].layout:
                 raise SourceError(
@@ -55,6 +71,8 @@ def load_features(
                     f"{record.layout}, but the first record's are {records[0].layout}."
                 )
             records.append(record)
+        if progress:
+            progress(done, len(files))
     if not records:
         raise SourceError(f"{source.name} holds no records.")
     single = len(records) == 1 and records[0].alone and not folder

@@ -10,6 +10,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from vidkit.jobs.features.columns import Column
+from vidkit.jobs.job import Progress
 from vidkit.records import FeatureRecord
 
 
@@ -19,13 +20,14 @@ def write_npz(
     columns: Mapping[str, Column],
     records: Sequence[FeatureRecord],
     leading_shape: tuple[int, ...],
+    progress: Progress | None,
 ) -> None:
     # Padding and masks shrink to nearly nothing at the fastest level already.
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w") as entry:
                 np.save(entry, array, allow_pickle=False)
-        for name, column in columns.items():
+        for place, (name, column) in enumerate(columns.items()):
             first = column(records[0])
             header = {
                 "descr": first.dtype.str,
@@ -34,5 +36,7 @@ def write_npz(
             }
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                 npy.write_array_header_1_0(entry, header)
-                for record in records:
+                for written, record in enumerate(records, place * len(records) + 1):
                     entry.write(column(record).tobytes())
+                    if progress:
+                        progress(written // len(columns), len(records))

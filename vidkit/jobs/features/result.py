@@ -16,7 +16,7 @@ from vidkit.errors import UnavailableError, VidkitError
 from vidkit.files import Source, whole
 from vidkit.jobs.features.columns import Column, columns_of, stacked
 from vidkit.jobs.features.npz import write_npz
-from vidkit.jobs.job import Result
+from vidkit.jobs.job import Progress, Result
 from vidkit.options import suggest
 from vidkit.records import FeatureRecord
 from vidkit.registry import describe
@@ -94,7 +94,7 @@ class Features(Result):
     @property
     def labels(self) -> NDArray[Any] | None:
         """Multi-hot or ids, as the loader has it; `None` if no record is labelled."""
-        return self["labels"] if "labels" in self else None
+        return self["labels"] if "labels" in self._columns else None
 
     @property
     def ids(self) -> list[str]:
@@ -117,7 +117,7 @@ class Features(Result):
             raise UnavailableError("to_torch needs PyTorch: pip install torch") from error
         return {name: torch.from_numpy(array) for name, array in self.to_dict().items()}
 
-    def save(self, path: Source) -> Path:
+    def save(self, path: Source, *, progress: Progress | None = None) -> Path:
         """Write the arrays to a .npz, with `ids`, the `loader` and a `format_version`."""
         shape = () if self.single else (len(self),)
         about = {
@@ -125,8 +125,13 @@ class Features(Result):
             "loader": np.array(json.dumps(describe(self.loader))),
             "ids": np.array(self.ids).reshape(shape),
         }
+        if self.vocabulary:
+            names = self.label_names
+            most = max(map(len, names))
+            padded = [each + [""] * (most - len(each)) for each in names]
+            about["label_names"] = np.array(padded, str).reshape((*shape, most))
         with whole(Path(path)) as scratch:
-            write_npz(scratch, about, self._columns, self.records, shape)
+            write_npz(scratch, about, self._columns, self.records, shape, progress)
         return Path(path)
 
     def facts(self) -> dict[str, Any]:

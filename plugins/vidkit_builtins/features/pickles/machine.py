@@ -18,6 +18,7 @@ _LITERALS = {
     *("STRING", "BINSTRING", "SHORT_BINSTRING", "BINBYTES", "SHORT_BINBYTES", "BINBYTES8"),
     *("BYTEARRAY8", "UNICODE", "BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8"),
 }
+_PUTS = {"BINPUT", "LONG_BINPUT", "PUT", "MEMOIZE"}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _LONGEST_INTEGER_BITS = 128
 _UNSET = object()
@@ -52,7 +53,9 @@ class _Machine:
 
     def run(self) -> Any:
         for name, argument in opcodes(self._file):
-            if name in _LITERALS:
+            if name in _PUTS:
+                self._remember(argument)
+            elif name in _LITERALS:
                 self.stack.append(argument)
             else:
                 self._step(name, argument)
@@ -65,28 +68,23 @@ class _Machine:
     def _step(self, name: str, argument: Any) -> None:
         stack = self.stack
         match name:
-            case "BINPUT" | "LONG_BINPUT" | "PUT":
-                self._remember(argument)
-            case "MEMOIZE":
-                self._remember(len(self._memo))
             case "BINGET" | "LONG_BINGET" | "GET":
                 stack.append(self._recall(argument))
-            case "MARK":
-                self._marks.append(len(stack))
-            case "TUPLE1" | "TUPLE2" | "TUPLE3":
-                stack.append(tuple(self._pop(int(name[-1]))))
-            case "TUPLE":
-                stack.append(tuple(self._pop_to_mark()))
             case "REDUCE":
                 stack.append(self._call(*self._pop(2)))
+            case "TUPLE2" | "TUPLE3" | "TUPLE1":
+                stack.append(tuple(self._pop(int(name[-1]))))
+            case "MARK":
+                self._marks.append(len(stack))
+            case "TUPLE":
+                stack.append(tuple(self._pop_to_mark()))
             case "BUILD":
                 stack.append(_build(*self._pop(2)))
             case "GLOBAL":
-                module, _, attribute = argument.partition(" ")
-                stack.append(allowed(module, attribute))
+                stack.append(allowed(*argument))
             case "STACK_GLOBAL":
                 module, attribute = self._pop(2)
-                stack.append(allowed(str(as_text(module)), str(as_text(attribute))))
+                stack.append(allowed(str(as_text(module, 200)), str(as_text(attribute, 200))))
             case "NONE" | "NEWTRUE" | "NEWFALSE" | "EMPTY_TUPLE":
                 stack.append(_CONSTANTS[name])
             case "INT" | "LONG" | "LONG1" | "LONG4":
@@ -116,7 +114,7 @@ class _Machine:
             case "PROTO" | "FRAME" | "READONLY_BUFFER":
                 pass
             case "INST":
-                allowed(*argument.split(" ", 1))
+                allowed(*argument)
                 raise ValueError("it makes an instance of a class")
             case _:
                 raise ValueError(f"the opcode {name} is refused, as plain data has no need of it")
@@ -137,11 +135,14 @@ class _Machine:
             raise ValueError(f"items are added to something that is no {kind.__name__}")
         return self.stack[-1]
 
-    def _remember(self, index: int) -> None:
-        if not 0 <= index < MOST_OPCODES:
+    def _remember(self, index: int | None) -> None:
+        if index is None or index == len(self._memo):
+            self._memo.append(self.stack[-1])
+        elif 0 <= index < MOST_OPCODES:
+            self._memo.extend([_UNSET] * (index + 1 - len(self._memo)))
+            self._memo[index] = self.stack[-1]
+        else:
             raise ValueError(f"it keeps a value under the number {index}")
-        self._memo.extend([_UNSET] * (index + 1 - len(self._memo)))
-        self._memo[index] = self.stack[-1]
 
     def _recall(self, index: int) -> Any:
         value = self._memo[index] if 0 <= index < len(self._memo) else _UNSET

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit_builtins.features.pickles.opcodes import LongText, UnreadableError
+from vidkit_builtins.features.pickles.long_text import LongText
+from vidkit_builtins.features.pickles.opcodes import UnreadableError
 
 _NUMERIC = {"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"}
-_MOST_AXES = 32
-_BLOCK_BYTES = 1 << 16
+_LONGEST_STATE = 9
 
 
 @dataclass(eq=False, repr=False)
@@ -41,9 +41,9 @@ def allowed(module: str, name: str) -> Allowed:
     return _ALLOWED[modern, name]
 
 
-def as_text(value: object) -> str | None:
+def as_text(value: object, longest: int = 64) -> str | None:
     """A short `str` or `bytes` as `str`; `None` for anything else."""
-    if not isinstance(value, str | bytes) or len(value) > 1024:
+    if not isinstance(value, (str, bytes)) or len(value) > longest:
         return None
     return value if isinstance(value, str) else value.decode(errors="backslashreplace")
 
@@ -87,7 +87,7 @@ def _array(
     data: object, dtype: object, shape: object, order: object, axes: object = None
 ) -> NDArray[Any]:
     sizes = _short_tuple(shape)
-    if not (isinstance(data, bytes) and isinstance(dtype, np.dtype)):
+    if not (isinstance(data, bytes | memoryview) and isinstance(dtype, np.dtype)):
         raise ValueError("an array lacks its bytes or its dtype")
     if not all(type(size) is int and size >= 0 for size in sizes):
         raise ValueError("an array's shape is not a list of sizes")
@@ -102,7 +102,7 @@ def _array(
 
 
 def _short_tuple(value: object) -> tuple[Any, ...]:
-    if not isinstance(value, tuple) or len(value) > _MOST_AXES:
+    if not isinstance(value, tuple) or len(value) > _LONGEST_STATE:
         raise ValueError("an array's state is malformed")
     return value
 
@@ -111,37 +111,19 @@ def _bare_ndarray(*arguments: object) -> None:
     raise _refusal("numpy.ndarray without data")
 
 
-def _encode(text: object, encoding: object) -> bytes:
+def _encode(text: object, encoding: object) -> bytes | memoryview:
     if as_text(encoding) != "latin1":
         raise _refusal(f"_codecs.encode as {as_text(encoding)}")
-    if isinstance(text, LongText):
-        return _latin1_from_utf8(text.utf8)
-    if not isinstance(text, str):
-        raise ValueError("bytes are not made from text")
-    return text.encode("latin-1")
+    if isinstance(text, str):
+        return text.encode("latin-1")
+    if not isinstance(text, LongText) or text.latin1 is None:
+        raise ValueError("bytes are not stored as Latin-1 text")
+    return text.latin1
 
 
-def _latin1_from_utf8(utf8: bytes) -> bytes:
-    """`utf8.decode().encode("latin-1")`, without a branch on each byte for the CPU to misguess."""
-    # A code from 128 is two bytes: 0xC2 and the code, or 0xC3 and the code less 64.
-    codes = np.frombuffer(b"\0" + utf8, np.uint8)
-    blocks = []
-    for start in range(0, len(utf8), _BLOCK_BYTES):
-        block = codes[start : start + _BLOCK_BYTES + 1]
-        before, here = block[:-1], block[1:]
-        after_lead, lead = (before | 1) == 0xC3, (here | 1) == 0xC3
-        if ((here >= 0xC0) != lead).any() or (after_lead != ((here & 0xC0) == 0x80)).any():
-            raise ValueError("an array's bytes are not Latin-1 text")
-        restored = here + (before == 0xC3).view(np.uint8) * np.uint8(64)
-        blocks.append(restored.take(np.flatnonzero(~lead), mode="wrap").tobytes())
-    if codes[-1] >= 0xC0:
-        raise ValueError("an array's bytes end halfway through a character")
-    return b"".join(blocks)
-
-
-def _bytes(content: object = b"") -> bytes:
+def _bytes(content: object = b"") -> bytes | memoryview:
     # Given a number, the real `bytes` would take that much memory.
-    if not isinstance(content, bytes):
+    if not isinstance(content, bytes | memoryview):
         raise _refusal("builtins.bytes without data")
     return content
 

@@ -16,7 +16,7 @@ from vidkit_builtins.features.pickles.rebuild import as_text
 _MOST_RECORDS = 100_000
 # Two bytes of a pickle can repeat a whole record, and each repeat costs work and memory.
 _MOST_REPEATED_BYTES = 1 << 30
-_BYTES_PER_ITEM = 100
+_BYTES_PER_ITEM = 500
 _LONGEST_GLANCE = 20_000
 
 
@@ -54,10 +54,8 @@ def _as_record(item: object, where: str) -> dict[str, Any]:
 
 
 def _weight(record: dict[str, Any]) -> int:
-    weight = len(record) * _BYTES_PER_ITEM
-    for value in record.values():
-        if isinstance(value, np.ndarray):
-            weight += value.nbytes
-        elif isinstance(value, list | tuple):
-            weight += len(value) * _BYTES_PER_ITEM
-    return weight
+    """The cost of loading a record, in bytes. Labels are checked one by one, and weigh more."""
+    labels = record.get("label")
+    items = len(labels) if isinstance(labels, list | tuple) else getattr(labels, "size", 0)
+    arrays = sum(value.nbytes for value in record.values() if isinstance(value, np.ndarray))
+    return arrays + (len(record) + items) * _BYTES_PER_ITEM
