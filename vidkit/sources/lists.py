@@ -1,5 +1,7 @@
 """Reading a dataset's list, in whichever layout it has."""
 
+from dataclasses import replace
+
 from vidkit.errors import OptionError, SourceError
 from vidkit.files import Source
 from vidkit.options import suggest
@@ -29,7 +31,7 @@ def read_list(
         hint = suggest(str(layout), LAYOUTS)
         raise OptionError(f"There is no layout named {layout!r}. {hint}", option="layout")
     file = ListFile(path, root)
-    entries = _entries(file, layout)
+    entries = _with_labels_of_one_type(file, _entries(file, layout))
     if not entries:
         raise SourceError(f"{file.path.name} lists no sources.")
     return settle_missing(entries, missing)
@@ -48,3 +50,18 @@ def _entries(file: ListFile, layout: str | None) -> list[Entry]:
     if layout == "ucf101" or (layout is None and ucf101.is_ucf101(file, entries)):
         return ucf101.counted_from_zero(file, entries)
     return entries
+
+
+def _with_labels_of_one_type(file: ListFile, entries: list[Entry]) -> list[Entry]:
+    """Among names, `360` is a name. Among numbers, `n/a` is a mistake."""
+    named = [entry for entry in entries if any(isinstance(each, str) for each in entry.labels)]
+    numbered = sum(any(isinstance(each, int) for each in entry.labels) for entry in entries)
+    if not (named and numbered):
+        return entries
+    if numbered >= len(named):
+        raise SourceError(
+            f"{file.path.name}: the label of {named[0].key} is {named[0].labels[0]!r}, where other "
+            "rows have whole numbers. Correct it, or leave it empty."
+        )
+    names = [tuple(map(str, entry.labels)) for entry in entries]
+    return [replace(e, labels=n, label_names=n) for e, n in zip(entries, names, strict=True)]

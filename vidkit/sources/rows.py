@@ -2,8 +2,10 @@
 
 import csv
 import os
+import re
 import unicodedata
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 
 from vidkit.errors import OptionError, SourceError
@@ -14,7 +16,9 @@ SEPARATORS = "\t;,"
 
 _LARGEST_LIST_BYTES = 1 << 30
 _LONGEST_ROW = 32_768
-_MOST_DIGITS = 18
+_NUMBER = re.compile(r"[-+]?\d{1,18}([.,]\d{0,18})?([eE]\+\d\d)?")
+# `1.000` is one or a thousand.
+_THOUSANDS = re.compile(r"[.,]\d{3}$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +37,7 @@ class ListFile:
             raise OptionError(f"root={os.fspath(self.root)!r} is not a folder.", option="root")
         self._prefix = os.path.join(self.root, "")  # noqa: PTH118 - ends with a separator
         lines = enumerate(self._text().split("\n"), 1)
-        self.rows = [Row(line, text.strip()) for line, text in lines if self._has_content(text)]
+        self.rows = [Row(line, text.strip(" ")) for line, text in lines if self._has_content(text)]
         for row in self.rows:
             if len(row.text) > _LONGEST_ROW or "\0" in row.text:
                 raise self.error(row, "This is not a list of sources saved as UTF-8 text.")
@@ -107,9 +111,8 @@ def cells(text: str, separator: str) -> list[str]:
 
 
 def whole_number(text: str) -> int | None:
-    """The integer that `text` spells, also as spreadsheets and pandas write it (`3.0`)."""
-    digits, _, fraction = text.replace(",", ".").partition(".")
-    unsigned = digits[1:] if digits[:1] in ("-", "+") else digits
-    if unsigned.isdecimal() and len(unsigned) <= _MOST_DIGITS and not fraction.strip("0"):
-        return int(digits)
-    return None
+    """The integer that `text` spells, also as spreadsheets and NumPy write it (`3.0`, `3e+00`)."""
+    if not _NUMBER.fullmatch(text) or _THOUSANDS.search(text):
+        return None
+    number = Decimal(text.replace(",", "."))
+    return int(number) if number == int(number) else None

@@ -142,4 +142,8 @@ def _plain(column: str) -> str:
 def _labels(cell: str) -> tuple[int | str, ...]:
     """Several numbers, or one name."""
     numbers = [whole_number(word) for word in re.findall(r"[^\s,;|\[\]]+", cell)]
-    return (cell,) if None in numbers else tuple(each for each in numbers if each is not None)
+    return (
+        (" ".join(cell.split()),)
+        if None in numbers
+        else tuple(each for each in numbers if each is not None)
+    )

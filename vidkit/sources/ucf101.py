@@ -54,7 +54,7 @@ def _classes(file: ListFile) -> dict[int, str]:
     for path in sorted(file.path.parent.glob("*[cC]lass[iI]nd.txt"))[:1]:
         index = ListFile(path, None)
         for row in index.rows:
-            written, *name = re.split(r"[\s;,]+", row.text, maxsplit=1)
+            written, *name = re.split(r"[\s;,]+", row.text.strip(), maxsplit=1)
             number = whole_number(written)
             if number is None or not name:
                 raise index.error(row, f"{row.text!r:.200} is not a number and a class's name.")

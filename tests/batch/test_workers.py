@@ -1,0 +1,105 @@
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+
+from tests.batch.moody import is_gone, wait_until
+from vidkit.errors import OptionError
+from vidkit.workers import Worker, WorkerError, patience_seconds, run_isolated
+
+
+def pid(progress):
+    print("noise on standard output")
+    return os.getpid()
+
+
+def act(what, progress):
+    if what == "exit":
+        sys.exit(3)
+    if what == "refuse":
+        raise OptionError("No.", option="seed")
+    if what == "beat":
+        for step in range(10):
+            time.sleep(0.2)
+            progress(step, 10)
+    if what == "sleep":
+        time.sleep(600)
+    return what
+
+
+def test_the_child_is_reused_and_replaced_only_after_it_ends():
+    with Worker() as worker:
+        first = worker.call(pid)
+        with pytest.raises(OptionError, match="No") as refusal:
+            worker.call(act, "refuse")
+        assert refusal.value.option == "seed"
+        assert worker.call(pid) == first != os.getpid()
+        with pytest.raises(WorkerError, match="exit status 3") as crash:
+            worker.call(act, "exit")
+        assert crash.value.reason == "crashed"
+        second = worker.call(pid)
+    assert second != first
+    assert is_gone(second)
+
+
+def test_progress_keeps_long_work_alive_and_silence_ends_it():
+    beats = []
+    with Worker() as worker:
+        child = worker.call(pid)
+        worker.call(act, "beat", timeout_seconds=1.5, progress=lambda *beat: beats.append(beat))
+        with pytest.raises(WorkerError, match=r"no progress for 0\.2 s") as hang:
+            worker.call(act, "sleep", timeout_seconds=0.2)
+        assert hang.value.reason == "hung"
+        assert is_gone(child)
+    assert beats == [(step, 10) for step in range(10)]
+
+
+def test_a_long_file_gets_time_to_open():
+    assert patience_seconds(20 * 10**9) > 3600 > patience_seconds(10**6)
+
+
+def test_the_child_outlives_the_thread_that_first_called_it():
+    pids = []
+    with Worker() as worker:
+        thread = threading.Thread(target=lambda: pids.append(worker.call(pid)))
+        thread.start()
+        thread.join()
+        time.sleep(0.1)
+        assert pids == [worker.call(pid)]
+
+
+def test_programs_that_a_child_started_end_with_it():
+    def start(progress):
+        return subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid
+
+    with Worker() as worker:
+        grandchild = worker.call(start)
+    wait_until(lambda: is_gone(grandchild), 20)
+
+
+def use_a_worker():
+    with Worker() as worker:
+        sys.exit(0 if worker.call(pid) != os.getpid() else 1)
+
+
+def test_a_daemon_can_use_a_worker():
+    daemon = multiprocessing.get_context("spawn").Process(target=use_a_worker, daemon=True)
+    daemon.start()
+    daemon.join()
+    assert daemon.exitcode == 0
+
+
+def test_a_pool_gives_every_item_its_own_outcome():
+    outcomes = dict(run_isolated(act, ["a", "exit", "b", "refuse", "c"], workers=2))
+    assert [outcomes[each] for each in "abc"] == ["a", "b", "c"]
+    assert (type(outcomes["exit"]), type(outcomes["refuse"])) == (WorkerError, OptionError)
+
+
+def test_work_that_cannot_travel_says_why():
+    lock = threading.Lock()
+    with pytest.raises(OptionError, match=r"cannot be sent.*lock"):
+        list(run_isolated(lambda item, progress: lock.locked(), [1]))

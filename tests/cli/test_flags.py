@@ -1,0 +1,85 @@
+import shlex
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from vidkit.cli import main
+from vidkit.jobs.flags import command_line, flags_of
+from vidkit.jobs.job import JOBS, job_class
+
+pytestmark = pytest.mark.usefixtures("plugin")
+
+
+class ParsedError(Exception):
+    pass
+
+
+def parsed(words):
+    """The job, sources and folder that the command would give to a batch."""
+
+    def stop(*arguments, **_):
+        raise ParsedError(*arguments)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ParsedError) as caught:  # noqa: PT012
+        patch.setattr("vidkit.batch.run.run_batch", stop)
+        main(words)
+    return caught.value.args
+
+
+def job_from(line):
+    return parsed(shlex.split(f"{line} a b --out out"))[0]
+
+
+def assert_round_trip(job, sources=("it's a.mp4", "$(b).mp4")):
+    program, *words = shlex.split(command_line(job, sources, "my out"))
+    assert (program, *parsed(words)) == ("vidkit", job, list(sources), "my out")
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_defaults_need_no_flags_and_no_two_flags_share_a_name(name):
+    assert command_line(job_class(name)(), "-a", "out") == f"vidkit {name} ./-a --out out"
+    assert job_from(name) == job_class(name)()
+    flags = [flag.name for flag in flags_of(job_class(name))]
+    assert len(set(flags)) == len(flags)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("clips", {"sampler": {"name": "dense", "train": True}, "frame_range": (3, 99)}),
+        ("clips", {"transform": {"name": "resize_crop", "normalize": False, "crop": "none"}}),
+        ("clips", {"decoder": {"name": "nifti", "window": (-1000, 0.1)}, "seed": 2**70}),
+        ("clips", {"decoder": {"name": "images", "pattern": "[1]"}}),
+        ("motion", {"watch": [[[0, 0], [9, 0], [9, 9.5]]], "event_clips": True}),
+        ("motion", {"subtractor": {"name": "mog2", "variance_threshold": 16, "history": 9}}),
+        ("motion", {"subtractor": "knn"}),
+        ("features", {"loader": {"name": "youtube8m", "max_len": 7}, "vocabulary": "my words.csv"}),
+        ("audit", {"sampler": "uniform", "peers": False}),
+    ],
+)
+def test_a_command_line_gives_back_its_job(name, values):
+    assert_round_trip(job_class(name)(**values))
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    step_frames=st.integers(),
+    backwards=st.booleans(),
+    note=st.none() | st.text() | st.sampled_from(["null", "none", "1", '"a"', "--out", "a: b"]),
+    weights=st.lists(st.floats(allow_nan=False, allow_infinity=False), max_size=3),
+)
+def test_any_values_of_a_plugins_options_come_back(**options):
+    assert_round_trip(job_class("clips")(sampler={"name": "every_nth", **options}))
+
+
+@pytest.mark.parametrize("typed", ["3,99", "'[3, 99]'", "'(3, 99)'"])
+def test_pairs_as_people_type_them(typed):
+    assert job_from(f"clips --frame-range {typed}").frame_range == (3, 99)
+
+
+def test_an_option_alone_adjusts_the_default_component():
+    default = job_class("motion")().subtractor
+    assert job_from("motion --subtractor-history 77").subtractor == default.model_copy(
+        update={"history": 77}
+    )
