@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import zmq
 from ipykernel.kernelspec import RESOURCES, get_kernel_dict
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpec, KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
@@ -17,3 +18,6 @@ class ThisPythonSpecs(KernelSpecManager):
 class ThisPythonKernel(AsyncKernelManager):
     def __init__(self, **options: Any) -> None:
         super().__init__(kernel_spec_manager=ThisPythonSpecs(), **options)
+        if zmq.has("curve"):
+            # Without it, the kernel warns on every run.
+            self.transport_encryption = "auto"

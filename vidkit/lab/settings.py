@@ -93,8 +93,10 @@ class Settings:
     def entries(self) -> list[Entry]:
         """Each source that the job will read."""
         sources, many = self.sources(), self.batching
+        if "://" in str(self.source):
+            existing_path(str(self.source))
         if self._is_single():
-            existing_path(str(self.source) if "://" in str(self.source) else sources[0])
+            existing_path(sources[0])
         return find_sources(sources, root=many.root, layout=many.layout, kind=source_kind(self.job))
 
     def run(self) -> Shown:

@@ -63,11 +63,12 @@ def declared_parameters(path: Path) -> dict[str, Any]:
     papermill's own inspection misses some annotations, and any line with a second `=`.
     """
     import nbformat
+    from IPython.core.inputtransformer2 import TransformerManager
 
     try:
         cells = nbformat.read(path, as_version=4).cells
         tagged = [cell.source for cell in cells if "parameters" in cell.metadata.get("tags", ())]
-        return assignments("\n".join(tagged))
+        return assignments(TransformerManager().transform_cell("\n".join(tagged)))
     except (ValueError, AttributeError, SyntaxError, nbformat.ValidationError) as error:
         raise NotebookError(f"{path} cannot be read as a notebook: {error}") from error
 

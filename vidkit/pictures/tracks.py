@@ -13,8 +13,8 @@ from PIL import Image, ImageDraw, ImageFont
 Colour = tuple[int, int, int]
 
 GREY, BLUE, ORANGE = (135, 139, 146), (56, 142, 235), (240, 150, 20)
-_WIDTH, _LANE, _FONT_SIZE = 1400, 30, 21
-_AXIS_HEIGHT, _LEGEND_HEIGHT = 36, 30
+_WIDTH, _LANE, _FONT_SIZE = 1400, 32, 24
+_AXIS_HEIGHT, _LEGEND_HEIGHT = 38, 34
 _MOST_TICKS = 10
 
 
@@ -75,7 +75,7 @@ class _Track:
         self.pen.rectangle((0, _LEGEND_HEIGHT, _WIDTH, self.floor), (*GREY, 34))
         left = 0.0
         for name, colour in legend:
-            self.pen.rectangle((left, 7, left + 13, 20), colour)
+            self.pen.rectangle((left, 9, left + 13, 22), colour)
             self.pen.text((left + 21, 2), name, GREY, self.font)
             left += self.pen.textlength(name, self.font) + 52
         for tick in np.arange(0, 0.95 * duration, _round_step(duration / _MOST_TICKS)):

@@ -31,7 +31,7 @@ class AuditPanel(Panel[AuditJob]):
             widget.observe(self.redraw, "value")
         self.check_all = button("Check all", "search", self._on_check_all)
         self.check_all.layout.display = "none"
-        self.evidence = Figure()
+        self.evidence = Figure(tall=True)
         self.evidence.widget.add_class("vk-natural")
         self._reports: Later[AuditReport] = self._later(keep=2)
         self._all_of: list[Entry] | None = None

@@ -51,7 +51,7 @@ class ClipsPanel(Player[ClipsJob]):
     def _build_stage(self) -> list[Any]:
         self.source_view, self.model_view = Figure("Source, with the crop"), Figure(lossless=True)
         self.model_view.widget.add_class("vk-model")
-        self.strip = Figure()
+        self.strip = Figure(tall=True)
         self.clip = Stepper("clip", self._on_clip)
         self.in_clip = Stepper("frame of the clip", self._on_clip, play=True)
         self._clips: Later[Clips] = self._later(keep=2)

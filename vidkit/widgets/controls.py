@@ -6,6 +6,7 @@ display, so their own values are never read back except in answer to an edit.
 
 import json
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -42,7 +43,10 @@ class OptionControl(Control):
         self._type = self._schema.get("type")
         self._showing = False
         self.value = value
-        self.slider = self._make_slider(field.default) if self._type in _NUMBERS else None
+        # A browser moves a slider onto its grid and reports that as an edit. So the slider holds
+        # a position among these stops, which is always on the grid.
+        self._stops = _stops(self._schema, [field.default, value]) if self._type in _NUMBERS else []
+        self.slider = ui.IntSlider(max=len(self._stops) - 1, readout=False) if self._stops else None
         inputs = [each for each in (self.slider, self._make_input()) if each is not None]
         super().__init__(name, " ".join((field.description or "").split()), edited, *inputs)
         self._show()
@@ -69,22 +73,6 @@ class OptionControl(Control):
             return ui.IntText() if self._type == "integer" else ui.FloatText()
         return ui.Text(placeholder="not set", continuous_update=False)
 
-    def _make_slider(self, default: object) -> Any:
-        schema, whole = self._schema, self._type == "integer"
-        low = schema.get("minimum", schema.get("exclusiveMinimum"))
-        if low is None or "enum" in schema:
-            return None
-        usual = max([1, low, *(n for n in (default, self.value) if isinstance(n, int | float))])
-        high = schema.get("maximum", schema.get("exclusiveMaximum", math.inf))
-        high = high if high <= 20 * usual else max(_SLIDER_REACH * usual, low + 16)
-        if high <= low:
-            return None
-        step = 1 if whole else 10 ** math.floor(math.log10((high - low) / 50))
-        low += step * ("exclusiveMinimum" in schema)
-        high -= step * (high == schema.get("exclusiveMaximum"))
-        kind = ui.IntSlider if whole else ui.FloatSlider
-        return kind(min=low, max=max(low, high), step=step, readout=False)
-
     def _show(self) -> None:
         self._showing = True
         try:
@@ -100,7 +88,7 @@ class OptionControl(Control):
     def _move_slider(self) -> None:
         if self.slider is not None and isinstance(self.value, int | float):
             showing, self._showing = self._showing, True
-            self.slider.value = min(max(self.slider.min, self.value), self.slider.max)
+            self.slider.value = min(bisect_left(self._stops, self.value), self.slider.max)
             self._showing = showing
 
     def _on_input(self, change: Any) -> None:
@@ -111,8 +99,7 @@ class OptionControl(Control):
 
     def _on_slider(self, change: Any) -> None:
         if not self._showing:
-            # Steps of 0.1 add up to 0.30000000000000004.
-            self.set(round(change.new, 9))
+            self.set(self._stops[change.new])
 
     def _parsed(self, text: str) -> Any:
         if not text.strip():
@@ -135,6 +122,25 @@ def _schema_of(field: FieldInfo) -> tuple[dict[str, Any], bool]:
     if "$ref" in only:
         only = schema["$defs"][only["$ref"].rpartition("/")[2]]
     return only, len(real) < len(forms)
+
+
+def _stops(schema: dict[str, Any], usual_values: list[Any]) -> list[float]:
+    """Round values for a slider: the whole allowed range, or the part around the usual values."""
+    low = schema.get("minimum", schema.get("exclusiveMinimum"))
+    if low is None or "enum" in schema:
+        return []
+    whole = schema["type"] == "integer"
+    usual = max(abs(n) for n in [low, *usual_values] if isinstance(n, int | float)) or 1
+    high = schema.get("maximum", schema.get("exclusiveMaximum", math.inf))
+    if high > 20 * usual:
+        high = min(high, max(_SLIDER_REACH * usual, low + 16 * whole))
+    if high <= low:
+        return []
+    step = 10 ** math.floor(math.log10((high - low) / 30))
+    step = max(1, step) if whole else step
+    stops = (round(n * step, 12) for n in range(math.ceil(low / step), math.floor(high / step) + 1))
+    barred = schema.get("exclusiveMinimum"), schema.get("exclusiveMaximum")
+    return [stop for stop in stops if low <= stop <= high and stop not in barred]
 
 
 def _spelt(value: object) -> str:

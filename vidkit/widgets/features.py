@@ -23,7 +23,7 @@ class FeaturesPanel(Panel[FeaturesJob]):
         self.record = Stepper("record", self.redraw)
         self.label = ui.Dropdown()
         self.label.observe(self.redraw, "value")
-        self.record_view, self.overview = Figure(lossless=True), Figure(lossless=True)
+        self.record_view, self.overview = (Figure(lossless=True, tall=True) for _ in range(2))
         self.about = Note("help")
         self._loaded: Later[Features] = self._later()
         return [

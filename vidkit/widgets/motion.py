@@ -74,9 +74,9 @@ class MotionPanel(Player[MotionJob]):
         self.differences = Note("help")
         self._kept_job: MotionJob | None = None
         self._kept_row = box(
-            "views",
-            box("figure", self.differences.widget),
+            "trio",
             self.kept.overlay.widget,
+            self.differences.widget,
             self.kept.background.widget,
         )
         self._kept_row.layout.display = "none"
@@ -89,10 +89,10 @@ class MotionPanel(Player[MotionJob]):
         self._previews: Later[tuple[Any, Preview]] = self._later(keep=4)
         self._scans: Later[Motion] = self._later(keep=3)
         self._excerpt: Callable[..., Excerpt] = lru_cache(2)(self._read_excerpt)
-        views = (self.regions.figure, self.current.overlay, self.current.background)
+        views = (self.current.overlay, self.regions.figure, self.current.background)
         return [
             box("tools", self.regions.buttons, self.compare),
-            box("views", *(figure.widget for figure in views)),
+            box("trio", *(figure.widget for figure in views)),
             self._kept_row,
             self._build_player(),
             box("bar", self.events, self.scan, self.progress.widget),

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import ipywidgets as ui
 
-from vidkit.errors import OptionError, SourceError, TooShortError, VidkitError
+from vidkit.errors import DamagedFrameError, OptionError, SourceError, TooShortError
 from vidkit.files import Source
 from vidkit.jobs.job import Job, job_class
 from vidkit.lab.settings import Batching, Settings, Sources, output_folder
@@ -29,7 +29,7 @@ _MOST_OFFERED = 500
 class Panel(ABC, Generic[J]):
     """Controls beside a live preview. Keyword arguments are the job's settings.
 
-    An edit is validated at once. Drawing happens on a thread, and only for the newest state.
+    An edit only asks for a redraw, which happens on a thread and for the newest state alone.
     """
 
     job_name: ClassVar[str]
@@ -46,7 +46,7 @@ class Panel(ABC, Generic[J]):
         self._laters: list[Later[Any]] = []
         self._valid: Settings | None = None
         self._listed: tuple[object, list[Entry]] = (None, [])
-        self._held = False
+        self._held = self._closed = False
 
         self._source = SourceChooser(source, self._on_edit)
         self._job_form, self._batch_form = Form(job, self._on_edit), Form(batching, self._on_edit)
@@ -63,6 +63,7 @@ class Panel(ABC, Generic[J]):
             box("body", box("main", self.files, self.status.widget, self._stage), self._pages()),
             self.exported.widget,
         )
+        self.widget.add_class(f"vk-{self.job_name}")
         lifetime.opened(self)
         self._on_edit()
 
@@ -97,7 +98,7 @@ class Panel(ABC, Generic[J]):
             self._adopt(settings, result)
             return result
         finally:
-            self._held = False
+            self._held = self._closed
             self.redraw()
 
     def export(self, path: Source | None = None) -> Path:
@@ -117,6 +118,7 @@ class Panel(ABC, Generic[J]):
 
     def close(self) -> None:
         """Stop drawing and release files and widgets. Running the panel's cell again does this."""
+        self._closed = True
         self._rest()
         for later in self._laters:
             later.clear()
@@ -219,6 +221,6 @@ class Panel(ABC, Generic[J]):
         # The control at fault may be in a folded section.
         self.status.show("" if at == "source" else message)
         (self._stage.add_class if error else self._stage.remove_class)("vk-stale")
-        if isinstance(error, VidkitError):
+        if error and not isinstance(error, DamagedFrameError):
             self._valid = None
             self.exported.show(None)

@@ -11,6 +11,9 @@ from PIL.Image import Image
 
 from vidkit.errors import VidkitError
 
+# In CSS pixels. An upright phone video would otherwise push the controls off the screen.
+_MOST_HEIGHT = 380
+
 
 def styled(kind: Any, css: str, *arguments: Any, **traits: Any) -> Any:
     """A widget with a class from `panel.css`."""
@@ -76,12 +79,15 @@ class Note:
 class Figure:
     """A picture under a caption, with room for a layer on top that takes the mouse."""
 
-    def __init__(self, caption: str = "", layer: Any = None, *, lossless: bool = False) -> None:
+    def __init__(
+        self, caption: str = "", layer: Any = None, *, lossless: bool = False, tall: bool = False
+    ) -> None:
+        self._tall = tall
         self.caption = Note("caption", caption)
         self.image = ui.Image(format="png" if lossless else "jpeg")
         self.image.layout.display = "none"
-        canvas = box("canvas", self.image, *([] if layer is None else [layer]))
-        self.widget = box("figure", self.caption.widget, canvas)
+        self._canvas = box("canvas", self.image, *([] if layer is None else [layer]))
+        self.widget = box("figure", self.caption.widget, self._canvas)
         self._key: object = None
 
     def show(self, picture: Image | None, caption: str | None = None) -> None:
@@ -90,6 +96,9 @@ class Figure:
             encoded = io.BytesIO()
             picture.save(encoded, self.image.format, quality=90, compress_level=1)
             self.image.value = encoded.getvalue()
+            if not self._tall:
+                width = round(_MOST_HEIGHT * picture.width / picture.height)
+                self._canvas.layout.max_width = f"{width}px"
         self.image.layout.display = "none" if picture is None else None
         if caption is not None:
             self.caption.show(caption)

@@ -11,7 +11,7 @@ from vidkit.pictures.marks import with_regions
 from vidkit.widgets.parts import Figure, Note, box, button
 from vidkit.widgets.pointer import Pointer, Points
 
-_HOW = "Drag a rectangle, or click a polygon's corners and double-click the last."
+_HOW = "Drag a box, or click corners and double-click the last"
 
 
 class RegionEditor:

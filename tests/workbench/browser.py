@@ -1,0 +1,156 @@
+"""Real JupyterLab, served by `vidkit lab` on loopback and driven in headless Chromium."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+PATIENCE_MS = 90_000
+
+_LOOPBACK_ONLY = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+_SERVER = [
+    "--no-browser",
+    "--allow-root",
+    "--ip=127.0.0.1",
+    "--port=0",
+    "--LabApp.news_url=None",
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    "--LabApp.extension_manager=readonly",
+    "--LabApp.expose_app_in_browser=True",
+    "--LanguageServerManager.autodetect=False",
+]
+_SETTINGS = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "docmanager-extension/plugin": {"autosave": False},
+}
+
+
+def foreign_kernel(folder):
+    """A Jupyter data folder whose `python3` kernel cannot start, for JUPYTER_PATH."""
+    kernel = folder / "kernels" / "python3"
+    kernel.mkdir(parents=True)
+    spec = {"argv": ["false"], "display_name": "Another Python", "language": "python"}
+    (kernel / "kernel.json").write_text(json.dumps(spec))
+    return str(folder)
+
+
+@contextmanager
+def serve(home):
+    """Yield the address and token of a lab on `home/notebooks`, with all its state in `home`."""
+    for plugin, values in _SETTINGS.items():
+        path = home / "settings" / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
+        path.parent.mkdir(parents=True)
+        path.write_text(json.dumps(values))
+    environment = os.environ | {
+        "JUPYTER_PATH": foreign_kernel(home / "foreign"),
+        "JUPYTER_CONFIG_DIR": str(home / "config"),
+        "JUPYTER_DATA_DIR": str(home / "data"),
+        "JUPYTER_RUNTIME_DIR": str(home / "runtime"),
+        "JUPYTERLAB_SETTINGS_DIR": str(home / "settings"),
+        "JUPYTERLAB_WORKSPACES_DIR": str(home / "workspaces"),
+        "IPYTHONDIR": str(home / "ipython"),
+    }
+    vidkit = Path(sys.executable).with_name("vidkit")
+    command = [vidkit, "lab", "--folder", home / "notebooks", *_SERVER]
+    log = home / "server.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
+    try:
+        while "is running at" not in log.read_text():
+            assert server.poll() is None, log.read_text()
+            time.sleep(0.1)
+        about = json.loads(next((home / "runtime").glob("jpserver-*.json")).read_text())
+        yield f"http://127.0.0.1:{about['port']}", about["token"]
+    finally:
+        server.terminate()
+        server.wait()
+
+
+@contextmanager
+def open_lab(home):
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=PATIENCE_MS)
+    with serve(home) as (address, token), sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_LOOPBACK_ONLY)
+        page = browser.new_page(viewport={"width": 1440, "height": 1200})
+        page.set_default_timeout(PATIENCE_MS)
+        page.goto(f"{address}/?token={token}")
+        page.wait_for_selector(".jp-Notebook")
+        yield Lab(page)
+        browser.close()
+
+
+class Lab:
+    def __init__(self, page):
+        self.page = page
+        self.panel = None
+
+    def command(self, name, **arguments):
+        script = "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }"
+        self.page.evaluate(script, [name, arguments])
+
+    def run(self, name):
+        """Open a notebook and run all of it, as its first lines tell a person to."""
+        self.command("docmanager:open", path=f"{name}.ipynb")
+        self.panel = self.page.locator(f".vk-panel.vk-{name}")
+        self.page.wait_for_function(
+            """name => {
+                const context = jupyterapp.shell.currentWidget?.sessionContext;
+                return context?.path === name && context.session?.kernel?.status === "idle";
+            }""",
+            arg=f"{name}.ipynb",
+        )
+        self.command("notebook:run-all-cells")
+        self.panel.scroll_into_view_if_needed()
+
+    def rerun_result(self):
+        self.page.locator(".jp-InputArea-editor", has_text="result = panel.run()").click()
+        self.command("notebook:run-all-below")
+
+    def control(self, name):
+        label = self.page.locator(".vk-label").get_by_text(name, exact=True)
+        return self.panel.locator(".vk-control > .vk-row").filter(has=label).locator("..")
+
+    def type(self, name, text):
+        box = self.control(name).locator("> .vk-row input").first
+        box.fill(text)
+        box.press("Enter")
+
+    def figure(self, caption):
+        named = self.page.locator(".vk-caption", has_text=caption)
+        return self.panel.locator(".vk-figure").filter(has=named).first.locator("img")
+
+    def place(self, element, x, y):
+        """The point on the page at those shares of an element's width and height."""
+        element.scroll_into_view_if_needed()
+        area = element.bounding_box()
+        return area["x"] + x * area["width"], area["y"] + y * area["height"]
+
+    def drag(self, start, end):
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=12)
+        self.page.mouse.up()
+
+    @contextmanager
+    def changing(self, image):
+        """Wait for a picture to be there, and then for what the block does to replace it."""
+        from playwright.sync_api import expect
+
+        expect(image).to_be_visible()
+        before = image.get_attribute("src")
+        yield
+        # The address is that of a blob, which is made anew only when the bytes differ.
+        expect(image).not_to_have_attribute("src", before)
+        expect(image).not_to_have_js_property("naturalWidth", 0)

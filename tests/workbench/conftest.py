@@ -1,0 +1,21 @@
+import pytest
+
+from tests.workbench.media import moving_square
+from vidkit.registry import installed
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    """Panels and notebooks write to out/ in the working folder."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def own_registry(monkeypatch):
+    """Components that a test registers are forgotten after it."""
+    monkeypatch.setattr(installed(), "registrations", list(installed().registrations))
+
+
+@pytest.fixture(scope="session")
+def square(tmp_path_factory):
+    return moving_square(tmp_path_factory.mktemp("media") / "square.mp4")

@@ -1,0 +1,111 @@
+"""Each notebook in real JupyterLab, used with the mouse and the keyboard."""
+
+import os
+import re
+import shutil
+
+import pytest
+
+from tests.workbench.browser import CHROMIUM, open_lab
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    if CHROMIUM is None:
+        required = os.environ.get("VIDKIT_REQUIRE_BROWSER") == "1"
+        (pytest.fail if required else pytest.skip)("browser tests need `chromium` on PATH")
+    with open_lab(tmp_path_factory.mktemp("lab")) as lab:
+        yield lab
+
+
+@pytest.fixture
+def lab(server):
+    yield server
+    assert server.page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count() == 0
+
+
+@pytest.fixture
+def expect():
+    from playwright.sync_api import expect
+
+    return expect
+
+
+def test_clips(lab, expect, numbered, tmp_path):
+    lab.run("clips")
+    source, command = lab.figure("Source"), lab.panel.locator(".vk-command").first
+    with lab.changing(source):
+        # Showing the controls has changed no setting.
+        expect(command).to_have_text(re.compile(r"--out \S+$"))
+        lab.page.mouse.click(*lab.place(lab.panel.locator(".vk-pointer"), 0.2, 0.5))
+    expect(lab.panel.get_by_text(re.compile(r"^frame 6[345], "))).to_be_visible()
+    with lab.changing(source):
+        lab.panel.get_by_title("Next frame", exact=True).click()
+    play = lab.panel.locator(".vk-player .widget-play button").first
+    with lab.changing(lab.figure("Model's view")):
+        play.click()
+    play.click()
+
+    with lab.changing(lab.figure("as the model sees it")):
+        handle = lab.control("fps").locator(".noUi-handle")
+        lab.drag(lab.place(handle, 0.5, 0.5), lab.place(handle, 2, 0.5))
+    expect(command).to_contain_text("--sampler-fps")
+    lab.type("clips", "0")
+    expect(lab.control("clips").locator(".vk-error")).to_contain_text("clips=0")
+    lab.type("clips", "3")
+    expect(command).to_contain_text("--sampler-clips 3")
+
+    with lab.changing(source):
+        lab.type("source", str(shutil.copy(numbered, tmp_path / "<b>bold.mp4")))
+    expect(lab.panel.get_by_text("<b>bold.mp4: 300 frames")).to_be_visible()
+    lab.rerun_result()
+    expect(lab.page.get_by_text("<b>bold.mp4: 3 clips of 16 frames")).to_be_visible()
+
+
+def test_motion(lab, expect):
+    lab.run("motion")
+    events, mask = lab.panel.locator(".vk-bar select"), lab.figure("Mask")
+    command = lab.panel.locator(".vk-command").first
+    expect(events).to_contain_text("Jump to an event (3)")
+    expect(command).to_have_text(re.compile(r"--out \S+$"))
+    with lab.changing(mask):
+        events.select_option(index=2)
+    expect(lab.panel.get_by_text(re.compile(r"^frame 1[6-9]\d, "))).to_be_visible()
+
+    lab.panel.get_by_role("button", name="Compare").click()
+    with lab.changing(lab.figure("Now: Mask")):
+        lab.control("detect_shadows").locator("input").click()
+    expect(lab.figure("Kept: Mask")).to_be_visible()
+    expect(lab.panel.get_by_text("detect_shadows: True (now False)")).to_be_visible()
+    lab.panel.get_by_role("button", name="Compare").click()
+
+    layer = lab.panel.locator(".vk-large .vk-pointer [data-tool=shape]")
+    lab.panel.get_by_role("button", name="Watch").click()
+    lab.drag(lab.place(layer, 0.1, 0.05), lab.place(layer, 0.9, 0.3))
+    expect(command).to_contain_text(re.compile(r"--watch '\[\[\[6[2-6]\b"))
+    expect(events).to_contain_text("Jump to an event (0)")
+    lab.panel.get_by_role("button", name="Ignore").click()
+    lab.page.mouse.click(*lab.place(layer, 0.2, 0.2))
+    lab.page.mouse.click(*lab.place(layer, 0.6, 0.2))
+    lab.page.mouse.dblclick(*lab.place(layer, 0.4, 0.8))
+    expect(command).to_contain_text(re.compile(r"--ignore '\[\[(\[[\d., ]+\](, )?){3}\]\]'"))
+
+
+def test_features(lab):
+    lab.run("features")
+    with lab.changing(lab.figure("demo")):
+        lab.panel.get_by_title("Next record").click()
+    with lab.changing(lab.figure("demo")):
+        lab.control("loader").locator("select").select_option(label="youtube8m")
+        lab.type("max_len", "350")
+
+
+def test_audit(lab, expect):
+    lab.run("audit")
+    lab.panel.locator(".vk-bar select").select_option(index=1)
+    expect(lab.panel.locator(".vk-text")).to_contain_text("unfinished.mp4: error")
+    lab.panel.locator(".vk-bar select").select_option(index=0)
+    lab.panel.get_by_placeholder("Name contains").fill("variable")
+    expect(lab.panel.locator(".vk-text")).to_contain_text("misread by OpenCV")
+    with lab.changing(lab.panel.locator(".vk-figure img")):
+        lab.panel.get_by_placeholder("Name contains").fill("raw")

@@ -1,0 +1,159 @@
+"""The notebooks in real kernels, under plain papermill and under `vidkit run`."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+
+from tests.workbench.browser import foreign_kernel
+from tests.workbench.media import edit, outputs
+from vidkit.lab import run_notebook
+from vidkit.lab.shipped import find_notebook
+from vidkit.lab.unattended import NotebookError
+from vidkit.testing import demo_features
+from vidkit.widgets import ClipsPanel, MotionPanel
+
+
+def command(program, *words, status=0, **environment):
+    """Run a program of this environment without activating it, and return its error output."""
+    words = [Path(sys.executable).with_name(program), *words]
+    done = subprocess.run(words, capture_output=True, text=True, env=os.environ | environment)
+    assert done.returncode == status, done.stderr
+    return done.stderr
+
+
+def papermill(name, *words, status=0):
+    return command("papermill", find_notebook(name), "ran.ipynb", *words, status=status)
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "said", "pictures"),
+    [
+        ("clips", "demo.mp4.npz", "1 clip of 16 frames", 1),
+        ("motion", "demo.mp4.motion/events.json", "3 events", 2),
+        ("features", "demo-features.pkl.npz", "records, read by youtube8m", 2),
+        ("audit", "audit.csv", "5 files: 1 ok", 1),
+    ],
+)
+def test_a_notebook_runs_on_its_demo_and_shows_in_a_static_viewer(name, saved, said, pictures):
+    papermill(name, "-p", "output_dir", "2024")
+    text, count = outputs("ran.ipynb")
+    assert (said in text, count) == (True, pictures), text
+    assert Path("2024", saved).is_file()
+    assert f"source: {Path('2024/demo').absolute()}" in text
+    assert re.search(r"vidkit-lab: \d", text)
+    assert "Warning" not in text
+
+
+def test_a_bad_source_fails_plain_papermill_with_the_cause():
+    Path("007").write_bytes(b"")
+    assert "007 is empty" in papermill("clips", "-p", "source", "007", status=1)
+
+
+def test_run_keeps_a_failed_notebook_and_its_report():
+    with pytest.raises(NotebookError, match=r"gone\.mp4 does not exist(.|\n)*motion-executed"):
+        run_notebook("motion", {"source": "gone.mp4", "output_dir": "a {b}"}, html=True)
+    assert nbformat.read("a {b}/motion-executed.ipynb", 4).metadata.papermill.exception
+    assert "does not exist" in Path("a {b}/motion-executed.html").read_text()
+
+
+def test_run_uses_this_python_and_writes_a_report_that_stands_alone(numbered, tmp_path):
+    name = "<script>alert(1)<.mp4"
+    shutil.copy(numbered, name)
+    kernels = foreign_kernel(tmp_path / "jupyter")
+    words = ["run", "clips", name, "-p", "sampler", "tsn", "--html"]
+    assert command("vidkit", *words, JUPYTER_PATH=kernels, PATH="/usr/bin:/bin") == ""
+    report = Path("out/clips/clips-executed.html").read_text()
+    assert "data:image/png;base64" in report
+    assert "sampler: tsn" in report
+    assert "<script>alert" not in report
+    assert not re.search(r"""(src|href)=["']https?:""", report)
+
+
+def test_many_sources_run_as_a_batch_that_fails_only_at_its_end():
+    demo_features("set")
+    Path("set/bad.pkl").write_bytes(b"junk")
+    with pytest.raises(NotebookError, match=r"failed: bad\.pkl"):
+        run_notebook("features", {"source": "set", "output_dir": "out", "workers": "1"})
+    assert Path("out/demo-features.pkl.npz").is_file()
+    assert Path("out/manifest.csv").is_file()
+    assert outputs("out/features-executed.ipynb")[1] == 3
+
+
+def three_ways(panel, read):
+    """What `read` finds in the panel's own output, in papermill's and in the command's."""
+    settings = panel.settings
+    [path] = settings.save(panel.run())
+    panel.wait()
+    panel.exported.button.click()
+    parameters = shutil.move(shlex.split(panel.exported.saved.text)[-1], "exported.yaml")
+    found = [read(path)]
+    for unattended in (
+        lambda: papermill(panel.job_name, "-f", parameters),
+        lambda: command(*shlex.split(panel.exported.command.text)),
+    ):
+        shutil.rmtree(settings.output_dir)
+        unattended()
+        found.append(read(path))
+    return found
+
+
+def test_clips_are_the_same_three_ways(numbered):
+    shutil.copy(numbered, "it's a $clip.mp4")
+    with ClipsPanel("it's a $clip.mp4") as panel:
+        changes = {"sampler": "strided", "sampler.clips": 3, "sampler.train": True, "seed": 11}
+        changes |= {"transform": "resize_crop", "transform.crop": "random"}
+        changes |= {"transform.mean": "0.1, 0.2, 0.3", "frame_range": "20, 280"}
+        for name, value in changes.items():
+            edit(panel, name, value)
+        own, *others = three_ways(panel, lambda path: dict(np.load(path)))
+    assert own["indices"].shape[0] == 3
+    for other in others:
+        np.testing.assert_equal(other, own)
+
+
+def test_motion_is_the_same_three_ways(square):
+    def read(folder):
+        events = json.loads((folder / "events.json").read_text())["events"]
+        return events, {each.name: each.read_bytes() for each in folder.glob("*.png")}
+
+    with MotionPanel(square) as panel:
+        edit(panel, "subtractor.history", 200)
+        edit(panel, "padding_seconds", 0.25)
+        panel.regions.tools["ignore"].value = True
+        panel.regions.pointer.pointed([(0, 0), (0.4, 0), (0.4, 1), (0, 1)])
+        own, *others = three_ways(panel, read)
+    [event] = own[0]
+    assert event["box"][0] >= 64
+    assert others == [own, own]
+
+
+def test_running_a_cell_again_closes_its_earlier_panel(square):
+    count = """
+import os
+from ipywidgets.widgets.widget import _instances
+def held():
+    files = [os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")]
+    return len(_instances), files.count(source)
+counts = []
+"""
+    make = "panel = ClipsPanel(source)\npanel.wait()\ncounts.append(held())\npanel"
+    cells = [
+        f"from vidkit.widgets import ClipsPanel\nsource = {str(square)!r}{count}",
+        "other = ClipsPanel(source)\nother.wait()",
+        *[make] * 3,
+        "assert len(set(counts)) == 1, counts\nassert other.widget.comm is not None",
+    ]
+    kernel = {"name": "python3", "language": "python", "display_name": "Python"}
+    notebook = new_notebook(cells=list(map(new_code_cell, cells)), metadata={"kernelspec": kernel})
+    nbformat.write(notebook, "again.ipynb")
+    assert run_notebook("again.ipynb") == [Path("again-executed.ipynb")]
