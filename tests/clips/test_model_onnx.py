@@ -71,7 +71,9 @@ def test_scores_are_probabilities_averaged_over_clips(numbered, tmp_path, colour
     assert "vidkit cannot tell" in prediction.summary()
 
 
-@pytest.mark.parametrize("text", ["red\ngreen\nblé", "\ufeffred \r\ngreen\r\n\r\nblé\r\n\r\n"])
+@pytest.mark.parametrize(
+    "text", ["red\ngreen\nblé", "3 blé\n1 red\n2 green\n", "\ufeffred \r\ngreen\r\n\r\nblé\r\n\r\n"]
+)
 def test_class_names_come_from_a_file(numbered, model, tmp_path, text):
     (tmp_path / "names.txt").write_bytes(text.encode())
     prediction = predict(numbered, model, class_names=tmp_path / "names.txt")

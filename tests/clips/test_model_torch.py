@@ -202,6 +202,7 @@ def test_cuda_without_a_gpu_is_an_error(numbered, seeded):
         ({"model": "r2plus1d"}, "Give 'r2plus1d_18', or a file that exists"),
         ({"model": "r2plus1d_18", "weights": "kinetics"}, "Give 'KINETICS400_V1'"),
         ({"model": "r2plus1d_18", "onnx_normalizes": True}, "is for ONNX files"),
+        ({"model_output": "embeddings"}, "need a model"),
         ({"weights": __file__}, 'needs model="r2plus1d_18"'),
     ],
 )

@@ -60,7 +60,7 @@ class ResizeCropTransform(StagedTransform):
         return resized_planes(frame, *self._resized(*frame.shape[:2]), antialias=self.antialias)
 
     def finish(self, prepared: Pixels, rng: np.random.Generator) -> NDArray[np.float32]:
-        boxes = self._boxes(*prepared.shape[-2:], rng=rng)
+        boxes = self._boxes(prepared.shape[-2], prepared.shape[-1], rng)
         crops = [prepared[..., top:bottom, left:right] for left, top, right, bottom in boxes]
         planes = np.stack(crops) if len(crops) > 1 else crops[0]
         if self.flip and rng.random() < 0.5:
@@ -69,7 +69,7 @@ class ResizeCropTransform(StagedTransform):
 
     def regions(self, height: int, width: int, rng: np.random.Generator) -> list[Region]:
         resized = self._resized(height, width)
-        return [in_source(box, resized, (height, width)) for box in self._boxes(*resized, rng=rng)]
+        return [in_source(box, resized, (height, width)) for box in self._boxes(*resized, rng)]
 
     def normalization(self) -> Normalization | None:
         return (self.mean, self.std) if self.normalize else None

@@ -60,4 +60,4 @@ class OnnxNetwork(Network):
             raise OptionError(
                 f"{self.name} fails on clips shaped {clip.shape}: {error}", option="model"
             ) from error
-        return np.asarray(outputs[-1 if embed else 0], np.float32).reshape(shape[0], -1)[0]
+        return np.asarray(outputs[-1 if embed else 0].reshape(shape[0], -1)[0], np.float32)

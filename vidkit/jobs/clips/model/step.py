@@ -13,7 +13,6 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from vidkit.errors import OptionError, SourceError, VidkitWarning
 from vidkit.files import existing_path
 from vidkit.jobs.clips.libraries import require
-from vidkit.jobs.clips.model.class_names import read_class_names
 from vidkit.jobs.clips.model.network import Network
 from vidkit.jobs.clips.model.prediction import UNTRAINED, Prediction
 from vidkit.jobs.clips.normalization import Normalization, renormalized
@@ -44,7 +43,7 @@ class ModelStep(Options):
     top_k: int = Field(5, ge=1)
     """How many labels to give."""
     class_names: str | None = None
-    """A file with one class name to a line, or kinetics400. The published weights need none."""
+    """A file that names the classes, or kinetics400. The published weights need none."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where the model runs."""
 
@@ -73,6 +72,8 @@ class ModelStep(Options):
         if self.weights not in _NAMES["weights"]:
             raise OptionError(f'A weights file needs model="{_R2PLUS1D}".', option="weights")
         if self.model is None:
+            if self.class_names or self.model_output == "embeddings":
+                raise OptionError("Labels and embeddings need a model. Name one.", option="model")
             return self
         name = Path(self.model).name
         if name.endswith((".pt", ".pth")):
@@ -151,7 +152,12 @@ class ModelStep(Options):
             from vidkit.jobs.clips.model.torch_network import KINETICS_CLASSES
 
             return KINETICS_CLASSES
-        return read_class_names(Path(self.class_names)) if self.class_names else None
+        if self.class_names is None:
+            return None
+        from vidkit.jobs.features.vocabulary import read_vocabulary
+
+        # In order of their numbers, which some lists count from 1.
+        return [name for _, name in sorted(read_vocabulary(self.class_names).items())]
 
 
 @lru_cache(maxsize=2)
