@@ -1,6 +1,6 @@
 """From a subtractor's raw mask to whole objects, and which of them are moving."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import cv2
 import numpy as np
@@ -33,8 +33,8 @@ _MOVING_OUTLINE_SHARE = 0.02
 # Where more than this share of pixels has lately been specks, objects must be solid to count.
 _RESTLESS_SHARE = 0.015
 _RESTLESS_MEMORY, _RESTLESS_STRIDE = 75, 4
-_RESTLESS_WINDOW, _SOLID_WINDOW = (15, 15), (13, 13)
-_SOLID_SHARE = 0.55
+_RESTLESS_SIDE = 15
+_SOLID_SIDE, _SOLID_SHARE = 13, 0.55
 _OBJECT_MARGIN = np.ones((9, 9), np.uint8)
 
 
@@ -52,7 +52,8 @@ class Cleaner:
     def __init__(self, job: "MotionJob", scene: Pixels, watched: Mask) -> None:
         self._job, self._watched = job, watched
         self._min_area = watched.size * job.min_object_percent / 100
-        self._closing = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, [job.closing_pixels | 1] * 2)
+        self._smoothing = job.smoothing_pixels | 1
+        self._closing = np.ones([job.closing_pixels | 1] * 2, np.uint8)
         self.count = 0
         self.specks = np.zeros(watched.shape, np.float32)
         self.restless = np.zeros_like(watched)
@@ -68,8 +69,7 @@ class Cleaner:
         if objects is not None:
             specks &= ~cv2.dilate(objects, _OBJECT_MARGIN)
         cv2.accumulateWeighted(specks, self.specks, 1 / _RESTLESS_MEMORY)
-        nearby = cv2.blur(cv2.convertScaleAbs(self.specks), _RESTLESS_WINDOW)
-        self.restless = np.asarray(cv2.compare(nearby, 255 * _RESTLESS_SHARE, cv2.CMP_GT))
+        self.restless = _dense(cv2.convertScaleAbs(self.specks), _RESTLESS_SIDE, _RESTLESS_SHARE)
 
     def clean(self, frame: Pixels, raw: Mask) -> tuple[Mask, Box | None]:
         """The objects as 255, and the box around those that are moving."""
@@ -91,23 +91,15 @@ class Cleaner:
 
     def _patches(self, raw: Mask) -> Mask:
         foreground = _foreground(raw)
-        mask = self._smoothed(foreground) & self._watched
+        mask = _dense(foreground, self._smoothing) & self._watched
         if cv2.hasNonZero(mask & self.restless):
-            sparse = cv2.compare(
-                cv2.blur(foreground, _SOLID_WINDOW), 255 * _SOLID_SHARE, cv2.CMP_LT
-            )
-            mask &= ~(self.restless & sparse)
+            mask &= ~self.restless | _dense(foreground, _SOLID_SIDE, _SOLID_SHARE)
         if not cv2.hasNonZero(mask):
             return mask
         # Grey parts of an object pass for shadow, but a real shadow is not between its parts.
         between = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _SHADOW_REACH)
-        shadow = cv2.inRange(raw, 1, 254)
-        if cv2.hasNonZero(between & shadow):
-            mask |= between & self._smoothed(foreground | shadow)
+        mask |= between & _dense(_foreground(raw, least=1), self._smoothing)
         return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, self._closing) & self._watched)
-
-    def _smoothed(self, mask: Mask) -> Mask:
-        return np.asarray(cv2.medianBlur(mask, self._job.smoothing_pixels | 1))
 
     def _by_movement(
         self, found: list[Outline], frame: Pixels, patches: Mask
@@ -129,5 +121,11 @@ class Cleaner:
         return moving, still
 
 
-def _foreground(raw: Mask) -> Mask:
-    return np.asarray(cv2.threshold(raw, 254, 255, cv2.THRESH_BINARY)[1])
+def _dense(mask: NDArray[Any], side: int, share: float = 0.5) -> Mask:
+    """255 where more than `share` of the square around a pixel is set. Half gives the median."""
+    nearby = cv2.blur(mask, (side, side))
+    return np.asarray(cv2.threshold(nearby, 255 * share, 255, cv2.THRESH_BINARY)[1])
+
+
+def _foreground(raw: Mask, least: int = 255) -> Mask:
+    return np.asarray(cv2.threshold(raw, least - 1, 255, cv2.THRESH_BINARY)[1])

@@ -14,7 +14,7 @@ from vidkit.jobs.motion.cleanup import Box, Cleaner, Mask
 from vidkit.jobs.motion.lighting import Lighting, View
 from vidkit.jobs.motion.memory import recall, remember
 from vidkit.jobs.motion.opening import empty_views
-from vidkit.jobs.motion.reading import CHUNK_FRAMES, Excerpt, analysed_size, end_seconds
+from vidkit.jobs.motion.reading import Excerpt, analysed_size, end_seconds
 from vidkit.jobs.motion.regions import region_map
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 MODEL_FILE, SCENE_FILE = "model.npz", "scene.npz"
 _STUDY_PASSES = 3
+# How often the cleaner is shown the background anew.
+_SCENE_FRAMES = 64
 
 
 class Sighting(NamedTuple):
@@ -110,7 +112,7 @@ class Detector:
                 self._lighting = Lighting(frame, self._ignored)
                 self._begin(frame)
             evened, view = self._lighting.follow(frame, float(seconds))
-            if view is View.NEW or self.count % CHUNK_FRAMES == 0:
+            if view is View.NEW or self.count % _SCENE_FRAMES == 0:
                 yield from self._subtract(waiting)
                 waiting = []
                 if view is View.NEW:

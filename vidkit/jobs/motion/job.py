@@ -38,8 +38,8 @@ class MotionJob(Job):
     """What reads the source. By default it is chosen to suit the source."""
     subtractor: SubtractorField = _TUNED_MOG2
     """What tells moving things from the scene."""
-    max_side_pixels: int = Field(960, ge=0)
-    """Frames are halved until they fit this, for analysis only; 0 keeps the source's size."""
+    max_side_pixels: int = Field(480, ge=0)
+    """Analyse frames at no more than this, or at the source's size if 0. Results are scaled back."""
 
     watch: Polygons = ()
     """Look only here, in source pixels: [left, top, right, bottom], [[x, y], ...], or a list."""
@@ -52,7 +52,7 @@ class MotionJob(Job):
 
     smoothing_pixels: int = Field(5, ge=0, le=99)
     """Remove specks with a median this wide, in analysed pixels."""
-    closing_pixels: int = Field(7, ge=0, le=99)
+    closing_pixels: int = Field(5, ge=0, le=99)
     """Join parts of an object across gaps this wide, in analysed pixels."""
     fill_holes: bool = True
     """Count whatever an object encloses as part of it."""
@@ -129,5 +129,8 @@ def detect_motion(source: Source, *, progress: Progress | None = None, **setting
 def foreground_masks(
     source: Source, *, progress: Progress | None = None, **settings: Any
 ) -> Generator[NDArray[np.bool_]]:
-    """Yield a cleaned boolean `(H, W)` mask per frame. `settings` are the fields of `MotionJob`."""
-    return MotionJob(**settings).masks(source, progress=progress)
+    """Yield a cleaned boolean `(H, W)` mask per frame, worked out at the source's size.
+
+    `settings` are the fields of `MotionJob`; `max_side_pixels` trades detail for speed.
+    """
+    return MotionJob(**{"max_side_pixels": 0, **settings}).masks(source, progress=progress)

@@ -46,7 +46,7 @@ class Lighting:
 
     def __init__(self, scene: Pixels, ignored: NDArray[np.uint8]) -> None:
         heeded = cv2.resize(ignored, _GRID, interpolation=cv2.INTER_AREA).ravel() < 128
-        self._heeded = heeded if heeded.any() else ~heeded
+        self._heeded = np.flatnonzero(heeded if heeded.any() else ~heeded)
         self._adopt(scene)
 
     def follow(self, frame: Pixels, seconds: float) -> tuple[Pixels, View]:
@@ -82,18 +82,18 @@ class Lighting:
         self.changed_seconds = 0.0
 
     def _cells(self, frame: Pixels) -> NDArray[np.float32]:
-        sampled = cv2.resize(frame, (4 * _GRID[0], 4 * _GRID[1]))
-        cells = cv2.resize(sampled, _GRID, interpolation=cv2.INTER_AREA).reshape(-1, 3)
+        sampled = cv2.resize(frame, (2 * _GRID[0], 2 * _GRID[1]))
+        cells = cv2.resize(sampled, _GRID).reshape(-1, 3)
         return np.asarray(cells.T, np.float32, order="C") + np.float32(_BLACK_FLOOR)
 
     def _compare(self, cells: NDArray[np.float32]) -> tuple[NDArray[np.float32], float]:
         """The gain per channel that best explains the cells, and the share it leaves over."""
-        cells, reference = cells[:, self._heeded], self.reference[:, self._heeded]
+        cells, reference = cells.take(self._heeded, 1), self.reference.take(self._heeded, 1)
         gain = np.sort(reference / cells)[:, cells.shape[1] // 2, None]
         if not 1 / _MAX_GAIN < gain.mean() < _MAX_GAIN:
             return gain, 1.0
         errors = np.abs(cells * gain - reference).max(axis=0)
-        return gain, float(np.mean(errors > _CELL_TOLERANCE))
+        return gain, float(np.count_nonzero(errors > _CELL_TOLERANCE) / len(errors))
 
 
 def _scaled(frame: Pixels, gain: NDArray[np.float32]) -> Pixels:

@@ -54,4 +54,5 @@ def edge_balance(outline: Outline, these: Pixels, those: Pixels) -> float:
 def differing(first: Pixels, second: Pixels, tolerance: int) -> NDArray[np.uint8]:
     """255 where any channel differs by more than `tolerance`."""
     excess = cv2.threshold(cv2.absdiff(first, second), tolerance, 255, cv2.THRESH_BINARY)[1]
-    return np.asarray(cv2.compare(cv2.cvtColor(excess, cv2.COLOR_RGB2GRAY), 0, cv2.CMP_GT))
+    grey = cv2.cvtColor(excess, cv2.COLOR_RGB2GRAY)
+    return np.asarray(cv2.threshold(grey, 0, 255, cv2.THRESH_BINARY)[1])

@@ -15,7 +15,7 @@ from vidkit.info import VideoInfo
 from vidkit.jobs.motion.regions import Size
 from vidkit.video import Video
 
-CHUNK_FRAMES = 16
+_CHUNK_FRAMES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +32,8 @@ class Excerpt:
 
 
 def analysed_size(info: VideoInfo, max_side_pixels: int) -> Size:
-    width, height = info.width, info.height
-    while max_side_pixels and max(width, height) > max_side_pixels:
-        width, height = max(1, width // 2), max(1, height // 2)
-    return width, height
+    scale = min(1, max_side_pixels / max(info.width, info.height)) or 1
+    return max(1, round(info.width * scale)), max(1, round(info.height * scale))
 
 
 def end_seconds(info: VideoInfo, indices: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -49,14 +47,14 @@ def gather(frames: Iterator[Frames], count: int, info: VideoInfo, size: Size) ->
     pixels = np.empty((count, size[1], size[0], 3), np.uint8)
     indices = []
     for place, frame in enumerate(islice(frames, count)):
-        pixels[place] = _reduced(frame.pixels, size)
+        _reduce(frame.pixels, pixels[place])
         indices.append(int(frame.indices))
     return Excerpt(pixels[: len(indices)], np.array(indices, np.int64), info)
 
 
 def read_ahead(video: Video, size: Size) -> Generator[Excerpt]:
     """The whole video in chunks, each decoded on a thread while the one before it is used."""
-    request = (video.stream(), CHUNK_FRAMES, video.info, size)
+    request = (video.stream(), _CHUNK_FRAMES, video.info, size)
     with ThreadPoolExecutor(1, "vidkit-read-ahead") as thread:
         coming = thread.submit(gather, *request)
         while len((chunk := coming.result()).indices):
@@ -64,10 +62,8 @@ def read_ahead(video: Video, size: Size) -> Generator[Excerpt]:
             yield chunk
 
 
-def _reduced(frame: Pixels, size: Size) -> Pixels:
-    # OpenCV averages exact halves several times faster than it does any other ratio.
-    while frame.shape[1::-1] != size:
-        half = max(1, frame.shape[1] // 2), max(1, frame.shape[0] // 2)
-        even = frame[: 2 * half[1], : 2 * half[0]]
-        frame = np.asarray(cv2.resize(even, half, interpolation=cv2.INTER_AREA))
-    return frame
+def _reduce(frame: Pixels, target: Pixels) -> None:
+    # OpenCV averages areas quickly only by halves. Under 3 to 1, interpolating skips few pixels.
+    while min(frame.shape[0] // target.shape[0], frame.shape[1] // target.shape[1]) >= 3:
+        frame = np.asarray(cv2.resize(frame, (frame.shape[1] // 2, frame.shape[0] // 2)))
+    cv2.resize(frame, target.shape[1::-1], target)

@@ -77,7 +77,7 @@ def scan(job: "MotionJob", source: Source, progress: Progress | None) -> Motion:
         info, detector = video.info, prepared_detector(job, video)
         scores = np.zeros(len(video), np.float32)
         boxes = np.zeros((len(video), 4), np.int32)
-        coverage = np.zeros(detector.size[::-1], np.float64)
+        coverage = np.zeros(detector.size[::-1], np.uint32)
         highlights: dict[int, Highlight] = {}
         scene_changes = []
         with closing(sightings(detector, video, progress)) as seen:
@@ -86,7 +86,7 @@ def scan(job: "MotionJob", source: Source, progress: Progress | None) -> Motion:
                     scene_changes.append(index)
                 if area := cv2.countNonZero(mask):
                     scores[index] = area / mask.size
-                    cv2.accumulate(mask, coverage)
+                    coverage += mask & 1
                 if box:
                     boxes[index] = box
                     part = index * _HIGHLIGHT_PARTS // len(video)
@@ -105,7 +105,9 @@ def scan(job: "MotionJob", source: Source, progress: Progress | None) -> Motion:
         events=find_events(job, info, scores, boxes),
         scores=scores,
         background=np.asarray(cv2.resize(detector.model.background(), size)),
-        heat_map=np.asarray(cv2.resize(coverage / (255 * frames_seen), size), np.float32),
+        heat_map=np.asarray(
+            cv2.resize(np.divide(coverage, frames_seen, dtype=np.float32), size), np.float32
+        ),
         scene_changes=scene_changes,
         lost_frames=video.lost_frames,
         _highlights=list(highlights.values()),
