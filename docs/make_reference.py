@@ -1,0 +1,126 @@
+"""Write reference.md from the declared options of the jobs and the built-in components."""
+
+import inspect
+import json
+import types
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from vidkit.jobs.flags import default_choice, default_value, flags_of
+from vidkit.jobs.job import JOBS, Job, job_class
+from vidkit.options import Options
+from vidkit.registry import HOOKS, installed
+
+PAGE = Path(__file__).with_name("reference.md")
+_BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
+_TYPE_NAMES = {
+    "bool": "true or false",
+    "int": "integer",
+    "float": "number",
+    "str": "text",
+    "Path": "path",
+    "NoneType": "null",
+}
+_INTRODUCTION = """\
+# Reference of jobs, components and options
+
+`python docs/make_reference.py` writes this page from the declarations in the code.
+
+A job's setting has one name in Python and in the notebooks, and a flag on the command line.
+A component's option is given like this:
+
+| where | how |
+|---|---|
+| Python | `vidkit.sampler("uniform", frames_per_clip=8)` |
+| notebook parameters | `sampler = "uniform"` and `sampler_options = {"frames_per_clip": 8}` |
+| command line | `--sampler uniform --sampler-frames-per-clip 8` |
+"""
+
+
+def reference() -> str:
+    return "\n".join([_INTRODUCTION, *_jobs(), *_components()])
+
+
+def _jobs() -> Iterator[str]:
+    yield "## Jobs\n"
+    for name in JOBS:
+        job = job_class(name)
+        yield from _heading(job)
+        yield _table(("setting", "flag", "values", "default", "meaning"), list(_settings(job)))
+
+
+def _settings(job: type[Job]) -> Iterator[tuple[str, ...]]:
+    components = job.component_fields()
+    for flag in flags_of(job):
+        if flag.option is not None:
+            continue
+        field = flag.fields[job.name]
+        values, default = _values(field), _code(default_value(job, flag, job.name))
+        if flag.setting in components:
+            values = f"a {components[flag.setting].kind.replace('_', ' ')}"
+            choice = default_choice(job, flag.setting)
+            options = [f"{key}={_code(value)}" for key, value in choice.items() if key != "name"]
+            default += f" with {', '.join(options)}" if options else ""
+        yield f"`{flag.setting}`", f"`{flag.name}`", values, default, field.description or ""
+
+
+def _components() -> Iterator[str]:
+    for base in HOOKS.values():
+        yield f"## {base.kind.replace('_', ' ').capitalize()}s\n"
+        for each in installed().of_kind(base):
+            if each.package != "vidkit-lab":
+                continue
+            yield from _heading(each.component)
+            defaults = each.component().model_dump(mode="json")
+            rows = [
+                (f"`{name}`", _values(field), _code(defaults[name]), field.description or "")
+                for name, field in each.component.model_fields.items()
+            ]
+            if rows:
+                yield _table(("option", "values", "default", "meaning"), rows)
+
+
+def _heading(declared: type[Options]) -> tuple[str, str]:
+    return f"### `{declared.name}`\n", f"{inspect.getdoc(declared)}\n"
+
+
+def _values(field: FieldInfo) -> str:
+    bounds = [
+        f"{sign} {getattr(rule, name):.10g}"
+        for name, sign in _BOUNDS.items()
+        for rule in field.metadata
+        if getattr(rule, name, None) is not None
+    ]
+    return ", ".join([_type(field.annotation), *bounds])
+
+
+def _type(annotation: Any) -> str:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return _type(arguments[0])
+    if origin is Literal:
+        return " or ".join(map(_code, arguments))
+    if origin in (Union, types.UnionType):
+        return " or ".join(map(_type, arguments))
+    if origin in (tuple, list):
+        return f"[{', '.join('…' if each is ... else _type(each) for each in arguments)}]"
+    return _TYPE_NAMES.get(annotation.__name__, annotation.__name__)
+
+
+def _code(value: object) -> str:
+    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+
+
+def _table(columns: tuple[str, ...], rows: list[Any]) -> str:
+    lines = [
+        "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in row) + " |\n"
+        for row in (columns, *rows)
+    ]
+    return "".join([lines[0], "|" + "---|" * len(columns) + "\n", *lines[1:]])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), encoding="utf-8")
