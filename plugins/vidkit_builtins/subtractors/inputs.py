@@ -1,7 +1,7 @@
 """Checking the frames and the learning rate that callers give to a model."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -25,8 +25,10 @@ def host_array(frames: Any) -> NDArray[Any]:
         )
     if frames is None:
         raise OptionError("The frame is None. Has the video ended, or did it fail to open?")
-    if isinstance(frames, Iterable) and not hasattr(frames, "__len__"):
+    if isinstance(frames, Iterator):
         frames = list(frames)
+    if isinstance(frames, list | tuple) and not frames:
+        return np.empty((0, 1, 1), np.uint8)
     try:
         return np.asarray(frames)
     except (ValueError, TypeError, RuntimeError) as error:
@@ -59,7 +61,9 @@ def fixed_rate(learning_rate: float | None) -> float | None:
     """The caller's rate, or `None` for the automatic one, which OpenCV spells as negative."""
     if learning_rate is None:
         return None
-    if not isinstance(learning_rate, int | float | np.number) or math.isnan(learning_rate):
+    if not isinstance(learning_rate, int | float | np.integer | np.floating) or math.isnan(
+        learning_rate
+    ):
         raise OptionError(
             f"learning_rate={learning_rate!r:.200} is not a number. Give one from 0 to 1, or None.",
             option="learning_rate",

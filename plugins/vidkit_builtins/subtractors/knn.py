@@ -10,6 +10,9 @@ import vidkit
 from vidkit.errors import OptionError
 from vidkit_builtins.subtractors.inputs import check_frames, fixed_rate, host_array, nothing_learnt
 
+#: OpenCV turns a rate into periods that overflow near 0, and then learns at full speed.
+_SLOWEST = 1e-8
+
 
 class KNN(vidkit.BackgroundSubtractor):
     """OpenCV's KNN: a pixel is background if enough of its earlier values lie close to it."""
@@ -57,13 +60,27 @@ class KNNModel(vidkit.BackgroundModel):
         self._model.setNSamples(settings.samples)
         self._model.setkNNSamples(settings.neighbors)
         self._shape: tuple[int, ...] | None = None
+        self._frames_seen = 0
 
     def apply(self, frame: Any, learning_rate: float | None = None) -> NDArray[Any]:
+        import cv2
+
         pixels, rate = host_array(frame), fixed_rate(learning_rate)
         check_frames(pixels[None], ("uint8",))
         self._shape = pixels.shape
         colours = np.ascontiguousarray(np.atleast_3d(pixels)[..., :3])
-        return self._model.apply(colours, learningRate=-1 if rate is None else rate)
+        # OpenCV draws on its generator for this thread, so masks would depend on earlier work.
+        self._frames_seen += 1
+        cv2.setRNGSeed(self._frames_seen % 2**31)
+        return self._model.apply(colours, learningRate=-1 if rate is None else max(rate, _SLOWEST))
+
+    def apply_many(self, frames: Any, learning_rate: float | None = None) -> NDArray[Any]:
+        frames = host_array(frames)
+        check_frames(frames, ("uint8",))
+        masks = np.empty(frames.shape[:3], np.uint8)
+        for place, frame in enumerate(frames):
+            masks[place] = self.apply(frame, learning_rate)
+        return masks
 
     def background(self) -> NDArray[Any]:
         if self._shape is None:

@@ -1,8 +1,13 @@
 """A MOG2 model: which frame it is at, when it starts again, and where it runs."""
 
+import os
+import threading
 import warnings
+from collections.abc import Callable
+from functools import wraps
 from os import PathLike
-from typing import Any
+from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +26,24 @@ from vidkit_builtins.subtractors.mog2.component import MOG2
 from vidkit_builtins.subtractors.mog2.cuda import probe
 from vidkit_builtins.subtractors.mog2.mixtures import Layout, Mixtures, Table, rules_of, schedule
 
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Kept outside the models, so that those can be copied, and a fork inherits no held lock.
+_locks: WeakKeyDictionary["MOG2Model", Any] = WeakKeyDictionary()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_locks.clear)
+
+
+def _in_turn(method: F) -> F:
+    """Make threads that share a model wait for each other."""
+
+    @wraps(method)
+    def locked(self: "MOG2Model", *arguments: Any, **keywords: Any) -> Any:
+        with _locks.setdefault(self, threading.RLock()):
+            return method(self, *arguments, **keywords)
+
+    return cast(F, locked)
+
 
 class MOG2Model(vidkit.BackgroundModel):
     def __init__(self, settings: MOG2) -> None:
@@ -35,16 +58,16 @@ class MOG2Model(vidkit.BackgroundModel):
     def apply(self, frame: Any, learning_rate: float | None = None) -> Any:
         return self.apply_many(self._array(frame)[None], learning_rate)[0]
 
+    @_in_turn
     def apply_many(self, frames: Any, learning_rate: float | None = None) -> Any:
         frames, rate = self._array(frames), fixed_rate(learning_rate)
-        if frames.shape == (0,):
-            return np.empty((0, 0, 0), np.uint8)
         masks = self._update(self._mixtures_for(frames, rate), frames, rate)
         if _restarts(rate):  # Not only the first frame, but each of them, starts the model again.
             for place in range(1, len(frames)):
                 masks[place] = self.apply(frames[place], rate)
         return masks
 
+    @_in_turn
     def apply_except(
         self, frame: Any, foreground: NDArray[np.bool_], learning_rate: float | None = None
     ) -> Any:
@@ -62,15 +85,18 @@ class MOG2Model(vidkit.BackgroundModel):
         mask[foreground] = 255
         return mask
 
+    @_in_turn
     def background(self) -> Any:
         return self._learnt().background(rules_of(self.settings)).reshape(self._frame_shape)
 
+    @_in_turn
     def retune(self, settings: MOG2) -> None:
         """Go on with other settings, on the same device. Fewer modes keep the heaviest."""
         old, self.settings = self._mixtures, settings
         if old is not None and old.modes != settings.modes:
             self._fill(old.layout, old.read(np.arange(old.layout.pixels)))
 
+    @_in_turn
     def save(self, path: str | PathLike[str]) -> None:
         mixtures = self._learnt()
         table = mixtures.read(np.arange(mixtures.layout.pixels))
@@ -107,6 +133,8 @@ class MOG2Model(vidkit.BackgroundModel):
         dtype = check_frames(frames, ("uint8", "float32"))
         height, width, channels = (*frames.shape[1:], 1)[:3]
         layout, mixtures = Layout(height, width, channels, dtype), self._mixtures
+        if not len(frames):  # No frames give no masks, and are no reason to restart.
+            return self._new_mixtures(layout, frames)
         if mixtures is None or mixtures.layout != layout or _restarts(rate):
             if mixtures is not None and self._just_loaded and not _restarts(rate):
                 raise OptionError(
@@ -120,8 +148,9 @@ class MOG2Model(vidkit.BackgroundModel):
 
     def _update(self, mixtures: Mixtures, frames: Any, rate: float | None) -> Any:
         steps = schedule(self.settings, self.frames_seen, len(frames), rate)
+        masks = mixtures.update(frames, steps, rules_of(self.settings), self.settings.threads)
         self.frames_seen += len(frames)
-        return mixtures.update(frames, steps, rules_of(self.settings), self.settings.threads)
+        return masks
 
     def _new_mixtures(self, layout: Layout, frames: Any = None) -> Mixtures:
         if self.device == "cuda":

@@ -67,7 +67,7 @@ def save(path: str | PathLike[str], saved: Saved) -> None:
 
 def load(path: str | PathLike[str]) -> Saved:
     try:
-        file = Path(path).expanduser().open("rb")  # noqa: SIM115 - closed below
+        file = Path(path).expanduser().open("rb")
     except OSError as error:
         raise SourceError(f"{path} cannot be read: {error.strerror}.") from error
     try:

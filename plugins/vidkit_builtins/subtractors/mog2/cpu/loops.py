@@ -57,7 +57,7 @@ def _compile(function: Callable[..., None], *arguments: Any) -> Any:
     with _compiling:
         try:
             return njit(arguments, cache=True, **options)(function)
-        except (RuntimeError, OSError):  # There is nowhere to keep a cache, or no room.
+        except Exception:  # The cache is damaged or cannot be kept. Any other error recurs.
             return njit(arguments, **options)(function)
 
 

@@ -1,0 +1,159 @@
+"""The CPU kernel among threads, forks and caches."""
+
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import vidkit
+import vidkit_builtins
+from tests.material import ROOT
+from tests.subtractors.reference import assert_same_masks, footage, opencv_masks, opencv_mog2
+
+PRELUDE = """
+import os, sys, threading
+import numpy as np
+import vidkit
+from tests.subtractors.reference import *
+
+frames = footage(8, 150, 201)
+
+def masks(name="mog2", **options):
+    return vidkit.subtractor(name, **options).start().apply_many(frames)
+
+def check(threads=3):
+    assert_same_masks(masks(device="cpu", threads=threads), opencv_masks(opencv_mog2(), frames))
+
+def in_a_fork(work):
+    import multiprocessing
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    child.start()
+    child.join(100)
+    assert child.exitcode == 0
+
+def helpers():
+    return [each for each in threading.enumerate() if each.name.startswith("vidkit-mog2")]
+"""
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+
+
+def run(script, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", PRELUDE + script],
+        cwd=ROOT,
+        env=os.environ | {name: str(value) for name, value in environment.items()},
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def large():
+    frames = footage(12, 150, 201)
+    return frames, opencv_masks(opencv_mog2(), frames)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_any_number_of_threads_gives_the_same_masks(large, threads):
+    frames, expected = large
+    model = vidkit.subtractor("mog2", device="cpu", threads=threads).start()
+    assert_same_masks(model.apply_many(frames), expected)
+
+
+def test_models_on_several_threads_do_not_disturb_each_other(large):
+    frames, expected = large
+    subtractor = vidkit.subtractor("mog2", device="cpu", threads=3)
+    with ThreadPoolExecutor(6) as pool:
+        for masks in pool.map(lambda _: subtractor.start().apply_many(frames), range(24)):
+            assert_same_masks(masks, expected)
+
+
+def test_threads_that_share_a_model_take_turns():
+    frame = footage(1, 300, 401)[0]
+    shared, alone = (vidkit.subtractor("mog2", device="cpu").start() for _ in range(2))
+    frames = [frame, frame // 2, 255 - frame]
+    with ThreadPoolExecutor(4) as pool:
+        found = sorted(masks.tobytes() for masks in pool.map(shared.apply_many, [frames] * 16))
+    assert found == sorted(alone.apply_many(frames).tobytes() for _ in range(16))
+    np.testing.assert_array_equal(shared.background(), alone.background())
+
+
+@needs_fork
+def test_a_fork_after_use_has_threads_of_its_own():
+    run("""
+check()
+knn = masks("knn")
+def child():
+    check()
+    assert helpers()
+    assert (masks("knn") == knn).all()
+in_a_fork(child)
+check()
+""")
+
+
+@needs_fork
+def test_a_fork_while_another_thread_compiles_does_not_hang(tmp_path):
+    run(
+        """
+import time
+from vidkit_builtins.subtractors.mog2.cpu import loops
+model = vidkit.subtractor("mog2", device="cpu").start()
+threading.Thread(target=model.apply_many, args=[frames]).start()
+while not loops._compiling.locked():
+    time.sleep(0.01)
+time.sleep(0.3)
+in_a_fork(lambda: model.apply(frames[0, ..., 0]))
+""",
+        NUMBA_CACHE_DIR=tmp_path,
+    )
+
+
+def test_it_works_while_python_shuts_down():
+    assert run("import atexit; check(); atexit.register(lambda: print(check()))") == "None\n"
+
+
+def test_omp_num_threads_limits_the_default():
+    run("check(threads=0); assert not helpers()", OMP_NUM_THREADS=1)
+
+
+def test_it_needs_no_particular_vector_instructions(tmp_path):
+    run("check()", NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=tmp_path)
+
+
+def test_the_cache_is_used_until_the_inlined_code_changes(tmp_path):
+    package = Path(vidkit_builtins.__file__).parent
+    copy = shutil.copytree(package, tmp_path / package.name)
+    script = """
+check()
+from vidkit_builtins.subtractors.mog2.cpu.loops import updater
+print("cached" if updater(3, frames.dtype, True).stats.cache_hits else "compiled")
+"""
+    environment = {"PYTHONPATH": tmp_path, "NUMBA_CACHE_DIR": tmp_path / "cache"}
+    assert [run(script, **environment) for _ in range(2)] == ["compiled\n", "cached\n"]
+    with (copy / "subtractors/mog2/cpu/kernel.py").open("a") as kernel:
+        kernel.write("# changed\n")
+    assert run(script, **environment) == "compiled\n"
+
+    for file in (tmp_path / "cache").rglob("*.nb?"):
+        file.write_bytes(file.read_bytes()[:40])
+    assert run(script, **environment) == "compiled\n"
+
+
+def test_it_works_with_nowhere_to_keep_a_cache(tmp_path):
+    package = Path(vidkit_builtins.__file__).parent
+    ignore = shutil.ignore_patterns("__pycache__")
+    copy = shutil.copytree(package, tmp_path / package.name, ignore=ignore)
+    # A file where each folder should be stops root too, which permissions would not.
+    blocked = copy / "subtractors/mog2/cpu/__pycache__"
+    blocked.touch()
+    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
+    run("check()", PYTHONPATH=tmp_path, **folders)
