@@ -64,7 +64,7 @@ class Frames(Shown):
         shown = spread(len(pixels), _MOST_SHOWN)
         return contact_sheet(
             [pixels[place] for place in shown],
-            [frame_caption(self.indices.flat[place], self.seconds.flat[place]) for place in shown],
+            [frame_caption(self.indices.item(place), self.seconds.item(place)) for place in shown],
             columns=4 if len(shown) <= 8 else 6,
             cell_size=480 if len(shown) == 1 else 220 if len(shown) <= 8 else 150,
         )

@@ -5,10 +5,14 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit_builtins.decoders.pyav.packets import KEYFRAME, MISSING, Integers, Packets
+from vidkit_builtins.decoders.pyav.packets import (
+    KEYFRAME,
+    MISSING,
+    MOST_REORDERED,
+    Integers,
+    Packets,
+)
 
-# No codec shows a frame this many frames away from its place in the file.
-_MOST_REORDERED_FRAMES = 32
 # As in FFmpeg: in a broadcast stream, a longer leap is a new clock and not a pause.
 _LONGEST_PAUSE_SECONDS = 10
 
@@ -63,7 +67,7 @@ def _steps(stamps: Ticks, keyframes: NDArray[np.bool_]) -> Ticks:
     changes = np.diff(stamps)
     if not (changes > 0).any():
         return np.zeros(len(changes))
-    far = _MOST_REORDERED_FRAMES * np.median(np.abs(changes[changes != 0]))
+    far = MOST_REORDERED * np.median(np.abs(changes[changes != 0]))
     restarts = np.flatnonzero((changes < -far) | ((changes < 0) & keyframes[1:])) + 1
     steps = np.diff(np.concatenate([np.sort(run) for run in np.split(stamps, restarts)]))
     steps[restarts - 1] = np.nan

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import av
 from av.container import Flags, InputContainer
@@ -35,12 +35,15 @@ def open_file(path: Path) -> BinaryIO:
 
 
 def open_container(file: BinaryIO, name: str) -> InputContainer:
+    # An MP4 describes its streams, so FFmpeg need not decode frames to learn about them.
+    options = _OPTIONS | ({"codec_whitelist": "none"} if file.read(8)[4:] == b"ftyp" else {})
+    file.seek(0)
     try:
-        container = av.open(file, "r", options=_OPTIONS, metadata_errors="replace")
+        container = av.open(file, "r", options=options, metadata_errors="replace")
     except (av.FFmpegError, OSError) as error:
         raise SourceError(f"{name} {_why_unreadable(file, error)}") from error
     # Timestamps that FFmpeg makes up would look like the file's own.
-    container.flags &= ~Flags.gen_pts.value
+    container.flags &= ~cast(int, Flags.gen_pts.value)
     return container
 
 
@@ -88,6 +91,10 @@ def main_stream(container: InputContainer, name: str) -> VideoStream:
         raise SourceError(f"{name} uses a video codec that FFmpeg cannot decode.")
     check_frame_size(name, stream.codec_context.height, stream.codec_context.width)
     return stream
+
+
+def has_format_flag(container: InputContainer, flags: av.format.Flags) -> bool:
+    return bool(cast(int, container.format.flags) & flags.value)
 
 
 def demux(container: InputContainer, *streams: Stream) -> Iterator["av.Packet[Any]"]:

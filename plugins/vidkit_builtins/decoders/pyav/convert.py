@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import av
 import numpy as np
 from av.sidedata.sidedata import SideDataContainer, Type
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 from vidkit.errors import SourceError
@@ -26,7 +26,7 @@ class Layout:
     @classmethod
     def of(cls, frame: av.VideoFrame) -> "Layout":
         # `frame.side_data` would tie the frame into a cycle that outlives its use.
-        stored = SideDataContainer(frame).get(Type.DISPLAYMATRIX)
+        stored = SideDataContainer(frame).get(Type.DISPLAYMATRIX)  # type: ignore[call-arg]
         a, b, _, c, d = np.frombuffer(stored, np.int32)[:5].tolist() if stored else (1, 0, 0, 0, 1)
         mirrored = a * d - b * c < 0
         angle = math.atan2(b, -a) if mirrored else math.atan2(-b, a)
@@ -47,7 +47,9 @@ class Converter:
             rgb = self._to_rgb(frame, None)
         except av.FFmpegError:
             # FFmpeg refuses rare and reserved matrices. Players take the nearest common one.
-            nearest = "BT2020" if frame.colorspace in _BT2020_VARIANTS else "ITU601"
+            nearest = (
+                Colorspace.BT2020 if frame.colorspace in _BT2020_VARIANTS else Colorspace.ITU601
+            )
             try:
                 rgb = self._to_rgb(frame, nearest)
             except av.FFmpegError as error:
@@ -60,7 +62,7 @@ class Converter:
             self._upright(pixels) if self._layout.quarter_turns or self._layout.mirrored else pixels
         )
 
-    def _to_rgb(self, frame: av.VideoFrame, matrix: str | None) -> av.VideoFrame:
+    def _to_rgb(self, frame: av.VideoFrame, matrix: Colorspace | None) -> av.VideoFrame:
         layout = self._layout
         return self._reformatter.reformat(
             frame, layout.width, layout.height, "rgb24", matrix, matrix, threads=1

@@ -11,12 +11,12 @@ from vidkit_builtins.decoders.pyav.packets import (
     INCOMPLETE,
     KEYFRAME,
     MISSING,
+    MOST_REORDERED,
     Integers,
     Packets,
 )
 
 NO_FRAME = -1
-_MOST_REORDERED = 64
 
 
 @dataclass
@@ -79,12 +79,12 @@ def from_headers(packets: Packets, first_shown: int, reorder_depth: int) -> Inde
     if ends_mid_packet(packets):
         is_picture[-1] = False
     pictures = _in_shown_order(packets, packets.order, np.flatnonzero(is_picture))
-    if pictures is None or first_shown not in pictures or _reorder_depth(pictures) > reorder_depth:
+    if pictures is None or first_shown not in pictures or packets.reorder_depth > reorder_depth:
         return None
 
     is_shown = ~packets.flagged(DISCARD)[pictures]
     is_shown[: np.argmax(pictures == first_shown)] = False
-    frames_before = np.cumsum(is_shown) - is_shown
+    frames_before: Integers = np.cumsum(is_shown) - is_shown
     later_entries = is_entry[pictures] & (pictures > 0)
     return Index(
         packets,
@@ -111,7 +111,7 @@ def _in_shown_order(packets: Packets, order: Integers, pictures: Integers) -> In
     if not (is_whole or has_pts):
         return None
     ranked = np.argsort(keys if is_whole else pts, kind="stable")
-    if np.abs(ranked - np.arange(len(ranked))).max() > _MOST_REORDERED:
+    if np.abs(ranked - np.arange(len(ranked))).max() > MOST_REORDERED:
         return None
     # Within a period, the headers and the stamps must tell one story.
     checked = ranked[readable[ranked]]
@@ -120,13 +120,3 @@ def _in_shown_order(packets: Packets, order: Integers, pictures: Integers) -> In
     if has_pts:
         rising &= (np.diff(pts[checked]) > 0) | (np.diff(keys[checked] // PERIOD) > 0)
     return pictures[ranked] if rising.all() else None
-
-
-def _reorder_depth(pictures: Integers) -> int:
-    """The most frames that wait in the decoder for one that is shown before them."""
-    rank = np.argsort(pictures)
-    waiting = np.zeros(len(rank), np.int64)
-    reach = 2 * int(np.abs(rank - np.arange(len(rank))).max())
-    for distance in range(1, min(reach + 1, len(rank))):
-        waiting[distance:] += rank[:-distance] > rank[distance:]
-    return int(waiting.max())

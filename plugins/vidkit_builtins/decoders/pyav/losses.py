@@ -9,21 +9,30 @@ import numpy as np
 from vidkit_builtins.decoders.pyav.container import demux
 from vidkit_builtins.decoders.pyav.headers.base import BROKEN, ENTRY
 from vidkit_builtins.decoders.pyav.index import ends_mid_packet
-from vidkit_builtins.decoders.pyav.packets import Packets, scan
+from vidkit_builtins.decoders.pyav.packets import (
+    ENDS_IN_ZEROS,
+    INCOMPLETE,
+    KEYFRAME,
+    MISSING,
+    Packets,
+    scan,
+)
 from vidkit_builtins.decoders.pyav.session import Session
 
-_CUT_OFF = "It is cut off: the file ends before its header says it should."
+_CUT_OFF = "It is cut off: the file ends in the middle of its data."
 # More than the block and cluster headers that lie between two Matroska packets.
 _MOST_FRAMING_BYTES = 128
+_TRANSPORT_PACKET_BYTES = (188, 192, 204)
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 
 
 def scan_for_losses(session: Session) -> tuple[Packets, list[str]]:
-    """Scan the main stream, and say in sentences what the container is missing."""
+    """Scan the main stream, mark the packets beside a loss, and say what is missing."""
     kind = session.container.format.name
-    after_holes: list[int] = []
+    holes: list[int] = []  # the packets that follow missing data
     if kind.startswith("matroska"):
-        packets = scan(session.stream, _watch_for_holes(session, after_holes))
+        packets = scan(session.stream, _watch_for_holes(session, holes))
+        holes = [n for n in holes if n == len(packets) or _time_leaps(packets, n)]
     else:
         session.ignore_other_streams()
         packets = scan(session.stream, demux(session.container, session.stream))
@@ -31,23 +40,58 @@ def scan_for_losses(session: Session) -> tuple[Packets, list[str]]:
     if not len(packets):
         return packets, []
 
-    notes = []
-    if holes := [number for number in after_holes if _time_leaps(packets, number)]:
-        notes.append(f"Frames are missing at {len(holes)} unreadable place(s) in the file.")
-        packets.flags[holes] |= np.where(packets.flagged(ENTRY)[holes], 0, BROKEN)
-    listed = len(session.stream.index_entries) if kind.startswith(("mov", "avi")) else 0
-    if ends_mid_packet(packets) or _stated_bytes(session) > session.container.size:
-        notes.append(_CUT_OFF)
-    elif listed > len(packets):
-        unread = sum(entry.size > 0 for entry in session.stream.index_entries) - len(packets)
-        if unread > 0:
-            notes.append(f"{unread} of the {listed} frames that it lists are missing.")
-    return packets, notes
+    is_cut_off = ends_mid_packet(packets) or _stated_bytes(session) > session.file_bytes
+    if kind == "mpegts":
+        holes = _breaks_in_continuity(packets)
+        if all(session.file_bytes % size for size in _TRANSPORT_PACKET_BYTES):
+            is_cut_off = True
+            packets.flags[-1] |= BROKEN
+    elif kind.startswith(("mov", "avi")):
+        holes = _listed_but_unread(session, packets)
+        is_cut_off |= len(packets) in holes
+    if is_cut_off:
+        holes = [number for number in holes if number < len(packets)]
+    _mark_broken(packets, holes)
+    notes = [f"Data is missing at {len(holes)} place(s) in the file."] if holes else []
+    return packets, [*notes, _CUT_OFF] if is_cut_off else notes
+
+
+def _mark_broken(packets: Packets, holes: list[int]) -> None:
+    """A bad stretch begins inside a packet, whose sound header hides a garbled end."""
+    broken = packets.flagged(BROKEN)
+    is_last_before = np.zeros(len(packets), np.bool_)
+    if packets.order is not None:
+        garbled = np.pad(broken & (packets.order == MISSING), (0, 2))
+        is_last_before = garbled[1:-1] & (garbled[2:] | packets.flagged(ENDS_IN_ZEROS))
+    for number in holes:
+        is_last_before[max(number - 1, 0)] = True
+        if number < len(packets) and not packets.flags[number] & ENTRY:
+            broken[number] = True
+    packets.flags[broken | is_last_before] |= BROKEN
+
+
+def _breaks_in_continuity(packets: Packets) -> list[int]:
+    """A transport stream's counter also skips where recordings were joined, before an entry."""
+    flagged = np.flatnonzero(packets.flagged(INCOMPLETE)[:-1]).tolist()
+    if len(flagged) > len(packets) / 5:  # a muxer that does not count
+        return []
+    starts = packets.flagged(ENTRY | KEYFRAME)
+    return [number + 1 for number in flagged if not starts[number + 1 : number + 4].any()]
+
+
+def _listed_but_unread(session: Session, packets: Packets) -> list[int]:
+    entries = session.stream.index_entries
+    if len(entries) <= len(packets):
+        return []
+    # An AVI's table points at the 8 bytes of framing before a packet.
+    listed = np.array([entry.pos for entry in entries if entry.size], np.int64)
+    unread = listed[~np.isin(listed, packets.position) & ~np.isin(listed + 8, packets.position)]
+    return sorted(set(packets.position.searchsorted(unread).tolist()))
 
 
 def _watch_for_holes(session: Session, after_holes: list[int]) -> Iterator["av.Packet[Any]"]:
     """The main stream's packets. Matroska's demuxer skips damage without a word."""
-    number, position, end = 0, None, None
+    number, position, end, seconds = 0, None, None, 0.0
     for packet in demux(session.container):
         if packet.pos is not None and packet.pos != position:
             if end is not None and packet.pos - end > _MOST_FRAMING_BYTES:
@@ -58,6 +102,13 @@ def _watch_for_holes(session: Session, after_holes: list[int]) -> Iterator["av.P
         if packet.stream_index == session.stream.index:
             number += 1
             yield packet
+        ticks = (packet.pts or 0) + (packet.duration or 0)
+        seconds = max(seconds, ticks * packet.time_base.numerator / packet.time_base.denominator)
+    missing_seconds = (session.container.duration or 0) / av.time_base - seconds
+    unread_bytes = session.file_bytes - (end or 0)
+    # Bytes enough for a good part of the missing time are more than a table of contents.
+    if missing_seconds > 0.2 and unread_bytes * seconds > 0.5 * (end or 0) * missing_seconds:
+        after_holes.append(number)
 
 
 def _time_leaps(packets: Packets, number: int) -> bool:

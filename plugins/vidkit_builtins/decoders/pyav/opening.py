@@ -13,6 +13,7 @@ import vidkit
 from vidkit.errors import SourceError
 from vidkit_builtins.decoders.limits import MAX_FRAME_PIXELS, check_frame_size
 from vidkit_builtins.decoders.pyav.clock import frame_times
+from vidkit_builtins.decoders.pyav.container import has_format_flag
 from vidkit_builtins.decoders.pyav.convert import Converter, Layout
 from vidkit_builtins.decoders.pyav.forward import ForwardPass, TroubleError
 from vidkit_builtins.decoders.pyav.headers.base import ENTRY
@@ -35,8 +36,8 @@ class Opened:
     forward: ForwardPass | None
 
 
-def open_video(path: Path, threads: int) -> Opened:
-    session = Session(path, threads)
+def open_video(path: Path, threads: int, *, strict: bool) -> Opened:
+    session = Session(path, threads, strict=strict)
     packets, damage = scan_for_losses(session)
     if not len(packets):
         raise SourceError(f"{path.name} has a video stream, but no frames in it.")
@@ -47,7 +48,7 @@ def open_video(path: Path, threads: int) -> Opened:
         frames, is_clean = [], False
     if not is_clean:
         session.close()
-        session = Session(path, 1)
+        session = session.fresh(1)
         frames, is_clean = _first_frames(session, packets)
     if not frames:
         raise _nothing_decodes(session)
@@ -58,7 +59,7 @@ def open_video(path: Path, threads: int) -> Opened:
     forward = None
     index = from_headers(packets, first.pts or 0, session.codec.reorder_depth)
     if index is None:
-        index = _survey(session, packets, layout)
+        index = _survey(session, packets, layout, threads)
     elif is_clean and session.threads == threads and session.next_number < len(packets):
         with suppress(TroubleError):
             adopting = ForwardPass(session, index, 0, careful=False)
@@ -92,10 +93,10 @@ def _nothing_decodes(session: Session) -> SourceError:
     )
 
 
-def _survey(session: Session, packets: Packets, layout: Layout) -> Index:
+def _survey(session: Session, packets: Packets, layout: Layout, threads: int) -> Index:
     converter = Converter(session.path.name, layout)
-    for threads in (session.threads, 1):
-        with closing(Session(session.path, threads)) as fresh:
+    for count in (threads, 1):
+        with closing(session.fresh(count)) as fresh:
             if index := survey(fresh, packets, converter):
                 return index
     raise _nothing_decodes(session)
@@ -105,9 +106,9 @@ def _damage_in(index: Index) -> list[str]:
     notes = []
     packets, first = index.packets, int(index.shown.min())
     # A stream that is joined between keyframes is sound; one that loses its first is not.
-    if packets.flags[0] & (KEYFRAME | ENTRY) and not packets.flagged(DISCARD)[:first].any():
-        if packets.flagged(KEYFRAME)[1 : first + 1].any():
-            notes.append(f"Its first {first} packets do not decode.")
+    starts_well = packets.flags[0] & (KEYFRAME | ENTRY) and not packets.flags[0] & DISCARD
+    if starts_well and packets.flagged(KEYFRAME)[1 : first + 1].any():
+        notes.append(f"Its first {first} packets do not decode.")
     if count := np.count_nonzero(index.damaged):
         notes.append(f"{count} of its packets are garbled; frames that need them are skipped.")
     return notes
@@ -124,9 +125,9 @@ def _describe(
         index.shown,
         tick=tick,
         fallback_fps=next(filter(None, rates), _FALLBACK_FPS),
-        may_leap=bool(container.format.flags & Flags.ts_discont.value),
+        may_leap=has_format_flag(container, Flags.ts_discont),
     )
-    aspect = float(stream.sample_aspect_ratio or 1)
+    aspect = float(stream.sample_aspect_ratio or session.codec.sample_aspect_ratio or 1)
     height, width = layout.upright_size
     return vidkit.VideoInfo(
         name=session.path.name,

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import av
@@ -15,13 +16,16 @@ from vidkit_builtins.decoders.pyav.headers.base import (
     BROKEN,
     DISPOSABLE,
     ENTRY,
+    SILENT,
     GarbledError,
     UndecidedError,
 )
 
-# Flags that the container gives, beside those of the codec's headers.
-KEYFRAME, DISCARD, INCOMPLETE = 16, 32, 64
-MISSING = np.iinfo(np.int64).min
+# Flags of the packet itself, beside those of the codec's headers.
+KEYFRAME, DISCARD, INCOMPLETE, ENDS_IN_ZEROS = 16, 32, 64, 128
+MISSING = -(2**63)
+#: No codec shows a frame this many frames away from its place in the file.
+MOST_REORDERED = 32
 
 Integers = NDArray[np.int64]
 
@@ -48,50 +52,64 @@ class Settings:
 class Packets:
     """Columns with a row for each packet. Times are in the stream's ticks, or `MISSING`."""
 
+    settings: Settings
+    #: Keys that sort pictures as they are shown; `None` where the headers cannot tell.
+    order: Integers | None
     position: Integers
     size: Integers
     pts: Integers
     dts: Integers
     duration: Integers
     flags: Integers
-    #: Keys that sort pictures as they are shown; `None` where the headers cannot tell.
-    order: Integers | None
-    settings: Settings
 
     def __len__(self) -> int:
         return len(self.size)
 
     def flagged(self, flags: int) -> NDArray[np.bool_]:
-        return np.not_equal(self.flags & flags, 0)
+        return (self.flags & flags).astype(np.bool_)
+
+    @cached_property
+    def reorder_depth(self) -> int:
+        """The most frames that must wait in the decoder for one that is shown before them."""
+        if self.order is None:
+            return 0
+        keys = self.order[(self.order != MISSING) & ~self.flagged(SILENT)]
+        moved = np.abs(np.argsort(keys, kind="stable") - np.arange(len(keys))).max(initial=0)
+        waiting = np.zeros(len(keys), np.int64)
+        for distance in range(1, min(2 * moved, MOST_REORDERED, len(keys) - 1) + 1):
+            waiting[distance:] += keys[:-distance] > keys[distance:]
+        return int(waiting.max(initial=0))
 
 
 def scan(stream: VideoStream, packets: Iterable["av.Packet[Any]"]) -> Packets:
     headers, settings, rows = header_reader(stream.codec_context), Settings(), array("q")
+    is_decided = headers is not None
     for number, packet in enumerate(packets):
-        flags = order = 0
-        is_keyframe = packet.is_keyframe
+        flags, order, is_keyframe = 0, MISSING, packet.is_keyframe
         if headers and number and is_keyframe and packet.has_sidedata("new_extradata"):
-            headers = None
+            headers, is_decided = None, False
+        data = bytes(packet)
         if headers:
             try:
-                flags, order = headers.read(memoryview(packet))
+                flags, order = headers.read(data)
             except (GarbledError, IndexError):
-                flags, order = BROKEN, MISSING
+                flags = BROKEN
                 headers.lose_track()
             except UndecidedError:
-                headers = None
-        if headers and (headers.carried or flags & ENTRY):
-            settings.note(number, headers.carried, is_entry=bool(flags & ENTRY))
+                is_decided = False
+                headers.lose_track()
+            if headers.carried or flags & ENTRY:
+                settings.note(number, headers.carried, is_entry=bool(flags & ENTRY))
             if headers.carried:
                 flags &= ~DISPOSABLE
                 headers.carried.clear()
         flags |= KEYFRAME * is_keyframe | DISCARD * packet.is_discard
-        flags |= INCOMPLETE * packet.is_corrupt
+        flags |= INCOMPLETE * packet.is_corrupt | ENDS_IN_ZEROS * data.endswith(b"\0\0")
         position, pts, dts = packet.pos, packet.pts, packet.dts
         rows.extend(
             (
                 MISSING if position is None else position,
-                packet.size,
+                len(data),
                 MISSING if pts is None else pts,
                 MISSING if dts is None else dts,
                 packet.duration or 0,
@@ -100,7 +118,4 @@ def scan(stream: VideoStream, packets: Iterable["av.Packet[Any]"]) -> Packets:
             )
         )
     *columns, orders = np.frombuffer(rows, np.int64).reshape(-1, 7).T.copy()
-    position_, size, pts_, dts_, duration, flags_ = columns
-    return Packets(
-        position_, size, pts_, dts_, duration, flags_, orders if headers else None, settings
-    )
+    return Packets(settings, orders if is_decided else None, *columns)

@@ -28,7 +28,7 @@ class PyAVReader(vidkit.Reader):
     def __init__(self, path: Path, threads: int, *, keep_concealed: bool) -> None:
         self._path, self._threads, self._keep_concealed = path, threads, keep_concealed
         self._version = _version(path)
-        opened = open_video(path, threads)
+        opened = open_video(path, threads, strict=not keep_concealed)
         self.info, self._index, self._layout = opened.info, opened.index, opened.layout
         self._may_seek = True
         # Places in the index's entries.
@@ -156,7 +156,8 @@ class PyAVReader(vidkit.Reader):
         self._end_pass()
         if _version(self._path) != self._version:
             raise SourceError(f"{self._path.name} has changed since it was opened. Open it again.")
-        session = Session(self._path, 1 if careful else self._threads, may_seek=self._may_seek)
+        threads, strict = 1 if careful else self._threads, not self._keep_concealed
+        session = Session(self._path, threads, strict=strict, may_seek=self._may_seek)
         session.enter(index.packets, entry)
         self._forward = ForwardPass(session, index, first_frame, careful=careful)
         return self._forward

@@ -12,6 +12,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.codec.context import ThreadType
 from av.format import Flags
 from av.stream import Discard
 
@@ -19,15 +20,18 @@ from vidkit.errors import SourceError
 from vidkit_builtins.decoders.pyav.container import (
     PIXEL_LIMIT,
     demux,
+    has_format_flag,
     main_stream,
     open_container,
     open_file,
 )
 from vidkit_builtins.decoders.pyav.packets import MISSING, Packets
 
-_SEEK_BY_BYTE = Flags.ts_discont.value | Flags.no_timestamps.value
 # Reading past this many packets costs about as much as a seek.
 _NEAR_PACKETS = 64
+_MOST_DELAYED_FRAMES = 16
+# These neither fail on damage nor mark it, unless asked to.
+_HIDE_THEIR_ERRORS = {"mjpeg", "msmpeg4v2", "msmpeg4v3", "wmv1", "wmv2"}
 _open_sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
 
 
@@ -36,8 +40,8 @@ class LostPlaceError(Exception):
 
 
 class Session:
-    def __init__(self, path: Path, threads: int, *, may_seek: bool = True) -> None:
-        self.path, self.threads, self.may_seek = path, threads, may_seek
+    def __init__(self, path: Path, threads: int, *, strict: bool, may_seek: bool = True) -> None:
+        self.path, self.threads, self.strict, self.may_seek = path, threads, strict, may_seek
         self._closer = weakref.finalize(self, (resources := ExitStack()).close)
         # Another thread may still be decoding when the interpreter exits.
         self._closer.atexit = False
@@ -49,8 +53,7 @@ class Session:
             self.close()
             raise
         self.codec = self.stream.codec_context
-        self.codec.options = dict(PIXEL_LIMIT)
-        self.codec.thread_count, self.codec.thread_type = threads, "AUTO"  # type: ignore[assignment]
+        self._stated_depth = self.codec.reorder_depth
         self._packets = demux(self.container, self.stream)
         self.next_number = 0
         #: The packet after the last one whose settings the decoder has; 0 if it is unused.
@@ -58,9 +61,26 @@ class Session:
         self._has_sought = False
         _open_sessions.add(self)
 
+    def _configure_decoder(self, packets: Packets) -> None:
+        codec, name = self.codec, self.codec.codec.canonical_name
+        codec.thread_count, codec.thread_type = self.threads, ThreadType.AUTO
+        codec.options = dict(PIXEL_LIMIT)
+        # A frame that leaves before its own thread ends may lack its mark of damage. H.264 can
+        # hold frames back; other codecs are made to fail, which calls for a careful pass.
+        if name == "h264":
+            # Told too small a depth, FFmpeg drops frames until it has learnt the real one.
+            depth = max(self._stated_depth, packets.reorder_depth)
+            held_back = self.threads if self.threads > 1 else 0
+            codec.reorder_depth = min(depth + held_back, _MOST_DELAYED_FRAMES)
+        elif self.threads > 1 or (self.strict and name in _HIDE_THEIR_ERRORS):
+            codec.options["err_detect"] = "explode"
+
+    def fresh(self, threads: int) -> "Session":
+        return Session(self.path, threads, strict=self.strict)
+
     @property
-    def is_open(self) -> bool:
-        return self._closer.alive
+    def file_bytes(self) -> int:
+        return os.fstat(self.file.fileno()).st_size
 
     @property
     def is_unused(self) -> bool:
@@ -82,6 +102,8 @@ class Session:
 
     def take(self, packets: Packets) -> "av.Packet[Any]":
         """The next packet, with its number as its pts, so that frames tell where they came from."""
+        if not self.codec.is_open:
+            self._configure_decoder(packets)
         packet = next(self._packets, None)
         if packet is None or packet.size != packets.size[self.next_number]:
             if self._has_sought:
@@ -129,7 +151,7 @@ class Session:
         """Seek, and believe it only on meeting that very packet."""
         self._has_sought = True
         position = int(packets.position[landmark])
-        by_byte = bool(self.container.format.flags & _SEEK_BY_BYTE)
+        by_byte = has_format_flag(self.container, Flags.ts_discont | Flags.no_timestamps)
         targets = [packets.pts[landmark], packets.dts[landmark]]
         if by_byte:
             # The first packet after a seek by byte may be a fragment, so start a little early.

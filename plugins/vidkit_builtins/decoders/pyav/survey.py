@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit_builtins.decoders.pyav.convert import Converter
-from vidkit_builtins.decoders.pyav.headers.base import SILENT
+from vidkit_builtins.decoders.pyav.headers.base import BROKEN, SILENT
 from vidkit_builtins.decoders.pyav.index import Index
 from vidkit_builtins.decoders.pyav.packets import DISCARD, KEYFRAME, MISSING, Integers, Packets
 from vidkit_builtins.decoders.pyav.session import Session
@@ -37,6 +37,8 @@ def survey(session: Session, packets: Packets, converter: Converter) -> Index | 
         checksums.append(checksum(converter.upright_rgb(frame)))
     if not sources:
         return None
+    if (broken := packets.flagged(BROKEN)).mean() <= 0.5:
+        damaged |= broken
     # Errors before the first frame are those of a stream that was joined midway.
     damaged[: sources[0]] = False
 

@@ -31,7 +31,7 @@ def header_reader(codec: VideoCodecContext) -> HeaderReader | None:
     """A reader for this stream's headers; `None` if only decoding can tell its frames."""
     name = codec.codec.canonical_name
     # A palette travels beside the packets, where no header shows it.
-    if codec.format is None or codec.format.has_palette:
+    if name == "rawvideo" and (codec.format is None or codec.format.has_palette):
         return None
     if name in _KEYFRAMES_ONLY:
         return InOrder(b"")

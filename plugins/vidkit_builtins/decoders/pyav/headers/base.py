@@ -1,5 +1,6 @@
 """What the readers of every codec's headers share."""
 
+import re
 from collections.abc import Hashable
 
 # What a packet is. Plain integers, because they are combined for every packet of a file.
@@ -15,6 +16,8 @@ BROKEN = 8
 #: An order key is `period * PERIOD + place`. No frame is shown before one of an earlier period.
 PERIOD = 1 << 34
 
+BLANK, _NOT_ZERO = bytes(16), re.compile(b"[^\0]")
+
 
 class GarbledError(Exception):
     """The bytes are not a valid header."""
@@ -22,6 +25,15 @@ class GarbledError(Exception):
 
 class UndecidedError(Exception):
     """The stream uses something whose effect only decoding can tell."""
+
+
+def check_not_blanked(data: bytes) -> None:
+    """Refuse a zeroed stretch. In these codecs, zeros may only pad the way to a start code."""
+    place = data.find(BLANK)
+    while place >= 0 and (following := _NOT_ZERO.search(data, place)):
+        if following[0] != b"\1":
+            raise GarbledError
+        place = data.find(BLANK, following.end())
 
 
 class HeaderReader:
@@ -32,7 +44,7 @@ class HeaderReader:
         self.carried: dict[Hashable, bytes] = {}
         self._period = 0
 
-    def read(self, packet: memoryview) -> tuple[int, int]:
+    def read(self, packet: bytes) -> tuple[int, int]:
         """The packet's flags, and a key that sorts pictures into the order they are shown."""
         raise NotImplementedError
 
@@ -48,10 +60,10 @@ class HeaderReader:
 class InOrder(HeaderReader):
     """Codecs that show pictures as they arrive. By default each stands alone."""
 
-    def read(self, packet: memoryview) -> tuple[int, int]:
+    def read(self, packet: bytes) -> tuple[int, int]:
         return self.flags(packet), self.new_period()
 
-    def flags(self, packet: memoryview) -> int:
+    def flags(self, packet: bytes) -> int:
         return ENTRY | DISPOSABLE
 
 
@@ -60,7 +72,7 @@ class Bits:
 
     __slots__ = ("_left", "_value")
 
-    def __init__(self, data: bytes | memoryview) -> None:
+    def __init__(self, data: bytes) -> None:
         self._value, self._left = int.from_bytes(data), 8 * len(data)
 
     def take(self, count: int) -> int:
@@ -73,10 +85,13 @@ class Bits:
 
     def golomb(self) -> int:
         """An unsigned Exp-Golomb code."""
-        zeros = self._left - self._value.bit_length()
-        if zeros > 32:
+        # As many bits follow the first 1 as zeros came before it.
+        left = self._left = 2 * self._value.bit_length() - self._left - 1
+        if left < 0:
             raise GarbledError
-        return self.take(2 * zeros + 1) - 1
+        field = self._value >> left
+        self._value ^= field << left
+        return field - 1
 
     def signed_golomb(self) -> int:
         code = self.golomb()

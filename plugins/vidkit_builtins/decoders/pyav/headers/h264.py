@@ -42,14 +42,13 @@ class H264(NalReader):
         self._sequence_of: dict[int, int] = {}
         self._last_number: int | None = None
         self._recovers = False
-        data = memoryview(extradata)
         with suppress(GarbledError, IndexError):
             if extradata[0] == 1:
-                self._size_bytes = data[4] % 4 + 1
-                units, end = counted_units(data, 6, data[5] % 32)
-                units += counted_units(data, end + 1, data[end])[0]
+                self._size_bytes = extradata[4] % 4 + 1
+                units, end = counted_units(extradata, 6, extradata[5] % 32)
+                units += counted_units(extradata, end + 1, extradata[end])[0]
             else:
-                units = self.units(data)
+                units = self.units(extradata)
             for unit in units:
                 self._read_setting(unit)
 
@@ -60,7 +59,7 @@ class H264(NalReader):
         super().lose_track()
         self._last_number = None
 
-    def read(self, packet: memoryview) -> tuple[int, int]:
+    def read(self, packet: bytes) -> tuple[int, int]:
         self._recovers = False
         picture = None
         units = self.units(packet)
@@ -77,7 +76,7 @@ class H264(NalReader):
             return SILENT | DISPOSABLE, 0
         raise GarbledError
 
-    def _read_slice(self, unit: memoryview) -> tuple[int, int]:
+    def _read_slice(self, unit: bytes) -> tuple[int, int]:
         is_idr, is_reference = unit[0] & 31 == _IDR, bool(unit[0] & 0x60)
         bits = Bits(unescape(unit[1:SLICE_HEAD_BYTES]))
         bits.golomb()  # first macroblock
@@ -116,7 +115,7 @@ class H264(NalReader):
             return False
         return (number - self._last_number) % (1 << sequence.number_bits) > 1
 
-    def _read_setting(self, unit: memoryview) -> None:
+    def _read_setting(self, unit: bytes) -> None:
         kind = unit[0] & 31
         if kind == _SEI:
             # Cameras write faulty messages beside sound pictures.
@@ -125,12 +124,12 @@ class H264(NalReader):
         elif kind == _SPS:
             number, sequence = _read_sequence(Bits(unescape(unit[1:])))
             self._sequences[number] = sequence
-            self.carried[kind, number] = bytes(unit)
+            self.carried[kind, number] = unit
         elif kind == _PPS:
             bits = Bits(unescape(unit[1:]))
             number = bits.golomb()
             self._sequence_of[number] = bits.golomb()
-            self.carried[kind, number] = bytes(unit)
+            self.carried[kind, number] = unit
 
     def _read_messages(self, data: bytes) -> None:
         place = 0

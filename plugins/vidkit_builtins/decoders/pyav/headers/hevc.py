@@ -41,15 +41,16 @@ class Hevc(NalReader):
         self._sequences: dict[int, _Sequence] = {}
         self._pictures: dict[int, _PictureSettings] = {}
         self._started = self._ended = False
-        data = memoryview(extradata)
         with suppress(GarbledError, IndexError):
             if extradata.startswith((b"\0\0\1", b"\0\0\0\1")):
-                units = self.units(data)
+                units = self.units(extradata)
             else:
-                self._size_bytes = data[21] % 4 + 1
+                self._size_bytes = extradata[21] % 4 + 1
                 units, end = [], 23
-                for _ in range(data[22]):
-                    more, end = counted_units(data, end + 3, int.from_bytes(data[end + 1 :][:2]))
+                for _ in range(extradata[22]):
+                    more, end = counted_units(
+                        extradata, end + 3, int.from_bytes(extradata[end + 1 :][:2])
+                    )
                     units += more
             for unit in units:
                 self._read_setting(unit)
@@ -57,7 +58,7 @@ class Hevc(NalReader):
     def is_slice(self, first_byte: int) -> bool:
         return first_byte >> 1 in _SLICES
 
-    def read(self, packet: memoryview) -> tuple[int, int]:
+    def read(self, packet: bytes) -> tuple[int, int]:
         picture = None
         # Other layers hold a second view or transparency, not frames of their own.
         units = [unit for unit in self.units(packet) if not (unit[0] & 1 or unit[1] >> 3)]
@@ -74,7 +75,7 @@ class Hevc(NalReader):
             return SILENT | DISPOSABLE, 0
         raise GarbledError
 
-    def _read_slice(self, unit: memoryview) -> tuple[int, int]:
+    def _read_slice(self, unit: bytes) -> tuple[int, int]:
         kind, layer = unit[0] >> 1, unit[1] % 8 - 1
         bits = Bits(unescape(unit[2:SLICE_HEAD_BYTES]))
         if not bits.take(1):
@@ -106,7 +107,7 @@ class Hevc(NalReader):
             return ENTRY, key
         return DISPOSABLE if unused_in_layer and layer == sequence.top_layer else 0, key
 
-    def _read_setting(self, unit: memoryview) -> None:
+    def _read_setting(self, unit: bytes) -> None:
         kind = unit[0] >> 1
         self._ended |= kind in _ENDS
         if kind not in (_VPS, _SPS, _PPS) or unit[1] >> 3:
@@ -122,7 +123,7 @@ class Hevc(NalReader):
             self._pictures[number] = _PictureSettings(
                 bits.golomb(), bool(bits.take(2) & 1), bits.take(3)
             )
-        self.carried[kind, number] = bytes(unit)
+        self.carried[kind, number] = unit
 
 
 def _read_sequence(bits: Bits) -> tuple[int, _Sequence]:

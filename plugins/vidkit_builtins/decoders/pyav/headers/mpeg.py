@@ -3,6 +3,7 @@
 import re
 
 from vidkit_builtins.decoders.pyav.headers.base import (
+    BROKEN,
     DISPOSABLE,
     ENTRY,
     PERIOD,
@@ -10,6 +11,7 @@ from vidkit_builtins.decoders.pyav.headers.base import (
     HeaderReader,
     InOrder,
     UndecidedError,
+    check_not_blanked,
 )
 
 _PICTURE, _SEQUENCE, _VOP = b"\0\0\1\x00", b"\0\0\1\xb3", b"\0\0\1\xb6"
@@ -44,45 +46,65 @@ class _BetweenAnchors(HeaderReader):
 
 
 class Mpeg2(_BetweenAnchors):
-    def read(self, packet: memoryview) -> tuple[int, int]:
-        data = bytes(packet)
-        start = data.find(_PICTURE)
-        kind = data[start + 5] >> 3 & 7 if start >= 0 else 0
+    def __init__(self, extradata: bytes) -> None:
+        super().__init__(extradata)
+        self._anchor_time = 0
+        #: How many B-pictures the latest P-picture's time leaves room for.
+        self._room: int | None = None
+
+    def lose_track(self) -> None:
+        super().lose_track()
+        self._room = None
+
+    def _follows_gap(self, kind: int, time: int) -> bool:
+        """Whether pictures are missing. Editors drop those that lead a group, so these pass."""
+        if kind == 3:
+            return self._room is not None and self._between >= self._room
+        is_short = self._room is not None and self._between < self._room
+        step, self._anchor_time = (time - self._anchor_time) % 1024, time
+        self._room = step - 1 if kind == 2 and step else None
+        return is_short and kind == 2
+
+    def read(self, packet: bytes) -> tuple[int, int]:
+        start = packet.find(_PICTURE)
+        kind = packet[start + 5] >> 3 & 7 if start >= 0 else 0
         if kind not in (1, 2, 3):
             raise GarbledError
-        extension = _PICTURE_EXTENSION.search(data, start, start + 32)
-        if (extension and extension[1][0] & 3 != _WHOLE_FRAME) or data.find(
+        extension = _PICTURE_EXTENSION.search(packet, start, start + 32)
+        if (extension and extension[1][0] & 3 != _WHOLE_FRAME) or packet.find(
             _PICTURE, start + 4
         ) > 0:
             raise UndecidedError
         # Only a sequence header resets the quantiser tables that earlier pictures set.
-        sequence = data.find(_SEQUENCE, 0, start)
+        sequence = packet.find(_SEQUENCE, 0, start)
         if sequence >= 0:
-            self.expect_layout(data[sequence + 4 : sequence + 8])
-        return self.place(is_between=kind == 3, is_entry=kind == 1 and sequence >= 0)
+            self.expect_layout(packet[sequence + 4 : sequence + 8])
+        check_not_blanked(packet[start:])
+        is_broken = self._follows_gap(kind, packet[start + 4] << 2 | packet[start + 5] >> 6)
+        flags, key = self.place(is_between=kind == 3, is_entry=kind == 1 and sequence >= 0)
+        return BROKEN if is_broken else flags, key
 
 
 class MicrosoftMpeg4(InOrder):
     """Versions 2 and 3 (DivX 3), which have no B-pictures and begin with the picture's type."""
 
-    def flags(self, packet: memoryview) -> int:
+    def flags(self, packet: bytes) -> int:
         if packet[0] >> 6 > 1:
             raise GarbledError
         return 0 if packet[0] >> 6 else ENTRY
 
 
 class Mpeg4(_BetweenAnchors):
-    def read(self, packet: memoryview) -> tuple[int, int]:
-        data = bytes(packet)
-        start = data.find(_VOP)
-        if len(data) - max(start, 0) <= _MOST_UNCODED_BYTES or data.find(_VOP, start + 4) > 0:
+    def read(self, packet: bytes) -> tuple[int, int]:
+        start = packet.find(_VOP)
+        if len(packet) - max(start, 0) <= _MOST_UNCODED_BYTES or packet.find(_VOP, start + 4) > 0:
             raise UndecidedError  # not coded, or two pictures packed together
         if start < 0:
             raise GarbledError
-        if layer := _OBJECT_LAYER.search(data, 0, start):
+        if layer := _OBJECT_LAYER.search(packet, 0, start):
             self.expect_layout(layer[0])
             self.carried["layer"] = layer[0]
-        if encoder := _USER_DATA.findall(data, 0, start):
+        if encoder := _USER_DATA.findall(packet, 0, start):
             self.carried["encoder"] = b"".join(encoder)
-        kind = data[start + 4] >> 6
+        kind = packet[start + 4] >> 6
         return self.place(is_between=kind == 2, is_entry=kind == 0)

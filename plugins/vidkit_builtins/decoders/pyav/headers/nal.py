@@ -3,18 +3,23 @@
 import re
 from collections.abc import Iterator
 
-from vidkit_builtins.decoders.pyav.headers.base import GarbledError, HeaderReader
+from vidkit_builtins.decoders.pyav.headers.base import (
+    BLANK,
+    GarbledError,
+    HeaderReader,
+    check_not_blanked,
+)
 
 _START_CODE = re.compile(b"\0\0\1")
 #: Enough of a slice to hold the fields that are read from its header.
 SLICE_HEAD_BYTES = 24
 
 
-def unescape(unit: memoryview) -> bytes:
-    return bytes(unit).replace(b"\0\0\3", b"\0\0")
+def unescape(unit: bytes) -> bytes:
+    return unit.replace(b"\0\0\3", b"\0\0")
 
 
-def sized_units(data: memoryview, size_bytes: int) -> list[memoryview]:
+def sized_units(data: bytes, size_bytes: int) -> list[bytes]:
     """Units that each follow their length, as in MP4 and Matroska."""
     units, start, total = [], size_bytes, len(data)
     while start < total:
@@ -27,7 +32,7 @@ def sized_units(data: memoryview, size_bytes: int) -> list[memoryview]:
     return units
 
 
-def counted_units(data: memoryview, start: int, count: int) -> tuple[list[memoryview], int]:
+def counted_units(data: bytes, start: int, count: int) -> tuple[list[bytes], int]:
     """`count` units of a container's codec record, and where they end."""
     units = []
     for _ in range(count):
@@ -51,13 +56,17 @@ class NalReader(HeaderReader):
         super().lose_track()
         self._anchor = None
 
-    def units(self, data: memoryview) -> list[memoryview]:
-        if self._size_bytes:
-            return sized_units(data, self._size_bytes)
-        return list(self._delimited_units(data))
+    def units(self, data: bytes) -> list[bytes]:
+        size_bytes = self._size_bytes
+        units = sized_units(data, size_bytes) if size_bytes else list(self._delimited_units(data))
+        if BLANK in data:
+            for unit in units:
+                if self.is_slice(unit[0]):
+                    check_not_blanked(unit)
+        return units
 
-    def _delimited_units(self, data: memoryview) -> Iterator[memoryview]:
-        # Stops at the first slice, since searching the picture's data would cost the most.
+    def _delimited_units(self, data: bytes) -> Iterator[bytes]:
+        # Everything from the first slice on is one unit: only that slice's header is read.
         code = _START_CODE.search(data)
         while code and (start := code.end()) < len(data):
             if self.is_slice(data[start]):
@@ -67,8 +76,8 @@ class NalReader(HeaderReader):
                     yield from filter(len, [data[last.end() :]])
                 return
             code = _START_CODE.search(data, start)
-            if unit := bytes(data[start : code.start() if code else None]).rstrip(b"\0"):
-                yield memoryview(unit)
+            if unit := data[start : code.start() if code else None].rstrip(b"\0"):
+                yield unit
 
     def order_key(self, low_bits: int, width: int, *, is_anchor: bool) -> int:
         """Unwrap a picture order count: the value nearest the last anchor with those low bits."""

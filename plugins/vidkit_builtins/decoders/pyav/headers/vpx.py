@@ -13,7 +13,7 @@ _SEQUENCE_HEADER, _FRAME_HEADER, _FRAME = 1, 3, 6
 
 
 class Vp8(InOrder):
-    def flags(self, packet: memoryview) -> int:
+    def flags(self, packet: bytes) -> int:
         is_key, is_shown = not packet[0] & 1, packet[0] & 0x10
         first_part_bytes = int.from_bytes(packet[:3], "little") >> 5
         if (is_key and packet[3:6] != b"\x9d\x01\x2a") or first_part_bytes > len(packet):
@@ -22,7 +22,7 @@ class Vp8(InOrder):
 
 
 class Vp9(InOrder):
-    def flags(self, packet: memoryview) -> int:
+    def flags(self, packet: bytes) -> int:
         sizes = _superframe_sizes(packet)
         starts = [sum(sizes[:place]) for place in range(len(sizes))]
         frames = [self._frame_flags(packet[start : start + 2]) for start in starts]
@@ -31,7 +31,7 @@ class Vp9(InOrder):
             raise UndecidedError
         return frames[0] & ENTRY if shown else SILENT
 
-    def _frame_flags(self, head: memoryview) -> int:
+    def _frame_flags(self, head: bytes) -> int:
         bits = Bits(head)
         if bits.take(2) != 2:
             raise GarbledError
@@ -43,7 +43,7 @@ class Vp9(InOrder):
         return (ENTRY if is_key else 0) if is_shown else SILENT
 
 
-def _superframe_sizes(packet: memoryview) -> list[int]:
+def _superframe_sizes(packet: bytes) -> list[int]:
     marker = packet[-1]
     count, width = marker % 8 + 1, (marker >> 3) % 4 + 1
     table = packet[-2 - count * width : -1]
@@ -53,7 +53,7 @@ def _superframe_sizes(packet: memoryview) -> list[int]:
 
 
 class Av1(InOrder):
-    def flags(self, packet: memoryview) -> int:
+    def flags(self, packet: bytes) -> int:
         place, has_sequence, frames = 0, False, []
         while place < len(packet):
             head = packet[place]
@@ -77,7 +77,7 @@ class Av1(InOrder):
         return ENTRY if has_sequence and frames[0] >> 4 == 1 else 0
 
 
-def _read_size(packet: memoryview, place: int) -> tuple[int, int]:
+def _read_size(packet: bytes, place: int) -> tuple[int, int]:
     size = 0
     for digit in range(8):
         size |= (packet[place + digit] & 0x7F) << 7 * digit

@@ -1,0 +1,21 @@
+import csv
+
+import pytest
+
+from vidkit.files import whole, write_csv
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
+    (path := tmp_path / "a.txt").write_text("old")
+    with pytest.raises(OSError, match="full"), whole(path) as scratch:  # noqa: PT012
+        scratch.write_text("half")
+        raise OSError("full")
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("a.txt", "old")]
+
+
+def test_text_cannot_become_a_formula_and_numbers_stay_numbers(tmp_path):
+    cells = ["=1+1", "@x", " +y", "-z", 'a,"b"\nc', -1.5]
+    write_csv(tmp_path / "a.csv", ["cell"], [{"cell": cell} for cell in cells])
+    with (tmp_path / "a.csv").open(newline="") as file:
+        read = [row["cell"] for row in csv.DictReader(file)]
+    assert read == ["'=1+1", "'@x", "' +y", "'-z", 'a,"b"\nc', "-1.5"]
