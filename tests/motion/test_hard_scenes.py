@@ -114,7 +114,9 @@ def test_something_that_fills_the_view_is_an_event_not_a_cut(recorded):
 
 
 def test_a_small_slow_animal_is_found(recorded):
-    path, _ = recorded(scenes.film(300, lambda i: scenes.person(200 + i / 3, scale=0.4, ground=270)))
+    path, _ = recorded(
+        scenes.film(300, lambda i: scenes.person(200 + i / 3, scale=0.4, ground=270))
+    )
     assert_events(vidkit.detect_motion(path), [(0, 299)], slack=12)
 
 

@@ -76,6 +76,8 @@ def find_events(
         padding = job.padding_seconds - _SLACK_SECONDS
         firsts = np.searchsorted(starts, starts[spans[:, 0]] - padding, side="right") - 1
         lasts = np.searchsorted(ends, ends[spans[:, 1]] + padding)
+        # Frames that share a time must not make the padded span narrower.
+        firsts, lasts = np.minimum(firsts, spans[:, 0]), np.maximum(lasts, spans[:, 1])
         spans = np.column_stack([firsts, lasts]).clip(0, info.frame_count - 1)
         spans = _joined(spans, spans[1:, 0] <= spans[:-1, 1] + 1)
 

@@ -39,7 +39,7 @@ class MotionJob(Job):
     subtractor: SubtractorField = _TUNED_MOG2
     """What tells moving things from the scene."""
     max_side_pixels: int = Field(480, ge=0)
-    """Analyse frames at no more than this, or at the source's size if 0. Results are scaled back."""
+    """Reduce frames to fit this for analysis; 0 keeps their size. Results are in source pixels."""
 
     watch: Polygons = ()
     """Look only here, in source pixels: [left, top, right, bottom], [[x, y], ...], or a list."""

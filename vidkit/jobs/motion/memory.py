@@ -18,14 +18,14 @@ class Remembering(Protocol):
 
 def remember(path: Path, *parts: Remembering) -> None:
     arrays: dict[str, Any] = {key: getattr(part, name) for key, part, name in _slots(parts)}
-    np.savez(path, version=_VERSION, **arrays)
+    np.savez(path, format_version=_VERSION, **arrays)
 
 
 def recall(path: Path, *parts: Remembering) -> None:
     """Restore fresh `parts` from a file that `remember` wrote of their like."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
-            if (version := int(saved["version"])) > _VERSION:
+            if (version := int(saved["format_version"])) > _VERSION:
                 raise SourceError(
                     f"{path} has format version {version}; this vidkit reads {_VERSION}. "
                     "Update vidkit."

@@ -9,15 +9,15 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from vidkit.components import Pixels
-from vidkit.errors import OptionError, VidkitWarning
+from vidkit.errors import OptionError, SourceError, VidkitWarning
 from vidkit.files import whole, write_csv
 from vidkit.frames import Frames
 from vidkit.jobs.job import Progress
-from vidkit.jobs.motion.detector import Detector
+from vidkit.jobs.motion.detector import MODEL_FILE, SCENE_FILE, Detector
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.result import Motion
 from vidkit.pictures.motion import heat_picture, overlay, thumbnail
@@ -25,7 +25,12 @@ from vidkit.pictures.movie import write_movie
 from vidkit.video import Video
 
 _VERSION = 1
-_EVENTS_FILE = "events.json"
+_CONTENTS = (
+    *("events.csv", "events.json", "scores.npz", "events", "overlay.mp4"),
+    *("background.png", "heat_map.png", "timeline.png", MODEL_FILE, SCENE_FILE),
+)
+# What looking at a folder leaves in it.
+_LITTER = (".DS_Store", ".ipynb_checkpoints", "Thumbs.db")
 _SIDES = ("left", "top", "right", "bottom")
 _COLUMNS = (
     *("event", "start_frame", "end_frame", "start_seconds", "end_seconds", "duration_seconds"),
@@ -41,9 +46,8 @@ def write_outputs(
         folder.mkdir()
         records = [_record(motion, number, event) for number, event in enumerate(motion.events, 1)]
         _write_tables(motion, records, folder)
-        heat = heat_picture(motion.heat_map, motion.background)
-        Image.fromarray(motion.background).save(folder / "background.png", compress_level=1)
-        Image.fromarray(heat).save(folder / "heat_map.png", compress_level=1)
+        _write_png(folder / "background.png", motion.background)
+        _write_png(folder / "heat_map.png", heat_picture(motion.heat_map, motion.background))
         motion.timeline().save(folder / "timeline.png")
         if detector:
             detector.save(folder)
@@ -58,13 +62,25 @@ def write_outputs(
 
 def _check_replaceable(path: Path) -> None:
     """Saving replaces the whole folder, which must not cost anyone their own files."""
-    if path.is_file() or (
-        path.is_dir() and any(path.iterdir()) and not (path / _EVENTS_FILE).exists()
-    ):
-        raise OptionError(
-            f"{path} exists and is not a motion result, so it is not replaced. Name a new folder, "
-            f"such as {path / 'result.motion' if path.is_dir() else f'{path}.motion'}."
-        )
+    contents = path.iterdir() if path.is_dir() else [path] if path.exists() else []
+    for each in contents:
+        if each is path or each.name not in (*_CONTENTS, *_LITTER):
+            raise OptionError(
+                f"{path} is not replaced, because {each.name} is no part of a motion result. "
+                "Name a new folder."
+            )
+
+
+def _reopened(motion: Motion) -> Video:
+    video = Video(motion.path, motion.decoder)
+    if not np.array_equal(video.info.seconds, motion.seconds):
+        video.close()
+        raise SourceError(f"{motion.path} has changed since it was scanned. Scan it again.")
+    return video
+
+
+def _write_png(path: Path, pixels: Pixels) -> None:
+    path.write_bytes(cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes())
 
 
 def _record(motion: Motion, number: int, event: Event) -> dict[str, Any]:
@@ -95,7 +111,7 @@ def _write_tables(motion: Motion, records: list[dict[str, Any]], folder: Path) -
         "lost_frames": motion.lost_frames,
         "events": records,
     }
-    (folder / _EVENTS_FILE).write_text(json.dumps(report, indent=1) + "\n")
+    (folder / "events.json").write_text(json.dumps(report, indent=1) + "\n")
     np.savez(
         folder / "scores.npz", format_version=_VERSION, scores=motion.scores, seconds=motion.seconds
     )
@@ -121,7 +137,7 @@ def _write_event_media(
                 progress(int(frame.indices), motion.info.frame_count)
             yield frame.pixels, float(frame.seconds)
 
-    with Video(motion.path, motion.decoder) as video:
+    with _reopened(motion) as video:
         for place, frames in groupby(
             video.stream(wanted), lambda frame: int(starts.searchsorted(frame.indices, "right")) - 1
         ):
@@ -139,7 +155,7 @@ def _write_event_media(
 def _write_overlay(motion: Motion, path: Path, progress: Progress | None) -> None:
     # Finding the masks again costs less than encoding them, and spares keeping hours of them.
     with (
-        Video(motion.path, motion.decoder) as video,
+        _reopened(motion) as video,
         closing(motion.job.masks(motion.path, progress=progress)) as masks,
     ):
         numbered = enumerate(masks)

@@ -26,6 +26,8 @@ _FORMS = (
 
 
 def _polygons(regions: Any) -> tuple[Polygon, ...]:
+    if regions is None:
+        return ()
     if isinstance(regions, str):
         regions = _parsed(regions)
     if not isinstance(regions, Sequence | np.ndarray):
@@ -39,6 +41,8 @@ def _polygons(regions: Any) -> tuple[Polygon, ...]:
 
 
 def _parsed(text: str) -> Any:
+    if "*" in text:  # YAML's aliases let a few characters stand for gigabytes.
+        raise ValueError(_FORMS)
     # Round brackets and no outer brackets, as in "(0, 0), (9, 0), (0, 9)", are taken too.
     try:
         items = yaml.safe_load(f"[{text.translate(str.maketrans('()', '[]'))}]")
@@ -61,6 +65,8 @@ def _polygon(shape: Any) -> Polygon | None:
         return None
     if not (np.abs(points) <= _MAX_COORDINATE).all():
         raise ValueError(f"Coordinates must lie within {_MAX_COORDINATE:,} pixels of the corner")
+    if np.linalg.matrix_rank(points - points[0]) < 2:
+        raise ValueError("A polygon whose corners lie on one line has no area")
     return tuple((x, y) for x, y in points.tolist())
 
 
@@ -78,10 +84,12 @@ def region_map(
         region |= _read_image(f"{option}_image", image, source_size, size)
     for polygon in polygons:
         points = np.array(polygon)
-        if (np.abs(points) <= 1).all():
+        outside = (points.min(axis=0) >= source_size).any() or (points.max(axis=0) <= 0).any()
+        if outside or (np.abs(points) <= 1).all():
+            fault = "lies outside the frame" if outside else "looks like fractions of the frame"
             raise OptionError(
-                f"{option} has the polygon {points.tolist()}, which looks like fractions of the "
-                f"frame. Give pixels of the {source_size[0]}x{source_size[1]} source.",
+                f"{option} has the polygon {points.tolist()}, which {fault}. "
+                f"Give pixels of the {source_size[0]}x{source_size[1]} source.",
                 option=option,
             )
         # Coordinates run along pixels' edges, and OpenCV's through their centres.

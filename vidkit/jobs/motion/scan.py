@@ -1,6 +1,7 @@
 """One pass over a whole video, keeping a few numbers per frame."""
 
 from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -33,9 +34,13 @@ def prepared_detector(job: "MotionJob", video: Video) -> Detector:
         detector.resume(job.resume)
     elif job.learn_seconds:
         indices = opening_indices(video.info, job.learn_seconds)
-        detector.study(
-            gather(video.stream(indices), len(indices), video.info, detector.size).frames
-        )
+        with ThreadPoolExecutor(1) as thread:
+            opening = thread.submit(
+                gather, video.stream(indices), len(indices), video.info, detector.size
+            )
+            # A subtractor's first frame may take half a second to load its code: spend it here.
+            job.subtractor.start().apply(np.zeros((*detector.size[::-1], 3), np.uint8))
+            detector.study(opening.result().frames)
     return detector
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +63,10 @@ def score_masks(masks: Iterable[ArrayLike], ground_truth: Source) -> MaskScore:
     `ground_truth` is a folder with `groundtruth/gt000001.png` and so on, and optionally
     `temporalROI.txt`. Masks are boolean, or uint8 in which 255 is foreground.
     """
+    if isinstance(masks, str | PathLike):
+        raise OptionError(
+            f"masks={masks!r} is a path. Give vidkit.foreground_masks(path).", option="masks"
+        )
     files = _truth_files(existing_path(ground_truth))
     first, last = min(files), max(files)
     totals = np.zeros(3, np.int64)

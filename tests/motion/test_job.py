@@ -1,0 +1,155 @@
+import threading
+import tracemalloc
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from PIL import Image
+
+import vidkit
+from tests.motion import scenes
+from tests.motion.checks import assert_events
+from vidkit.errors import OptionError, SourceError, VidkitWarning
+from vidkit.jobs.motion import MotionJob
+from vidkit.jobs.motion.cleanup import _dense
+from vidkit.jobs.motion.opening import _median
+from vidkit.jobs.motion.preview import preview, read_excerpt
+from vidkit.testing import write_video
+
+
+def all_masks(source, **settings):
+    return np.array(list(vidkit.foreground_masks(source, **settings)))
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"learn_seconds": 0}, {"subtractor": "knn"}, {"max_side_pixels": 200}]
+)
+def test_the_event_that_runs_to_the_end_is_kept(two_walks, settings):
+    motion = vidkit.detect_motion(two_walks, **settings)
+    assert_events(motion, [(10, 49), (110, 149)])
+    assert motion.events[-1].end_seconds == pytest.approx(6)
+
+
+def test_there_is_a_mask_for_every_frame_and_scores_are_their_shares(two_walks):
+    masks = all_masks(two_walks, warmup_seconds=3)
+    assert (masks.shape, masks.dtype) == ((150, 180, 320), bool)
+    motion = vidkit.detect_motion(two_walks, warmup_seconds=3)
+    assert motion.scores == pytest.approx(masks.mean(axis=(1, 2)))
+    assert motion.heat_map == pytest.approx(masks.mean(axis=0), abs=1e-6)
+    assert_events(motion, [(110, 149)])
+    assert all_masks(two_walks, max_side_pixels=100).shape == masks.shape
+
+
+def test_clean_up_settings(tmp_path):
+    frames = np.full((30, 120, 160, 3), 60, np.uint8)
+    cv2.circle(frames[20], (60, 60), 40, (250, 250, 250), 10)
+    frames[20, 10:20, 130:140] = frames[20, 10:20, 143:153] = frames[20, 100:102, 140:142] = 250
+    path = write_video(tmp_path / "a.mkv", frames, codec="ffv1", pixel_format="bgr0")
+
+    def found(**settings):
+        mask = all_masks(path, **settings)[20]
+        places = {"hole": (60, 60), "square": (15, 135), "gap": (15, 141), "dot": (100, 140)}
+        return {name for name, place in places.items() if mask[place]}
+
+    assert found() == {"hole", "square", "gap"}
+    assert found(fill_holes=False) == {"square", "gap"}
+    assert found(closing_pixels=0) == {"hole", "square"}
+    assert found(min_object_percent=2) == {"hole"}
+    assert found(smoothing_pixels=0, min_object_percent=0) == {"hole", "square", "gap", "dot"}
+
+
+@pytest.mark.parametrize("shape", [(1, 48, 64), (2, 1, 1), (5, 3, 1001), (30, 97, 33)])
+def test_any_shape_of_video_runs_and_saves(tmp_path, shape):
+    frames = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
+    path = write_video(tmp_path / "a.mkv", frames, codec="ffv1", pixel_format="bgr0")
+    assert all_masks(path).shape == shape
+    motion = vidkit.detect_motion(path, overlay_video=True, event_clips=True)
+    assert motion.picture().height > 100
+    saved = Image.open(motion.save(tmp_path / "out") / "background.png")
+    assert np.array_equal(saved, motion.background)
+    assert saved.size == shape[:0:-1]
+
+
+def test_damage_is_skipped_recorded_and_warned_of_once(tmp_path):
+    for index, (frame, _) in enumerate(scenes.film(60, lambda i: scenes.crossing(i, 10, 50))):
+        Image.fromarray(frame).save(tmp_path / f"{index:02}.bmp")
+    for index in (30, 59):
+        (tmp_path / f"{index}.bmp").write_bytes(b"BM lost")
+    with pytest.warns(VidkitWarning, match="damaged") as warned:  # noqa: PT031
+        motion = vidkit.detect_motion(tmp_path, event_clips=True, overlay_video=True)
+        motion.save(tmp_path / "out")
+    assert len(warned) == 1
+    assert motion.lost_frames == [30, 59]
+    assert motion.facts()["lost_frames"] == 2
+    assert_events(motion, [(10, 49)])
+    with pytest.warns(VidkitWarning):
+        masks = all_masks(tmp_path, decoder="images")
+    assert len(masks) == 60
+    assert masks[29:32].any(axis=(1, 2)).tolist() == [True, False, True]
+
+
+def test_a_missing_source_is_refused_before_the_first_mask_is_asked_for(tmp_path):
+    with pytest.raises(SourceError, match="does not exist"):
+        vidkit.foreground_masks(tmp_path / "absent.mp4")
+    with pytest.raises(OptionError, match="padding_seconds"):
+        vidkit.foreground_masks(tmp_path, paddin_seconds=1)
+
+
+def test_progress_runs_to_the_end_and_may_cancel(two_walks):
+    calls = []
+    vidkit.detect_motion(two_walks, progress=lambda *call: calls.append(call))
+    assert len(calls) > 5
+    assert calls == sorted(calls)
+    assert calls[-1] == (150, 150)
+
+    def cancel(done, total):
+        if done > 20:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        vidkit.detect_motion(two_walks, progress=cancel)
+    masks = vidkit.foreground_masks(two_walks)
+    next(masks)
+    masks.close()
+    assert not [each for each in threading.enumerate() if "read-ahead" in each.name]
+
+
+def test_memory_does_not_grow_with_frames_or_events(tmp_path):
+    def peak_bytes(laps):
+        lap = np.full((30, 96, 128, 3), 80, np.uint8)
+        for step in range(10):
+            lap[step, 40:60, 12 * step : 12 * step + 16] = 240
+        path = write_video(tmp_path / "a.mp4", [*lap] * laps, options={"preset": "ultrafast"})
+        tracemalloc.start()
+        facts = MotionJob(merge_gap_seconds=0).write(path, tmp_path / "out")
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert facts["events"] == laps
+        return peak
+
+    peak_bytes(2)
+    # Keeping a frame for each event would add 1,200 bytes a frame.
+    assert peak_bytes(60) - peak_bytes(20) < 400 * 40 * 30
+
+
+def test_a_preview_of_the_whole_video_is_the_job_itself(two_walks):
+    job = MotionJob(ignore=[0, 0, 50, 180])
+    with vidkit.open(two_walks) as video:
+        shown = preview(job, read_excerpt(video, 0, 999, max_side_pixels=job.max_side_pixels))
+        assert read_excerpt(video, 20, 23, max_side_pixels=160).frames.shape == (3, 90, 160, 3)
+    assert np.array_equal(shown.masks, list(job.masks(two_walks)))
+    assert np.array_equal(shown.background, job.run(two_walks).background)
+
+
+@given(arrays(np.uint8, st.tuples(st.sampled_from([1, 3, 7, 23]), st.just(5))))
+def test_the_quick_median_is_numpy_s(frames):
+    assert np.array_equal(_median(list(frames)), np.median(frames, axis=0))
+
+
+@pytest.mark.parametrize("side", [1, 3, 5, 9])
+def test_smoothing_is_a_median(side):
+    mask = np.random.default_rng(0).choice(np.uint8([0, 255]), (60, 60))
+    assert np.array_equal(_dense(mask, side)[5:-5, 5:-5], cv2.medianBlur(mask, side)[5:-5, 5:-5])
