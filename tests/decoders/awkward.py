@@ -205,6 +205,14 @@ def overstated_count(path):
 
 FIRST, SECOND, SIZE = range(45), range(45, COUNT), (96, 128)
 
+
+def mpeg2_size_changes(path):
+    parts = (FIRST, SIZE, {}), (SECOND, (144, 192), {})
+    numbers = joined(*parts, codec="mpeg2video", options={"bf": "2", "b": "600k"})(path)
+    # FFmpeg drops the frame that was waiting when the size changed.
+    return [number for number in numbers if number != FIRST[-1]]
+
+
 #: File name -> a function that writes it at a path and returns the numbers a player shows.
 KINDS = {
     "b_frames.mp4": x264(),
@@ -259,6 +267,7 @@ KINDS = {
     "b_frames_begin_later.ts": joined(
         (FIRST, SIZE, {"options": {"bf": "0"}}), (SECOND, SIZE, {"options": REGULAR})
     ),
+    "mpeg2_size_changes.ts": mpeg2_size_changes,
     "turned_90.mp4": turned(90),
     "turned_180.mov": turned(180),
     "turned_270.mp4": turned(270),

@@ -53,6 +53,7 @@ class Session:
             self.close()
             raise
         self.codec = self.stream.codec_context
+        self.may_hold_back = True
         self._stated_depth = self.codec.reorder_depth
         self._packets = demux(self.container, self.stream)
         self.next_number = 0
@@ -67,7 +68,7 @@ class Session:
         codec.options = dict(PIXEL_LIMIT)
         # A frame that leaves before its own thread ends may lack its mark of damage. H.264 can
         # hold frames back; other codecs are made to fail, which calls for a careful pass.
-        if name == "h264":
+        if name == "h264" and self.may_hold_back:
             # Told too small a depth, FFmpeg drops frames until it has learnt the real one.
             depth = max(self._stated_depth, packets.reorder_depth)
             held_back = self.threads if self.threads > 1 else 0

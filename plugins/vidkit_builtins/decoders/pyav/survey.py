@@ -19,13 +19,15 @@ def checksum(pixels: NDArray[np.uint8]) -> int:
 
 
 def survey(session: Session, packets: Packets, converter: Converter) -> Index | None:
-    """`None` if a packet fails while several threads decode, since they cannot tell which."""
+    """`None` if no frame decodes, or if threads meet damage, which they cannot place."""
+    # Around a splice, holding frames back would let out some that plain decoding drops.
+    session.may_hold_back = False
     damaged = np.zeros(len(packets), np.bool_)
     sources: list[int] = []
     checksums: list[int] = []
     keyframes: list[int] = []
     for frame in _every_frame(session, packets, damaged):
-        if frame is None:
+        if frame is None or (frame.is_corrupt and session.threads > 1):
             return None
         # A frame that names no packet, or an earlier one again, goes with the one before it.
         source = frame.pts if frame.pts is not None else sources[-1] if sources else 0

@@ -40,28 +40,29 @@ class _BetweenAnchors(HeaderReader):
 
     def expect_layout(self, layout: bytes) -> None:
         # When the size changes, FFmpeg may drop the frame that was waiting.
-        if self._layout not in (None, layout):
+        before, self._layout = self._layout, layout
+        if before not in (None, layout):
             raise UndecidedError
-        self._layout = layout
 
 
 class Mpeg2(_BetweenAnchors):
     def __init__(self, extradata: bytes) -> None:
         super().__init__(extradata)
-        self._anchor_time = 0
+        self._anchor_time: int | None = None
         #: How many B-pictures the latest P-picture's time leaves room for.
         self._room: int | None = None
 
     def lose_track(self) -> None:
         super().lose_track()
-        self._room = None
+        self._room = self._anchor_time = None
 
     def _follows_gap(self, kind: int, time: int) -> bool:
         """Whether pictures are missing. Editors drop those that lead a group, so these pass."""
         if kind == 3:
             return self._room is not None and self._between >= self._room
         is_short = self._room is not None and self._between < self._room
-        step, self._anchor_time = (time - self._anchor_time) % 1024, time
+        step = 0 if self._anchor_time is None else (time - self._anchor_time) % 1024
+        self._anchor_time = time
         self._room = step - 1 if kind == 2 and step else None
         return is_short and kind == 2
 
