@@ -28,4 +28,8 @@ class Glimpse(NamedTuple):
         return cls((height, width), zlib.crc32(pixels.data), thumbnail)
 
     def luma(self) -> NDArray[np.float32]:
-        return self.thumbnail.astype(np.float32) @ _LUMA
+        return np.asarray(np.einsum("yxc,c->yx", self.thumbnail.astype(np.float32), _LUMA))
+
+    def levels_from(self, other: "Glimpse") -> float:
+        """The mean difference in brightness from a frame of the same size."""
+        return float(np.abs(self.luma() - other.luma()).mean())

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from vidkit.components import Decoder, Sampler
 from vidkit.errors import SourceError, TooShortError, VidkitWarning
 from vidkit.info import VideoInfo
 from vidkit.jobs.audit.findings import Finding
+from vidkit.jobs.audit.glimpse import Glimpse
 from vidkit.jobs.audit.matching import Matcher
 from vidkit.jobs.audit.peers import ask_peers, choose_probes
 from vidkit.jobs.audit.verdicts import judge
@@ -35,13 +37,14 @@ def inspect_source(
         Video(path, decoder) as video,
     ):
         info = video.info
-        answers = {}
+        answers, right = {}, {}
         if probes and video.decoder.name == "pyav":
-            indices = choose_probes(info, probes)
-            answers = ask_peers(
-                video.path, indices, timeout_seconds, lambda: progress(0, len(video))
-            )
-        matcher = Matcher(answers)
+            indices, beat = choose_probes(info, probes), partial(progress, 0, len(video))
+            for frame in video.stream(indices):
+                right[int(frame.indices)] = Glimpse.of(frame.pixels)
+                beat()
+            answers = ask_peers(video.path, indices, timeout_seconds, beat)
+        matcher = Matcher(answers, right)
         for frame in video.stream():
             matcher.see(int(frame.indices), frame.pixels)
             progress(int(frame.indices) + 1, len(video))

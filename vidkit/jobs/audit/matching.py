@@ -6,6 +6,8 @@ not, frames are compared by their edges, which a colour matrix, range or tone cu
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +20,9 @@ from vidkit.jobs.audit.peers import Answer
 # Another frame must explain this share of the distance from the right one, and more than rounding.
 _LEAST_EXPLAINED_SHARE, _ROUNDING_DISTANCE = 0.5, 0.05
 _CONTRAST_RANGE = (0.75, 1.33)
-# Past these, a picture is not the same frame in other colours.
-_MOST_UNEXPLAINED_SHARE, _NOISE_DISTANCE, _MOST_MEAN_LEVELS = 0.25, 4, 32
+# Past these, a picture is not the same frame, in the same colours or in others.
+_MOST_MEAN_LEVELS = 4
+_MOST_UNEXPLAINED_SHARE, _NOISE_VARIANCE = 0.15, 9
 
 
 @dataclass(frozen=True)
@@ -32,90 +35,99 @@ class Match:
 
 
 class Matcher:
-    """Keeps a few numbers for each probe, however long the video."""
+    """Keeps one picture for each probe, however long the video."""
 
-    def __init__(self, answers: Mapping[str, Answer]) -> None:
-        self._answers = answers
-        self._asked = {index for answer in answers.values() for index in answer.frames}
-        self._right: dict[int, Glimpse] = {}
-        self._probes: dict[str, _Probes] = {}
+    def __init__(self, answers: Mapping[str, Answer], right: Mapping[int, Glimpse]) -> None:
+        self._answers, self._right = answers, right
+        self._searches = {
+            (peer, asked): _Search(asked, right[asked], returned)
+            for peer, answer in answers.items()
+            for asked, returned in answer.frames.items()
+            if returned and asked in right and returned.size == right[asked].size
+        }
+        self._unsettled = [each for each in self._searches.values() if each.identical is None]
 
     def see(self, index: int, pixels: Pixels) -> None:
-        if not self._asked:
-            return
-        glimpse = Glimpse.of(pixels)
-        edges = _edges(glimpse)
-        if index in self._asked:
-            self._right[index] = glimpse
-        for peer, answer in self._answers.items():
-            if peer not in self._probes:
-                self._probes[peer] = _Probes(answer, glimpse.size, len(edges))
-            self._probes[peer].see(index, glimpse.checksum, edges)
+        if self._unsettled:
+            glimpse = Glimpse.of(pixels)
+            edges = _Edges(glimpse)
+            for search in self._unsettled:
+                search.see(index, glimpse.checksum, edges)
 
     def matches(self, peer: str) -> list[Match]:
         """One for each probe whose true frame decoded."""
         frames = self._answers[peer].frames
-        got = self._probes[peer].identify(self._right) if frames else {}
+        searches = [search for (name, _), search in self._searches.items() if name == peer]
+        # In other colours, a flat frame of a fade can equal its neighbour by chance.
+        same_colours = 2 * sum(each.identical is not None for each in searches) > len(searches)
+        got = {search.asked: search.identify(same_colours=same_colours) for search in searches}
         return [
             Match(asked, got.get(asked), self._right[asked], frames[asked])
             for asked in sorted(frames.keys() & self._right.keys())
         ]
 
 
-class _Probes:
-    """One peer's pictures, and the true frames that are most like them so far."""
+class _Edges:
+    """Steps in brightness, across and down."""
 
-    def __init__(self, answer: Answer, size: tuple[int, int], edge_count: int) -> None:
-        self._returned = {
-            index: glimpse
-            for index, glimpse in answer.frames.items()
-            if glimpse and glimpse.size == size
-        }
-        count = len(self._returned)
-        self._asked = np.array(list(self._returned), np.int64)
-        self._checksums = np.array([each.checksum for each in self._returned.values()], np.int64)
-        self._edges = np.reshape(
-            [_edges(each) for each in self._returned.values()], (count, edge_count)
-        )
-        self._energy = np.square(self._edges).sum(axis=1)
-        self._identical = np.full(count, -1)
-        self._nearest, self._least = np.full(count, -1), np.full(count, np.inf)
-        self._own = np.full(count, np.inf)
+    def __init__(self, glimpse: Glimpse) -> None:
+        luma = glimpse.luma()
+        self._steps = np.concatenate([np.diff(luma, axis=axis).ravel() for axis in (0, 1)])
+        self.energy = _mean_product(self._steps, self._steps)
 
-    def see(self, index: int, checksum: int, edges: NDArray[np.float32]) -> None:
+    def distance(self, other: "_Edges", contrasts: tuple[float, float]) -> float:
+        """What is left of these edges once the other's are taken away, at the best contrast."""
+        shared = _mean_product(self._steps, other._steps)
+        contrast = min(max(shared / (other.energy or 1), contrasts[0]), contrasts[1])
+        return self.energy - 2 * contrast * shared + contrast**2 * other.energy
+
+
+class _Search:
+    """One of a peer's pictures, and the true frames that are most like it so far."""
+
+    def __init__(self, asked: int, right: Glimpse, returned: Glimpse) -> None:
+        self.asked, self._right, self._returned = asked, right, returned
+        self.identical = asked if returned.checksum == right.checksum else None
+        self._edges = _Edges(returned)
+        self._least, self._nearest = inf, asked
+
+    def see(self, index: int, checksum: int, edges: _Edges) -> None:
         # Of several identical frames, the one closest to the request is the one meant.
-        closer = np.abs(index - self._asked) < np.abs(self._identical - self._asked)
-        self._identical[(self._checksums == checksum) & (closer | (self._identical < 0))] = index
-        shared, energy = self._edges @ edges, float(edges @ edges)
-        contrast = np.clip(shared / (energy or 1), *_CONTRAST_RANGE)
-        distance = self._energy - 2 * contrast * shared + contrast**2 * energy
-        self._nearest[distance < self._least] = index
-        self._least = np.minimum(self._least, distance)
-        self._own[self._asked == index] = distance[self._asked == index]
+        gap = inf if self.identical is None else abs(self.identical - self.asked)
+        if checksum == self._returned.checksum and abs(index - self.asked) < gap:
+            self.identical = index
+        distance = self._edges.distance(edges, _CONTRAST_RANGE)
+        self._least, self._nearest = min((self._least, self._nearest), (distance, index))
 
-    def identify(self, right: Mapping[int, Glimpse]) -> dict[int, int | None]:
-        # In other colours, a flat frame of a fade can equal its neighbour by chance.
-        same_colours = 2 * np.count_nonzero(self._identical >= 0) > len(self._asked)
-        return {
-            asked: int(self._identical[place])
-            if same_colours and self._identical[place] >= 0
-            else self._most_alike(place, asked, right[asked])
-            for place, asked in enumerate(self._returned)
-            if asked in right
-        }
-
-    def _most_alike(self, place: int, asked: int, right: Glimpse) -> int | None:
-        own, least = self._own[place], self._least[place]
-        energy = max(self._energy[place], np.square(_edges(right)).sum())
-        allowed = _MOST_UNEXPLAINED_SHARE * energy + _NOISE_DISTANCE
-        if own - least > max(_LEAST_EXPLAINED_SHARE * own, _ROUNDING_DISTANCE):
-            return int(self._nearest[place]) if least <= allowed else None
-        levels = np.abs(self._returned[asked].luma() - right.luma()).mean()
-        return asked if own <= allowed and levels <= _MOST_MEAN_LEVELS else None
+    def identify(self, *, same_colours: bool) -> int | None:
+        if self.identical == self.asked or (same_colours and self.identical is not None):
+            return self.identical
+        # The right frame may have any contrast, since a tone curve lifts dark frames most.
+        own = self._edges.distance(_Edges(self._right), (0, inf))
+        if own - self._least > max(_LEAST_EXPLAINED_SHARE * own, _ROUNDING_DISTANCE):
+            is_close = self._least < (1 - _LEAST_EXPLAINED_SHARE) * self._edges.energy
+            return self._nearest if is_close else None
+        right, returned = self._right, self._returned
+        if same_colours:
+            alike = returned.levels_from(right) <= _MOST_MEAN_LEVELS
+        else:
+            alike = _recoloured(returned, right) and _recoloured(right, returned)
+        return self.asked if alike else None
 
 
-def _edges(glimpse: Glimpse) -> NDArray[np.float32]:
-    """Steps in brightness across and down, scaled so that a sum of squares is their mean."""
-    luma = glimpse.luma()
-    steps = np.concatenate([np.diff(luma, axis=0).ravel(), np.diff(luma, axis=1).ravel()])
-    return np.asarray(steps / np.float32(np.sqrt(max(1, len(steps)))))
+def _recoloured(picture: Glimpse, original: Glimpse) -> bool:
+    """Whether a smooth function of each pixel's colour turns `original` into `picture`."""
+    colours = original.thumbnail[::3, ::3].reshape(-1, 3).T / 255
+    luma = picture.luma()[::3, ::3].ravel()
+    terms = combinations_with_replacement([np.ones(len(luma)), *colours], 3)
+    cubic = np.stack([first * second * third for first, second, third in terms])
+    weights = np.linalg.lstsq(
+        np.einsum("in,jn->ij", cubic, cubic), np.einsum("in,n->i", cubic, luma)
+    )[0]
+    unexplained = luma - np.einsum("i,in->n", weights, cubic)
+    return bool(unexplained.var() <= _MOST_UNEXPLAINED_SHARE * luma.var() + _NOISE_VARIANCE)
+
+
+def _mean_product(first: NDArray[np.float32], second: NDArray[np.float32]) -> float:
+    # Here and above, einsum keeps small sums from BLAS's threads, which stall on a busy machine.
+    return float(np.einsum("n,n", first, second)) / max(1, len(first))

@@ -68,11 +68,13 @@ class Answer:
 
 
 def choose_probes(info: VideoInfo, count: int) -> list[int]:
-    """Both ends, frames around keyframes, where seeking goes wrong first, and others; shuffled."""
+    """The frames where seeking goes wrong first (ends, keyframes, pauses) and others, shuffled."""
     rng = np.random.default_rng(0)
     last = info.frame_count - 1
     keyframes = rng.permutation([] if info.keyframes is None else info.keyframes)[: count // 8]
     around = [int(keyframe) + step for keyframe in keyframes for step in (-1, 0, 1)]
+    if info.variable_rate:
+        around.insert(0, int(np.diff(info.seconds).argmax()) + 1)
     others = rng.choice(info.frame_count, min(count, info.frame_count), replace=False).tolist()
     chosen = dict.fromkeys(index for index in (last, 0, *around, *others) if 0 <= index <= last)
     return [int(index) for index in rng.permutation(list(chosen)[:count])]

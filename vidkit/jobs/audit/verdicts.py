@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
 from vidkit.info import VideoInfo
 from vidkit.jobs.audit.findings import Finding
 from vidkit.jobs.audit.matching import Match
@@ -49,7 +47,7 @@ def _how_telling(match: Match) -> tuple[bool, float]:
         return False, -1
     if match.returned.size != match.right.size:
         return False, float(match.right.luma().std())
-    return match.got is not None, float(np.abs(match.returned.luma() - match.right.luma()).mean())
+    return match.got is not None, match.returned.levels_from(match.right)
 
 
 def _instead(match: Match, info: VideoInfo) -> str:

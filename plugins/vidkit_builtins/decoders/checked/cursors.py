@@ -1,32 +1,14 @@
-"""The worker's side: open files of OpenCV and decord, and where each stands."""
+"""Open files of OpenCV and decord, and where each stands. Used in a worker process only."""
 
 import os
-import threading
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.errors import SourceError
-
-_MOST_OPEN_FILES = 4
-_LEAST_FRAMES_WORTH_A_SEEK = 32
-_MOST_GROWTH_BYTES, _FRAMES_IN_A_DECODER = 384 * 2**20, 16
-_PAUSE_SECONDS, _IDLE_SECONDS = 0.25, 60
-
-
-class Request(NamedTuple):
-    library: str
-    path: Path
-    #: Tells a rewritten file from the one that is open.
-    version: tuple[int, ...]
-    frame: int
-    may_seek: bool
 
 
 class Cursor(ABC):
@@ -89,70 +71,3 @@ class DecordCursor(Cursor):
 
 
 CURSORS: dict[str, Callable[[Path], Cursor]] = {"opencv": OpenCVCursor, "decord": DecordCursor}
-_open: dict[tuple[Path, tuple[int, ...]], Cursor] = {}
-
-
-def fetch(
-    request: Request, *, progress: Callable[[int, int], None]
-) -> tuple[NDArray[np.uint8], bool]:
-    """The frame, and whether a seek led to it."""
-    key, index = (request.path, request.version), request.frame
-    with _watchdog() as watchdog:
-        # Taken out first, so that a cursor that fails is not used again.
-        cursor = _open.pop(key, None)
-        if cursor is None or (not request.may_seek and (cursor.sought or cursor.position > index)):
-            cursor = CURSORS[request.library](request.path)
-        if request.may_seek and not 0 <= index - cursor.position < _LEAST_FRAMES_WORTH_A_SEEK:
-            cursor.seek(index)
-            cursor.position, cursor.sought = index, True
-        for skipped in range(cursor.position, index):
-            cursor.skip()
-            progress(skipped, index)
-        frame = cursor.next()
-        cursor.position = index + 1
-        _open[key] = cursor
-        if len(_open) > _MOST_OPEN_FILES:
-            del _open[next(iter(_open))]
-        watchdog.allow_for(frame.nbytes)
-        return frame, cursor.sought
-
-
-class _Watchdog:
-    """Ends the worker, between calls, when it is idle or has grown too large.
-
-    decord decodes ahead without bound, and only the end of a process gives that memory back.
-    """
-
-    def __init__(self) -> None:
-        import psutil
-
-        self._process = psutil.Process()
-        self._start_bytes, self._frame_bytes = self._process.memory_info().rss, 0
-        self._idle_since: float | None = None
-        threading.Thread(target=self._watch, daemon=True).start()
-
-    def allow_for(self, frame_bytes: int) -> None:
-        self._frame_bytes = max(self._frame_bytes, frame_bytes)
-
-    def __enter__(self) -> "_Watchdog":
-        if self._too_large():
-            os._exit(0)
-        self._idle_since = None
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._idle_since = time.monotonic()
-
-    def _too_large(self) -> bool:
-        growth: int = self._process.memory_info().rss - self._start_bytes
-        return growth > _MOST_GROWTH_BYTES + _FRAMES_IN_A_DECODER * self._frame_bytes
-
-    def _watch(self) -> None:
-        while True:
-            time.sleep(_PAUSE_SECONDS / 2)
-            idle = 0 if (since := self._idle_since) is None else time.monotonic() - since
-            if idle > _IDLE_SECONDS or (idle > _PAUSE_SECONDS and self._too_large()):
-                os._exit(0)
-
-
-_watchdog = cache(_Watchdog)

@@ -10,7 +10,7 @@ from PIL import Image
 
 import vidkit
 from vidkit.errors import DamagedFrameError, SourceError
-from vidkit_builtins.decoders.checked.cursors import Request, fetch
+from vidkit_builtins.decoders.checked.shelf import Request, fetch
 
 Pixels = NDArray[np.uint8]
 
@@ -79,13 +79,15 @@ class CheckedReader(vidkit.Reader):
         return frame
 
     def _fetch(self, index: int, *, may_seek: bool, retry: bool = True) -> tuple[Pixels, bool]:
-        request = Request(self._library, self._path, self._version, index, may_seek)
+        request = Request(
+            self._library, self._path, self._version, index, self.info.frame_count, may_seek
+        )
         try:
             return vidkit.call_isolated(
                 f"{self._library} decoder", fetch, request, timeout_seconds=self._timeout_seconds
             )
         except vidkit.VidkitError as error:
-            # A worker that has grown too large leaves between calls, which looks like a crash.
+            # An idle worker that leaves just as it is called looks like a crash.
             if retry and getattr(error, "reason", None) == "crashed":
                 return self._fetch(index, may_seek=may_seek, retry=False)
             raise self._refusal(f"it fails at frame {index}. {error}") from error
