@@ -211,7 +211,8 @@ def test_outputs_among_the_sources_do_not_become_sources(tmp_path):
     assert run_batch(job, tmp_path, tmp_path).counts() == {"done": 0, "already done": 1}
 
 
-def test_workers_share_the_cores_and_a_lone_source_gets_them_all(tmp_path):
+def test_workers_share_the_cores_and_a_lone_source_gets_them_all(tmp_path, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     many = dataset(tmp_path / "many", **{f"v{n}": n for n in range(usable_cores() + 1)})
     run_batch("clips", many, tmp_path / "a", workers=2)
     run_batch("clips", many / "v0.moody", tmp_path / "b")

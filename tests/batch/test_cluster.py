@@ -104,8 +104,9 @@ def busy(data, names):
 
 
 def test_a_worker_without_the_plugin_is_named_and_a_lost_scheduler_ends_the_run(
-    tmp_path, plugin, numbered
+    tmp_path, plugin, monkeypatch
 ):
+    monkeypatch.setattr("vidkit.batch.cluster._CONNECT_SECONDS", 3)
     data = dataset(tmp_path / "data", a="wait")
     with Cluster() as cluster, ThreadPoolExecutor() as pool:
         bare = cluster.start(tmp_path).add_worker(os.environ)

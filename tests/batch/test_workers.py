@@ -19,7 +19,7 @@ def pid(progress):
 
 def act(what, progress):
     if what == "exit":
-        sys.exit(3)
+        os._exit(3)
     if what == "refuse":
         raise OptionError("No.", option="seed")
     if what == "beat":

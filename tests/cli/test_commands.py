@@ -6,7 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.batch.moody import dataset, install, run_vidkit
+from tests.batch.moody import (
+    dataset,
+    install,
+    is_gone,
+    openings,
+    run_vidkit,
+    start_vidkit,
+    wait_until,
+)
 from vidkit.cli import main
 from vidkit.testing import demo_features
 
@@ -172,3 +180,24 @@ def test_the_commands_own_process_loads_no_heavy_library(words, numbered, tmp_pa
     )
     words = [sys.executable, "-c", script, *(word.format(numbered) for word in words.split())]
     assert subprocess.check_output(words, cwd=tmp_path, text=True).endswith("loaded: []\n")
+
+
+@pytest.mark.parametrize(
+    ("mood", "cause"), [("crash", "crashed its worker (Segm"), ("hang", "made no progress for 1 s")]
+)
+def test_a_lone_source_that_crashes_or_hangs_is_one_line_too(tmp_path, plugin, mood, cause):
+    source = dataset(tmp_path, a=mood) / "a.moody"
+    result = run_vidkit("clips", source, "--out", tmp_path / "out", "--timeout", 1, env=plugin)
+    assert result.returncode == 1
+    [line] = result.stderr.splitlines()
+    assert line.startswith(f"error: a.moody: It {cause}")
+
+
+def test_a_lone_sources_worker_dies_with_the_command(tmp_path, plugin):
+    source = dataset(tmp_path, a="wait") / "a.moody"
+    with start_vidkit("clips", source, "--out", tmp_path / "out", env=plugin) as process:
+        try:
+            wait_until(lambda: openings(tmp_path, "a"))
+        finally:
+            process.kill()
+    wait_until(lambda: is_gone(openings(tmp_path, "a")[0]["pid"]), 20)

@@ -4,6 +4,7 @@ import pickle
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -87,8 +88,9 @@ def run_on_cluster(
             capacity.wait_for_workers()
     finally:
         with suppress(Exception):  # The cluster may be what failed.
-            client.cancel(list(flying))
-            client.run(_end_children, work.staging, on_error="ignore")
+            if client.status == "running":
+                client.cancel(list(flying))
+                client.run(_end_children, work.staging, on_error="ignore")
 
 
 class _Opaque:
@@ -154,7 +156,7 @@ class _Capacity:
             raise _lost()
         try:
             self.threads = sum(self._client.nthreads().values())
-        except (OSError, RuntimeError, AttributeError) as error:
+        except (OSError, RuntimeError, AttributeError, CancelledError) as error:
             raise _lost() from error
         return self.threads
 

@@ -109,7 +109,7 @@ def run_batch(
     )
 
 
-def source_kind(job: Job) -> Kind:
+def source_kind(job: Job | type[Job]) -> Kind:
     return "features" if FeatureLoader in job.component_fields().values() else "video"
 
 

@@ -13,6 +13,7 @@ from vidkit.cli.info import info
 from vidkit.cli.output import complain
 from vidkit.cli.plugins import plugins
 from vidkit.errors import OptionError, VidkitError, VidkitWarning
+from vidkit.workers.spare import drop_spare
 
 _FAILED, _MISUSED = 1, 2
 
@@ -30,6 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         except (VidkitError, OSError) as error:
             complain("error", error)
             sys.exit(_MISUSED if isinstance(error, OptionError) else _FAILED)
+        finally:
+            drop_spare()
 
 
 def _application(chosen: str | None) -> typer.Typer:

@@ -29,9 +29,9 @@ def add_command(application: typer.Typer, name: str, *, with_flags: bool) -> Non
     def command(**values: Any) -> None:
         typed = {flag.name: values.pop(f"flag_{place}") for place, flag in enumerate(flags)}
         given = {flag: value for flag, value in typed.items() if value is not None}
-        _run(job_from_flags(job_class(name), given), **values)
+        _run(job_class(name), given, **values)
 
-    shared = list(signature(_run).parameters.values())[1:]
+    shared = list(signature(_run).parameters.values())[2:]
     declared = [_parameter(job_class(name), flag, place) for place, flag in enumerate(flags)]
     command.__signature__ = Signature(shared + declared)  # type: ignore[attr-defined]
     application.command(name, help=SUMMARIES[name], no_args_is_help=True)(command)
@@ -42,7 +42,8 @@ def _option(*names: str, metavar: str | None = None, help: str) -> Any:
 
 
 def _run(
-    job: Job,
+    job_type: type[Job],
+    flags: dict[str, str | bool],
     sources: Annotated[
         list[str],
         typer.Argument(metavar="SOURCE", help="Files, folders, quoted globs or list files."),
@@ -83,8 +84,12 @@ def _run(
 ) -> None:
     from vidkit.batch.run import run_batch, source_kind
     from vidkit.sources import is_single
+    from vidkit.workers.spare import fork_spare
 
-    alone = len(sources) == 1 and is_single(sources[0], source_kind(job))
+    alone = len(sources) == 1 and is_single(sources[0], source_kind(job_type))
+    if alone and threads is None and scheduler is None:
+        fork_spare()  # Before the job is made, since checking its options may start a GPU.
+    job = job_from_flags(job_type, flags)
     if alone:
         existing_path(sources[0])  # A slip of the finger leaves no output folder behind.
     summary = run_batch(

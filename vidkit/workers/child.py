@@ -36,7 +36,7 @@ def serve(answers_descriptor: int) -> None:
             answers.send("returned", function(*arguments, progress=answers.beat))
         except VidkitError as error:
             answers.send("refused", error)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             answers.send("raised", f"{type(error).__name__}: {error}")
 
 

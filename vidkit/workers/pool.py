@@ -18,6 +18,12 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _thread_share(item_count: int) -> int:
+    share = usable_cores() // max(1, item_count)
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(share, int(allowed)) if allowed.isdecimal() else share)
+
+
 def run_isolated(
     function: Callable[..., Value],
     items: Iterable[Item],
@@ -34,7 +40,7 @@ def run_isolated(
     """
     items = list(items)
     pack(function)  # What cannot be sent is the caller's error, not each item's.
-    threads = threads or max(1, usable_cores() // max(1, len(items)))
+    threads = threads or _thread_share(len(items))
     count = min(workers or usable_cores(), len(items))
     pool = [Worker(threads=threads, quiet=quiet) for _ in range(count)]
     waiting = items[::-1]

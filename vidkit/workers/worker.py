@@ -19,8 +19,10 @@ from typing import IO, Any, Literal, Self, TypeVar, cast
 import cloudpickle
 
 from vidkit.errors import OptionError, VidkitError
+from vidkit.workers.spare import Forked, take_spare
 
 T = TypeVar("T")
+_Process = subprocess.Popen[bytes] | Forked
 Reason = Literal["crashed", "hung", "raised"]
 
 _PATIENCE_SECONDS = 120
@@ -124,7 +126,8 @@ class Worker:
 class _Child:
     def __init__(self, environment: dict[str, str], quiet: bool) -> None:
         self._messages: SimpleQueue[tuple[str, bytes] | None] = SimpleQueue()
-        started: Future[subprocess.Popen[bytes]] = Future()
+        self._killing = threading.Lock()
+        started: Future[_Process] = Future()
         # Linux ends the child with the thread that started it, so that thread must last.
         threading.Thread(target=self._host, args=(started, environment, quiet), daemon=True).start()
         self.process = started.result()
@@ -145,11 +148,12 @@ class _Child:
         return kind, value
 
     def kill(self) -> None:
-        if sys.platform != "win32" and self.process.returncode is None:
-            with suppress(OSError):  # Programs that it started go too.
-                os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.kill()
-        self.process.wait()
+        with self._killing:
+            if sys.platform != "win32" and self.process.returncode is None:
+                with suppress(OSError):  # Programs that it started go too.
+                    os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.kill()
+            self.process.wait()
         with suppress(OSError):
             self._requests.close()
 
@@ -165,17 +169,15 @@ class _Child:
         return message[0], pickle.loads(message[1])
 
     def _ending(self) -> str:
-        status = self.process.returncode
+        status = self.process.returncode or 0
         if status >= 0:
             return f"exit status {status}"
         hint = ", perhaps for lack of memory" if -status == signal.SIGKILL else ""
         return f"{signal.strsignal(-status)}{hint}"
 
-    def _host(
-        self, started: Future[subprocess.Popen[bytes]], environment: dict[str, str], quiet: bool
-    ) -> None:
+    def _host(self, started: Future[_Process], environment: dict[str, str], quiet: bool) -> None:
         try:
-            process = subprocess.Popen(
+            process = take_spare() or subprocess.Popen(
                 [sys.executable, "-c", _BOOTSTRAP, *sys.path],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -190,6 +192,4 @@ class _Child:
         with cast(IO[bytes], process.stdout) as answers, suppress(EOFError, pickle.PickleError):
             while True:
                 self._messages.put(pickle.load(answers))
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(5)  # Its own exit status says more than our kill would.
         self._messages.put(None)
