@@ -47,6 +47,15 @@ class Reader(ABC):
             with suppress(DamagedFrameError):
                 yield index, self.read([index])[0]
 
+    def stream_reduced(
+        self, indices: Sequence[int], size: tuple[int, int]
+    ) -> Iterator[tuple[int, Pixels]]:
+        """`stream`, but frames may come smaller, down to `size` (width, height).
+
+        Override this where making small frames is quicker than making whole ones.
+        """
+        return self.stream(indices)
+
     def close(self) -> None:  # noqa: B027 - optional
         """Release files and memory. May be called twice."""
 

@@ -85,14 +85,26 @@ class Video(Shown):
         return self[np.asarray(after - 1)]
 
     def stream(
-        self, indices: slice | Sequence[int] | NDArray[Any] | None = None
+        self,
+        indices: slice | Sequence[int] | NDArray[Any] | None = None,
+        *,
+        min_size: tuple[int, int] | None = None,
     ) -> Iterator[Frames]:
-        """Yield those frames (default: all) once each, in order, skipping lost ones."""
+        """Yield those frames (default: all) once each, in order, skipping lost ones.
+
+        `min_size` (width, height) lets the decoder save time by reducing frames as far as that.
+        """
+        if min_size is not None and not all(isinstance(n, int) and n > 0 for n in min_size):
+            raise OptionError(
+                f"min_size={min_size!r} must be a width and a height from 1.", option="min_size"
+            )
         wanted: Sequence[int] = range(len(self))
         if indices is not None:
             wanted = np.unique(self._checked(indices)).tolist()
         owed = iter(wanted)
-        for index, pixels in self.reader.stream(wanted):
+        reader = self.reader
+        served = reader.stream_reduced(wanted, min_size) if min_size else reader.stream(wanted)
+        for index, pixels in served:
             while (expected := next(owed)) != index:
                 self._note_lost(expected)
             yield self._frames(pixels, np.asarray(index, np.int64))

@@ -132,7 +132,7 @@ def test_memory_does_not_grow_with_frames_or_events(tmp_path):
 
     peak_bytes(2)
     # Keeping a frame for each event would add 1,200 bytes a frame.
-    assert peak_bytes(60) - peak_bytes(20) < 400 * 40 * 30
+    assert peak_bytes(220) - peak_bytes(20) < 400 * 200 * 30
 
 
 def test_a_preview_of_the_whole_video_is_the_job_itself(two_walks):

@@ -11,7 +11,7 @@ from vidkit.jobs.job import Progress
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.job import MotionJob
 from vidkit.jobs.motion.opening import SAMPLE_COUNT
-from vidkit.jobs.motion.reading import Excerpt, analysed_size, gather
+from vidkit.jobs.motion.reading import Excerpt, analysed_size, read
 from vidkit.pictures.sheet import spread
 from vidkit.video import Video
 
@@ -27,9 +27,7 @@ class Preview:
 
 def read_excerpt(video: Video, start: int, stop: int, *, max_side_pixels: int) -> Excerpt:
     """The frames from `start` up to `stop` that decode, at the size at which they are analysed."""
-    size = analysed_size(video.info, max_side_pixels)
-    wanted = range(len(video))[start:stop]
-    excerpt = gather(video.stream(wanted), len(wanted), video.info, size)
+    excerpt = read(video, range(len(video))[start:stop], analysed_size(video.info, max_side_pixels))
     if not len(excerpt.indices):
         raise SourceError(f"No frame of {video.path.name} from {start} up to {stop} decodes.")
     return excerpt

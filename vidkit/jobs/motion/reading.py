@@ -1,6 +1,6 @@
 """Frames at the size at which they are analysed."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
@@ -42,7 +42,7 @@ def end_seconds(info: VideoInfo, indices: NDArray[np.int64]) -> NDArray[np.float
     return np.where(indices + 1 < info.frame_count, following, info.duration_seconds)
 
 
-def gather(frames: Iterator[Frames], count: int, info: VideoInfo, size: Size) -> Excerpt:
+def _gather(frames: Iterator[Frames], count: int, info: VideoInfo, size: Size) -> Excerpt:
     """The next `count` frames of a stream, or as many as are left."""
     pixels = np.empty((count, size[1], size[0], 3), np.uint8)
     indices = []
@@ -52,13 +52,18 @@ def gather(frames: Iterator[Frames], count: int, info: VideoInfo, size: Size) ->
     return Excerpt(pixels[: len(indices)], np.array(indices, np.int64), info)
 
 
+def read(video: Video, indices: Sequence[int], size: Size) -> Excerpt:
+    """Those of the frames that decode."""
+    return _gather(video.stream(indices, min_size=size), len(indices), video.info, size)
+
+
 def read_ahead(video: Video, size: Size) -> Generator[Excerpt]:
     """The whole video in chunks, each decoded on a thread while the one before it is used."""
-    request = (video.stream(), _CHUNK_FRAMES, video.info, size)
+    request = (video.stream(min_size=size), _CHUNK_FRAMES, video.info, size)
     with ThreadPoolExecutor(1, "vidkit-read-ahead") as thread:
-        coming = thread.submit(gather, *request)
+        coming = thread.submit(_gather, *request)
         while len((chunk := coming.result()).indices):
-            coming = thread.submit(gather, *request)
+            coming = thread.submit(_gather, *request)
             yield chunk
 
 

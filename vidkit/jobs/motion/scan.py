@@ -16,7 +16,7 @@ from vidkit.jobs.job import Progress
 from vidkit.jobs.motion.detector import Detector, Sighting
 from vidkit.jobs.motion.events import find_events
 from vidkit.jobs.motion.opening import opening_indices
-from vidkit.jobs.motion.reading import gather, read_ahead
+from vidkit.jobs.motion.reading import read, read_ahead
 from vidkit.jobs.motion.result import Highlight, Motion
 from vidkit.pictures.motion import resized_mask
 from vidkit.video import Video
@@ -35,9 +35,7 @@ def prepared_detector(job: "MotionJob", video: Video) -> Detector:
     elif job.learn_seconds:
         indices = opening_indices(video.info, job.learn_seconds)
         with ThreadPoolExecutor(1) as thread:
-            opening = thread.submit(
-                gather, video.stream(indices), len(indices), video.info, detector.size
-            )
+            opening = thread.submit(read, video, indices, detector.size)
             # A subtractor's first frame may take half a second to load its code: spend it here.
             job.subtractor.start().apply(np.zeros((*detector.size[::-1], 3), np.uint8))
             detector.study(opening.result().frames)

@@ -6,12 +6,17 @@ from dataclasses import dataclass
 import av
 import numpy as np
 from av.sidedata.sidedata import SideDataContainer, Type
+from av.video.plane import VideoPlane
 from av.video.reformatter import Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 from vidkit.errors import SourceError
 
+#: Width and height.
+Size = tuple[int, int]
+
 _BT2020_VARIANTS = (10, 14)
+_REDUCIBLE = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p")
 
 
 @dataclass(frozen=True)
@@ -42,16 +47,22 @@ class Converter:
         self._name, self._layout = name, layout
         self._reformatter = VideoReformatter()
 
-    def upright_rgb(self, frame: av.VideoFrame) -> NDArray[np.uint8]:
+    def upright_rgb(self, frame: av.VideoFrame, min_size: Size | None = None) -> NDArray[np.uint8]:
+        size = self._layout.width, self._layout.height
+        if min_size and frame.format.name in _REDUCIBLE:
+            width, height = min_size[::-1] if self._layout.quarter_turns % 2 else min_size
+            if width < size[0] and height < size[1]:
+                size = width + width % 2, height + height % 2
+                frame = _reduced(frame, size)
         try:
-            rgb = self._to_rgb(frame, None)
+            rgb = self._to_rgb(frame, size, None)
         except av.FFmpegError:
             # FFmpeg refuses rare and reserved matrices. Players take the nearest common one.
             nearest = (
                 Colorspace.BT2020 if frame.colorspace in _BT2020_VARIANTS else Colorspace.ITU601
             )
             try:
-                rgb = self._to_rgb(frame, nearest)
+                rgb = self._to_rgb(frame, size, nearest)
             except av.FFmpegError as error:
                 raise SourceError(
                     f"{self._name} has {frame.format.name} frames, which FFmpeg cannot make RGB."
@@ -62,11 +73,8 @@ class Converter:
             self._upright(pixels) if self._layout.quarter_turns or self._layout.mirrored else pixels
         )
 
-    def _to_rgb(self, frame: av.VideoFrame, matrix: Colorspace | None) -> av.VideoFrame:
-        layout = self._layout
-        return self._reformatter.reformat(
-            frame, layout.width, layout.height, "rgb24", matrix, matrix, threads=1
-        )
+    def _to_rgb(self, frame: av.VideoFrame, size: Size, matrix: Colorspace | None) -> av.VideoFrame:
+        return self._reformatter.reformat(frame, *size, "rgb24", matrix, matrix, threads=1)
 
     def _upright(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
         import cv2  # several times faster here than copying a turned NumPy view
@@ -76,3 +84,23 @@ class Converter:
             turns = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
             turned = cv2.rotate(turned, turns[self._layout.quarter_turns - 1])
         return np.asarray(turned, np.uint8)
+
+
+def _reduced(frame: av.VideoFrame, size: Size) -> av.VideoFrame:
+    """Reduce each plane with OpenCV, which is several times quicker at it than FFmpeg."""
+    import cv2
+
+    small = av.VideoFrame(*size, frame.format.name)
+    small.colorspace, small.color_range = frame.colorspace, frame.color_range
+    for plane, target in zip(frame.planes, small.planes, strict=True):
+        samples = _samples(plane)
+        # Interpolating by more than 3 to 1 would skip most samples, and keep their noise.
+        while min(samples.shape[0] // target.height, samples.shape[1] // target.width) >= 3:
+            samples = np.asarray(cv2.resize(samples, None, fx=0.5, fy=0.5))
+        cv2.resize(samples, (target.width, target.height), _samples(target))
+    return small
+
+
+def _samples(plane: VideoPlane) -> NDArray[np.uint8]:
+    rows = np.frombuffer(plane, np.uint8).reshape(plane.height, plane.line_size)
+    return rows[:, : plane.width]

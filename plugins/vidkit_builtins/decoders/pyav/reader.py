@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 import vidkit
 from vidkit.errors import DamagedFrameError, SourceError
 from vidkit_builtins.decoders.pyav.container import open_file
-from vidkit_builtins.decoders.pyav.convert import Converter
+from vidkit_builtins.decoders.pyav.convert import Converter, Size
 from vidkit_builtins.decoders.pyav.forward import ForwardPass, Request, TroubleError
 from vidkit_builtins.decoders.pyav.opening import open_video
 from vidkit_builtins.decoders.pyav.session import LostPlaceError, Session
@@ -70,12 +70,19 @@ class PyAVReader(vidkit.Reader):
     def stream(self, indices: Sequence[int]) -> Iterator[tuple[int, Pixels]]:
         return ((index, pixels) for index, pixels in self._serve(indices) if pixels is not None)
 
-    def _serve(self, indices: Sequence[int]) -> Iterator[tuple[int, Pixels | None]]:
+    def stream_reduced(self, indices: Sequence[int], size: Size) -> Iterator[tuple[int, Pixels]]:
+        # Checksums are of whole frames.
+        served = self._serve(indices, size if self._index.checksums is None else None)
+        return ((index, pixels) for index, pixels in served if pixels is not None)
+
+    def _serve(
+        self, indices: Sequence[int], min_size: Size | None = None
+    ) -> Iterator[tuple[int, Pixels | None]]:
         for run, request in self._runs(indices):
             for index in run:
                 # Held for one frame only, so that requests may interleave.
                 with self._own_lock():
-                    pixels = self._pixels(index, request)
+                    pixels = self._pixels(index, request, min_size)
                 yield index, pixels
 
     def _runs(self, indices: Sequence[int]) -> Iterator[tuple[Sequence[int], Request]]:
@@ -99,7 +106,7 @@ class PyAVReader(vidkit.Reader):
             self._reset()
         return self._lock
 
-    def _pixels(self, frame: int, request: Request) -> Pixels | None:
+    def _pixels(self, frame: int, request: Request, min_size: Size | None) -> Pixels | None:
         index = self._index
         place = index.entry_place(frame)
         while not self._is_refused(frame):
@@ -119,7 +126,7 @@ class PyAVReader(vidkit.Reader):
                 continue
             if self._is_refused(frame):
                 break
-            pixels = None if decoded is None else self._converter.upright_rgb(decoded)
+            pixels = None if decoded is None else self._converter.upright_rgb(decoded, min_size)
             if index.checksums is None or index.is_spoilt(frame):
                 return pixels
             if pixels is not None and checksum(pixels) == index.checksums[frame]:
