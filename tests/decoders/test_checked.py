@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import socket
 import subprocess
 import sys
 import time
@@ -17,6 +18,7 @@ import pytest
 import vidkit
 from tests.decoders.awkward import KINDS, remux
 from vidkit.errors import SourceError
+from vidkit.jobs.audit.peers import PEERS, ask
 from vidkit.testing import paint_number, read_number, write_video
 from vidkit_builtins.decoders.checked.cursors import CURSORS
 
@@ -127,6 +129,15 @@ def test_damage_never_passes_one_frame_off_as_another(decoder, awkward, tmp_path
                 assert np.abs(video[index].pixels.astype(int) - exact[index].pixels).mean() < 2
 
 
+def test_other_colours_are_refused(decoder, numbered):
+    video = vidkit.open(numbered, decoder)
+    sabotage(video, lambda: paint_number(0) + np.uint8([0, 0, 9]))
+    with pytest.raises(SourceError, match="other colours, for frame 0"):
+        video[0]
+    with pytest.raises(vidkit.VidkitError, match="crashed"):
+        in_the_worker(video, lambda: os._exit(0))
+
+
 def test_the_wrong_stream_is_refused(awkward):
     with pytest.raises(SourceError, match=r"64x48 in place of 128x96\. Use the pyav decoder"):
         vidkit.open(awkward("two_streams.mkv")[0], "opencv")
@@ -136,6 +147,21 @@ def test_what_is_no_video_names_the_cause(decoder, tmp_path):
     (tmp_path / "a.mp4").touch()
     with pytest.raises(SourceError, match="empty"):
         vidkit.open(tmp_path / "a.mp4", decoder)
+
+
+def test_a_playlist_opens_no_address(decoder, tmp_path):
+    numbered_video(tmp_path / "a.ts", 10)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        parts = ["a.ts", f"http://127.0.0.1:{server.getsockname()[1]}/b.ts"]
+        rows = "".join(f"#EXTINF:1,\n{part}\n" for part in parts)
+        playlist = tmp_path / "list.m3u8"
+        playlist.write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n{rows}#EXT-X-ENDLIST\n")
+        with right_or_refused():
+            vidkit.open(playlist, decoder)[:]
+        ask(PEERS[decoder.name], playlist, [0, 15], 3)
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
 
 
 def test_a_rewritten_file_is_read_afresh(decoder, tmp_path):

@@ -17,7 +17,8 @@ from vidkit.registry import choose_decoder
 from vidkit.sources import find_sources
 from vidkit.workers import run_isolated
 
-_SLOWEST_BYTES_PER_SECOND = 1e6
+# Opening reports no progress. A peer reads the whole file then, and pyav may have to decode it.
+_PEER_SECONDS_PER_MB, _DECODER_SECONDS_PER_MB = 1, 5
 
 
 class _Task(NamedTuple):
@@ -46,7 +47,7 @@ class AuditJob(Job):
     """How many frames to ask each of them for."""
 
     stall_seconds: float = Field(20, gt=0)
-    """A decoder that gives no frame for this long, plus 1 s per MB of the file, has hung."""
+    """A decoder that gives no frame for this long, plus some for the file's size, has hung."""
 
     def run(
         self, source: Source, *, key: str | None = None, progress: Progress | None = None
@@ -115,12 +116,12 @@ class AuditJob(Job):
             self._inspect,
             tasks,
             workers=workers,
-            timeout_seconds=lambda task: self._patience_seconds(task.path),
+            timeout_seconds=lambda task: self._patience(task.path, _DECODER_SECONDS_PER_MB),
             quiet=True,
             progress=(lambda _, done, total: progress(done, total)) if progress else None,
         ):
             if isinstance(outcome, VidkitError):
-                outcome = FileAudit.failed(task.name, task.path, str(outcome))
+                outcome = FileAudit.failed(task.name, task.path, f"Decoding failed. {outcome}")
             yield task.place, outcome
 
     def _decoder_for(self, path: Path) -> Decoder | None:
@@ -138,16 +139,16 @@ class AuditJob(Job):
                 decoder=task.decoder,
                 sampler=self.sampler,
                 probes=self.probes if self.peers else 0,
-                timeout_seconds=self._patience_seconds(task.path),
+                timeout_seconds=self._patience(task.path, _PEER_SECONDS_PER_MB),
                 progress=progress or (lambda done, total: None),
             )
         except VidkitError as error:
             return FileAudit.failed(task.name, task.path, str(error))
         return FileAudit(task.name, task.path, tuple(findings), measures)
 
-    def _patience_seconds(self, path: Path) -> float:
+    def _patience(self, path: Path, seconds_per_mb: float) -> float:
         with suppress(OSError):
-            return self.stall_seconds + path.stat().st_size / _SLOWEST_BYTES_PER_SECOND
+            return self.stall_seconds + path.stat().st_size / 1e6 * seconds_per_mb
         return self.stall_seconds
 
 

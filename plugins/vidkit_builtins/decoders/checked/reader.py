@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageChops
 
 import vidkit
 from vidkit.errors import DamagedFrameError, SourceError
@@ -15,10 +15,9 @@ from vidkit_builtins.decoders.checked.shelf import Request, fetch
 Pixels = NDArray[np.uint8]
 
 _SLOWEST_BYTES_PER_SECOND = 1e6
-# Versions of FFmpeg round, dither and spread chroma differently; means over blocks do not differ.
+# Versions of FFmpeg round, dither and spread chroma differently, which blocks mostly average out.
 _BLOCK = 8
-_MOST_LEVELS_IN_A_BLOCK = 8
-_MOST_LEVELS_ON_AVERAGE = 2
+_MOST_BRIGHTNESS_LEVELS, _MOST_COLOUR_LEVELS, _MOST_MEAN_LEVELS = 4, 16, 2
 
 
 class CheckedReader(vidkit.Reader):
@@ -104,10 +103,11 @@ def _alike(frame: Pixels, expected: Pixels) -> bool:
         return False
     if np.array_equal(frame, expected):
         return True
-    ours, theirs = (
-        np.asarray(Image.fromarray(each).reduce(_BLOCK), np.int16) for each in (frame, expected)
-    )
-    levels = np.abs(ours - theirs)
+    blocks = [Image.fromarray(each).reduce(_BLOCK) for each in (frame, expected)]
+    colour = np.asarray(ImageChops.difference(*blocks))
+    brightness = np.asarray(ImageChops.difference(*(each.convert("L") for each in blocks)))
     return bool(
-        levels.max() <= _MOST_LEVELS_IN_A_BLOCK and levels.mean() <= _MOST_LEVELS_ON_AVERAGE
+        brightness.max() <= _MOST_BRIGHTNESS_LEVELS
+        and colour.max() <= _MOST_COLOUR_LEVELS
+        and colour.mean() <= _MOST_MEAN_LEVELS
     )
