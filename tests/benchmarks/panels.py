@@ -28,10 +28,16 @@ def demo_at_720p(folder):
         return write_video(Path(folder) / "720p.mp4", frames, options={"preset": "veryfast"})
 
 
-def delays(figure, act, values):
-    """Seconds from each `act(value)` until the figure is given a picture."""
+def delays(panel, figure, act, values):
+    """Seconds from each `act(value)` until the figure is given a picture of the current frame."""
     shown, show, found = threading.Event(), figure.show, []
-    figure.show = lambda *arguments: (show(*arguments), shown.set())
+
+    def show_and_tell(*arguments):
+        show(*arguments)
+        if panel.scrubber.readout.text.startswith(f"frame {panel.scrubber.position},"):
+            shown.set()
+
+    figure.show = show_and_tell
     for value in values:
         time.sleep(PAUSE_SECONDS)
         shown.clear()
@@ -47,29 +53,43 @@ def setting(panel, name):
     return lambda value: setattr(panel.controls[name].input, "value", value)
 
 
-def at_frame(panel, index):
-    panel.wait()
-    panel.scrubber.go(index)
-    panel.wait()
-
-
 def measure(source):
     rates = (5, 3, 6, 4.5, 3.5, 7, 8)
     with ClipsPanel(source, sampler={"name": "uniform", "short": "repeat"}) as panel:
-        at_frame(panel, 200)
-        yield "clips: a step forward", 200, delays(panel.model_view, panel.scrubber.step, [1] * 15)
-        yield "clips: a step back", 200, delays(panel.model_view, panel.scrubber.step, [-1] * 40)
+        panel.wait()
+        jump = delays(panel, panel.model_view, panel.scrubber.go, [200])
+        yield "clips: a jump to an unread frame", None, jump
+        panel.wait()
+        yield (
+            "clips: a step forward",
+            200,
+            delays(panel, panel.model_view, panel.scrubber.step, [1] * 15),
+        )
+        yield (
+            "clips: a step back",
+            200,
+            delays(panel, panel.model_view, panel.scrubber.step, [-1] * 40),
+        )
         fps = setting(panel, "sampler.fps")
-        yield "clips: a sampler option", 200, delays(panel.timeline, fps, rates)
-        strip = delays(panel.strip, fps, [rate + 0.2 for rate in rates])
+        yield "clips: a sampler option", 200, delays(panel, panel.timeline, fps, rates)
+        strip = delays(panel, panel.strip, fps, [rate + 0.2 for rate in rates])
         yield "  until the whole clip is decoded", None, strip
-        yield "clips: a far jump", None, delays(panel.model_view, panel.scrubber.go, [90, 270, 30])
     with MotionPanel(source) as panel:
-        at_frame(panel, 170)
-        yield "motion: a step", 200, delays(panel.current.overlay, panel.scrubber.step, [1] * 15)
+        panel.wait()
+        panel.scrubber.go(170)
+        panel.wait()
+        yield (
+            "motion: a step",
+            200,
+            delays(panel, panel.current.overlay, panel.scrubber.step, [1] * 40),
+        )
         threshold = setting(panel, "subtractor.variance_threshold")
         # The background is drawn after the mask, and only for a new preview.
-        yield "motion: a MOG2 setting", 1000, delays(panel.current.background, threshold, rates)
+        yield (
+            "motion: a MOG2 setting",
+            1000,
+            delays(panel, panel.current.background, threshold, rates),
+        )
 
 
 def main():

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-PATIENCE_MS = 90_000
+PATIENCE_MS = 60_000
 
 _LOOPBACK_ONLY = [
     "--disable-background-networking",
@@ -87,13 +87,13 @@ def open_lab(home):
         page.set_default_timeout(PATIENCE_MS)
         page.goto(f"{address}/?token={token}")
         page.wait_for_selector(".jp-Notebook")
-        yield Lab(page)
+        yield Lab(page, home / "notebooks")
         browser.close()
 
 
 class Lab:
-    def __init__(self, page):
-        self.page = page
+    def __init__(self, page, folder):
+        self.page, self.folder = page, folder
         self.panel = None
 
     def command(self, name, **arguments):

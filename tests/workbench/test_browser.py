@@ -31,7 +31,7 @@ def expect():
     return expect
 
 
-def test_clips(lab, expect, numbered, tmp_path):
+def test_clips(lab, expect, numbered):
     lab.run("clips")
     source, command = lab.figure("Source"), lab.panel.locator(".vk-command").first
     with lab.changing(source):
@@ -56,10 +56,19 @@ def test_clips(lab, expect, numbered, tmp_path):
     expect(command).to_contain_text("--sampler-clips 3")
 
     with lab.changing(source):
-        lab.type("source", str(shutil.copy(numbered, tmp_path / "<b>bold.mp4")))
+        (lab.folder / "mine").mkdir()
+        shutil.copy(numbered, lab.folder / "mine" / "<b>bold.mp4")
+        lab.panel.get_by_role("button", name="Browse").click()
+        lab.panel.get_by_role("option", name="mine/").click()
+        lab.panel.get_by_role("option", name="<b>bold.mp4").click()
     expect(lab.panel.get_by_text("<b>bold.mp4: 300 frames")).to_be_visible()
     lab.rerun_result()
     expect(lab.page.get_by_text("<b>bold.mp4: 3 clips of 16 frames")).to_be_visible()
+
+    lab.run("clips")
+    expect(command).to_have_text(re.compile(r"demo\.mp4 --out \S+$"))
+    with lab.changing(source):
+        lab.panel.get_by_title("Next frame", exact=True).click()
 
 
 def test_motion(lab, expect):

@@ -70,6 +70,13 @@ def test_an_edit_reaches_the_setting(name, entered, expected):
     assert edits == [name]
 
 
+def test_a_menu_can_go_back_to_not_set():
+    form = Form(job_class("clips")(decoder="pyav", onnx_normalizes=True), lambda: None)
+    for name in ("decoder", "onnx_normalizes"):
+        form.controls[name].input.index = 0
+        assert (getattr(form.value(), name), form.controls[name].input.label) == (None, "not set")
+
+
 def test_a_typed_number_beyond_the_slider_is_kept():
     form = Form(Everything(), lambda: None)
     count = form.controls["count"]

@@ -11,7 +11,7 @@ from vidkit.errors import OptionError, VidkitError
 from vidkit.jobs.job import Job
 from vidkit.registry import installed
 from vidkit.widgets.controls import Control, OptionControl
-from vidkit.widgets.parts import Note, box, close_widgets
+from vidkit.widgets.parts import NOT_SET, Note, box, chosen, close_widgets
 
 
 class ComponentChooser(Control):
@@ -31,20 +31,20 @@ class ComponentChooser(Control):
         if self._given is not None:
             reasons[self._given.name] = None
         self.names = list(reasons)
-        menu: list[tuple[str, str | None]] = [
+        menu: list[tuple[str, object]] = [
             (f"{name} (unavailable)" if reason else name, name) for name, reason in reasons.items()
         ]
         if self._declared.default is None:
-            menu.insert(0, ("not set", None))
+            menu.insert(0, ("not set", NOT_SET))
         super().__init__(field, "", edited, ui.Dropdown(options=menu))
-        self.input.value = self._given.name if self._given else None
+        self.input.value = self._given.name if self._given else NOT_SET
 
         missing = [f"{name} is unavailable: {why}" for name, why in reasons.items() if why]
         missing += [f"{each.package} failed to load: {each.error}" for each in installed().failures]
         self.missing = Note("help", "\n".join(missing))
         self._rows = box("options")
         self.widget.children += (self._rows, self.missing.widget)
-        self._choose(self.input.value)
+        self._choose(chosen(self.input.value))
         self.input.observe(self._on_choice, "value")
 
     @property
@@ -67,7 +67,7 @@ class ComponentChooser(Control):
             raise OptionError(str(error), option=at) from None
 
     def _on_choice(self, change: Any) -> None:
-        self._choose(change.new)
+        self._choose(chosen(change.new))
         self._edited()
 
     def _choose(self, name: str | None) -> None:

@@ -59,7 +59,7 @@ class ClipsPanel(Player[ClipsJob]):
         return [
             box("views", self.source_view.widget, self.model_view.widget),
             self._build_player(),
-            box("bar", self.in_clip.widget, self.clip.widget),
+            box("bar", self.clip.widget, self.in_clip.widget),
             self.strip.widget,
             self.about.widget,
         ]
@@ -85,7 +85,11 @@ class ClipsPanel(Player[ClipsJob]):
         seconds = info.seconds[indices[row]]
         self.in_clip.span(length, (length - 1) / np.ptp(seconds) if np.ptp(seconds) else 4)
         self.clip.readout.show(f"clip {row + 1} of {clips}")
-        self.in_clip.readout.show(f"its frame {self.in_clip.position + 1} of {length}")
+        place = self.in_clip.position
+        there = indices[row, place] == index
+        self.in_clip.readout.show(
+            f"{place + 1} of its {length}" if there else f"its {length} frames"
+        )
 
         self.source_view.show(with_boxes(frame.pixels, job.regions(video, row, key=entry.key)))
         still = {"sampler": _Still(frame=index, shape=indices.shape), "frame_range": None}

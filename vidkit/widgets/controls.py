@@ -16,7 +16,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from vidkit.jobs.flags import parse_typed
-from vidkit.widgets.parts import Note, box, printable
+from vidkit.widgets.parts import NOT_SET, Note, box, chosen, printable
 
 # How far past its usual value a slider reaches when the option has no near upper limit.
 _SLIDER_REACH = 4
@@ -60,15 +60,12 @@ class OptionControl(Control):
         self._show()
         self._edited()
 
-    def _choices(self) -> list[Any] | None:
-        choices = [False, True] if self._type == "boolean" else self._schema.get("enum")
-        return [None, *choices] if choices and self._optional else choices
-
     def _make_input(self) -> Any:
         if self._type == "boolean" and not self._optional:
             return ui.Checkbox(indent=False)
-        if choices := self._choices():
-            return ui.Dropdown(options=[(_spelt(each) or "not set", each) for each in choices])
+        if choices := [False, True] if self._type == "boolean" else self._schema.get("enum"):
+            menu = [(_spelt(each), each) for each in choices]
+            return ui.Dropdown(options=[("not set", NOT_SET)] * self._optional + menu)
         if self._type in _NUMBERS and not self._optional:
             return ui.IntText() if self._type == "integer" else ui.FloatText()
         return ui.Text(placeholder="not set", continuous_update=False)
@@ -79,8 +76,10 @@ class OptionControl(Control):
             value = to_jsonable_python(self.value, fallback=str)
             if isinstance(self.input, ui.Text):
                 self.input.value = _spelt(value)
-            elif value is not None or self._optional:
+            elif value is not None:
                 self.input.value = value
+            elif isinstance(self.input, ui.Dropdown):
+                self.input.index = 0 if self._optional else None
             self._move_slider()
         finally:
             self._showing = False
@@ -93,7 +92,8 @@ class OptionControl(Control):
 
     def _on_input(self, change: Any) -> None:
         if not self._showing:
-            self.value = self._parsed(change.new) if isinstance(self.input, ui.Text) else change.new
+            read = self._parsed if isinstance(self.input, ui.Text) else chosen
+            self.value = read(change.new)
             self._move_slider()
             self._edited()
 

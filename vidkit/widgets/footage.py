@@ -57,8 +57,18 @@ class _CachedVideo(Video):
         self._footage, self._check = footage, check
 
     def stream(
-        self, indices: slice | Sequence[int] | NDArray[Any] | None = None
+        self,
+        indices: slice | Sequence[int] | NDArray[Any] | None = None,
+        *,
+        min_size: tuple[int, int] | None = None,
     ) -> Iterator[Frames]:
+        # Only whole frames are shared.
+        reduced = super().stream(indices, min_size=min_size)
+        for frame in reduced if min_size else self._through_cache(indices):
+            yield frame
+            self._check()
+
+    def _through_cache(self, indices: object) -> Iterator[Frames]:
         wanted = np.unique(self._checked(slice(None) if indices is None else indices)).tolist()
         held = {
             index: frame for index in wanted if (frame := self._footage.recall(index)) is not None
@@ -66,7 +76,6 @@ class _CachedVideo(Video):
         fresh = super().stream([index for index in wanted if index not in held])
         decoded = None
         for index in wanted:
-            self._check()
             if index in held:
                 yield held.pop(index)
                 continue

@@ -31,7 +31,7 @@ def closed(panel: Closable) -> None:
 
 
 def _origin() -> _Origin:
-    kernel = getattr(get_ipython(), "kernel", None)  # type: ignore[no-untyped-call]
+    kernel = getattr(get_ipython(), "kernel", None)
     request = kernel.get_parent() if kernel else {}
     # A front end that does not name its cells sends the same code again.
     cell = request.get("metadata", {}).get("cellId") or request.get("content", {}).get("code")

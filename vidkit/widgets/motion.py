@@ -6,6 +6,7 @@ from typing import Any, ClassVar, cast
 
 import ipywidgets as ui
 import numpy as np
+from PIL import Image
 
 from vidkit.frames import Frames
 from vidkit.jobs.motion import MotionJob
@@ -13,7 +14,7 @@ from vidkit.jobs.motion.preview import Preview, preview, read_excerpt
 from vidkit.jobs.motion.reading import Excerpt
 from vidkit.jobs.motion.result import Motion
 from vidkit.lab.settings import Settings
-from vidkit.pictures.marks import fitted
+from vidkit.pictures.marks import fitted, with_regions
 from vidkit.pictures.motion import clock_time, overlay
 from vidkit.pictures.shown import Shown
 from vidkit.pictures.tracks import score_track
@@ -21,7 +22,7 @@ from vidkit.sources import Entry
 from vidkit.widgets.controls import OptionControl
 from vidkit.widgets.footage import Footage
 from vidkit.widgets.latest import Later
-from vidkit.widgets.parts import Figure, Note, box, button, offer
+from vidkit.widgets.parts import NOT_SET, Figure, Note, box, button, chosen, offer
 from vidkit.widgets.player import Player
 from vidkit.widgets.regions import RegionEditor
 
@@ -38,14 +39,17 @@ class _MaskView:
     def __init__(self) -> None:
         self.overlay, self.background = Figure("Mask"), Figure("Background")
 
-    def show(self, frame: Frames, shown: tuple[Any, Preview] | None, prefix: str) -> None:
+    def show(
+        self, frame: Frames, job: MotionJob, shown: tuple[Any, Preview] | None, prefix: str
+    ) -> None:
         self.overlay.waiting(shown is None)
         self.background.waiting(shown is None)
         if shown is not None:
             indices, seen = shown
             place = int(np.searchsorted(indices, frame.indices))
-            tinted = overlay(np.asarray(fitted(frame.pixels)), seen.masks[place])
-            self.overlay.show(fitted(tinted), f"{prefix}Mask, {seen.scores[place]:.1%}")
+            marked = np.asarray(with_regions(frame.pixels, job.watch, job.ignore))
+            tinted = Image.fromarray(overlay(marked, seen.masks[place]))
+            self.overlay.show(tinted, f"{prefix}Mask, {seen.scores[place]:.1%}")
             self.background.show_once(seen, lambda: fitted(seen.background))
 
 
@@ -103,11 +107,11 @@ class MotionPanel(Player[MotionJob]):
         self.regions.show(frame, job)
         kept, block = self._kept_job, int(frame.indices) // _BLOCK
         shown = self._preview(job, footage, block)
-        self.current.show(frame, shown, "Now: " if kept else "")
+        self.current.show(frame, job, shown, "Now: " if kept else "")
         if kept and shown:
             self.differences.show(_differences(kept, job))
             shown = self._preview(kept, footage, block)
-            self.kept.show(frame, shown, "Kept: ")
+            self.kept.show(frame, kept, shown, "Kept: ")
         if shown and self.scrubber.playing and (block + 1) * _BLOCK < footage.info.frame_count:
             self._preview(job, footage, block + 1)
         self._draw_scans([job, kept] if kept else [job], footage, may_start=shown is not None)
@@ -155,7 +159,7 @@ class MotionPanel(Player[MotionJob]):
             for n, e in enumerate(events[:_MOST_EVENTS_OFFERED], 1)
         ]
         heading = f"Jump to an event ({len(events)})" if motion else "No scan yet"
-        offer(self.events, [(heading, None), *menu])
+        offer(self.events, [(heading, NOT_SET), *menu])
         if all(scans):
             self._scan_asked = False
             self.progress.show("")
@@ -182,7 +186,7 @@ class MotionPanel(Player[MotionJob]):
         self.redraw()
 
     def _on_event(self, change: Any) -> None:
-        if change.new is not None:
+        if chosen(change.new) is not None:
             self.scrubber.go(change.new)
             self.events.index = 0
 

@@ -13,6 +13,8 @@ from vidkit.errors import VidkitError
 
 # In CSS pixels. An upright phone video would otherwise push the controls off the screen.
 _MOST_HEIGHT = 380
+#: A menu's value for `None`, which itself would show as no choice at all.
+NOT_SET = object()
 
 
 def styled(kind: Any, css: str, *arguments: Any, **traits: Any) -> Any:
@@ -40,6 +42,10 @@ def offer(menu: Any, options: Sequence[tuple[str, Any]]) -> Any:
         menu.options = options
         menu.index = place if options else None
     return menu.value
+
+
+def chosen(value: Any) -> Any:
+    return None if value is NOT_SET else value
 
 
 def asset(name: str) -> str:
