@@ -192,3 +192,7 @@ def test_a_named_loader_never_falls_back(load):
         load(football_record(), "youtube8m")
     with pytest.raises(OptionError, match="max_len=0"):
         load(youtube8m_record(), "youtube8m", max_len=0)
+
+
+def test_a_strangers_id_cannot_steer_the_terminal(load):
+    assert load(youtube8m_record(video="a\x1b[2J\ud800")).ids == [r"a\x1b[2J\ud800"]

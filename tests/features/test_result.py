@@ -12,8 +12,9 @@ from tests.features.records import (
     plain_youtube8m,
     youtube8m_record,
 )
-from vidkit.errors import OptionError, SourceError
+from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
 from vidkit.jobs.features import FeaturesJob
+from vidkit.registry import installed
 from vidkit.testing import demo_features
 
 RECORDS = [youtube8m_record(rows, seed) for seed, rows in enumerate((3, 0, 8))]
@@ -154,3 +155,36 @@ def test_awkward_names_and_values_are_drawn_without_complaint(tmp_path):
 def test_a_plugins_malformed_record_is_refused_when_it_is_made(changes):
     with pytest.raises(OptionError):
         vidkit.FeatureRecord(**{"id": "a", "streams": {"x": np.eye(2)}, "max_len": 4} | changes)
+
+
+@pytest.fixture
+def with_loader(monkeypatch):
+    """Registers, for one test, a loader of dicts whose `claims` is the given function."""
+
+    def register(claims):
+        class Stranger(vidkit.FeatureLoader):
+            name = "stranger"
+
+            def load(self, path):
+                return [{"rgb": np.eye(2)}]
+
+        Stranger.claims = staticmethod(claims)
+        monkeypatch.setattr(installed(), "registrations", list(installed().registrations))
+        vidkit.register(Stranger)
+
+    return register
+
+
+def test_a_plugin_whose_claim_fails_is_passed_over(with_loader, tmp_path):
+    with_loader(lambda path: 1 / 0)
+    with pytest.warns(VidkitWarning, match="'stranger' .*ZeroDivisionError"):
+        assert vidkit.load_features(pickled(tmp_path / "a.pkl", RECORDS)).loader.name == "youtube8m"
+
+
+def test_rival_claims_and_wrong_records_name_the_plugin(with_loader, tmp_path):
+    with_loader(lambda path: True)
+    path = pickled(tmp_path / "a.pkl", football_record())
+    with pytest.raises(OptionError, match="suits the loaders football_action and stranger"):
+        vidkit.load_features(path)
+    with pytest.raises(PluginError, match="'stranger' must yield"):
+        vidkit.load_features(path, "stranger")

@@ -131,7 +131,8 @@ class FirstFrameModel(vidkit.BackgroundModel):
         return moving if self.fault == "booleans" else moving.astype(np.uint8) * 255
 
     def apply_many(self, frames, learning_rate=None):
-        return super().apply_many(frames) * np.uint8(self.fault != "blind to chunks")
+        masks = super().apply_many(frames) * np.uint8(self.fault != "blind to chunks")
+        return np.roll(masks, self.fault == "shifts chunks", axis=1)
 
     def background(self):
         return self.seen[0].astype(np.uint8) * np.uint8(self.fault != "black background")
@@ -194,6 +195,7 @@ def check(tmp_path):
         (FirstFrame, "booleans", "must be uint8"),
         (FirstFrame, "blind", "apply marked 0%"),
         (FirstFrame, "blind to chunks", "apply_many marked 0%"),
+        (FirstFrame, "shifts chunks", "apply_many must give the masks of apply"),
         (FirstFrame, "shares state", "of a still scene for moving"),
         (FirstFrame, "black background", "must look like the still scene"),
     ],

@@ -16,7 +16,7 @@ from vidkit.testing import demo_features, numbered_video
 
 def test_the_guides_code_runs(tmp_path):
     code = "\n".join(code_blocks("plugins.md"))
-    assert "ending" in run_script(code + "print(clips)", tmp_path)
+    assert "frames 57 to 59" in run_script(code + "print(clips)", tmp_path)
 
 
 def test_the_guides_package_is_found(tmp_path):

@@ -61,7 +61,7 @@ def test_it_is_listed_with_its_package(installed, tmp_path):
 
 
 def test_the_sampler_has_flags(installed, numbered, tmp_path):
-    flags = "--sampler keyframes --sampler-clips 2 --sampler-frames-per-clip 3".split()
+    flags = ["--sampler", "keyframes", "--sampler-clips", 2, "--sampler-frames-per-clip", 3]
     run_python(["-m", "vidkit", "clips", numbered, "--out", "out", *flags], tmp_path, installed)
     assert np.load(tmp_path / "out/numbered.mp4.npz")["indices"].tolist() == CLIPS
 

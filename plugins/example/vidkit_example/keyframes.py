@@ -39,4 +39,4 @@ class KeyframeSampler(vidkit.Sampler):
             chosen = np.sort(rng.choice(len(starts), count, replace=False))
         else:
             chosen = np.linspace(0, len(starts) - 1, count).round().astype(np.int64)
-        return np.add.outer(starts[chosen], offsets)
+        return np.asarray(starts[chosen, None] + offsets)

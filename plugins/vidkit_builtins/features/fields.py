@@ -63,7 +63,8 @@ class Fields:
         """The first of `fields` that names the record; failing that, where it is."""
         for value in map(self.values.get, fields):
             if text := str(value) if type(value) is int else as_text(value, _LONGEST_ID):
-                return text.encode(errors="backslashreplace").decode()
+                # Control characters would reach the terminal in summaries.
+                return text if text.isprintable() else ascii(text)[1:-1]
         return self.path.stem + ("" if self.position is None else f"#{self.position}")
 
     def rows(self, field: str, width: int, *, any_width: bool) -> NDArray[Any]:

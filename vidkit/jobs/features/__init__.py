@@ -1,6 +1,6 @@
 """Precomputed features: from a file of records to padded arrays."""
 
-from vidkit.jobs.features.job import FeaturesJob, feature_suffixes, load_features
+from vidkit.jobs.features.job import FeaturesJob, load_features
 from vidkit.jobs.features.result import Features
 
-__all__ = ["Features", "FeaturesJob", "feature_suffixes", "load_features"]
+__all__ = ["Features", "FeaturesJob", "load_features"]

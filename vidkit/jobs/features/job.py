@@ -1,16 +1,18 @@
 """Choosing a loader and gathering its records."""
 
+import warnings
 from pathlib import Path
 from typing import Any, cast
 
 from vidkit.components import FeatureLoader
-from vidkit.errors import OptionError, SourceError
+from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
 from vidkit.files import Source, existing_path
 from vidkit.jobs.features.result import Features
 from vidkit.jobs.features.vocabulary import read_vocabulary
 from vidkit.jobs.job import Job, LoaderField, Progress
 from vidkit.records import FeatureRecord
-from vidkit.registry import feature_loader, installed, resolve
+from vidkit.registry import Registration, feature_loader, installed, resolve
+from vidkit.sources import find_sources
 
 
 class FeaturesJob(Job):
@@ -60,11 +62,13 @@ def _load(
     source: Path, named: FeatureLoader | None, names: dict[int, str], progress: Progress | None
 ) -> Features:
     folder = source.is_dir()
-    files = _files_in(source, named) if folder else [source]
+    files = [each.path for each in find_sources(source, kind="features")] if folder else [source]
     chosen = named or _choose_loader(files[0])
     records: list[FeatureRecord] = []
     for done, file in enumerate(files, 1):
         for position, record in enumerate(chosen.load(file)):
+            if not isinstance(record, FeatureRecord):
+                raise PluginError(f"The loader {chosen.name!r} must yield vidkit.FeatureRecord.")
             if records and record.layout != records[0].layout:
                 raise SourceError(
                     f"{file.name}, record {position}: its widths, max_len and num_classes are "
@@ -79,18 +83,9 @@ def _load(
     return Features(tuple(records), source.name, chosen, names, single)
 
 
-def feature_suffixes() -> frozenset[str]:
-    """The endings of the files that some installed loader takes from a folder."""
-    return frozenset(suffix for loader in _loaders() for suffix in loader.suffixes)
-
-
-def _loaders() -> list[type[FeatureLoader]]:
-    usable = [each for each in installed().of_kind(FeatureLoader) if not each.unavailable()]
-    return [cast(type[FeatureLoader], each.component) for each in usable]
-
-
 def _choose_loader(path: Path) -> FeatureLoader:
-    names = [loader.name for loader in _loaders() if loader.claims(path)]
+    loaders = installed().of_kind(FeatureLoader)
+    names = [each.component.name for each in loaders if _claims(each, path)]
     if len(names) > 1:
         raise OptionError(
             f"{path.name} suits the loaders {' and '.join(names)}. Name one with loader=.",
@@ -99,15 +94,11 @@ def _choose_loader(path: Path) -> FeatureLoader:
     return feature_loader(names[0] if names else "youtube8m")
 
 
-def _files_in(folder: Path, loader: FeatureLoader | None) -> list[Path]:
-    from natsort import natsorted
-
-    suffixes = tuple(sorted((loader and loader.suffixes) or feature_suffixes()))
-    files = [
-        file
-        for file in folder.rglob("[!.]*")
-        if file.name.lower().endswith(suffixes) and file.is_file()
-    ]
-    if not files:
-        raise SourceError(f"{folder} holds no feature files ({', '.join(suffixes)}).")
-    return natsorted(files)
+def _claims(loader: Registration, path: Path) -> bool:
+    # One plugin's fault must not keep the others from their files.
+    try:
+        return cast(type[FeatureLoader], loader.component).claims(path)
+    except Exception as error:
+        message = f"The loader {loader.component.name!r} of {loader.package} failed on {path.name}"
+        warnings.warn(f"{message} and was passed over: {error!r}", VidkitWarning, stacklevel=2)
+        return False

@@ -34,6 +34,13 @@ def check_subtractor(subtractor: BackgroundSubtractor | str) -> None:
             _checked(chunked.apply_many(part), part.shape[:3]) for part in np.split(frames, [1, 50])
         ]
         _check_quality(np.concatenate(parts), truth, "apply_many")
+        # A model that draws random numbers, as OpenCV's KNN does, differs even from itself.
+        again = subtractor.start()
+        if np.array_equal(masks, [again.apply(frame) for frame in frames]):
+            require(
+                np.array_equal(masks, np.concatenate(parts)),
+                "apply_many must give the masks of apply on each frame in turn.",
+            )
 
         background = np.asarray(model.background())
         require(
