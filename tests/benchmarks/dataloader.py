@@ -72,7 +72,7 @@ def measure(entries, sampler, transform, *sizes):
         "decord": PeerDataset(read_with_decord, entries, chosen, transform, *sizes),
     }
     loaders = {
-        name: DataLoader(dataset, batch_size=2, num_workers=2, persistent_workers=True)
+        name: DataLoader(dataset, batch_size=4, num_workers=2, persistent_workers=True)
         for name, dataset in datasets.items()
     }
     for loader in loaders.values():

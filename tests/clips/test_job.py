@@ -187,6 +187,11 @@ def test_absurd_requests_are_refused_within_one_clip(numbered, sampler, transfor
     assert len(decoded) <= 16
 
 
+def test_an_option_in_the_wrong_place_is_pointed_to_the_right_one(numbered):
+    with pytest.raises(OptionError, match=r"Pass sampler=vidkit.sampler\('uniform', clips=3\)"):
+        vidkit.sample_clips(numbered, clips=3)
+
+
 def test_settings_survive_as_notebook_parameters():
     job = ClipsJob(**RANDOM, seed=3, frame_range=(1, 9))
     assert ClipsJob.from_parameters(job.parameters()) == job

@@ -35,6 +35,15 @@ def run(source, weights, transform=SMALL, model="r2plus1d_18", **settings):
     )
 
 
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """On a busy machine, torch's threads spend far longer waiting for each other than working."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture(scope="module")
 def seeded(tmp_path_factory, numbered):
     """A network saved as it starts and after a step of training, with what it then outputs."""
@@ -95,7 +104,7 @@ def test_unknown_weights_give_class_numbers_unless_names_are_given(numbered, see
     clips = run(numbered, seeded.trained, top_k=3, class_names="kinetics400")
     names = [PUBLISHED.meta["categories"][each] for each in best]
     assert names[0] in clips.summary()
-    assert clips.facts()["top_label"] == names[0]
+    assert clips.facts()["top_labels"][0] == f"{names[0]} ({seeded.scores.max():.1%})"
     with np.load(clips.save(tmp_path / "clips.npz")) as saved:
         assert saved["top_labels"].tolist() == names
         np.testing.assert_allclose(saved["top_scores"], seeded.scores[best], rtol=1e-4)
@@ -127,7 +136,7 @@ def test_untrained_weights_show_no_labels(numbered, seeded, tmp_path):
         clips = run(numbered, seeded.untrained, class_names="kinetics400")
     assert clips.prediction.top == ()
     assert clips.summary().endswith("no labels are shown.")
-    assert "top_label" not in clips.facts()
+    assert "top_labels" not in clips.facts()
     with np.load(clips.save(tmp_path / "clips.npz")) as saved:
         assert "top_labels" not in saved
         assert not saved["trained"]

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import vidkit
-from tests.clips.fakes import WHOLE_FRAME, Chooses, numbers_in
+from tests.clips.fakes import WHOLE_FRAME, Chooses, Makes, numbers_in
 from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
 from vidkit.sources import Entry
 from vidkit.testing import numbered_video
+from vidkit_builtins.cores import usable_cores
 
 torch = pytest.importorskip("torch")
 training = pytest.importorskip("vidkit.training")
@@ -91,6 +92,13 @@ def test_a_copy_has_an_epoch_of_its_own_that_reaches_workers(tree, duplicate):
     other.set_epoch(3)
     assert dataset.epoch == 0
     assert torch.equal(next(iter(loader))["indices"], other[0]["indices"])
+
+
+def test_workers_decode_on_one_thread(numbered):
+    reporting = Makes(make=lambda frames: np.full((3, len(frames), 1, 1), usable_cores()))
+    dataset = training.ClipDataset(numbered, transform=reporting)
+    (item,) = torch.utils.data.DataLoader(dataset, num_workers=1, multiprocessing_context="fork")
+    assert item["data"].max() == 1
 
 
 def test_a_list_gives_labels_and_frame_ranges(numbered, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vidkit
-from vidkit.errors import SourceError, VidkitWarning
+from vidkit.errors import OptionError, SourceError, VidkitWarning
 
 torch = pytest.importorskip("torch")
 training = pytest.importorskip("vidkit.training")
@@ -73,7 +73,7 @@ def test_training_takes_a_new_run_of_rows_each_epoch(folder, context):
 def test_files_of_one_record_need_not_be_read_at_the_start(folder):
     dataset = training.FeatureDataset(folder, one_record_per_file=True)
     assert (len(dataset), dataset[2]["id"]) == (3, "video4")
-    with pytest.raises(SourceError, match=r"b\.pkl holds 3 records"):
+    with pytest.raises(OptionError, match=r"b\.pkl holds 3 records"):
         dataset[1]
 
 

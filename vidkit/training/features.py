@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from vidkit.components import FeatureLoader
-from vidkit.errors import SourceError
+from vidkit.errors import OptionError
 from vidkit.files import Source
 from vidkit.jobs.clips.randomness import Randomness
 from vidkit.jobs.features import Features, load_features
@@ -67,7 +67,7 @@ class FeatureDataset(EpochDataset):
         if file in self._shards:
             features = self._shards[file]
         elif len(features := load_features(entry.path, self._loader)) > 1:
-            raise SourceError(
+            raise OptionError(
                 f"{entry.key} holds {len(features)} records. Leave one_record_per_file off."
             )
         one = features[position]

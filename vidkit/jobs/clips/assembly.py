@@ -1,5 +1,6 @@
 """Filling clips from one pass over a video, and going on where frames are lost."""
 
+from bisect import bisect_left
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -77,30 +78,39 @@ class Assembly:
         lost |= missing
 
     def _substitute(self, rows: list[int], lost: set[int]) -> None:
-        """Put the nearest frame that decodes, the earlier of two, in each lost frame's place."""
-        gaps = set(self.indices[rows].ravel().tolist()) & lost
-        good: set[int] = set()
-        nearest: dict[int, int] = {}
+        """Put the nearest frame that decodes in each lost frame's place, looking ever wider."""
+        gaps = sorted(lost.intersection(self.indices[rows].ravel().tolist()))
+        good: list[int] = []
+        substitutes: dict[int, int] = {}
         reach = 2
         while gaps:
-            around = {gap: self._around(gap, reach) for gap in gaps}
-            untried = {index for near in around.values() for index in near} - good - lost
-            good |= {int(frame.indices) for frame in self.video.stream(sorted(untried))}
-            lost |= untried - good
-            for gap, near in around.items():
-                if found := good.intersection(near):
-                    nearest[gap] = min((abs(index - gap), index) for index in found)[1]
-                elif reach >= len(self.frames):
-                    raise DamagedFrameError(
-                        f"{self.video.info.name} is damaged: none of its frames "
-                        f"{self.frames[0]} to {self.frames[-1]} decodes."
-                    )
-            gaps -= nearest.keys()
-            reach *= 4
+            untried = self._around(gaps, reach).difference(good, lost)
+            found = [int(frame.indices) for frame in self.video.stream(sorted(untried))]
+            lost |= untried.difference(found)
+            good = sorted(good + found)
+            if not good and reach >= len(self.frames):
+                raise DamagedFrameError(
+                    f"{self.video.info.name} is damaged: none of its frames "
+                    f"{self.frames[0]} to {self.frames[-1]} decodes."
+                )
+            for gap in gaps if good else ():
+                if abs((nearest := _nearest(good, gap)) - gap) <= reach:
+                    substitutes[gap] = nearest
+            gaps = [gap for gap in gaps if gap not in substitutes]
+            reach *= 2
         for row in rows:
-            self.indices[row] = [nearest.get(index, index) for index in self.indices[row].tolist()]
+            self.indices[row] = [substitutes.get(each, each) for each in self.indices[row].tolist()]
 
-    def _around(self, index: int, reach: int) -> range:
-        return range(
-            max(index - reach, self.frames.start), min(index + reach + 1, self.frames.stop)
-        )
+    def _around(self, gaps: list[int], reach: int) -> set[int]:
+        near: set[int] = set()
+        covered = self.frames.start
+        for gap in gaps:
+            start, covered = max(gap - reach, covered), min(gap + reach + 1, self.frames.stop)
+            near.update(range(start, covered))
+        return near
+
+
+def _nearest(ordered: list[int], index: int) -> int:
+    """Of two that are equally near, the earlier."""
+    place = bisect_left(ordered, index)
+    return min(ordered[max(place - 1, 0) : place + 1], key=lambda each: abs(each - index))

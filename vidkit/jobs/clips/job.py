@@ -17,6 +17,7 @@ from vidkit.jobs.clips.model.step import ModelStep
 from vidkit.jobs.clips.randomness import Randomness
 from vidkit.jobs.clips.result import Clips
 from vidkit.jobs.job import DecoderField, Job, Progress, SamplerField, TransformField
+from vidkit.registry import resolve
 from vidkit.video import Video
 
 
@@ -97,7 +98,7 @@ class Sampling(Job):
         )
 
     def _randomness(self, video: Video, key: str | None) -> Randomness:
-        return Randomness(self.seed, self.epoch, key or video.path.name)
+        return Randomness(self.seed, self.epoch, str(key or video.path.name))
 
     def _frames(self, video: Video) -> range:
         frames = range(*self.frame_range or (len(video),))
@@ -141,8 +142,16 @@ def sample_clips(
     `key` is the source's path within its list or folder (default: its name), which takes part in
     seeding. Further `settings` are those of `ClipsJob`, such as `epoch` and `model`.
     """
-    settings |= {"sampler": sampler, "transform": transform, "decoder": decoder, "seed": seed}
-    return ClipsJob(**settings).run(source, key=key)
+    components = {"sampler": resolve(Sampler, sampler), "transform": resolve(Transform, transform)}
+    for kind, component in components.items():
+        for option in settings.keys() - ClipsJob.model_fields.keys():
+            if option in type(component).model_fields:
+                raise OptionError(
+                    f"{option} is an option of the {kind}. Pass "
+                    f"{kind}=vidkit.{kind}({component.name!r}, {option}={settings[option]!r}).",
+                    option=option,
+                )
+    return ClipsJob(decoder=decoder, seed=seed, **components, **settings).run(source, key=key)
 
 
 def _part_of(info: VideoInfo, frames: range) -> VideoInfo:

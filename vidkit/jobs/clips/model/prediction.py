@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 UNTRAINED = "Its weights are untrained, so it predicts nothing and no labels are shown."
+_MOST_LABELS_IN_FACTS = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -34,7 +35,8 @@ class Prediction:
 
     def facts(self) -> dict[str, Any]:
         facts = {"model": self.model, "device": self.device, "trained": self.trained}
-        return facts | ({"top_label": self.top[0][0]} if self.top else {})
+        top = [f"{label} ({score:.1%})" for label, score in self.top[:_MOST_LABELS_IN_FACTS]]
+        return facts | ({"top_labels": top} if top else {})
 
     def summary(self) -> str:
         lines = [f"{self.model} ran on {self.device}."]

@@ -18,11 +18,11 @@ from vidkit.jobs.clips.model.prediction import UNTRAINED, Prediction
 from vidkit.jobs.clips.normalization import Normalization, renormalized
 from vidkit.jobs.job import Progress
 from vidkit.options import Options
+from vidkit.registry import transform
 
 _R2PLUS1D = "r2plus1d_18"
 _PUBLISHED_WEIGHTS = "KINETICS400_V1"
 _KINETICS = "kinetics400"
-_KINETICS_MEAN_AND_STD = (0.43216, 0.394666, 0.37645), (0.22803, 0.22145, 0.216989)
 #: The names that each setting takes instead of a file.
 _NAMES = {
     "model": (_R2PLUS1D,),
@@ -121,9 +121,10 @@ class ModelStep(Options):
         )
 
     def _wanted_normalization(self, applied: Normalization) -> Normalization:
+        kinetics = transform("r2plus1d", normalize=True).normalization()
         if self.model == _R2PLUS1D:
-            return _KINETICS_MEAN_AND_STD
-        return None if self.onnx_normalizes else applied or _KINETICS_MEAN_AND_STD
+            return kinetics
+        return None if self.onnx_normalizes else applied or kinetics
 
     def _network(self) -> Network:
         choice = self.weights if self.model == _R2PLUS1D else str(self.model)
