@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import vidkit
+from tests.benchmarks import mog2_gpu
 from tests.subtractors.reference import footage
 from vidkit.errors import OptionError, UnavailableError
 
@@ -158,3 +159,9 @@ def test_without_cupy_auto_is_the_cpu_and_cuda_says_what_to_install():
     assert "cupy" not in sys.modules
     with pytest.raises(UnavailableError, match=r"pip install .cupy-cuda"):
         start()
+
+
+def test_the_gpu_benchmark_runs(cupy):
+    rates = mog2_gpu.measure(FRAMES[:4])
+    assert set(rates) == {"on the device", "one launch a frame", "from the host"}
+    assert min(rates.values()) > 0

@@ -15,21 +15,27 @@ from tests.subtractors.reference import (
     opencv_mog2,
 )
 
+
+def up_to(most):
+    # The GPU flushes subnormal numbers to zero, so settings stay well clear of them.
+    return st.just(0) | st.floats(1e-6, most)
+
+
 OPTIONS = st.fixed_dictionaries(
     {},
     optional={
         "history": st.integers(1, 60),
-        "variance_threshold": st.floats(0, 100),
-        "background_ratio": st.floats(0, 1.1),
+        "variance_threshold": up_to(100),
+        "background_ratio": up_to(1.1),
         "detect_shadows": st.booleans(),
-        "shadow_threshold": st.floats(0, 1),
+        "shadow_threshold": up_to(1),
         "shadow_value": st.integers(0, 255),
         "modes": st.sampled_from([1, 2, 7]),
-        "match_threshold": st.floats(0, 100),
-        "initial_variance": st.floats(0, 200),
-        "min_variance": st.floats(0, 100),
-        "max_variance": st.floats(0, 100),
-        "complexity_reduction": st.floats(0, 1),
+        "match_threshold": up_to(100),
+        "initial_variance": up_to(200),
+        "min_variance": up_to(100),
+        "max_variance": up_to(100),
+        "complexity_reduction": up_to(1),
     },
 )
 RATES = st.sampled_from([None, None, -1, 0, 1, 1.5]) | st.floats(0.001, 0.999)

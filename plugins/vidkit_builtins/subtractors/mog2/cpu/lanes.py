@@ -11,7 +11,7 @@ Each function here writes the IR for one operation. Compiled code calls it witho
 import operator
 from collections.abc import Callable, Iterable
 from itertools import product
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -21,8 +21,11 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 
 WIDTH = 8
 
-Lanes = Flags = Rows = Any
-Builder = Value = Any
+Lanes: TypeAlias = Any
+Flags: TypeAlias = Any
+Rows: TypeAlias = Any
+Builder: TypeAlias = ir.IRBuilder
+Value: TypeAlias = ir.Value
 Operation = Callable[..., Any]
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)

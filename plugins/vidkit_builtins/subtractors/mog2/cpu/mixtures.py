@@ -39,7 +39,7 @@ class CpuMixtures(Mixtures):
             )
             return masks
 
-        flat = np.require(frames, requirements="CA").reshape(count, layout.pixels, layout.channels)
+        flat = np.ascontiguousarray(frames).reshape(count, layout.pixels, layout.channels)
         masks = run(0, flat)
         if rest := layout.pixels % WIDTH:
             padded = np.zeros((count, WIDTH, layout.channels), layout.dtype)
@@ -52,7 +52,8 @@ class CpuMixtures(Mixtures):
         groups = np.empty((len(self._weights), layout.channels, WIDTH), np.float32)
         loops.blender()(self._weights, self._gaussians, rules, groups)
         if layout.dtype == np.uint8:
-            np.rint(np.fmin(np.fmax(groups, 0, out=groups), 255, out=groups), out=groups)
+            # As in OpenCV, a mean that is not a number becomes 255.
+            np.rint(np.fmax(np.fmin(groups, 255, out=groups), 0, out=groups), out=groups)
         image = np.empty((len(groups), WIDTH, layout.channels), layout.dtype)
         for channel in range(layout.channels):
             image[..., channel] = groups[:, channel]

@@ -207,6 +207,6 @@ extern "C" __global__ void background(float* __restrict__ table, const long long
   }
   UNROLLED for (int c = 0; c < CHANNELS; c++) {
     const float mean = sum.of[c] * (total > EPSILON ? 1.f / total : 0.f);
-    image[index * CHANNELS + c] = sizeof(PIXEL) == 1 ? rintf(fminf(fmaxf(mean, 0.f), 255.f)) : mean;
+    image[index * CHANNELS + c] = sizeof(PIXEL) == 1 ? rintf(fmaxf(fminf(mean, 255.f), 0.f)) : mean;
   }
 }
