@@ -1,6 +1,6 @@
 """Pictures of the panels on their demos: `python -m tests.workbench.screenshots FOLDER [NAME...]`.
 
-The README's are clips-light.png and motion-dark.png.
+docs/images has clips-light.png as clips-panel.png, and motion-dark.png as motion-panel.png.
 """
 
 import sys

@@ -109,6 +109,11 @@ def test_parameters_that_papermill_overlooks_are_seen():
     assert declared_parameters(Path("mine.ipynb")) == {"a": None, "b": "x=y", "d": None}
 
 
+def test_run_refuses_a_name_that_a_notebook_cannot_hold():
+    with pytest.raises(OptionError, match="not UTF-8"):
+        run_notebook("clips", {"source": "caf\udce9.mp4"})
+
+
 def test_a_notebook_is_not_run_over_itself():
     shutil.copy(shipped.find_notebook("clips"), "mine.ipynb")
     with pytest.raises(OptionError, match="the notebook itself"):

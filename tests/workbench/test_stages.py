@@ -112,6 +112,12 @@ def test_records_are_browsed_and_filtered_by_label():
         assert panel.record.slider.max + 1 == sum(label in each for each in features.label_names)
 
 
+def test_the_demos_label_names_are_not_given_to_ones_own_records():
+    with FeaturesPanel.from_parameters({"source": None}) as panel:
+        edit(panel, "source", str(demo_features("mine")))
+        assert all(name.isdigit() for names in panel.run().label_names for name in names)
+
+
 def test_records_of_many_files_are_browsed_together_despite_a_bad_one():
     records = pickle.loads(demo_features("made").read_bytes())
     Path("set").mkdir()

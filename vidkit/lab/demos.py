@@ -1,15 +1,21 @@
 """Generated material for a notebook that is given no source."""
 
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from vidkit.errors import OptionError
 from vidkit.files import whole
 from vidkit.jobs.job import Job
-from vidkit.testing import demo_features, numbered_video
+from vidkit.testing import demo_features, write_video
+
+_FOLDER = "demo"
 
 
-def demo_source(job_name: str, folder: Path) -> Path:
-    """A source for that job in `folder`, written unless it is already there."""
+def demo_source(job_name: str, output_dir: Path) -> Path:
+    """A source for that job within `output_dir`, written unless it is already there."""
+    folder = output_dir / _FOLDER
     try:
         if job_name == "features":
             return next(folder.glob("*.pkl"), None) or demo_features(folder)
@@ -23,10 +29,10 @@ def demo_source(job_name: str, folder: Path) -> Path:
         ) from error
 
 
-def demo_job(job: Job, folder: Path) -> Job:
+def demo_job(job: Job, output_dir: Path) -> Job:
     """The job, with the names of the demo's labels unless it has others."""
     if job.name == "features" and dict(job)["vocabulary"] is None:
-        return job.model_copy(update={"vocabulary": folder / "vocabulary.csv"})
+        return job.model_copy(update={"vocabulary": output_dir / _FOLDER / "vocabulary.csv"})
     return job
 
 
@@ -39,14 +45,20 @@ def _scene(folder: Path) -> Path:
 
 def _mixed_bag(folder: Path) -> Path:
     """A sound video, and one for each of several things that an audit finds."""
+    from vidkit.pictures import street
+
     if not folder.exists():
+        backdrop = street.backdrop(np.random.default_rng(0))
+        walkers = (street.walker(20 + 5 * frame, ground=262) for frame in range(120))
+        frames = [street.draw(backdrop, each)[::2, ::2].copy() for each in walkers]
+        write = partial(write_video, frames=frames, options={"g": "30", "preset": "veryfast"})
         with whole(folder) as made:
             made.mkdir()
-            numbered_video(made / "sound.mp4")
+            write(made / "sound.mp4")
             slowing = [frame / 30 + max(0, frame - 60) / 10 for frame in range(120)]
-            numbered_video(made / "variable-rate.mp4", seconds=slowing)
-            numbered_video(made / "raw-stream.h264")
+            write(made / "variable-rate.mp4", seconds=slowing)
+            write(made / "raw-stream.h264")
             for name, muxing in [("cut-off", {"movflags": "faststart"}), ("unfinished", {})]:
-                path = numbered_video(made / f"{name}.mp4", container_options=muxing)
+                path = write(made / f"{name}.mp4", container_options=muxing)
                 path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     return folder

@@ -20,7 +20,7 @@ from vidkit.files import Source, existing_path, whole
 from vidkit.jobs.audit import AuditJob, AuditReport
 from vidkit.jobs.flags import command_line, parse_typed
 from vidkit.jobs.job import Job, Result, job_class
-from vidkit.lab.demos import demo_job, demo_source
+from vidkit.lab.demos import demo_source
 from vidkit.lab.parameters import as_typed, reject_misspelt
 from vidkit.options import Options
 from vidkit.pictures.shown import Shown
@@ -58,10 +58,6 @@ class Settings:
     output_dir: Path
     batching: Batching = field(default_factory=Batching)
 
-    def __post_init__(self) -> None:
-        if not self.source:
-            object.__setattr__(self, "job", demo_job(self.job, self.output_dir / "demo"))
-
     @classmethod
     def from_parameters(cls, job_name: str, variables: Mapping[str, Any]) -> Self:
         """Validate the parameters among a notebook's variables."""
@@ -86,7 +82,7 @@ class Settings:
     def sources(self) -> list[Path]:
         """The absolute paths and globs that `source` names. This writes the demo if need be."""
         if not self.source:
-            return [demo_source(self.job.name, self.output_dir / "demo")]
+            return [demo_source(self.job.name, self.output_dir)]
         given = self.source if isinstance(self.source, list | tuple) else [self.source]
         return [Path(str(each)).expanduser().absolute() for each in given]
 

@@ -41,6 +41,12 @@ def run_notebook(
         if name not in declared:
             message = f"{path.name} has no parameter {name!r}. {suggest(name, declared)}"
             raise OptionError(message, option=name)
+        if not _is_utf8(given[name]):
+            raise OptionError(
+                f"{name}={given[name]!r} is not UTF-8, so a notebook cannot hold it. "
+                "Rename the file, or use the job's own command.",
+                option=name,
+            )
 
     folder = Path(str((declared | given).get("output_dir") or ".")).expanduser()
     executed = executed or folder / f"{path.stem}-executed.ipynb"
@@ -82,6 +88,10 @@ def assignments(code: str) -> dict[str, Any]:
                 if isinstance(target, ast.Name):
                     found[target.id] = _literal(line.value)
     return found
+
+
+def _is_utf8(value: Any) -> bool:
+    return not isinstance(value, str) or value == value.encode(errors="replace").decode()
 
 
 def _literal(code: str | ast.expr) -> Any:

@@ -10,6 +10,7 @@ import ipywidgets as ui
 from vidkit.errors import DamagedFrameError, OptionError, SourceError, TooShortError
 from vidkit.files import Source
 from vidkit.jobs.job import Job, job_class
+from vidkit.lab.demos import demo_job
 from vidkit.lab.settings import Batching, Settings, Sources, output_folder
 from vidkit.pictures.shown import Shown
 from vidkit.sources import Entry
@@ -87,7 +88,9 @@ class Panel(ABC, Generic[J]):
     @property
     def settings(self) -> Settings:
         """The job, with the source and the output folder."""
-        return Settings(self.job, self._source.value, self._output_dir, self._batch_form.value())
+        source = self._source.value
+        job = self.job if source else demo_job(self.job, self._output_dir)
+        return Settings(job, source, self._output_dir, self._batch_form.value())
 
     def run(self) -> Shown:
         """Do the whole job as the controls stand. The preview rests meanwhile."""
