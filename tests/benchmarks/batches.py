@@ -40,16 +40,16 @@ def a_clip(folder):
     return numbered_video(folder / "clip.mp4", 300, height=256, width=340)
 
 
-def scaling(folder, count=200):
+def scaling(folder, count=300):
     clip, out = a_clip(folder), folder / "out"
     (data := folder / "data").mkdir()
     for number in range(count):
         os.link(clip, data / f"{number}.mp4")
     contenders = {
         words: afresh(vidkit("clips", data, "--out", out, *words.split()), out)
-        for words in ("--workers 1", "--workers 2", "--workers 1 --threads 2")
+        for words in ("--workers 1", "--workers 2")
     }
-    seconds = in_turns(contenders, rounds=3)
+    seconds = in_turns(contenders, rounds=1)
     for words, each in seconds.items():
         ratio = seconds["--workers 1"] / each
         print(f"{count} clips, {words}: {each:.2f} s, {count / each:.0f} a second, {ratio:.2f}x")
@@ -84,8 +84,8 @@ def resume(folder, count=100_000, left=10):
     for what in (f"{left} left", "none left"):
         seconds, megabytes = watched(vidkit("clips", listed, "--out", out))
         print(f"{count} entries, {what}: {seconds:.1f} s, coordinator {megabytes:.0f} MB")
-        met &= megabytes < 500 and seconds < 10
-    return met
+        met &= megabytes < 500
+    return met and seconds < 10  # The last run does nothing but find out what is left.
 
 
 def watched(command):

@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from vidkit.batch.tasks import Task
-from vidkit.batch.work import Made, Work
+from vidkit.batch.work import Made, Work, claimants
 from vidkit.errors import OptionError, PluginError, UnavailableError, VidkitError
 from vidkit.jobs.job import Job
 from vidkit.registry import BY_HAND, HOOKS, installed
@@ -179,16 +179,13 @@ def _check_workers(client: Any, job: Job, work: Work) -> None:
 
 def _plugins_needed(job: Job) -> list[tuple[str, str, str]]:
     """The kind, name and package of each component that the job holds or may choose."""
-    needed = []
-    for setting, base in job.component_fields().items():
-        held = getattr(job, setting)
-        for each in installed().of_kind(base):
-            claims = getattr(getattr(each.component, "claims", None), "__func__", None)
-            chosen_by_source = claims and claims is not getattr(base, "claims").__func__  # noqa: B009
-            used = each.component is type(held) or (held is None and chosen_by_source)
-            if used and each.package != BY_HAND and not each.unavailable():
-                needed.append((base.kind, each.component.name, each.package))
-    return needed
+    held = {type(getattr(job, setting)) for setting in job.component_fields()}
+    named = [each for each in installed().registrations if each.component in held]
+    return [
+        (each.component.kind, each.component.name, each.package)
+        for each in named + claimants(job)
+        if each.package != BY_HAND and not each.unavailable()
+    ]
 
 
 def _what_is_lacking(work: Work, wanted: str, plugins: list[tuple[str, str, str]]) -> str | None:

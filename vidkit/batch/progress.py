@@ -6,7 +6,6 @@ from typing import Any, Self
 from vidkit.batch.tasks import Task
 
 _SOURCES = "{l_bar}{bar}| {n:.0f}/{total:.0f} [{elapsed}<{remaining}, {rate_fmt}{postfix}]"
-_LOG_INTERVAL_SECONDS = 10
 
 
 class ProgressBar:
@@ -30,9 +29,8 @@ class ProgressBar:
         from tqdm import tqdm
 
         if not sys.stderr.isatty():
-            # A log gets a line now and then, and none from a source that is over at once.
-            style |= {"mininterval": _LOG_INTERVAL_SECONDS, "delay": 0.5 if self._alone else 0}
-            style |= {"mininterval": 1} if self._alone else {}
+            # A log gets a line now and then, and none from a lone source that is over at once.
+            style |= {"mininterval": 1 if self._alone else 5, "delay": 0.5 if self._alone else 0}
         self._bar = tqdm(smoothing=0, miniters=0, dynamic_ncols=True, **style)
 
     def advance(self, task: Task, done: int, total: int) -> None:

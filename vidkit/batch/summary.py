@@ -43,7 +43,7 @@ class BatchSummary(Shown):
             raise SourceError(self.summary())
 
     def counts(self) -> dict[str, int]:
-        failures = Counter(record.status for record in self.failed)
+        failures = Counter[str](record.status for record in self.failed)
         return {"done": len(self.done), "already done": len(self.already_done), **failures}
 
     def summary(self) -> str:

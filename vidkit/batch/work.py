@@ -9,14 +9,17 @@ import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from inspect import getattr_static
 from pathlib import Path
+from typing import cast
 
 from pydantic_core import to_jsonable_python
 
 from vidkit.batch.tasks import Task
+from vidkit.components import Component
 from vidkit.errors import OptionError, SourceError, VidkitError, VidkitWarning
 from vidkit.jobs.job import Job, Progress
-from vidkit.registry import BY_HAND, installed, register
+from vidkit.registry import BY_HAND, Registration, installed, register
 from vidkit.sources import Entry
 from vidkit.video import Video
 from vidkit.workers.worker import pack
@@ -47,16 +50,7 @@ class Work:
     @classmethod
     def of(cls, job: Job, staging: Path) -> "Work":
         # Components that the job holds travel in it. Those chosen per source must be sent too.
-        open_choices = tuple(
-            base for name, base in job.component_fields().items() if getattr(job, name) is None
-        )
-        by_hand = [
-            each.component
-            for each in installed().registrations
-            if each.package == BY_HAND
-            and issubclass(each.component, open_choices)
-            and hasattr(each.component, "claims")
-        ]
+        by_hand = [each.component for each in claimants(job) if each.package == BY_HAND]
         return cls(pack((job, by_hand)), staging, Path.cwd())
 
     def __call__(self, task: Task, *, progress: Progress) -> Made:
@@ -77,10 +71,21 @@ class Work:
         return Made(staged, facts_json, tuple(dict.fromkeys(notes)))
 
 
+def claimants(job: Job) -> list[Registration]:
+    """The decoders and loaders that may claim a source because the job names none."""
+    return [
+        each
+        for setting, base in job.component_fields().items()
+        if getattr(job, setting) is None
+        for each in installed().of_kind(base)
+        if getattr_static(each.component, "claims", None)
+        is not getattr_static(base, "claims", None)
+    ]
+
+
 @lru_cache(maxsize=1)
 def _unpack(packed: bytes) -> Job:
-    job: Job
-    job, by_hand = pickle.loads(packed)
+    job, by_hand = cast(tuple[Job, list[type[Component]]], pickle.loads(packed))
     for component in by_hand:
         register(component)
     return job

@@ -15,7 +15,7 @@ import cloudpickle
 from vidkit.errors import VidkitError
 
 _PR_SET_PDEATHSIG = 1
-_BEAT_SECONDS = 0.05
+_BEAT_SECONDS = 0.1
 
 
 def serve(answers_descriptor: int) -> None:
