@@ -19,7 +19,7 @@ import vidkit
 from tests.decoders.awkward import KINDS, remux
 from vidkit.errors import SourceError
 from vidkit.jobs.audit.peers import PEERS, ask
-from vidkit.testing import paint_number, read_number, write_video
+from vidkit.testing import numbered_video, paint_number, read_number, write_video
 from vidkit_builtins.decoders.checked.cursors import CURSORS
 
 pytestmark = pytest.mark.filterwarnings("ignore::vidkit.errors.VidkitWarning")

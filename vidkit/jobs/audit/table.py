@@ -10,7 +10,7 @@ _MOST_ROWS = 200
 _MOST_ROWS_WITH_PICTURES = 12
 # Worst first. The colours read on light and on dark.
 _STATUS_COLOURS = {"error": "#e5484d", "warning": "#c77d00", "ok": "#30a46c"}
-_CELL = "text-align:left;vertical-align:top"
+_CELL = "text-align:left;vertical-align:top;padding:4px 8px"
 _HEADINGS = ("File", "Status", "Frames", "Size", "Rate", "Findings")
 
 
@@ -47,7 +47,7 @@ def _cells(file: FileAudit, *, pictures: bool) -> list[str]:
     if row["frames"] is not None:
         measures = [row["frames"], f"{row['width']}x{row['height']}", f"{row['fps']:.4g}\xa0fps"]
     return [
-        f'<span style="overflow-wrap:anywhere">{escape(printable(file.name))}</span>',
+        f'<div style="min-width:14em;overflow-wrap:anywhere">{escape(printable(file.name))}</div>',
         f'<b style="color:{_STATUS_COLOURS[file.status]}">{file.status}</b>',
         *(escape(str(each)) for each in measures),
         "".join(_finding(each, picture=pictures) for each in file.findings),

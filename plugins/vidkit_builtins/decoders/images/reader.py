@@ -39,7 +39,8 @@ class ImagesReader(vidkit.Reader):
         height, width = self.info.height, self.info.width
         frames = np.empty((len(indices), height, width, 3), np.uint8)
         for place, index in enumerate(indices):
-            frames[place] = self._image(index).resize((width, height), Image.Resampling.BILINEAR)
+            image = self._image(index).resize((width, height), Image.Resampling.BILINEAR)
+            frames[place] = np.asarray(image)
         return frames
 
     def _first_size(self, name: str) -> tuple[int, int]:
