@@ -89,9 +89,9 @@ def speed(footage, folder, dvr_scan, rounds):
         rounds,
     )
     for name, each in seconds.items():
-        print(f"{name:14} {each:5.1f} s for {count} frames of 720p, {count / each:.0f} a second")
+        print(f"{name:14} {each:5.2f} s for {count} frames of 720p, {count / each:.0f} a second")
     ratio = seconds["dvr-scan -so"] / seconds["vidkit motion"]
-    print(f"{ratio:.1f}x (target: {LEAST_SPEED_UP}x)")
+    print(f"{ratio:.2f}x (target: {LEAST_SPEED_UP}x)")
     return ratio >= LEAST_SPEED_UP
 
 

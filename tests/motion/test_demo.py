@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -21,14 +22,14 @@ def test_the_events_match_the_truth(demo_motion):
 
 
 def test_measurements_are_in_the_source_pixels_though_analysis_is_smaller(demo_motion):
-    assert demo_motion.analysed_size == (480, 270)
+    assert demo_motion.analysed_size == (320, 180)
     assert demo_motion.background.shape == (360, 640, 3)
     for event in demo_motion.events:
         truth = demo_mask(event.peak_frame)
         y, x = np.nonzero(truth)
         assert event.peak_box == pytest.approx((x.min(), y.min(), x.max() + 1, y.max() + 1), abs=4)
-        # At this size, closing joins a walker's limbs to the body.
-        assert 0.95 < event.peak_score / truth.mean() < 1.3
+        one_analysed_pixel_wider = cv2.dilate(truth.view(np.uint8), np.ones((5, 5)))
+        assert 0.95 * truth.mean() < event.peak_score < one_analysed_pixel_wider.mean()
     heat = np.mean([demo_mask(index) for index in range(320)], axis=0)
     assert np.abs(demo_motion.heat_map - heat).sum() < 0.2 * heat.sum()
 
@@ -46,7 +47,7 @@ def test_the_masks_match_the_truth(demo, tmp_path):
 
 def test_the_result_shows_every_event(demo_motion):
     assert "3 events" in demo_motion.summary()
-    assert "480x270" in demo_motion.summary()
+    assert "320x180" in demo_motion.summary()
     assert demo_motion.picture().width > 800
     shown = [each.number for each in demo_motion._best_highlights()]
     assert all(any(first <= each <= last for each in shown) for first, last in demo_events())

@@ -38,7 +38,7 @@ class MotionJob(Job):
     """What reads the source. By default it is chosen to suit the source."""
     subtractor: SubtractorField = _TUNED_MOG2
     """What tells moving things from the scene."""
-    max_side_pixels: int = Field(480, ge=0)
+    max_side_pixels: int = Field(320, ge=0)
     """Reduce frames to fit this for analysis; 0 keeps their size. Results are in source pixels."""
 
     watch: Polygons = ()

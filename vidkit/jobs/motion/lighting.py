@@ -49,6 +49,14 @@ class Lighting:
         self._heeded = np.flatnonzero(heeded if heeded.any() else ~heeded)
         self._adopt(scene)
 
+    def _adopt(self, scene: Pixels) -> None:
+        self.reference = self._cells(scene)
+        self.gain = np.ones((3, 1), np.float32)
+        # Starting from 1, whatever is in view in the next frame is not taken for a jump.
+        self.differing = 1.0
+        self.jumped = False
+        self.changed_seconds = 0.0
+
     def follow(self, frame: Pixels, seconds: float) -> tuple[Pixels, View]:
         """The next frame, on show for `seconds`, in the scene's own light."""
         cells = self._cells(frame)
@@ -72,14 +80,6 @@ class Lighting:
         """Any frame in the scene's own light, or `None` if it shows another scene."""
         gain, differing = self._compare(self._cells(frame))
         return _scaled(frame, gain) if differing <= _COVERED_SHARE else None
-
-    def _adopt(self, scene: Pixels) -> None:
-        self.reference = self._cells(scene)
-        self.gain = np.ones((3, 1), np.float32)
-        # Starting from 1, whatever is in view in the next frame is not taken for a jump.
-        self.differing = 1.0
-        self.jumped = False
-        self.changed_seconds = 0.0
 
     def _cells(self, frame: Pixels) -> NDArray[np.float32]:
         sampled = cv2.resize(frame, (2 * _GRID[0], 2 * _GRID[1]))

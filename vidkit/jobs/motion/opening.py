@@ -59,7 +59,7 @@ def _median(frames: list[Pixels]) -> Pixels:
 def _objects(frame: Pixels, other: Pixels, here: Pixels, there: Pixels) -> NDArray[np.uint8]:
     """255 on and around what `frame` (with edges `here`) has and `other` (`there`) lacks."""
     changed = cv2.medianBlur(differing(frame, other, _TOLERANCE), 5)
-    patches = np.asarray(cv2.morphologyEx(changed, cv2.MORPH_CLOSE, _MARGIN))
+    patches = np.asarray(cv2.morphologyEx(changed, cv2.MORPH_CLOSE, _MARGIN), np.uint8)
     objects = [
         outline
         for outline in outlines(patches, _MIN_OBJECT_PIXELS)

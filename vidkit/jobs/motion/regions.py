@@ -116,8 +116,9 @@ def _read_image(option: str, path: Path, source_size: Size, size: Size) -> NDArr
             option=option,
         )
     painted = Image.composite(grey, Image.new("L", grey.size), alpha)
+    levels = np.asarray(painted.resize(size, Image.Resampling.NEAREST))
     # Half of the brightest value, so that masks of 0 and 1, or painted in a colour, work too.
-    white = np.asarray(painted.resize(size, Image.Resampling.NEAREST)) > np.max(painted) // 2
+    white = levels > levels.max() // 2
     if not white.any():
         raise OptionError(f"{option} is all black. Paint the region white.", option=option)
-    return white.astype(np.uint8) * np.uint8(255)
+    return np.where(white, 255, 0).astype(np.uint8)
