@@ -40,7 +40,7 @@ def a_clip(folder):
     return numbered_video(folder / "clip.mp4", 300, height=256, width=340)
 
 
-def scaling(folder, count=300):
+def scaling(folder, count=140):
     clip, out = a_clip(folder), folder / "out"
     (data := folder / "data").mkdir()
     for number in range(count):
@@ -49,7 +49,7 @@ def scaling(folder, count=300):
         words: afresh(vidkit("clips", data, "--out", out, *words.split()), out)
         for words in ("--workers 1", "--workers 2")
     }
-    seconds = in_turns(contenders, rounds=1)
+    seconds = in_turns(contenders, rounds=2)
     for words, each in seconds.items():
         ratio = seconds["--workers 1"] / each
         print(f"{count} clips, {words}: {each:.2f} s, {count / each:.0f} a second, {ratio:.2f}x")
