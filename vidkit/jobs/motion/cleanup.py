@@ -67,7 +67,7 @@ class Cleaner:
         """Note where foreground comes and goes outside any object, as leaves and water do."""
         specks = _foreground(raw)
         if objects is not None:
-            specks &= ~cv2.dilate(objects, _OBJECT_MARGIN)
+            specks &= ~np.asarray(cv2.dilate(objects, _OBJECT_MARGIN), np.uint8)
         cv2.accumulateWeighted(specks, self.specks, 1 / _RESTLESS_MEMORY)
         self.restless = _dense(cv2.convertScaleAbs(self.specks), _RESTLESS_SIDE, _RESTLESS_SHARE)
 
@@ -97,9 +97,11 @@ class Cleaner:
         if not cv2.hasNonZero(mask):
             return mask
         # Grey parts of an object pass for shadow, but a real shadow is not between its parts.
-        between = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _SHADOW_REACH)
-        mask |= between & _dense(_foreground(raw, least=1), self._smoothing)
-        return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, self._closing) & self._watched)
+        # The border's value keeps the frame's edge from passing for such a part.
+        between = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _SHADOW_REACH, borderValue=0)
+        mask |= np.asarray(between, np.uint8) & _dense(_foreground(raw, least=1), self._smoothing)
+        closed = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, self._closing)
+        return np.asarray(closed, np.uint8) & self._watched
 
     def _by_movement(
         self, found: list[Outline], frame: Pixels, patches: Mask
