@@ -1,6 +1,7 @@
 """The motion panel."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, ClassVar, cast
 
@@ -8,6 +9,7 @@ import ipywidgets as ui
 import numpy as np
 from PIL import Image
 
+from vidkit.errors import VidkitError
 from vidkit.frames import Frames
 from vidkit.jobs.motion import MotionJob
 from vidkit.jobs.motion.preview import Preview, preview, read_excerpt
@@ -90,9 +92,9 @@ class MotionPanel(Player[MotionJob]):
         self.scan = button("Scan the whole video", "search", self._on_scan)
         self.progress = Note("help")
         self._scan_asked = self._led_to_event = False
-        self._previews: Later[tuple[Any, Preview]] = self._later(keep=4)
+        self._previews: Later[tuple[Any, Preview]] = self._later(keep=6)
         self._scans: Later[Motion] = self._later(keep=3)
-        self._excerpt: Callable[..., Excerpt] = lru_cache(2)(self._read_excerpt)
+        self._excerpt: Callable[..., Excerpt] = lru_cache(3)(self._read_excerpt)
         views = (self.current.overlay, self.regions.figure, self.current.background)
         return [
             box("tools", self.regions.buttons, self.compare),
@@ -112,8 +114,12 @@ class MotionPanel(Player[MotionJob]):
             self.differences.show(_differences(kept, job))
             shown = self._preview(kept, footage, block)
             self.kept.show(frame, kept, shown, "Kept: ")
-        if shown and self.scrubber.playing and (block + 1) * _BLOCK < footage.info.frame_count:
-            self._preview(job, footage, block + 1)
+        # The neighbouring blocks are made ready, one after the other, so that no step waits.
+        for near in (block + 1, block - 1) if shown else ():
+            inside = 0 <= near * _BLOCK < footage.info.frame_count
+            with suppress(VidkitError):
+                if inside and self._preview(job, footage, near) is None:
+                    break
         self._draw_scans([job, kept] if kept else [job], footage, may_start=shown is not None)
         return shown is not None
 
@@ -199,7 +205,7 @@ class MotionPanel(Player[MotionJob]):
         cast(OptionControl, self.controls[name]).set(value)
 
     def _release(self) -> None:
-        self._excerpt = lru_cache(2)(self._read_excerpt)
+        self._excerpt = lru_cache(3)(self._read_excerpt)
         self._scan_asked = self._led_to_event = False
         self.timeline.show(None)
         super()._release()
