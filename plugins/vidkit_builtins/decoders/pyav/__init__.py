@@ -17,7 +17,7 @@ class PyAVDecoder(vidkit.Decoder):
     name = "pyav"
 
     threads: int = Field(0, ge=0, le=64)
-    """Decoding threads; 0 takes one per core, within OMP_NUM_THREADS."""
+    """Decoding threads; 0 suits the usable cores, or OMP_NUM_THREADS if that is fewer."""
 
     keep_concealed: bool = False
     """Return damaged frames as FFmpeg patched them up. They may show parts of other frames."""
@@ -25,5 +25,7 @@ class PyAVDecoder(vidkit.Decoder):
     def open(self, source: Path) -> vidkit.Reader:
         from vidkit_builtins.decoders.pyav.reader import PyAVReader
 
-        threads = self.threads or min(usable_cores(), _MOST_AUTOMATIC_THREADS)
+        # Frame threads spend much of their time waiting for each other.
+        cores = usable_cores()
+        threads = self.threads or min(2 * cores - 1, _MOST_AUTOMATIC_THREADS)
         return PyAVReader(source, threads, keep_concealed=self.keep_concealed)
