@@ -29,5 +29,5 @@ def start_lab(folder: Path | None = None, jupyter_arguments: Sequence[str] = ())
         "--ServerApp.kernel_spec_manager_class=vidkit.lab.kernel.ThisPythonSpecs",
         "--LabApp.default_url=/lab/tree/clips.ipynb",
     ]
-    LabApp.launch_instance(argv=[*defaults, *jupyter_arguments])
+    LabApp.launch_instance([*defaults, *jupyter_arguments])  # type: ignore[no-untyped-call]
     return 0
