@@ -286,3 +286,27 @@ def test_bad_arguments_write_nothing(tmp_path, numbered, options, cause):
     with pytest.raises(VidkitError, match=cause):
         run_batch(**{"job": "clips", "sources": numbered, "out": tmp_path / "out"} | options)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_source_that_cannot_be_looked_at_keeps_its_output(tmp_path):
+    data, out = dataset(tmp_path / "data", a=1), tmp_path / "out"
+    run_batch("clips", data / "a.moody", out)
+    before = arrays(out)
+    away = data.rename(tmp_path / "away")
+    data.symlink_to(data)  # Looking fails with an error other than "not found", even for root.
+    assert names(run_batch("clips", data / "a.moody", out).failed) == ["a.moody"]
+    assert arrays(out) == before
+    data.unlink()
+    away.rename(data)
+    assert run_batch("clips", data / "a.moody", out).already_done
+
+
+def test_overwrite_deletes_nothing_for_a_run_that_cannot_start(tmp_path):
+    data, out = dataset(tmp_path / "data", a=1), tmp_path / "out"
+    run_batch("clips", data, out)
+    (listed := tmp_path / "list.txt").write_text("a.moody\n")
+    with pytest.raises(SourceError, match="set root"):
+        run_batch("clips", listed, out, overwrite=True)
+    with pytest.raises(VidkitError, match="scheduler"):
+        run_batch("clips", data, out, overwrite=True, scheduler="")
+    assert list(arrays(out)) == ["a.moody.npz"]

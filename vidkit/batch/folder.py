@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from vidkit.batch.manifest import Manifest, Record
 from vidkit.batch.settings import difference, settings_of
-from vidkit.batch.tasks import Task
+from vidkit.batch.tasks import UNREADABLE, Task
 from vidkit.errors import OptionError
 from vidkit.files import PARTIAL_PREFIX, Source
 from vidkit.jobs.job import Job
@@ -84,7 +84,7 @@ class OutputFolder:
     def finished(self, task: Task) -> Record | None:
         """The task's record, if its output is there and its source has not changed since."""
         record = self.records.get(task.name)
-        if not record or not record.output or not task.stamp:
+        if not record or not record.output or task.stamp in (None, UNREADABLE):
             return None
         if size_bytes(f"{self.path}/{record.output}") < max(1, record.output_bytes):
             return None
@@ -105,8 +105,9 @@ class OutputFolder:
     def commit(self, record: Record, staged: Path | None = None) -> None:
         """In this order, a kill at any point leaves no output that the manifest misdescribes."""
         earlier = self.records.get(record.name)
-        if record.status == "missing" and earlier and earlier.output:
-            return  # An unplugged disk must not cost the outputs made from it.
+        out_of_reach = not staged and record.source_stamp in (None, UNREADABLE)
+        if out_of_reach and earlier and earlier.output:
+            return  # An unplugged or failing disk must not cost the outputs made from it.
         self._remove_output(record.output or (earlier.output if earlier else None))
         if record != earlier:
             self._note(record)

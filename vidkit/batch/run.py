@@ -4,7 +4,7 @@ import errno
 import os
 import time
 from collections.abc import Generator, Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -18,7 +18,7 @@ from vidkit.batch.summary import BatchSummary
 from vidkit.batch.tasks import Task, plan
 from vidkit.batch.work import DiskFullError, Made, Work
 from vidkit.components import FeatureLoader
-from vidkit.errors import OptionError, VidkitError
+from vidkit.errors import OptionError, SourceError, VidkitError
 from vidkit.files import Source
 from vidkit.jobs.job import Job, job_class
 from vidkit.options import Options
@@ -81,15 +81,20 @@ def run_batch(
         raise OptionError(f"out={out!r:.200} is not a path.", option="out")
     path = absolute(out)
     tasks = _tasks(job, sources, path, root, layout)
+    if overwrite and not any(task.stamp for task in tasks):
+        raise SourceError(
+            f"None of the sources exists, so nothing is overwritten. The first would be "
+            f"{tasks[0].entry.path}. For a list, set root to the folder that its paths start from."
+        )
     try:
-        with claim(path, job, overwrite=overwrite) as folder:
+        with _client(scheduler) as client, claim(path, job, overwrite=overwrite) as folder:
             already_done, left = [], []
             for task in tasks:
                 if record := folder.finished(task):
                     already_done.append(record)
                 else:
                     left.append(task)
-            ended = _do(job, left, folder, limits, scheduler, progress)
+            ended = _do(job, left, folder, limits, client, progress)
             folder.tidy()
             report = _report(job, folder)
     except (OSError, DiskFullError) as error:
@@ -137,8 +142,16 @@ def _tasks(
     return plan(fresh or entries)
 
 
+def _client(scheduler: Any) -> AbstractContextManager[Any]:
+    if scheduler is None:
+        return nullcontext()
+    from vidkit.batch.cluster import connected
+
+    return connected(scheduler)
+
+
 def _do(
-    job: Job, tasks: list[Task], folder: OutputFolder, limits: _Limits, scheduler: Any, shown: bool
+    job: Job, tasks: list[Task], folder: OutputFolder, limits: _Limits, client: Any, shown: bool
 ) -> list[Record]:
     ended = []
     for task in tasks:
@@ -153,7 +166,7 @@ def _do(
     work = Work.of(job, folder.staging)
     with (
         ProgressBar(present, step=step, shown=shown) as bar,
-        closing(_outcomes(job, work, present, limits, scheduler, bar)) as outcomes,
+        closing(_outcomes(job, work, present, limits, client, bar)) as outcomes,
     ):
         for task, outcome in outcomes:
             ended.append(_settle(job, task, outcome, folder))
@@ -162,9 +175,9 @@ def _do(
 
 
 def _outcomes(
-    job: Job, work: Work, tasks: list[Task], limits: _Limits, scheduler: Any, bar: ProgressBar
+    job: Job, work: Work, tasks: list[Task], limits: _Limits, client: Any, bar: ProgressBar
 ) -> Generator[tuple[Task, Made | VidkitError], None, None]:
-    if scheduler is None:
+    if client is None:
         yield from run_isolated(
             work,
             tasks,
@@ -174,12 +187,11 @@ def _outcomes(
             progress=bar.advance,
         )
         return
-    from vidkit.batch.cluster import connected, run_on_cluster
+    from vidkit.batch.cluster import run_on_cluster
 
-    with connected(scheduler) as client:
-        yield from run_on_cluster(
-            client, job, work, tasks, threads=limits.threads, timeout_seconds=limits.patience
-        )
+    yield from run_on_cluster(
+        client, job, work, tasks, threads=limits.threads, timeout_seconds=limits.patience
+    )
 
 
 def _settle(job: Job, task: Task, outcome: Made | VidkitError, folder: OutputFolder) -> Record:

@@ -11,6 +11,9 @@ from pathlib import Path
 from vidkit.errors import OptionError
 from vidkit.sources import Entry
 
+#: The stamp of a source that cannot be looked at, so that nobody knows whether it has changed.
+UNREADABLE = "unreadable"
+
 
 @dataclass(frozen=True, slots=True)
 class Task:
@@ -68,7 +71,7 @@ def _state(path: str, frames: range | None) -> tuple[str | None, int]:
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None, 0
     except OSError:
-        return "unreadable", 0  # The job will say why.
+        return UNREADABLE, 0  # The job will say why.
     selection = "" if frames is None else f":{frames.start}-{frames.stop}"
     return f"{size}:{changed}{selection}", size
 
