@@ -83,3 +83,12 @@ def test_an_option_alone_adjusts_the_default_component():
     assert job_from("motion --subtractor-history 77").subtractor == default.model_copy(
         update={"history": 77}
     )
+
+
+@pytest.mark.parametrize(("switch", "value"), [("--", True), ("--no-", False)])
+def test_a_yes_or_no_without_a_default_is_a_switch(tmp_path, switch, value):
+    (model := tmp_path / "export.onnx").touch()
+    flags = ["--model", str(model), f"{switch}onnx-normalizes", "--top-k", "3"]
+    job = parsed(["clips", "*.mp4", "--out", "out", *flags])[0]
+    assert job.onnx_normalizes is value
+    assert shlex.split(command_line(job, "*.mp4", "out"))[5:] == flags

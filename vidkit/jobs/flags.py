@@ -36,7 +36,10 @@ class Flag:
     @property
     def is_switch(self) -> bool:
         """Whether it is `--name` or `--no-name`, without a value."""
-        return all(field.annotation is bool for field in self.fields.values())
+        return all(
+            field.annotation is bool or (field.annotation == bool | None and field.default is None)
+            for field in self.fields.values()
+        )
 
 
 def flags_of(job: type[Job]) -> list[Flag]:
