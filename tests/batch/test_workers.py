@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -103,3 +104,29 @@ def test_work_that_cannot_travel_says_why():
     lock = threading.Lock()
     with pytest.raises(OptionError, match=r"cannot be sent.*lock"):
         list(run_isolated(lambda item, progress: lock.locked(), [1]))
+
+
+@pytest.mark.parametrize("size", [1, 1_000_000])
+def test_a_child_that_froze_while_idle_is_replaced_at_no_cost_to_the_call(size):
+    with Worker() as worker:
+        frozen = worker.call(pid)
+        os.kill(frozen, signal.SIGSTOP)
+        assert worker.call(act, "x" * size, timeout_seconds=1) == "x" * size
+        assert is_gone(frozen)
+
+
+def test_time_spent_suspended_is_not_a_hang():
+    script = """
+import os, signal, time
+from vidkit.workers import Worker
+
+def suspend_the_parent(progress):
+    time.sleep(0.3)
+    os.kill(os.getppid(), signal.SIGSTOP)
+    time.sleep(3.2)
+    os.kill(os.getppid(), signal.SIGCONT)
+    time.sleep(0.3)
+
+Worker().call(suspend_the_parent, timeout_seconds=3)
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -30,6 +30,7 @@ def serve(answers_descriptor: int) -> None:
     answers = _Answers(os.fdopen(answers_descriptor, "wb"))
     while True:
         call = calls.get()
+        answers.send("received", None)
         try:
             function, arguments = pickle.loads(call)
             answers.send("started", None)

@@ -26,6 +26,8 @@ _Process = subprocess.Popen[bytes] | Forked
 Reason = Literal["crashed", "hung", "raised"]
 
 _PATIENCE_SECONDS = 120
+_IDLE_REPLY_SECONDS = 10
+_WAIT_STEP_SECONDS = 1
 _SLOWEST_BYTES_PER_SECOND = 1e6
 _THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -87,9 +89,12 @@ class Worker:
     ) -> T:
         """Return `function(*arguments, progress=beat)`. Each `beat` restarts the time-out."""
         call = pack((function, arguments))
+        limit = timeout_seconds or _PATIENCE_SECONDS
         child = self._running_child()
         try:
-            kind, value = child.ask(call, timeout_seconds or _PATIENCE_SECONDS, progress)
+            while not child.takes(call, limit):
+                child = self._running_child()
+            kind, value = child.answer(limit, progress)
         except BaseException:
             child.kill()
             raise
@@ -127,19 +132,32 @@ class _Child:
     def __init__(self, environment: dict[str, str], quiet: bool) -> None:
         self._messages: SimpleQueue[tuple[str, bytes] | None] = SimpleQueue()
         self._killing = threading.Lock()
+        self._has_worked = False
         started: Future[_Process] = Future()
         # Linux ends the child with the thread that started it, so that thread must last.
         threading.Thread(target=self._host, args=(started, environment, quiet), daemon=True).start()
         self.process = started.result()
         self._requests = cast(IO[bytes], self.process.stdin)
 
-    def ask(
-        self, call: bytes, timeout_seconds: float, progress: Callable[[int, int], None] | None
+    def takes(self, call: bytes, timeout_seconds: float) -> bool:
+        """Hand over a call. False if the child froze or died while idle: no fault of the call's."""
+        # A frozen child would block a write that is larger than its pipe.
+        threading.Thread(target=self._send, args=(call,), daemon=True).start()
+        if not self._has_worked:
+            self._next(max(timeout_seconds, _PATIENCE_SECONDS))
+            self._has_worked = True
+            return True
+        try:
+            self._next(min(timeout_seconds, _IDLE_REPLY_SECONDS))
+        except WorkerError:
+            self.kill()
+            return False
+        return True
+
+    def answer(
+        self, timeout_seconds: float, progress: Callable[[int, int], None] | None
     ) -> tuple[str, Any]:
-        with suppress(OSError, ValueError):  # A dead child is noticed below.
-            pickle.dump(call, self._requests)
-            self._requests.flush()
-        # Starting Python and importing the function is not held against a short time-out.
+        # Importing the function is not held against a short time-out.
         kind, value = self._next(max(timeout_seconds, _PATIENCE_SECONDS))
         while kind in ("started", "progress"):
             if kind == "progress" and progress:
@@ -157,12 +175,22 @@ class _Child:
         with suppress(OSError):
             self._requests.close()
 
+    def _send(self, call: bytes) -> None:
+        with suppress(OSError, ValueError):  # A dead child is noticed by its silence.
+            pickle.dump(call, self._requests)
+            self._requests.flush()
+
+    def _wait(self, seconds: float) -> tuple[str, bytes] | None:
+        """In steps, so that being suspended (Ctrl-Z, a job scheduler) uses up one step at most."""
+        left = seconds
+        while left > 0:
+            with suppress(Empty):
+                return self._messages.get(timeout=min(left, _WAIT_STEP_SECONDS))
+            left -= _WAIT_STEP_SECONDS
+        raise WorkerError(f"It made no progress for {seconds:.4g} s and was stopped.", "hung")
+
     def _next(self, seconds: float) -> tuple[str, Any]:
-        try:
-            message = self._messages.get(timeout=min(seconds, threading.TIMEOUT_MAX))
-        except Empty:
-            cause = f"It made no progress for {seconds:.4g} s and was stopped."
-            raise WorkerError(cause, "hung") from None
+        message = self._wait(seconds)
         if message is None:
             self.kill()
             raise WorkerError(f"It crashed its worker ({self._ending()}).", "crashed")
