@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vidkit
-from tests.decoders.awkward import KINDS, REGULAR
+from tests.decoders.awkward import KINDS, REGULAR, with_a_second_stream
 from tests.material import SHARED
 from vidkit.testing import numbered_video, read_number
 from vidkit_builtins.decoders.pyav.session import Session
@@ -41,6 +41,12 @@ def test_every_kind_gives_the_painted_numbers(awkward, name, threads):
         assert (np.diff(video.info.seconds) > 0).all()
     with vidkit.open(path, vidkit.decoder("pyav", threads=threads)) as video:
         assert_any_order_agrees(video, digests(frames), requests=30)
+
+
+def test_of_two_streams_in_an_mp4_the_main_one_is_read(tmp_path):
+    numbers = with_a_second_stream(tmp_path / "a.mp4")
+    with vidkit.open(tmp_path / "a.mp4") as video:
+        assert [read_number(frame) for frame in video] == numbers
 
 
 def test_shared_awkward_files(shared):

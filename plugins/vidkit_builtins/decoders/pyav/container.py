@@ -35,8 +35,17 @@ def open_file(path: Path) -> BinaryIO:
 
 
 def open_container(file: BinaryIO, name: str) -> InputContainer:
-    # An MP4 describes its streams, so FFmpeg need not decode frames to learn about them.
-    options = _OPTIONS | ({"codec_whitelist": "none"} if file.read(8)[4:] == b"ftyp" else {})
+    # An MP4 describes its streams, so FFmpeg need not decode frames to learn about them,
+    # unless it must choose among several.
+    if file.read(8)[4:] == b"ftyp":
+        container = _open(file, name, _OPTIONS | {"codec_whitelist": "none"})
+        if len(container.streams.video) < 2:
+            return container
+        container.close()
+    return _open(file, name, _OPTIONS)
+
+
+def _open(file: BinaryIO, name: str, options: dict[str, str]) -> InputContainer:
     file.seek(0)
     try:
         container = av.open(file, "r", options=options, metadata_errors="replace")
