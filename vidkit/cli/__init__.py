@@ -13,7 +13,7 @@ from vidkit.cli.info import info
 from vidkit.cli.output import complain
 from vidkit.cli.plugins import plugins
 from vidkit.errors import OptionError, VidkitError, VidkitWarning
-from vidkit.workers.spare import drop_spare
+from vidkit.workers.spare import drop_spares
 
 _FAILED, _MISUSED = 1, 2
 
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             complain("error", error)
             sys.exit(_MISUSED if isinstance(error, OptionError) else _FAILED)
         finally:
-            drop_spare()
+            drop_spares()
 
 
 def _application(chosen: str | None) -> typer.Typer:

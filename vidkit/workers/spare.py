@@ -1,10 +1,12 @@
-"""A worker forked from the `vidkit` command, which saves a lone source starting Python twice."""
+"""Workers forked from the `vidkit` command, which saves them starting Python and importing."""
 
 import gc
 import os
+import pickle
 import signal
 import sys
 import threading
+from contextlib import suppress
 
 from vidkit.workers.child import serve
 
@@ -23,6 +25,9 @@ class Forked:
                 os.dup2(2, 1)
                 for descriptor in (*requests, answers[0]):
                     os.close(descriptor)
+                while sibling := take_spare():
+                    sibling.close()
+                _adopt_limits()
                 serve(answers[1])
             finally:
                 os._exit(1)
@@ -30,6 +35,16 @@ class Forked:
         os.close(answers[1])
         self.stdin, self.stdout = os.fdopen(requests[1], "wb"), os.fdopen(answers[0], "rb")
         self.returncode: int | None = None
+
+    def begin(self, limits: dict[str, str]) -> None:
+        """Wake the child, with the environment variables that limit its threads."""
+        with suppress(OSError):  # A dead child is noticed by its silence.
+            pickle.dump(limits, self.stdin)
+            self.stdin.flush()
+
+    def close(self) -> None:
+        self.stdin.close()
+        self.stdout.close()
 
     def poll(self) -> int | None:
         return self._collect(os.WNOHANG)
@@ -51,11 +66,23 @@ class Forked:
 _spares: list[Forked] = []
 
 
-def fork_spare() -> None:
-    """Fork the next worker now, if that is safe. It keeps this process's thread limits."""
+def _adopt_limits() -> None:
+    # Unbuffered, to leave the first call in the pipe. The limits are small enough to arrive whole.
+    with os.fdopen(0, "rb", buffering=0, closefd=False) as requests:
+        os.environ.update(pickle.load(requests))
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    if threads.isdecimal():
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(int(threads))  # NumPy read the environment before the fork.
+
+
+def fork_spares(count: int) -> None:
+    """Fork the next workers now, if that is safe."""
     used_libraries = {"av", "cv2", "numba", "torch", "cupy"} & sys.modules.keys()
     if sys.platform == "linux" and threading.active_count() == 1 and not used_libraries:
-        _spares.append(Forked())
+        for _ in range(count):
+            _spares.append(Forked())
 
 
 def take_spare() -> Forked | None:
@@ -65,9 +92,8 @@ def take_spare() -> Forked | None:
         return None
 
 
-def drop_spare() -> None:
-    if spare := take_spare():
+def drop_spares() -> None:
+    while spare := take_spare():
         spare.kill()
         spare.wait()
-        spare.stdin.close()
-        spare.stdout.close()
+        spare.close()

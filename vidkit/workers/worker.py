@@ -124,18 +124,18 @@ class Worker:
             if self._child and self._child.process.poll() is not None:
                 self._child.kill()
                 self._child = None
-            self._child = self._child or _Child(os.environ | self._limits, self._quiet)
+            self._child = self._child or _Child(self._limits, self._quiet)
             return self._child
 
 
 class _Child:
-    def __init__(self, environment: dict[str, str], quiet: bool) -> None:
+    def __init__(self, limits: dict[str, str], quiet: bool) -> None:
         self._messages: SimpleQueue[tuple[str, bytes] | None] = SimpleQueue()
         self._killing = threading.Lock()
         self._has_worked = False
         started: Future[_Process] = Future()
         # Linux ends the child with the thread that started it, so that thread must last.
-        threading.Thread(target=self._host, args=(started, environment, quiet), daemon=True).start()
+        threading.Thread(target=self._host, args=(started, limits, quiet), daemon=True).start()
         self.process = started.result()
         self._requests = cast(IO[bytes], self.process.stdin)
 
@@ -203,14 +203,16 @@ class _Child:
         hint = ", perhaps for lack of memory" if -status == signal.SIGKILL else ""
         return f"{signal.strsignal(-status)}{hint}"
 
-    def _host(self, started: Future[_Process], environment: dict[str, str], quiet: bool) -> None:
+    def _host(self, started: Future[_Process], limits: dict[str, str], quiet: bool) -> None:
+        if spare := None if quiet else take_spare():
+            spare.begin(limits)
         try:
-            process = take_spare() or subprocess.Popen(
+            process = spare or subprocess.Popen(
                 [sys.executable, "-c", _BOOTSTRAP, *sys.path],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL if quiet else None,
-                env=environment,
+                env=os.environ | limits,
                 start_new_session=True,  # Ctrl-C goes to the parent alone, which ends the child.
             )
         except OSError as error:
