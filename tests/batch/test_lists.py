@@ -36,6 +36,11 @@ def read(folder, text, **options):
         '"my clips/café 1.mp4 3"\nb.avi 4\n',
         "# training set\n  .\\my clips\\café 1.mp4   3.0  \n./b.avi 4\n",
         unicodedata.normalize("NFD", "my clips/café 1.mp4 3\nb.avi 4\n"),
+        "\ufeffmy clips/café 1.mp4 3\n\ufeffb.avi 4\n",
+        "my clips/café 1.mp4 3  # blurred\nb.avi 4\n",
+        "video_path label\nmy clips/café 1.mp4 3\nb.avi 4\n",
+        "name,label\nmy clips/café 1.mp4,3\nb.avi,4\n",
+        "video_name,target\nmy clips/café 1.mp4,3\nb.avi,4\n",
         "path label\nmy clips/café 1.mp4 3\nb.avi 4\n",
         "path,label\nmy clips/café 1.mp4,3\npath,label\nb.avi,4\n",
         "sep=;\nMy videos;;\n Label ;File Name;Notes\n3;my clips/café 1.mp4;a, b\n4.0;b.avi\n",
@@ -203,3 +208,12 @@ def test_published_lists(shared, name, layout, count, first):
     entries = read_list(shared / "real/lists" / name, layout=layout, missing="keep")
     assert len(entries) == count
     assert (entries[0].path.name, entries[0].labels, entries[0].frame_range) == first
+
+
+def test_a_class_that_is_named_like_a_column_makes_no_header(tmp_path):
+    rows = read(tmp_path, "a.mp4,saw\nb.mp4,file\nc.mp4,drill\n")
+    assert rows == [
+        ("a.mp4", ("saw",), None),
+        ("b.mp4", ("file",), None),
+        ("c.mp4", ("drill",), None),
+    ]

@@ -10,12 +10,15 @@ from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
 _GAP = f"{SEPARATORS} \xa0"
 _WORD = re.compile(f"[^{_GAP}]+")
+_COMMENT = re.compile(r"\s#\s.*")
 _QUOTED = re.compile(r"""("(?P<double>(?:[^"]|"")+)"|'(?P<single>[^']+)')(?P<rest>$|[\s;,].*)""")
 _FILE_THEN_TEXT = re.compile(
     rf"(.+?(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}|\.pkl|\.nii|\.nii\.gz))[{_GAP}](.+)", re.I
 )
 _HEADER = re.compile(
-    r"#?\s*(path|file|filename|video|folder)(\s+(offset|count|frames|labels?))+", re.I
+    r"#?\s*(path|file|video|folder|clip|name)(_?(path|name))?"
+    r"([\s,;]+(offset|count|frames|labels?|class))+",
+    re.I,
 )
 
 
@@ -28,7 +31,11 @@ class _Parsed:
 
 def numbered_entries(file: ListFile, layout: str | None) -> list[Entry]:
     """Entries in `layout`: videos, frames, frames_with_offset, or `None` for what is on disk."""
-    rows = [_parse(file, row) for row in file.rows if not _HEADER.fullmatch(row.text)]
+    rows = [
+        _parse(file, row)
+        for row in file.rows
+        if not _HEADER.fullmatch(row.text) or file.locate(row.text)
+    ]
     layouts = [layout] * len(rows) if layout else _layouts_on_disk(file, rows)
     return [_entry(file, *pair) for pair in zip(rows, layouts, strict=True)]
 
@@ -57,7 +64,7 @@ def _parse(file: ListFile, row: Row) -> _Parsed:
 
 
 def _values(rest: str) -> tuple[int | str, ...]:
-    rest = rest.replace('"', "").strip(_GAP)
+    rest = _COMMENT.sub("", rest).replace('"', "").strip(_GAP)
     numbers = tuple(whole_number(word) for word in _WORD.findall(rest))
     if None not in numbers:
         return tuple(each for each in numbers if each is not None)

@@ -36,7 +36,8 @@ class ListFile:
         if not (exists(self.root) and self.root.is_dir()):
             raise OptionError(f"root={os.fspath(self.root)!r} is not a folder.", option="root")
         self._prefix = os.path.join(self.root, "")  # noqa: PTH118 - ends with a separator
-        lines = enumerate(self._text().split("\n"), 1)
+        # Lists that were joined have a byte-order mark where each began.
+        lines = enumerate(self._text().replace("\n\ufeff", "\n").split("\n"), 1)
         self.rows = [Row(line, text.strip(" ")) for line, text in lines if self._has_content(text)]
         for row in self.rows:
             if len(row.text) > _LONGEST_ROW or "\0" in row.text:

@@ -9,10 +9,15 @@ from dataclasses import dataclass
 from vidkit.errors import VidkitWarning
 from vidkit.sources.entry import Entry
 from vidkit.sources.rows import SEPARATORS, ListFile, Row, cells, whole_number
+from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
 # Column names in order of preference, without case, spaces or underscores.
-PATH_COLUMNS = ("path", "filepath", "videopath", "filename", "file", "video", "source", "folder")
-_LABEL_COLUMNS = ("label", "labels", "class", "classname", "category")
+PATH_COLUMNS = (
+    "path", "filepath", "videopath", "filename", "file", "video", "source", "folder", "videoname",
+)  # fmt: skip
+_LABEL_COLUMNS = (
+    "label", "labels", "class", "classname", "category", "labelid", "classid", "target", "tag",
+)  # fmt: skip
 _KINETICS_COLUMNS = ("youtubeid", "timestart", "timeend")
 _RANGE_COLUMN = re.compile(r"(time|frame)?(start|end|stop)(time|frame|seconds)?|offset")
 _KINETICS_SUFFIXES = (".mp4", ".mkv", ".webm", ".avi")
@@ -37,7 +42,9 @@ class Table:
             table = cls(file, place, separator, splits[separator])
             # A frame folder may be called `video`: its row has numbers, or is its name alone.
             if (table.is_kinetics or table.path_column) and not (
-                any(map(str.isdecimal, table.columns[1:])) or file.locate(row.text)
+                any(map(str.isdecimal, table.columns[1:]))
+                or table.columns[0].endswith(VIDEO_SUFFIXES)  # And so may a video's class.
+                or file.locate(row.text)
             ):
                 return table
         return None
