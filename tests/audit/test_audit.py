@@ -87,13 +87,36 @@ def test_the_evidence_shows_the_frames_that_the_finding_names(report, folder):
     assert (read_number(left), read_number(right)) == (asked, got)
 
 
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [
+        ("late_start.mkv", "wrong count"),
+        ("flash.flv", "wrong count"),
+        ("overstated_count.avi", "wrong count"),
+        ("raw.h264", "other frames"),
+    ],
+)
+def test_a_peer_that_miscounts_is_a_finding(tmp_path, name, verdict):
+    import cv2
+
+    KINDS[name](tmp_path / name)
+    stated = int(cv2.VideoCapture(str(tmp_path / name)).get(cv2.CAP_PROP_FRAME_COUNT))
+    file = AuditJob(probes=6).run(tmp_path / name)
+    claim = f"counts {stated}" if stated > 0 else "cannot count the"
+    assert file.row()["opencv"] == verdict
+    assert file.facts()["problems"]["opencv"].endswith(
+        f"OpenCV {claim} frames; there are {file.row()['frames']}."
+    )
+
+
 def test_real_footage(shared):
     if not find_spec("decord"):
         pytest.skip("decord is not installed")
     videos = shared / "real/videos"
     hmdb, ucf = vidkit.audit([next(videos.glob("hmdb51*")), next(videos.glob("v_Soccer*"))])
     assert ucf.status == "ok"
-    assert (hmdb.row()["opencv"], hmdb.row()["decord"]) == ("exact", "other frames")
+    assert (hmdb.row()["opencv"], hmdb.row()["decord"]) == ("wrong count", "other frames")
+    assert hmdb.facts()["problems"]["opencv"] == "OpenCV counts 84 frames; there are 83."
     asked, got = map(int, re.findall(r"frame (\d+)", hmdb.facts()["problems"]["decord"]))
     assert got == asked - 1
 

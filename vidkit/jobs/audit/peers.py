@@ -17,13 +17,17 @@ from vidkit.jobs.job import Progress
 from vidkit.workers import WorkerError
 from vidkit.workers.kept import call_isolated
 
-#: Gives a frame as RGB, or `None` where the library has none.
-Seek = Callable[[int], Pixels | None]
-
 _BEAT_SECONDS = 0.1
 
 
-def open_opencv(path: Path) -> Seek:
+class Opened(NamedTuple):
+    #: As the library states it.
+    frame_count: int
+    #: Gives a frame as RGB, or `None` where the library has none.
+    seek: Callable[[int], Pixels | None]
+
+
+def open_opencv(path: Path) -> Opened:
     import cv2
 
     os.environ["OPENCV_FFMPEG_CAPTURE_OPTIONS"] = "protocol_whitelist;file"
@@ -36,20 +40,21 @@ def open_opencv(path: Path) -> Seek:
         found, bgr = capture.read()
         return np.ascontiguousarray(bgr[..., ::-1]) if found else None
 
-    return seek
+    return Opened(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), seek)
 
 
-def open_decord(path: Path) -> Seek:
+def open_decord(path: Path) -> Opened:
     import decord
 
     reader = decord.VideoReader(str(path))
-    return lambda index: reader[index].asnumpy() if index < len(reader) else None
+    count = len(reader)
+    return Opened(count, lambda index: reader[index].asnumpy() if index < count else None)
 
 
 class Peer(NamedTuple):
     label: str
     module: str
-    open: Callable[[Path], Seek]
+    open: Callable[[Path], Opened]
 
 
 PEERS = {
@@ -63,6 +68,7 @@ class Answer:
     """What a peer gave for each frame number, or why it gave nothing."""
 
     frames: dict[int, Glimpse | None] = field(default_factory=dict)
+    frame_count: int | None = None
     failure: WorkerError | None = None
     installed: bool = True
 
@@ -98,22 +104,18 @@ def ask(peer: Peer, path: Path, indices: Sequence[int], timeout_seconds: float) 
     if not find_spec(peer.module):
         return Answer(installed=False)
     try:
-        return Answer(
-            call_isolated(
-                peer.label, _seek_all, peer, path, indices, timeout_seconds=timeout_seconds
-            )
+        return call_isolated(
+            peer.label, _seek_all, peer, path, indices, timeout_seconds=timeout_seconds
         )
     except WorkerError as error:
         return Answer(failure=error)
 
 
-def _seek_all(
-    peer: Peer, path: Path, indices: Sequence[int], *, progress: Progress
-) -> dict[int, Glimpse | None]:
-    seek = peer.open(path)
+def _seek_all(peer: Peer, path: Path, indices: Sequence[int], *, progress: Progress) -> Answer:
+    frame_count, seek = peer.open(path)
     frames: dict[int, Glimpse | None] = {}
     for index in indices:
         progress(len(frames), len(indices))
         pixels = seek(index)
         frames[index] = None if pixels is None else Glimpse.of(pixels)
-    return frames
+    return Answer(frames, frame_count)

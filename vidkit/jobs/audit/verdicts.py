@@ -27,19 +27,30 @@ def judge(
         cause = _LOG_PREFIX.sub("", str(answer.failure)).partition("\n")[0][:_LONGEST_CAUSE]
         return verdict, Finding(peer, f"{label} {verdict} on this file. {cause.rstrip('. ')}.")
     wrong = [match for match in matches if match.got != match.asked]
+    miscount = _miscount(label, answer.frame_count, info)
     if not wrong:
+        if miscount:
+            return "wrong count", Finding(peer, miscount)
         return "exact" if matches else "not checked", None
     worst = max(wrong, key=_how_telling)
     instead = _instead(worst, info)
     message = (
         f"{label}'s seeking misses {len(wrong)} of {len(matches)} frames tried. "
-        f"Asked for frame {worst.asked}, it returns {instead}."
-    )
+        f"Asked for frame {worst.asked}, it returns {instead}. {miscount}"
+    ).rstrip()
     if worst.returned is None:
         return "fails", Finding(peer, message)
     captions = (f"frame {worst.asked}", f"{label}: {instead}")
     evidence = side_by_side_jpeg(worst.right.thumbnail, worst.returned.thumbnail, captions)
     return "other frames", Finding(peer, message, evidence)
+
+
+def _miscount(label: str, stated: int | None, info: VideoInfo) -> str:
+    if stated is None or stated == info.frame_count:
+        return ""
+    # Without a duration, OpenCV states zero or a huge negative number.
+    claim = f"counts {stated}" if stated > 0 else "cannot count the"
+    return f"{label} {claim} frames; there are {info.frame_count}."
 
 
 def _how_telling(match: Match) -> tuple[bool, float]:
