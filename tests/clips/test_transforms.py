@@ -109,3 +109,19 @@ def test_bad_options_are_refused(options, words):
 def test_a_sliver_of_a_frame_is_not_blown_up():
     with pytest.raises(OptionError, match="the limit is 16,384"):
         apply(noise(2, 8000))
+
+
+@pytest.mark.parametrize("name", ["r2plus1d", "resize_crop"])
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        pytest.param(lambda clip: clip / np.float32(255), id="floats"),
+        pytest.param(lambda clip: clip[0], id="no time axis"),
+        pytest.param(lambda clip: clip.transpose(0, 3, 1, 2), id="channels first"),
+        pytest.param(lambda clip: clip[..., :1], id="grey"),
+        pytest.param(lambda clip: clip[:0], id="no frames"),
+    ],
+)
+def test_frames_of_another_layout_or_type_are_refused(name, spoil):
+    with pytest.raises(OptionError, match=r"uint8 \(T, H, W, 3\)"):
+        apply(spoil(noise(40, 60)), name)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import vidkit
+from vidkit.errors import OptionError
 
 Pixels = NDArray[np.uint8]
 Normalization = tuple[Sequence[float], Sequence[float]]
@@ -17,7 +18,15 @@ class StagedTransform(vidkit.Transform):
     """A transform that is its `prepare` on each frame, then its `finish`."""
 
     def apply(self, frames: Pixels, rng: np.random.Generator) -> NDArray[np.float32]:
-        return self.finish(np.stack([self.prepare(frame) for frame in np.asarray(frames)]), rng)
+        clip = np.asarray(frames)
+        # OpenCV would resize any array, and leave the planes of another layout or type unwritten.
+        if clip.ndim != 4 or clip.shape[-1] != 3 or not clip.size or clip.dtype != np.uint8:
+            raise OptionError(
+                f"{self.name} got {clip.dtype} of shape {clip.shape}; it takes one or more RGB "
+                "frames as uint8 (T, H, W, 3), as video[[0]] or video[0:16] gives them.",
+                option="frames",
+            )
+        return self.finish(np.stack([self.prepare(frame) for frame in clip]), rng)
 
 
 def resized_planes(frame: Pixels, height: int, width: int, *, antialias: bool = False) -> Pixels:
