@@ -40,6 +40,10 @@ def test_strategy_device_type_and_normalisation(numbered):
     [
         ({"clip_strategy": "random"}, "^clip_strategy='random'"),
         ({"batch_size": 0}, "^batch_size=0"),
+        ({"output_dtype": torch.uint8}, "^output_dtype=torch.uint8 must be a floating-point"),
+        ({"output_dtype": np.float32}, "^output_dtype=.*torch type"),
+        ({"device": "gpu"}, "^device='gpu' cannot be used"),
+        ({"device": "cuda:99"}, "^device='cuda:99' cannot be used"),
         ({"clip_len": 41}, "gives 40 frames at 4 fps; a clip needs 41. Lower clip_len"),
     ],
 )

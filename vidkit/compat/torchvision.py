@@ -36,6 +36,7 @@ def process_video(
     Leave `normalize` off for a model that normalises its input itself, as ONNX exports often do.
     """
     require("torch", "process_video")
+    _check_destination(device, output_dtype)
     options = dict(zip(_ARGUMENTS, (batch_size, clip_len, frame_rate, clip_strategy), strict=True))
     try:
         uniform = sampler("uniform", **options)
@@ -51,3 +52,23 @@ def process_video(
         shortfall = str(error).rpartition(" Lower ")[0]
         raise TooShortError(f"{shortfall} Lower clip_len, or raise frame_rate.") from None
     return clips.to_torch().to(device=device, dtype=output_dtype)
+
+
+def _check_destination(device: "torch.device | str | None", dtype: "torch.dtype | None") -> None:
+    import torch
+
+    if dtype is not None and not (isinstance(dtype, torch.dtype) and dtype.is_floating_point):
+        raise OptionError(
+            f"output_dtype={dtype!r} must be a floating-point torch type, such as torch.float16: "
+            "the values lie in [0, 1].",
+            option="output_dtype",
+        )
+    try:
+        torch.empty(0, device=device)
+    # A build of torch without CUDA asserts.
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        cause = str(error).partition("\n")[0]
+        raise OptionError(
+            f'device={device!r} cannot be used; "cpu" always can. torch says: {cause}',
+            option="device",
+        ) from error
