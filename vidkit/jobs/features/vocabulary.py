@@ -12,6 +12,10 @@ from vidkit.files import Source, existing_path
 _MOST_BYTES = 64 << 20
 _NUMBER_COLUMNS = ("index", "label_id", "id")
 _NAME_COLUMNS = ("name", "label_name", "display_name")
+# A spreadsheet or pandas may write 3 as 3.0.
+_NUMBER = re.compile(r"\s*(\d+)(?:\.0+)?\s*")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_JSON_START = re.compile(r'\s*[\[{]\s*"')
 _NUMBERED_LINE = re.compile(r"(\d+)[\s,;]+(.*)")
 
 
@@ -22,7 +26,7 @@ def read_vocabulary(source: Source) -> dict[int, str]:
         if path.stat().st_size > _MOST_BYTES:
             raise ValueError("it is larger than 64 MiB")
         text = path.read_text(encoding="utf-8-sig")
-        if path.suffix.lower() == ".json":
+        if path.suffix.lower() == ".json" or _JSON_START.match(text):
             return _numbered(_from_json(text))
         table = _from_table(text)
         if table is None and path.suffix.lower() in (".csv", ".tsv"):
@@ -60,17 +64,27 @@ def _from_lines(text: str) -> Iterable[tuple[object, object]]:
     numbered = [match for line in lines if (match := _NUMBERED_LINE.fullmatch(line))]
     if len(numbered) == len(lines):
         return [(match[1], match[2]) for match in numbered]
+    # Taken for a name, a title above numbered lines would shift every label.
+    if len(numbered) > max(1, len(lines) / 2):
+        odd = next(line for line in lines if not _NUMBERED_LINE.fullmatch(line))
+        raise ValueError(
+            f"most lines start with a number, but {odd!r:.60} does not. "
+            "Remove that line or, if the numbers are part of the names, give a JSON list"
+        )
     return enumerate(lines)
 
 
 def _numbered(pairs: Iterable[tuple[object, object]]) -> dict[int, str]:
     names: dict[int, str] = {}
     for number, name in pairs:
-        if not str(number).strip().isdecimal() or not isinstance(name, str):
+        digits = _NUMBER.fullmatch(str(number))
+        if not digits or not isinstance(name, str):
             raise ValueError(f"{number!r:.60} and {name!r:.60} are not a label's number and name")
-        label, name = int(str(number)), " ".join(name.split())
+        label, name = int(digits[1]), " ".join(name.split())
+        # Control characters would reach the terminal in summaries.
+        name = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], name)
         if names.setdefault(label, name) != name:
             raise ValueError(f"label {label} is both {names[label]!r:.60} and {name!r:.60}")
-    if not names:
+    if not any(names.values()):
         raise ValueError("it names no labels")
     return names
