@@ -168,3 +168,16 @@ def test_action_labels_may_be_absent_only_without_has_label(tmp_path):
 def test_a_feature_stage_does_not_drop_the_rest_of_a_shard(tmp_path):
     with pytest.raises(SourceError, match="holds 2 records"):
         run(FeatureDecoder(3862), pickled(tmp_path / "a.pkl", [youtube8m_record()] * 2))
+
+
+@pytest.mark.parametrize("stage", [VideoDecoder(), FeatureDecoder(3), ActionFeatureDecoder(3)])
+@pytest.mark.parametrize("given", ["filename.mp4", None])
+def test_a_stage_says_that_it_needs_a_dict(stage, given):
+    with pytest.raises(vidkit.VidkitError, match=f"a dict with 'filename'; it got {given!r}"):
+        stage(given)
+
+
+@pytest.mark.parametrize("value", ["8", None, math.nan])
+def test_a_window_setting_must_be_a_number(numbered, value):
+    with pytest.raises(vidkit.VidkitError, match=f"num_seg={value!r} must be a number"):
+        VideoDecoder("pyav", num_seg=value)({"filename": numbered})

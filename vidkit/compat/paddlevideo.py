@@ -2,8 +2,9 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -106,8 +107,9 @@ class VideoDecoder:
             return
         _check_choice("mode", self.mode, _MODES)
         for option in ("sampling_rate", "num_seg", "target_fps"):
-            if not 0 < (value := getattr(self, option)) < math.inf:
-                raise OptionError(f"{option}={value!r} must be above 0.", option=option)
+            value = getattr(self, option)
+            if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+                raise OptionError(f"{option}={value!r} must be a number above 0.", option=option)
 
     def _window(self, video: Video) -> Results:
         info = video.info
@@ -179,7 +181,9 @@ class ActionFeatureDecoder(_FeatureStage):
         return self._add_record(results, "football_action", labels=labels)
 
 
-def _filename(results: Results) -> Any:
+def _filename(results: object) -> Any:
+    if not isinstance(results, Mapping):
+        raise OptionError(f"This stage needs a dict with 'filename'; it got {results!r:.200}.")
     if "filename" not in results:
         raise OptionError(f"This stage needs a dict with 'filename'; it got {list(results)}.")
     return results["filename"]
