@@ -11,6 +11,7 @@ import pytest
 import vidkit
 from tests.batch.moody import arrays, dataset, openings
 from vidkit import VidkitError, run_batch
+from vidkit.batch.manifest import Record
 from vidkit.errors import OptionError, SourceError
 from vidkit.testing import demo_features, numbered_video
 from vidkit.workers import usable_cores
@@ -310,3 +311,10 @@ def test_overwrite_deletes_nothing_for_a_run_that_cannot_start(tmp_path):
     with pytest.raises(VidkitError, match="scheduler"):
         run_batch("clips", data, out, overwrite=True, scheduler="")
     assert list(arrays(out)) == ["a.moody.npz"]
+
+
+def test_a_record_comes_back_from_its_line():
+    facts = json.dumps({"damage": ['"}\n'], "shape": [1, 2]})
+    record = Record(name='é"\udce9', source="/a", status="done", labels=(1,), facts_json=facts)
+    assert json.loads(record.to_line())["facts"] == json.loads(facts)
+    assert Record.from_line(record.to_line().encode()) == record

@@ -39,11 +39,13 @@ class Record:
         return facts
 
     def to_dict(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in self.__slots__ if name != "facts_json"}
-        return values | {"facts": self.facts}
+        return self._without_facts() | {"facts": self.facts}
 
     def to_line(self) -> str:
-        return json.dumps(self.to_dict()) + "\n"
+        return f'{json.dumps(self._without_facts())[:-1]}, "facts": {self.facts_json}}}\n'
+
+    def _without_facts(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__ if name != "facts_json"}
 
     @classmethod
     def from_line(cls, line: bytes) -> "Record":

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from vidkit.errors import OptionError
 from vidkit.sources.entry import Entry
@@ -42,6 +43,9 @@ def numbered_entries(file: ListFile, layout: str | None) -> list[Entry]:
 
 def _parse(file: ListFile, row: Row) -> _Parsed:
     text = row.text.strip(_GAP)
+    path, _, number = text.rpartition(" ")
+    if number.isdecimal() and path.endswith(VIDEO_SUFFIXES) and path[0] not in "\"'":
+        return _Parsed(row, path.strip(), _values(number))  # The usual row needs none of the rest.
     if quoted := _QUOTED.fullmatch(text):
         inside = quoted["single"] or quoted["double"].replace('""', '"')
         if quoted["rest"]:
@@ -63,6 +67,7 @@ def _parse(file: ListFile, row: Row) -> _Parsed:
     return _Parsed(row, text[:end].strip(), _values(text[end:]))
 
 
+@lru_cache(maxsize=4096)  # Most rows end as some other row does.
 def _values(rest: str) -> tuple[int | str, ...]:
     rest = _COMMENT.sub("", rest).replace('"', "").strip(_GAP)
     numbers = tuple(whole_number(word) for word in _WORD.findall(rest))

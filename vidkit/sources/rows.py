@@ -6,6 +6,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
 
 from vidkit.errors import OptionError, SourceError
@@ -111,6 +112,7 @@ def cells(text: str, separator: str) -> list[str]:
     return [cell.strip() for cell in found]
 
 
+@lru_cache(maxsize=4096)
 def whole_number(text: str) -> int | None:
     """The integer that `text` spells, also as spreadsheets and NumPy write it (`3.0`, `3e+00`)."""
     if not _NUMBER.fullmatch(text) or _THOUSANDS.search(text):
