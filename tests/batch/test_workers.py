@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -148,3 +149,18 @@ for _, (pid, *seen) in run_isolated(look, range(4), workers=2, threads=1):
     assert pid in forked and seen == ["1", {1}, None], seen
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="a setting of glibc's")
+def test_a_child_reuses_the_memory_of_its_last_call():
+    def page_faults(progress):
+        import resource
+
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        buffers = [b"x" * 500_000 for _ in range(80)]
+        del buffers
+        return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+    with Worker() as worker:
+        first, _, third = (worker.call(page_faults) for _ in range(3))
+    assert third <= first / 10

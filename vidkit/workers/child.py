@@ -15,6 +15,7 @@ import cloudpickle
 from vidkit.errors import VidkitError
 
 _PR_SET_PDEATHSIG = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _BEAT_SECONDS = 0.1
 
 
@@ -23,6 +24,7 @@ def serve(answers_descriptor: int) -> None:
     if sys.platform == "linux":
         # The kernel can end us even while a hung library holds the GIL.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        _keep_freed_memory()
     calls: SimpleQueue[bytes] = SimpleQueue()
     requests = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -39,6 +41,13 @@ def serve(answers_descriptor: int) -> None:
             answers.send("refused", error)
         except (Exception, SystemExit) as error:
             answers.send("raised", f"{type(error).__name__}: {error}")
+
+
+def _keep_freed_memory() -> None:
+    """glibc would return each source's buffers to the kernel, and fault them in for the next."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 def _listen(requests: IO[bytes], calls: SimpleQueue[bytes]) -> None:
