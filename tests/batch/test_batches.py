@@ -318,3 +318,14 @@ def test_a_record_comes_back_from_its_line():
     record = Record(name='é"\udce9', source="/a", status="done", labels=(1,), facts_json=facts)
     assert json.loads(record.to_line())["facts"] == json.loads(facts)
     assert Record.from_line(record.to_line().encode()) == record
+
+
+def test_a_run_says_what_to_mend(tmp_path, capsys):
+    data = dataset(tmp_path / "data", a="bad", b="bad")
+    run_batch("clips", data, tmp_path / "out", workers=1)
+    assert capsys.readouterr().err.count("moody is not a video") == 1
+    (listed := tmp_path / "list.txt").write_text("a.moody\nb.moody\n")
+    assert "set root" in run_batch("clips", listed, tmp_path / "out").summary()
+    (tmp_path / "blocked/audit.csv").mkdir(parents=True)
+    with pytest.raises(VidkitError, match=r"blocked/audit\.csv"):
+        run_batch("audit", listed, tmp_path / "blocked")

@@ -43,12 +43,14 @@ class ProgressBar:
             self._running[task.name] = min(done / total, 0.99)
             self._count_sources()
 
-    def finish(self, task: Task, *, failed: bool) -> None:
+    def finish(self, task: Task, error: str | None) -> None:
         if self._bar is None or self._alone:
             return
         self._running.pop(task.name, None)
         self._finished += 1
-        if failed:
+        if error is not None:
+            if not self._failed:  # A wrong model fails every source, and should show at once.
+                self._bar.write(f"First failure: {task.name!r}: {error!r}", file=sys.stderr)
             self._failed += 1
             self._bar.set_postfix_str(f"{self._failed} failed", refresh=False)
         self._count_sources()

@@ -99,7 +99,7 @@ def run_batch(
             report = _report(job, folder)
     except (OSError, DiskFullError) as error:
         raise VidkitError(
-            f"The batch cannot go on in {path}: {getattr(error, 'strerror', None) or error}. "
+            f"The batch cannot go on in {path}: {error}. "
             "What is finished is kept; once that is mended, the same batch does what is left."
         ) from error
     ended.sort(key=lambda record: record.name)
@@ -170,7 +170,7 @@ def _do(
     ):
         for task, outcome in outcomes:
             ended.append(_settle(job, task, outcome, folder))
-            bar.finish(task, failed=ended[-1].status != "done")
+            bar.finish(task, ended[-1].error)
     return ended
 
 
