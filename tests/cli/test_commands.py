@@ -201,3 +201,15 @@ def test_a_lone_sources_worker_dies_with_the_command(tmp_path, plugin):
         finally:
             process.kill()
     wait_until(lambda: is_gone(openings(tmp_path, "a")[0]["pid"]), 20)
+
+
+def test_info_takes_a_lists_root_and_tells_files_of_one_name_apart(command, numbered):
+    for folder in ("data/a", "data/b"):
+        Path(folder).mkdir(parents=True)
+    Path("data/a/x.mp4").symlink_to(numbered)
+    Path("data/b/x.mp4").touch()
+    Path("list.txt").write_text("a/x.mp4 1 2\nb/x.mp4 1 2\n")
+    status, output, errors = command("info", "list.txt", "--root", "data", "--layout", "videos")
+    assert status == 1
+    assert "data/a: x.mp4: 300 frames" in output
+    assert "data/b: x.mp4 is empty" in errors

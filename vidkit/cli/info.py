@@ -25,13 +25,22 @@ def info(
     pattern: Annotated[
         str | None, typer.Option(metavar="GLOB", help="Which images of a folder are its frames.")
     ] = None,
+    root: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Where a list's paths start.")
+    ] = None,
+    layout: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A list's layout, where it is ambiguous.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
 ) -> None:
     """Show a video's real frame count, size and rate."""
     choice = {"name": decoder or "images", "pattern": pattern} if pattern else decoder
     component = resolve(Decoder, choice) if choice else None
     failed = False
-    for entry in find_sources(sources):
+    entries = find_sources(sources, root=root, layout=layout)
+    for entry in entries:
+        # Among many sources, a file's name alone may not say which is meant.
+        place = f"{entry.path.parent}: " if len(entries) > 1 else ""
         try:
             with Video(entry.path, component) as video:
                 keyframes = video.info.keyframes
@@ -40,14 +49,14 @@ def info(
                     "decoder": video.decoder.name,
                 }
         except VidkitError as error:
-            complain("error", error)
+            complain("error", error if str(entry.path) in str(error) else f"{place}{error}")
             failed = True
             continue
         if as_json:
             stored = {"format_version": FORMAT_VERSION, "source": str(entry.path)} | facts
             typer.echo(json.dumps(stored))
         else:
-            say(video.summary())
+            say(place + video.summary())
             say_fields(facts | {"name": None})
     if failed:
         raise typer.Exit(1)
