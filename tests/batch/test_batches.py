@@ -12,6 +12,7 @@ import vidkit
 from tests.batch.moody import arrays, dataset, openings
 from vidkit import VidkitError, run_batch
 from vidkit.batch.manifest import Record
+from vidkit.batch.summary import BatchSummary
 from vidkit.errors import OptionError, SourceError
 from vidkit.testing import demo_features, numbered_video
 from vidkit.workers import usable_cores
@@ -329,3 +330,12 @@ def test_a_run_says_what_to_mend(tmp_path, capsys):
     (tmp_path / "blocked/audit.csv").mkdir(parents=True)
     with pytest.raises(VidkitError, match=r"blocked/audit\.csv"):
         run_batch("audit", listed, tmp_path / "blocked")
+
+
+def test_a_warning_that_every_source_has_hides_no_other(tmp_path):
+    notes = [("untrained",)] * 20 + [("untrained", "z.mp4 is damaged")]
+    done = [Record(name="a", source="a", status="done", warnings=each) for each in notes]
+    text = BatchSummary(
+        job_name="clips", folder=tmp_path, done=done, already_done=[], failed=[], elapsed_seconds=1
+    ).summary()
+    assert "warning for 21 sources: untrained\n  warning: z.mp4 is damaged" in text

@@ -57,7 +57,10 @@ class BatchSummary(Shown):
         lines += _first([f"{each.status}: {each.name}: {each.error}" for each in self.failed])
         if total > 1 and counts.get("missing") == total:
             lines.append("No source exists. For a list, set root to where its paths start.")
-        lines += _first([f"warning: {note}" for each in self.done for note in each.warnings])
+        notes = Counter(note for each in self.done for note in each.warnings)
+        lines += _first(
+            [f"warning{f' for {n} sources' * (n > 1)}: {note}" for note, n in notes.items()]
+        )
         lines.append(f"Outputs are in {self.folder}; manifest.csv lists every source.")
         return "\n".join(lines)
 
