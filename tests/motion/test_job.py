@@ -33,6 +33,16 @@ def test_the_event_that_runs_to_the_end_is_kept(two_walks, settings):
     assert motion.events[-1].end_seconds == pytest.approx(6)
 
 
+def test_a_subtractor_that_needs_several_frames_is_ready_at_the_first(tmp_path):
+    frames = np.stack([frame for frame, _ in scenes.film(40)])
+    for index in range(20, 40):
+        frames[index, 120:140, 10 * index - 150 :][:, :6] = 250
+    path = write_video(tmp_path / "distant.mp4", frames, fps=10)
+    motion = vidkit.detect_motion(path, subtractor="knn")
+    assert motion.scores[:20].max() == 0
+    assert_events(motion, [(20, 39)], slack=0)
+
+
 def test_there_is_a_mask_for_every_frame_and_scores_are_their_shares(two_walks):
     masks = all_masks(two_walks, warmup_seconds=3)
     assert (masks.shape, masks.dtype) == ((150, 180, 320), bool)

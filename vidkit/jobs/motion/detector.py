@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
-from vidkit.components import Pixels
+from vidkit.components import BackgroundSubtractor, Pixels
 from vidkit.errors import OptionError
 from vidkit.files import existing_path
 from vidkit.info import VideoInfo
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MODEL_FILE, SCENE_FILE = "model.npz", "scene.npz"
 _STUDY_PASSES = 3
+_MOST_SHOWINGS = 32
 # How often the cleaner is shown the background anew.
 _SCENE_FRAMES = 64
 
@@ -123,8 +124,10 @@ class Detector:
         yield from self._subtract(waiting)
 
     def _begin(self, scene: Pixels) -> None:
+        showings = _showings_needed(self._job.subtractor, scene)
         self.model = self._job.subtractor.start()
-        self.model.apply(scene)
+        for _ in range(showings):
+            self.model.apply(scene)
         self._cleaner = Cleaner(self._job, scene, self._watched)
         self.started, self.studied = True, False
 
@@ -140,3 +143,14 @@ class Detector:
                 yield Sighting(index, frame, *self._cleaner.clean(evened, raw), new_scene=False)
             else:
                 yield Sighting(index, frame, np.zeros_like(raw), None, view is View.NEW)
+
+
+def _showings_needed(subtractor: BackgroundSubtractor, scene: Pixels) -> int:
+    """How often a new model must see a scene to take it for background: mog2 once, knn 4 times."""
+    trial = subtractor.start()
+    trial.apply(scene)
+    for showings in range(1, _MOST_SHOWINGS):
+        if np.count_nonzero(mask := trial.apply(scene)) < mask.size / 2:
+            return showings
+    # More showings do not help a model that has not settled by now.
+    return 1
