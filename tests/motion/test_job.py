@@ -94,6 +94,9 @@ def test_damage_is_skipped_recorded_and_warned_of_once(tmp_path):
     assert len(warned) == 1
     assert motion.lost_frames == [30, 59]
     assert motion.facts()["lost_frames"] == 2
+    red, green, _ = np.asarray(motion.timeline(width=672))[30, 52:652].T
+    assert set(np.flatnonzero(red // 2 > green) * 59 // 600) >= {30}
+    assert np.count_nonzero(red // 2 > green) < 2.5 * 600 / 59
     assert_events(motion, [(10, 49)])
     with pytest.warns(VidkitWarning):
         masks = all_masks(tmp_path, decoder="images")

@@ -4,9 +4,11 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pytest
+from PIL import Image
 
 from tests.workbench.media import SQUARE_FRAMES, edit, pixels
-from vidkit.pictures.tracks import BLUE, GREY, ORANGE
+from vidkit.pictures.tracks import BLUE, GREY, ORANGE, RED
 from vidkit.testing import demo_features
 from vidkit.widgets import AuditPanel, ClipsPanel, FeaturesPanel, MotionPanel
 from vidkit.widgets import motion as motion_module
@@ -147,3 +149,16 @@ def test_problem_files_are_filtered_and_their_evidence_shown():
         assert panel.evidence.drawn
         panel.kind.value, panel.search.value = "all", ""
         assert len(listed()) == 5
+
+
+@pytest.mark.filterwarnings("ignore:.*is damaged")
+def test_frames_that_did_not_decode_do_not_pass_for_a_quiet_stretch():
+    Path("frames").mkdir()
+    for index in range(20):
+        Image.new("RGB", (64, 48), "grey").save(f"frames/{index:02}.bmp")
+    for index in range(10, 15):
+        Path(f"frames/{index}.bmp").write_bytes(b"BM lost")
+    with MotionPanel("frames") as panel:
+        panel.wait()
+        red = (pixels(panel.timeline)[90, :, :3] == RED).all(axis=-1)
+        np.testing.assert_allclose(np.flatnonzero(red)[[0, -1]] / len(red), [0.5, 0.75], atol=0.01)

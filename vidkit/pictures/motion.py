@@ -12,6 +12,7 @@ from vidkit.pictures.sheet import INK, PAPER
 
 _MASK, _EVENT, _CURVE, _GRID = (60, 255, 140), (44, 78, 66), (96, 226, 156), (70, 73, 80)
 _RIGHT, _FALSE, _MISSED = (240, 240, 240), (255, 140, 30), (60, 140, 255)
+_LOST = (150, 62, 62)
 _TINT = 0.4
 _THUMBNAIL_SIZE = (640, 640)
 _TICK_SECONDS = (0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400)
@@ -79,6 +80,7 @@ def timeline(
     scores: NDArray[np.float32],
     *,
     spans: Sequence[tuple[float, float]] = (),
+    lost_frames: Sequence[int] = (),
     width: int = 900,
     height: int = 150,
 ) -> Image.Image:
@@ -101,13 +103,17 @@ def timeline(
 
     # Each column shows its highest score, so that a second in ten hours is not averaged away.
     columns = np.searchsorted(seconds, start + np.arange(right - left) / scale, side="right") - 1
+    lost = np.isin(np.arange(len(scores)), lost_frames)
+    for x in (left + np.flatnonzero(np.logical_or.reduceat(lost, columns))).tolist():
+        pen.line((x, top, x, bottom), _LOST)
     for x, score in enumerate(np.maximum.reduceat(scores, columns).tolist(), left):
         if score:
             pen.line((x, bottom - max(1, score / ceiling * (bottom - top)), x, bottom), _CURVE)
     pen.line((left, bottom, right, bottom), _GRID)
     pen.text((left - 5, top), f"{ceiling:.2%}", INK, font, anchor="rm")
     pen.text((left - 5, bottom), "0", INK, font, anchor="rm")
-    pen.text((left, 4), "foreground over time; events are shaded", INK, font)
+    legend = "foreground over time; events are shaded"
+    pen.text((left, 4), legend + ("; red did not decode" if lost.any() else ""), INK, font)
     return picture
 
 

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 Colour = tuple[int, int, int]
 
-GREY, BLUE, ORANGE = (135, 139, 146), (56, 142, 235), (240, 150, 20)
+GREY, BLUE, ORANGE, RED = (135, 139, 146), (56, 142, 235), (240, 150, 20), (220, 80, 80)
 _WIDTH, _LANE, _FONT_SIZE = 1400, 32, 24
 _AXIS_HEIGHT, _LEGEND_HEIGHT = 38, 34
 _MOST_TICKS = 10
@@ -43,12 +43,17 @@ def score_track(
     seconds: NDArray[np.float64],
     duration_seconds: float,
     curves: Sequence[tuple[str, NDArray[np.float32], Sequence[tuple[float, float]]]],
+    lost_frames: Sequence[int] = (),
 ) -> Image.Image:
     """One or two `(name, scores, events' start and end seconds)`, on one scale."""
     colours = (ORANGE, BLUE)[: len(curves)]
     highest = max((float(np.nan_to_num(scores).max()) for _, scores, _ in curves), default=0)
     legend = [(curve[0], colour) for curve, colour in zip(curves, colours, strict=True)]
+    legend += [("did not decode", RED)] if lost_frames else []
     track = _Track(duration_seconds, 4 * _LANE, legend)
+    edges, lost = track.x(np.r_[seconds, duration_seconds]), np.array(lost_frames, np.int64)
+    for start, end in set(zip(edges[lost].tolist(), edges[lost + 1].tolist(), strict=True)):
+        track.pen.rectangle((start, _LEGEND_HEIGHT, end + 2, track.floor), (*RED, 110))
     if curves:
         scale = f"peak: {highest:.1%} of the frame"
         track.pen.text((_WIDTH, 2), scale, GREY, track.font, anchor="ra")

@@ -156,8 +156,9 @@ class MotionPanel(Player[MotionJob]):
             for name, scan in zip(names, scans, strict=True)
             if scan is not None
         ]
+        lost = motion.lost_frames if motion else []
         self.timeline.show_once(
-            scans, lambda: score_track(info.seconds, info.duration_seconds, curves)
+            scans, lambda: score_track(info.seconds, info.duration_seconds, curves, lost)
         )
         events = motion.events if motion else []
         menu = [

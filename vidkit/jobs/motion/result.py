@@ -111,7 +111,9 @@ class Motion(Result):
     def timeline(self, *, width: int = 1200) -> Image:
         """Foreground over time, with the events marked."""
         spans = [(event.start_seconds, event.end_seconds) for event in self.events]
-        return timeline(self.seconds, self.scores, spans=spans, width=width)
+        return timeline(
+            self.seconds, self.scores, spans=spans, lost_frames=self.lost_frames, width=width
+        )
 
     def _best_highlights(self) -> list[Highlight]:
         """The busiest frames, from as many different events as can be."""
