@@ -10,6 +10,7 @@ from pydantic import Field
 
 from vidkit.files import Source, existing_path
 from vidkit.jobs.job import DecoderField, Job, Progress, SubtractorField
+from vidkit.jobs.motion.bar import progress_or_bar
 from vidkit.jobs.motion.regions import Polygons
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ class MotionJob(Job):
         progress: Progress | None = None,
     ) -> dict[str, Any]:
         motion = self.run(source, progress=progress)
-        motion.save(output, progress=progress)
+        motion.save(output, progress=progress or (lambda done, total: None))
         return motion.facts()
 
     def masks(
@@ -114,16 +115,9 @@ def detect_motion(source: Source, *, progress: Progress | None = None, **setting
 
     Work that takes more than a few seconds shows a progress bar, unless `progress` is given.
     """
-    from tqdm.auto import tqdm
-
     job = MotionJob(**settings)
-    with tqdm(unit="frame", delay=3, leave=False, disable=progress is not None) as bar:
-
-        def show(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        return job.run(source, progress=progress or show)
+    with progress_or_bar(progress, "scanning") as report:
+        return job.run(source, progress=report)
 
 
 def foreground_masks(

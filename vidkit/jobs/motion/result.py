@@ -12,6 +12,7 @@ from vidkit.components import Decoder, Pixels
 from vidkit.files import Source
 from vidkit.info import VideoInfo
 from vidkit.jobs.job import Progress, Result
+from vidkit.jobs.motion.bar import progress_or_bar
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.regions import Size
@@ -59,10 +60,14 @@ class Motion(Result):
         return self.info.seconds
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
-        """Write a folder of results. Thumbnails and videos are read from the source again."""
+        """Write a folder of results. Thumbnails and videos are read from the source again.
+
+        Work that takes more than a few seconds shows a progress bar, unless `progress` is given.
+        """
         from vidkit.jobs.motion.outputs import write_outputs
 
-        return write_outputs(self, self._detector, Path(path), progress)
+        with progress_or_bar(progress, "saving") as report:
+            return write_outputs(self, self._detector, Path(path), report)
 
     def facts(self) -> dict[str, Any]:
         return {
