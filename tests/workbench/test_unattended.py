@@ -75,6 +75,8 @@ def test_run_uses_this_python_and_writes_a_report_that_stands_alone(numbered, tm
     report = Path("out/clips/clips-executed.html").read_text()
     assert "data:image/png;base64" in report
     assert "sampler: tsn" in report
+    assert "Run All Cells" not in report
+    assert "Run them again" not in report
     assert "<script>alert" not in report
     assert not re.search(r"""(src|href)=["']https?:""", report)
 

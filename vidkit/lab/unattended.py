@@ -158,11 +158,13 @@ def _write_report(executed: Path) -> Path:
     from nbconvert import HTMLExporter
 
     notebook = nbformat.read(executed, as_version=4)
+    notebook.cells = [c for c in notebook.cells if "interactive" not in c.metadata.get("tags", [])]
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = [out for out in cell.outputs if _WIDGET_VIEW not in out.get("data", {})]
     exporter = HTMLExporter(
         exclude_input=True,
+        exclude_input_prompt=True,
         exclude_output_prompt=True,
         require_js_url="",
         mathjax_url="",
