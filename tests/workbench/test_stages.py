@@ -1,6 +1,7 @@
 """What each panel draws."""
 
 import pickle
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from PIL import Image
 
 from tests.workbench.media import SQUARE_FRAMES, edit, pixels
+from vidkit.jobs.audit import AuditJob
 from vidkit.pictures.tracks import BLUE, GREY, ORANGE, RED
 from vidkit.testing import demo_features
 from vidkit.widgets import AuditPanel, ClipsPanel, FeaturesPanel, MotionPanel
@@ -149,6 +151,29 @@ def test_problem_files_are_filtered_and_their_evidence_shown():
         assert panel.evidence.drawn
         panel.kind.value, panel.search.value = "all", ""
         assert len(listed()) == 5
+
+
+def test_the_last_sources_findings_are_gone_while_the_next_is_checked(square, monkeypatch):
+    run_many, started, released = AuditJob.run_many, threading.Event(), threading.Event()
+
+    def held(*arguments, **keywords):
+        started.set()
+        released.wait()
+        return run_many(*arguments, **keywords)
+
+    Path("empty.mp4").touch()
+    with AuditPanel("empty.mp4", peers=False) as panel:
+        panel.wait()
+        assert "empty.mp4" in panel.findings.text
+        monkeypatch.setattr(AuditJob, "run_many", held)
+        panel.controls["source"].input.value = str(square)
+        assert started.wait(30)
+        panel._drawing.wait()
+        meanwhile = panel.findings.text, list(panel.listing.options)
+        released.set()
+        panel.wait()
+        assert meanwhile == ("", [])
+        assert "square.mp4" in panel.findings.text
 
 
 @pytest.mark.filterwarnings("ignore:.*is damaged")

@@ -50,9 +50,13 @@ class AuditPanel(Panel[AuditJob]):
             report = self._reports.get(
                 (job, checked), lambda: job.run_many(checked, progress=self._tick)
             )
-        self.evidence.waiting(report is None)
+        self.kind.layout.display = "none" if report is None else None
         if report is None:
+            # The last source's findings must not pass for this one's.
             self.headline.show("Checking...")
+            offer(self.listing, [])
+            self.findings.show("")
+            self.evidence.show(None)
             return
         partial = len(report) < len(entries)
         self.check_all.layout.display = None if partial else "none"
