@@ -1,6 +1,7 @@
 import pickle
 import struct
 import zlib
+from fnmatch import fnmatchcase
 
 import numpy as np
 import pytest
@@ -85,11 +86,25 @@ def test_series_are_not_mixed_and_the_patterns_offered_work(tmp_path, first, sec
         assert shown(vidkit.open(tmp_path, vidkit.decoder("images", pattern=pattern))) == numbers
 
 
+@pytest.mark.parametrize("other", ["{}_mask.png", "{:05}.png", "x{}.png"])
+def test_the_pattern_offered_takes_numbers_of_any_length(tmp_path, other):
+    plain = [f"{n}.png" for n in range(1, 13)]
+    names = plain + [other.format(n) for n in range(1, 12)]
+    save(tmp_path, names)
+    with pytest.raises(OptionError, match="2 series"):
+        vidkit.open(tmp_path)
+    for pattern, numbers in zip(find_series(names), [range(12), range(12, 23)], strict=True):
+        video = vidkit.open(tmp_path, vidkit.decoder("images", pattern=pattern))
+        assert shown(video) == list(numbers)
+
+
 @given(st.sets(st.from_regex(r"[ab0-2_.\[-]{1,6}\.(png|JPG)", fullmatch=True), min_size=1))
 def test_no_numbered_file_is_lost_or_in_two_series(names):
     kept = [name for series in find_series(sorted(names)).values() for name in series]
     numbered = {name for name in names if any(map(str.isdigit, name))}
     assert sorted(kept) == sorted(numbered or names)
+    for pattern, series in find_series(sorted(names)).items():
+        assert all(fnmatchcase(name.lower(), pattern.lower()) for name in series)
 
 
 def test_a_pattern_that_joins_series_warns(tmp_path):

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from itertools import pairwise, takewhile
 
 _NUMBER = re.compile(r"[0-9]+")
+_PADDED = re.compile(r"0[0-9]")
 _DECIMAL = re.compile(r"[0-9]+\.[0-9]+")
 # A date, a time of day or a decimal is one counter, though it is written as several numbers.
 _COUNTER = re.compile(
@@ -37,12 +38,15 @@ def find_series(names: Sequence[str]) -> dict[str, list[str]]:
         each
         for alike in _grouped(numbered, lambda name: tuple(_COUNTER.split(_stem(name))))
         for of_one_type in _split_by_type(alike)
-        for each in _split_by_label(of_one_type)
+        for of_one_padding in _split_by_padding(of_one_type)
+        for each in _split_by_label(of_one_padding)
     ]
     series.sort(key=len, reverse=True)
     patterns: dict[str, list[str]] = defaultdict(list)
+    examples = [(each, (each[0], max(each, key=len))) for each in series[:64]]
     for each in series:
-        patterns[_pattern(each, [other[0] for other in series[:64] if other is not each])] += each
+        others = [name for other, pair in examples if other is not each for name in pair]
+        patterns[_pattern(each, others)] += each
     return dict(patterns)
 
 
@@ -73,6 +77,17 @@ def _split_by_type(names: list[str]) -> list[list[str]]:
     return _grouped(names, lambda name: name.rpartition(".")[2].lower())
 
 
+def _split_by_padding(names: list[str]) -> list[list[str]]:
+    """`9, 10` is one series; `1, 001` is one video extracted twice."""
+    numbers = {name: _NUMBER.findall(_stem(name)) for name in names}
+    written = {tuple(each) for each in numbers.values()}
+    if len({tuple(map(int, each)) for each in written}) == len(written):
+        return [names]
+    padded = {_stem(name) for name in names if any(map(_PADDED.match, numbers[name]))}
+    lengths = set(map(len, padded))
+    return _grouped(names, lambda name: len(_stem(name)) * (len(_stem(name)) in lengths))
+
+
 def _split_by_label(names: list[str]) -> list[list[str]]:
     """`cam1_001, cam2_001` is two series: no one number tells all the files apart."""
     counters = {name: _COUNTER.findall(_stem(name)) for name in names}
@@ -89,12 +104,19 @@ def _pattern(names: list[str], others: list[str]) -> str:
         return glob.escape(names[0])
     start = _common_start(lowered).rstrip("0123456789")
     end = _common_start([name[len(start) :][::-1] for name in lowered])[::-1].lstrip("0123456789")
+    between = len(lowered[0]) - len(start) - len(end)
     start, end = glob.escape(start), glob.escape(end)
-    candidates = [f"{start}*{end}", f"{start}[0-9]*{end}", f"{start}[0-9]*[0-9]{end}"]
-    for pattern in candidates:
+    middles = ["*", "[0-9]*", "*[0-9]", "[0-9]*[0-9]", "[1-9]*", "?" * between]
+    # A pattern that left some of the series out would cost its user frames without a word.
+    complete = [
+        pattern
+        for pattern in (f"{start}{middle}{end}" for middle in middles)
+        if all(fnmatchcase(name, pattern) for name in lowered)
+    ]
+    for pattern in complete:
         if not any(fnmatchcase(other.lower(), pattern) for other in others):
             return pattern
-    return f"{start}{'?' * (len(names[0]) - len(start) - len(end))}{end}"
+    return complete[0]
 
 
 def _common_start(texts: list[str]) -> str:
