@@ -1,5 +1,6 @@
 """A pickle never runs code, and a small one never takes much time or memory."""
 
+import io
 import os
 import pickle
 import pickletools
@@ -19,6 +20,7 @@ from tests.features import python2
 from tests.features.records import football_record, pickled, youtube8m_record
 from vidkit.errors import SourceError
 from vidkit_builtins.features.pickles import opcodes
+from vidkit_builtins.features.pickles.long_text import read_long_text
 from vidkit_builtins.features.pickles.machine import read_pickle
 
 RECONSTRUCT = np.empty(0).__reduce__()[0]
@@ -258,3 +260,14 @@ def test_a_mutated_file_gives_a_result_or_a_vidkit_error(path, content, edits):
             features = vidkit.load_features(path, loader)
             assert features.to_dict()["rgb_data"].dtype == np.float32
             assert features.summary().encode()
+
+
+@given(st.text("a\x7f\x80\xbf\xc0\xffĀ", min_size=1), st.sampled_from([b"", b"\x80", b"\xc3"]))
+@pytest.mark.parametrize("before", [0, 35_995])
+def test_long_text_equals_pythons_own_conversion(before, tail, stray):
+    utf8 = b"a" * before + tail.encode() + stray
+    try:
+        expected = utf8.decode().encode("latin-1")
+    except UnicodeError:
+        expected = None
+    assert read_long_text(io.BytesIO(utf8), len(utf8)).latin1 == expected
