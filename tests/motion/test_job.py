@@ -12,7 +12,7 @@ from PIL import Image
 import vidkit
 from tests.motion import scenes
 from tests.motion.checks import assert_events
-from vidkit.errors import OptionError, SourceError, VidkitWarning
+from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
 from vidkit.jobs.motion import MotionJob
 from vidkit.jobs.motion.cleanup import _dense
 from vidkit.jobs.motion.opening import _median
@@ -41,6 +41,32 @@ def test_a_subtractor_that_needs_several_frames_is_ready_at_the_first(tmp_path):
     motion = vidkit.detect_motion(path, subtractor="knn")
     assert motion.scores[:20].max() == 0
     assert_events(motion, [(20, 39)], slack=0)
+
+
+@pytest.mark.parametrize(
+    ("mask", "scene", "message"),
+    [
+        (np.zeros((180, 320), bool), np.zeros((180, 320, 3), np.uint8), "bool .* from apply"),
+        (np.zeros((180, 320, 3), np.uint8), np.zeros((180, 320, 3), np.uint8), r"3\) from apply"),
+        (np.zeros((180, 320), np.uint8), np.zeros((180, 320, 3)), "float64 .* from background"),
+    ],
+)
+def test_a_subtractor_that_returns_the_wrong_thing_is_named(two_walks, mask, scene, message):
+    class Model(vidkit.BackgroundModel):
+        def apply(self, frame, learning_rate=None):
+            return mask
+
+        def background(self):
+            return scene
+
+    class Careless(vidkit.BackgroundSubtractor):
+        name = "careless"
+
+        def start(self):
+            return Model()
+
+    with pytest.raises(PluginError, match=f"'careless' returned .*{message}"):
+        vidkit.detect_motion(two_walks, subtractor=Careless())
 
 
 def test_there_is_a_mask_for_every_frame_and_scores_are_their_shares(two_walks):

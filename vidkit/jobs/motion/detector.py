@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import numpy as np
 
 from vidkit.components import BackgroundSubtractor, Pixels
-from vidkit.errors import OptionError
+from vidkit.errors import OptionError, PluginError
 from vidkit.files import existing_path
 from vidkit.info import VideoInfo
 from vidkit.jobs.motion.cleanup import Box, Cleaner, Mask
@@ -128,6 +128,7 @@ class Detector:
         self.model = self._job.subtractor.start()
         for _ in range(showings):
             self.model.apply(scene)
+        _check_returned(self._job.subtractor, "background", self.model.background(), scene.shape)
         self._cleaner = Cleaner(self._job, scene, self._watched)
         self.started, self.studied = True, False
 
@@ -150,7 +151,21 @@ def _showings_needed(subtractor: BackgroundSubtractor, scene: Pixels) -> int:
     trial = subtractor.start()
     trial.apply(scene)
     for showings in range(1, _MOST_SHOWINGS):
-        if np.count_nonzero(mask := trial.apply(scene)) < mask.size / 2:
+        mask = np.asarray(trial.apply(scene))
+        _check_returned(subtractor, "apply", mask, scene.shape[:2])
+        if np.count_nonzero(mask) < mask.size / 2:
             return showings
     # More showings do not help a model that has not settled by now.
     return 1
+
+
+def _check_returned(
+    subtractor: BackgroundSubtractor, method: str, returned: object, shape: tuple[int, ...]
+) -> None:
+    found = np.asarray(returned)
+    if (found.dtype, found.shape) != (np.uint8, shape):
+        raise PluginError(
+            f"The subtractor {subtractor.name!r} returned {found.dtype} {found.shape} from "
+            f"{method}; it must return uint8 {shape}, with values from 0 to 255. "
+            "vidkit.testing.check_subtractor tests the rest."
+        )
