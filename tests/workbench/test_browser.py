@@ -4,9 +4,11 @@ import os
 import re
 import shutil
 
+import numpy as np
 import pytest
 
 from tests.workbench.browser import CHROMIUM, open_lab
+from vidkit.testing import write_video
 
 
 @pytest.fixture(scope="module")
@@ -98,6 +100,13 @@ def test_motion(lab, expect):
     lab.page.mouse.click(*lab.place(layer, 0.6, 0.2))
     lab.page.mouse.dblclick(*lab.place(layer, 0.4, 0.8))
     expect(command).to_contain_text(re.compile(r"--ignore '\[\[(\[[\d., ]+\](, )?){3}\]\]'"))
+
+    write_video(lab.folder / "phone.mp4", np.full((10, 320, 180, 3), 90, np.uint8))
+    lab.panel.get_by_role("button", name="Clear").click()
+    lab.type("source", "phone.mp4")
+    views = [lab.figure(name) for name in ("Mask", "Frame", "Background")]
+    expect(lab.panel.locator(".vk-upright")).to_be_visible()
+    assert len({round(view.bounding_box()["y"]) for view in views}) == 1
 
 
 def test_features(lab):

@@ -106,6 +106,8 @@ class MotionPanel(Player[MotionJob]):
         ]
 
     def _draw_frame(self, job: MotionJob, entry: Entry, footage: Footage, frame: Frames) -> bool:
+        upright = footage.info.height > footage.info.width
+        (self._stage.add_class if upright else self._stage.remove_class)("vk-upright")
         self.regions.show(frame, job)
         kept, block = self._kept_job, int(frame.indices) // _BLOCK
         shown = self._preview(job, footage, block)

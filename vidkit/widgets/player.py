@@ -58,7 +58,7 @@ class Player(Panel[J]):
             self._release()
             self._footage = footage = Footage(entry.path, decoder)
             self.scrubber.span(footage.info.frame_count, footage.info.fps)
-            self.about.show(" ".join([footage.video("screen").summary(), *footage.info.damage]))
+            self.about.show("\n".join([footage.video("screen").summary(), *footage.info.damage]))
         return footage
 
     def _read_around(self, footage: Footage, index: int) -> None:
