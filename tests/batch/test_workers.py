@@ -134,21 +134,22 @@ Worker().call(suspend_the_parent, timeout_seconds=3)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux only")
-def test_forked_workers_take_their_thread_limits_and_leave_their_siblings_alone():
+@pytest.mark.parametrize("count", ["1", "2"])
+def test_forked_workers_take_their_thread_limits_and_leave_their_siblings_alone(count):
     script = """
-import os, threadpoolctl
+import os, sys, threadpoolctl
 from vidkit.workers import run_isolated, spare
 
 def look(item, progress):
     pools = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
     return os.getpid(), os.environ["NUMBA_NUM_THREADS"], pools, spare.take_spare()
 
-spare.fork_spares(2)
+spare.fork_spares(count := int(sys.argv[1]))
 forked = {each.pid for each in spare._spares}
-for _, (pid, *seen) in run_isolated(look, range(4), workers=2, threads=1):
+for _, (pid, *seen) in run_isolated(look, range(4), workers=count, threads=1):
     assert pid in forked and seen == ["1", {1}, None], seen
 """
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+    assert subprocess.run([sys.executable, "-c", script, count], check=False).returncode == 0
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="a setting of glibc's")

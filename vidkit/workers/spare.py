@@ -14,7 +14,7 @@ from vidkit.workers.child import serve
 class Forked:
     """As much of `subprocess.Popen` as a worker needs."""
 
-    def __init__(self) -> None:
+    def __init__(self, inherited_threads: int) -> None:
         requests, answers = os.pipe(), os.pipe()
         gc.freeze()  # Collecting would touch, and so copy, every page that the two share.
         self.pid = os.fork()
@@ -27,7 +27,7 @@ class Forked:
                     os.close(descriptor)
                 while sibling := take_spare():
                     sibling.close()
-                _adopt_limits()
+                _adopt_limits(inherited_threads)
                 serve(answers[1])
             finally:
                 os._exit(1)
@@ -66,23 +66,32 @@ class Forked:
 _spares: list[Forked] = []
 
 
-def _adopt_limits() -> None:
+def _adopt_limits(inherited_threads: int) -> None:
     # Unbuffered, to leave the first call in the pipe. The limits are small enough to arrive whole.
     with os.fdopen(0, "rb", buffering=0, closefd=False) as requests:
         os.environ.update(pickle.load(requests))
     threads = os.environ.get("OMP_NUM_THREADS", "")
-    if threads.isdecimal():
-        from threadpoolctl import threadpool_limits
+    if threads.isdecimal() and int(threads) != inherited_threads:
+        _limit_loaded_libraries(int(threads))
 
-        threadpool_limits(int(threads))  # NumPy read the environment before the fork.
+
+def _limit_loaded_libraries(threads: int) -> None:
+    """NumPy has already read the environment."""
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(threads)
 
 
 def fork_spares(count: int) -> None:
     """Fork the next workers now, if that is safe."""
     used_libraries = {"av", "cv2", "numba", "torch", "cupy"} & sys.modules.keys()
     if sys.platform == "linux" and threading.active_count() == 1 and not used_libraries:
+        threads = len(os.sched_getaffinity(0))
+        if count > 1:
+            # Once here: in each child, it would wake OpenBLAS's thread for every core.
+            _limit_loaded_libraries(threads := 1)
         for _ in range(count):
-            _spares.append(Forked())
+            _spares.append(Forked(threads))
 
 
 def take_spare() -> Forked | None:
