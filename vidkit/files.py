@@ -20,7 +20,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 def existing_path(source: Source) -> Path:
     """The absolute path of a file or folder that is there."""
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
-        raise OptionError(f"source={source!r:.200} is not a path.", option="source")
+        given = "Empty text" if isinstance(source, str) else f"A {type(source).__name__}"
+        raise OptionError(f"{given} is not a path. Give the file's path.", option="source")
     path = Path(os.path.expanduser(source)).absolute()  # noqa: PTH111 - leaves `~name.mp4` alone
     try:
         found, regular = path.exists(), path.is_file() or path.is_dir()
@@ -42,7 +43,10 @@ def whole(path: Path) -> Iterator[Path]:
     try:
         made = stage / path.name
         yield made
-        if made.is_dir() and path.is_dir():
+        if path.exists() and made.is_dir() != path.is_dir():
+            there, wanted = ("folder", "file") if path.is_dir() else ("file", "folder")
+            raise OptionError(f"{path} is a {there}, and the output is a {wanted}. Name another.")
+        if path.is_dir():
             path.rename(stage / ("old" if path.name != "old" else "older"))
         made.replace(path)
     finally:

@@ -50,6 +50,7 @@ def _explain(model: type[Options], error: ValidationError) -> OptionError:
         message = f"{owner} needs the option {option!r}."
     else:
         rule = str(cause or first["msg"]).rstrip(".")
-        value = f"{option}={first['input']!r:.200} is not allowed. " if option else ""
+        place = "".join(f"[{part}]" for part in first["loc"][1:] if isinstance(part, int))
+        value = f"{option}{place}={first['input']!r:.200} is not allowed. " if option else ""
         message = f"{owner}: {value}{rule}."
     return OptionError(message, option=option)

@@ -143,7 +143,7 @@ class Video(Shown):
         info = self.info
         rate = f"{info.fps:.5g} fps" + (" on average" if info.variable_rate else "")
         return (
-            f"{info.name}: {len(self)} frames of {info.width}x{info.height}, {rate}, "
+            f"{info.name}: {len(self)} frame{'s' * (len(self) != 1)} of {info.width}x{info.height}, {rate}, "
             f"{info.duration_seconds:.2f} s, read by {self.decoder.name}"
         )
 

@@ -52,6 +52,20 @@ def test_a_lost_frame_keeps_its_index_and_raises(awkward, tmp_path, threads):
         assert read_number(video[45]) == 45
 
 
+@pytest.mark.parametrize("name", ["b_frames.mp4", "no_b_frames.mp4", "hevc_open_gop.mp4"])
+@pytest.mark.parametrize("last", [0, 4])
+def test_a_lost_beginning_moves_no_later_frame(awkward, tmp_path, name, last):
+    source = awkward(name)[0]
+    packets = spans(source)
+    start, end = packets[0][0], sum(packets[last])
+    video, frames, warned = read_what_is_left(
+        overwritten(source, tmp_path, start, bytes(end - start))
+    )
+    assert (len(video), warned) == (COUNT, [VidkitWarning])
+    assert [read_number(frame) for frame in frames.values()] == list(frames)
+    assert set(frames) >= set(range(15, COUNT))
+
+
 @pytest.mark.parametrize("threads", [1, 2, 4])
 def test_a_patched_up_frame_is_never_passed_off(tmp_path, threads):
     """The second half of a picture is missing, which only decoding reveals."""

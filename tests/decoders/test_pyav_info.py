@@ -40,6 +40,11 @@ def test_variable_rate_keeps_real_times(awkward):
         assert [read_number(frame) for frame in video.at([0.5, 2.05, 4.5])] == [15, 40, 70]
 
 
+def test_xvids_filler_packets_take_no_time(shared):
+    info = info_of(shared / "real/videos/RATRACE_wave_f_nm_np1_fr_goo_37.avi")
+    assert (info.frame_count, info.fps, info.variable_rate) == (72, 30, False)
+
+
 def test_header_and_real_counts_are_both_reported(awkward):
     info = info_of(awkward("overstated_count.avi")[0])
     assert (info.header_frame_count, info.frame_count, info.damage) == (900, 90, ())

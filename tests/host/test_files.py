@@ -2,6 +2,7 @@ import csv
 
 import pytest
 
+from vidkit.errors import OptionError
 from vidkit.files import whole, write_csv
 
 
@@ -11,6 +12,13 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
         scratch.write_text("half")
         raise OSError("full")
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("a.txt", "old")]
+
+
+def test_a_file_does_not_replace_a_folder(tmp_path):
+    (tmp_path / "kept").mkdir()
+    with pytest.raises(OptionError, match="kept is a folder"), whole(tmp_path / "kept") as scratch:
+        scratch.write_text("new")
+    assert (tmp_path / "kept").is_dir()
 
 
 def test_text_cannot_become_a_formula_and_numbers_stay_numbers(tmp_path):

@@ -49,7 +49,10 @@ def frame_times(
 
 def _stamps(packets: Packets, shown: Integers) -> Ticks | None:
     """A timestamp for each frame. Only their sorted values matter, so dts serves too."""
-    pts, dts = packets.pts[shown], packets.dts[shown]
+    # Xvid and DivX fill their B-frames' delay with one-byte packets, which take no real time.
+    fillers = int(np.argmax(np.append(packets.size[1:MOST_REORDERED] > 1, True)))
+    timed_by = np.maximum(shown, fillers) if shown[0] == 0 and 1 not in shown[:2] else shown
+    pts, dts = packets.pts[timed_by], packets.dts[timed_by]
     for stamps in (pts, dts):
         if (stamps != MISSING).all():
             return stamps.astype(np.float64)

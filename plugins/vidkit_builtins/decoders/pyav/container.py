@@ -25,8 +25,8 @@ _MOST_ERRORS_IN_A_ROW = 100
 def open_file(path: Path) -> BinaryIO:
     if path.is_dir():
         raise SourceError(
-            f"{path.name} is a folder, and not one of frames alone. Name a video in it, "
-            'or read its pictures with decoder="images".'
+            f"{path.name} is a folder that holds no frames, or videos too. Name a video, "
+            'or read a folder\'s pictures with decoder="images".'
         )
     try:
         return path.open("rb", buffering=0)

@@ -69,11 +69,16 @@ def from_headers(packets: Packets, first_shown: int, reorder_depth: int) -> Inde
         return None
     broken, is_entry = packets.flagged(BROKEN), packets.flagged(ENTRY)
     is_picture = ~packets.flagged(SILENT)
-    # Without an earlier entry, nothing before the first frame's packet can be shown.
     start = int(np.argmax(is_picture))
-    if is_entry[first_shown] or not is_entry[start]:
-        start = first_shown
-    if not is_entry[start] or broken[first_shown] or broken[start:].mean() > 0.5:
+    # Frames lost with a garbled first keyframe keep their places, like any other lost frames.
+    has_lost_head = bool(broken[start] and packets.flags[start] & KEYFRAME)
+    if not has_lost_head:
+        # Without an earlier entry, nothing before the first frame's packet can be shown.
+        if is_entry[first_shown] or not is_entry[start]:
+            start = first_shown
+        if not is_entry[start] or broken[first_shown]:
+            return None
+    if broken[start:].mean() > 0.5:
         return None
     is_picture[:start] = False
     if ends_mid_packet(packets):
@@ -83,7 +88,8 @@ def from_headers(packets: Packets, first_shown: int, reorder_depth: int) -> Inde
         return None
 
     is_shown = ~packets.flagged(DISCARD)[pictures]
-    is_shown[: np.argmax(pictures == first_shown)] = False
+    if not has_lost_head:
+        is_shown[: np.argmax(pictures == first_shown)] = False
     frames_before: Integers = np.cumsum(is_shown) - is_shown
     later_entries = is_entry[pictures] & (pictures > 0)
     return Index(

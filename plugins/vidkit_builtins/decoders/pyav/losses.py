@@ -48,6 +48,9 @@ def scan_for_losses(session: Session) -> tuple[Packets, list[str]]:
             packets.flags[-1] |= BROKEN
     elif kind.startswith(("mov", "avi")):
         holes = _listed_but_unread(session, packets)
+        # FFmpeg takes the keyframe flag off a packet that it cannot parse.
+        if len(listed := session.stream.index_entries) and listed[0].is_keyframe:
+            packets.flags[0] |= KEYFRAME
         is_cut_off |= len(packets) in holes
     if is_cut_off:
         holes = [number for number in holes if number < len(packets)]
