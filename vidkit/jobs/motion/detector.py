@@ -163,7 +163,7 @@ def _check_returned(
     subtractor: BackgroundSubtractor, method: str, returned: object, shape: tuple[int, ...]
 ) -> None:
     found = np.asarray(returned)
-    if (found.dtype, found.shape) != (np.uint8, shape):
+    if found.dtype != np.uint8 or found.shape != shape:
         raise PluginError(
             f"The subtractor {subtractor.name!r} returned {found.dtype} {found.shape} from "
             f"{method}; it must return uint8 {shape}, with values from 0 to 255. "
