@@ -165,3 +165,9 @@ def test_a_child_reuses_the_memory_of_its_last_call():
     with Worker() as worker:
         first, _, third = (worker.call(page_faults) for _ in range(3))
     assert third <= first / 10
+
+
+@pytest.mark.parametrize("workers", [0, "2"])
+def test_a_worker_count_that_is_no_count_is_refused(workers):
+    with pytest.raises(OptionError, match="whole number from 1"):
+        next(run_isolated(print, [1], workers=workers))

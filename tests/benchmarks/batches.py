@@ -40,7 +40,7 @@ def a_clip(folder):
     return numbered_video(folder / "clip.mp4", 300, height=256, width=340)
 
 
-def scaling(folder, count=140):
+def scaling(folder, count=400):
     clip, out = a_clip(folder), folder / "out"
     (data := folder / "data").mkdir()
     for number in range(count):

@@ -7,7 +7,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from vidkit.errors import VidkitError
+from vidkit.errors import OptionError, VidkitError
 from vidkit.workers.worker import Worker, pack
 
 Item = TypeVar("Item")
@@ -38,6 +38,8 @@ def run_isolated(
 
     A worker is one core: it has one thread, unless there are fewer items than cores.
     """
+    if workers is not None and (not isinstance(workers, int) or workers < 1):
+        raise OptionError(f"workers={workers!r} must be a whole number from 1.", option="workers")
     items = list(items)
     pack(function)  # What cannot be sent is the caller's error, not each item's.
     threads = threads or _thread_share(len(items))

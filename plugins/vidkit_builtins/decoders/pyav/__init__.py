@@ -27,5 +27,5 @@ class PyAVDecoder(vidkit.Decoder):
 
         # Frame threads spend much of their time waiting for each other.
         cores = usable_cores()
-        threads = self.threads or min(2 * cores - 1, _MOST_AUTOMATIC_THREADS)
+        threads = self.threads or (min(2 * cores, _MOST_AUTOMATIC_THREADS) if cores > 1 else 1)
         return PyAVReader(source, threads, keep_concealed=self.keep_concealed)

@@ -37,7 +37,9 @@ def read_pickle(path: Path, fields: Collection[str] = ()) -> Any:
         except EOFError:
             problem = "is cut off, or claims more data than it has. Fetch it again"
         except _MALFORMED as error:
-            problem = f"is damaged or not a pickle: {error!s:.300}"
+            problem = (
+                f"is damaged or not a pickle: {error!s:.300}. Features are pickles or TFRecords"
+            )
     field = next((text for text in map(as_text, reversed(machine.stack)) if text in fields), None)
     raise SourceError(f"{path.name}{f', at {field!r},' if field else ''} {problem}.")
 
