@@ -142,8 +142,9 @@ class Video(Shown):
     def summary(self) -> str:
         info = self.info
         rate = f"{info.fps:.5g} fps" + (" on average" if info.variable_rate else "")
+        frames = "1 frame" if len(self) == 1 else f"{len(self)} frames"
         return (
-            f"{info.name}: {len(self)} frame{'s' * (len(self) != 1)} of {info.width}x{info.height}, {rate}, "
+            f"{info.name}: {frames} of {info.width}x{info.height}, {rate}, "
             f"{info.duration_seconds:.2f} s, read by {self.decoder.name}"
         )
 
