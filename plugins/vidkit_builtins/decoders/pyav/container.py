@@ -103,7 +103,7 @@ def main_stream(container: InputContainer, name: str) -> VideoStream:
 
 
 def has_format_flag(container: InputContainer, flags: av.format.Flags) -> bool:
-    return bool(cast(int, container.format.flags) & flags.value)
+    return bool(container.format.flags & cast(int, flags.value))
 
 
 def demux(container: InputContainer, *streams: Stream) -> Iterator["av.Packet[Any]"]:

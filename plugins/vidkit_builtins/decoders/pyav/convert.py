@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import cast
 
 import av
 import numpy as np
@@ -102,5 +103,5 @@ def _reduced(frame: av.VideoFrame, size: Size) -> av.VideoFrame:
 
 
 def _samples(plane: VideoPlane) -> NDArray[np.uint8]:
-    rows = np.frombuffer(plane, np.uint8).reshape(plane.height, plane.line_size)
+    rows = np.frombuffer(cast(memoryview, plane), np.uint8).reshape(plane.height, plane.line_size)
     return rows[:, : plane.width]
