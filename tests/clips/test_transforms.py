@@ -97,7 +97,7 @@ def test_regions_are_where_the_crops_came_from(crop):
     [
         ({"crop_size": 300}, "does not fit in short_side=256"),
         ({"short_side": 10**6}, "less than or equal to 4320"),
-        ({"std": (1, 0, 1)}, "std="),
+        ({"std": (1, 0, 1)}, r"std\[1\]=0"),
         ({"mean": (123.7, 116.3, 103.5)}, "less than or equal to 1"),
     ],
 )
