@@ -11,6 +11,7 @@ from pathlib import Path
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PATIENCE_MS = 60_000
+_SETTLE_MS = 2_000
 
 _LOOPBACK_ONLY = [
     "--disable-background-networking",
@@ -111,8 +112,15 @@ class Lab:
             }""",
             arg=f"{name}.ipynb",
         )
+        # The widget manager first asks a new kernel for its widgets, and shows no sign when done.
+        self.page.wait_for_timeout(_SETTLE_MS)
         self.command("notebook:run-all-cells")
-        self.panel.scroll_into_view_if_needed()
+        try:
+            self.panel.scroll_into_view_if_needed()
+        except Exception as error:
+            outputs = self.page.locator(".jp-OutputArea-output:visible").all_inner_texts()
+            error.add_note(f"The notebook shows: {outputs}")
+            raise
 
     def rerun_result(self):
         self.page.locator(".jp-InputArea-editor", has_text="result = panel.run()").click()
