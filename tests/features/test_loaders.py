@@ -196,3 +196,27 @@ def test_a_named_loader_never_falls_back(load):
 
 def test_a_strangers_id_cannot_steer_the_terminal(load):
     assert load(youtube8m_record(video="a\x1b[2J\ud800")).ids == [r"a\x1b[2J\ud800"]
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 5])
+@pytest.mark.parametrize(
+    ("kind", "extra"),
+    [
+        ("football_action", {"nframes": 6}),
+        ("football_action", {"feature": "tsm"}),
+        ("football_action", {"times": list(range(30_000))}),
+        ("youtube8m", {"label_info": {"label": 3}}),
+        ("youtube8m", {"audio_feature": "vggish"}),
+    ],
+)
+def test_the_order_of_keys_has_no_say_in_the_choice(tmp_path, kind, extra, protocol):
+    make, plain = KINDS[kind]
+    for record in (extra | make(), make() | extra):
+        features = vidkit.load_features(pickled(tmp_path / "a.pkl", record, protocol))
+        assert features.loader.name == kind
+        assert_same(features, plain(record))
+
+
+def test_an_incomplete_record_is_explained_in_its_own_terms(load):
+    with pytest.raises(SourceError, match="'audio_feature' is missing"):
+        load({"nframes": 6} | football_record(audio_feature=...))

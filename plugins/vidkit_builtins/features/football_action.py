@@ -7,7 +7,7 @@ from typing import Any
 import vidkit
 from vidkit_builtins.features.fields import Fields
 from vidkit_builtins.features.padded import PaddedLoader
-from vidkit_builtins.features.pickles.records import first_key, pickled_records
+from vidkit_builtins.features.pickles.records import mentioned_keys, pickled_records
 
 _STREAMS = {"rgb": ("image_feature", 2048), "audio": ("audio_feature", 1024)}
 _FIELDS = ("image_feature", "audio_feature", "label_info")
@@ -21,8 +21,13 @@ class FootballActionLoader(PaddedLoader):
 
     @classmethod
     def claims(cls, path: Path) -> bool:
-        # Meeting a key of YouTube-8M's ends the search before its arrays are read.
-        return first_key(path, (*_FIELDS, "nframes", "feature")) in _FIELDS
+        found = set()
+        for key in mentioned_keys(path, (*_FIELDS, "feature")):
+            found.add(key)
+            if all(field in found for field, _ in _STREAMS.values()):
+                return True
+        # An incomplete record is ours to explain, unless it has YouTube-8M's `feature`.
+        return bool(found) and "feature" not in found
 
     def _read(self, path: Path) -> Iterator[tuple[Fields, vidkit.FeatureRecord]]:
         for fields in pickled_records(path, _FIELDS):

@@ -68,8 +68,11 @@ _OPCODES = {
 }
 
 
-def opcodes(file: BinaryIO) -> Iterator[tuple[str, Any]]:
-    """Each opcode's name and argument, up to `STOP`. Raises `EOFError` or `ValueError` too."""
+def opcodes(file: BinaryIO, *, skim: bool = False) -> Iterator[tuple[str, Any]]:
+    """Each opcode's name and argument, up to `STOP`. Raises `EOFError` or `ValueError` too.
+
+    `skim` leaves out those with a long argument, such as an array's data.
+    """
     read, file_size = file.read, os.fstat(file.fileno()).st_size
     for _ in range(MOST_OPCODES):
         code = read(1)
@@ -81,7 +84,9 @@ def opcodes(file: BinaryIO) -> Iterator[tuple[str, Any]]:
                 return
             yield name, None
         elif name in _LINES:
-            yield name, convert(b"\n".join([_line(file) for _ in range(size)]))
+            raw = b"\n".join([_line(file) for _ in range(size)])
+            if not (skim and len(raw) > _LONG_TEXT_BYTES):
+                yield name, convert(raw)
         else:
             raw = read(size)
             if name in _COUNTED and len(raw) == size:
@@ -89,6 +94,9 @@ def opcodes(file: BinaryIO) -> Iterator[tuple[str, Any]]:
                 # `read` would take the memory first, and find the file short afterwards.
                 if size > file_size:
                     raise EOFError
+                if skim and size > _LONG_TEXT_BYTES:
+                    file.seek(size, os.SEEK_CUR)
+                    continue
                 if convert is _text and size > _LONG_TEXT_BYTES:
                     yield name, read_long_text(file, size)
                     continue

@@ -17,7 +17,6 @@ _MOST_RECORDS = 100_000
 # Two bytes of a pickle can repeat a whole record, and each repeat costs work and memory.
 _MOST_REPEATED_BYTES = 1 << 30
 _BYTES_PER_ITEM = 500
-_LONGEST_GLANCE = 20_000
 
 
 def pickled_records(path: Path, fields: Collection[str]) -> Iterator[Fields]:
@@ -38,13 +37,12 @@ def pickled_records(path: Path, fields: Collection[str]) -> Iterator[Fields]:
         yield Fields(item, path, position)
 
 
-def first_key(path: Path, keys: Collection[str]) -> str | None:
-    """Whichever of `keys` comes first in a pickle, found without building anything."""
+def mentioned_keys(path: Path, keys: Collection[str]) -> Iterator[str]:
+    """Each of `keys` as it comes in a pickle, found without building anything."""
     with suppress(OSError, EOFError, ValueError, UnreadableError), path.open("rb") as file:
-        for _, (_, argument) in zip(range(_LONGEST_GLANCE), opcodes(file), strict=False):
-            if (text := as_text(argument)) in keys:
-                return text
-    return None
+        for _, argument in opcodes(file, skim=True):
+            if argument and (text := as_text(argument)) and text in keys:
+                yield text
 
 
 def _as_record(item: object, where: str) -> dict[str, Any]:
