@@ -42,7 +42,7 @@ class Frames(Shown):
     def __getitem__(self, key: Any) -> "Frames":
         try:
             places = np.asarray(np.arange(self.indices.size).reshape(self.indices.shape)[key])
-        except IndexError as error:
+        except (IndexError, TypeError, ValueError) as error:
             raise FrameIndexError(
                 f"{key!r} selects no frames among {self.indices.size}. "
                 "To index pixels, use np.asarray(frames)."

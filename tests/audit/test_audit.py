@@ -177,3 +177,17 @@ def test_the_command_writes_the_same_rows(report, folder, tmp_path):
     assert stored["files"] == [report[name].to_dict() for name in names]
     saved = FileAudit.load(tmp_path / "variable_rate.mp4.audit")
     assert saved.findings[1].jpeg() == report["variable_rate.mp4"].findings[1].jpeg()
+
+
+def test_a_report_is_indexed_like_a_list(report):
+    assert list(reversed(report)) == list(report.files[::-1])
+    assert report[1:3].rows == report.rows[1:3]
+    for part, key, message in [
+        (report[:2], 5, "2 files. Give a whole number from 0 to 1"),
+        (report[:2], 0.5, "whole number"),
+        (report[:2], slice("a"), "whole numbers"),
+        (report[:0], 0, "0 files"),
+    ]:
+        with pytest.raises(vidkit.VidkitError, match=message) as caught:
+            part[key]
+        assert isinstance(caught.value, IndexError)

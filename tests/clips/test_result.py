@@ -60,3 +60,12 @@ def test_the_summary(numbered):
         "numbered.mp4: 2 clips of 16 frames at 112x112, from frames 0 to 292 (0.00 to 9.73 s)\n"
         "data is float32 (2, 3, 16, 112, 112), not normalised; read by pyav"
     )
+
+
+@pytest.mark.parametrize("row", [2, -3, 0.5, slice(1), None])
+def test_pixels_of_a_row_that_is_not_there(numbered, row):
+    clips = vidkit.sample_clips(numbered, sampler=Chooses(frames=[[1], [2]]))
+    np.testing.assert_array_equal(clips.pixels(np.int64(-1)), clips.pixels(1))
+    with pytest.raises(vidkit.VidkitError, match=r"2 rows.*from 0 to 1") as caught:
+        clips.pixels(row)
+    assert isinstance(caught.value, IndexError)

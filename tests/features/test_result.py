@@ -188,3 +188,20 @@ def test_rival_claims_and_wrong_records_name_the_plugin(with_loader, tmp_path):
         vidkit.load_features(path)
     with pytest.raises(PluginError, match="'stranger' must yield"):
         vidkit.load_features(path, "stranger")
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        (slice("a", "b"), "whole numbers"),
+        (slice(0.5, 2), "whole numbers"),
+        (slice(0, 2, 0), "a step other than 0"),
+        (slice(5, 9), "selects none of shard.pkl's 3 records"),
+        ((slice(0, 2), "rgb_data"), "whole number"),
+        (-4, "from 0 to 2"),
+    ],
+)
+def test_a_malformed_selection_is_explained(shard, key, message):
+    with pytest.raises(vidkit.VidkitError, match=message) as caught:
+        shard[key]
+    assert isinstance(caught.value, IndexError)

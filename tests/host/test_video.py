@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import vidkit
-from vidkit.errors import DamagedFrameError, OptionError, SourceError, VidkitWarning
+from vidkit.errors import DamagedFrameError, FrameIndexError, OptionError, SourceError, VidkitWarning
 from vidkit.testing import paint_number, read_number
 
 
@@ -51,6 +51,9 @@ def test_frames_slice_with_their_numbers(video):
     part = video[10:20][::-3]
     assert part.indices.tolist() == [read_number(frame) for frame in part] == [19, 16, 13, 10]
     assert repr(part[1]) == "Frame 16 at 0.533 s, 128x96"
+    for key in (4, slice("a"), slice(0, 2, 0)):
+        with pytest.raises(FrameIndexError, match="selects no frames among 4"):
+            part[key]
 
 
 def test_chunks_cover_the_video(video):

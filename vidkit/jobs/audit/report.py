@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 from vidkit.errors import OptionError
 from vidkit.files import Source, whole, write_csv
@@ -12,6 +12,7 @@ from vidkit.jobs.audit.findings import COLUMNS, FORMAT_VERSION, KINDS, FileAudit
 from vidkit.jobs.audit.table import html_table, worst_first
 from vidkit.options import suggest
 from vidkit.pictures.shown import Shown
+from vidkit.positions import checked_position, checked_slice
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -32,9 +33,16 @@ class AuditReport(Shown):
     def __iter__(self) -> Iterator[FileAudit]:
         return iter(self.files)
 
-    def __getitem__(self, key: int | str) -> FileAudit:
+    @overload
+    def __getitem__(self, key: int | str) -> FileAudit: ...
+    @overload
+    def __getitem__(self, key: slice) -> "AuditReport": ...
+    def __getitem__(self, key: int | str | slice) -> "FileAudit | AuditReport":
+        among = f"the report's {len(self)} files"
+        if isinstance(key, slice):
+            return AuditReport(self.files[checked_slice(key, among)])
         if not isinstance(key, str):
-            return self.files[key]
+            return self.files[checked_position(key, len(self), among)]
         found = [file for file in self if key in (file.name, str(file.path))]
         if len(found) != 1:
             raise OptionError(f"{len(found)} files are named {key!r}. Give a name or a whole path.")

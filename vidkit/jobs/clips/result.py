@@ -14,6 +14,7 @@ from vidkit.jobs.clips.libraries import require
 from vidkit.jobs.clips.model.prediction import Prediction
 from vidkit.jobs.clips.normalization import Normalization, renormalized
 from vidkit.jobs.job import Result
+from vidkit.positions import checked_position
 
 if TYPE_CHECKING:
     import torch
@@ -80,7 +81,8 @@ class Clips(Result):
 
     def pixels(self, clip: int = 0) -> Pixels:
         """One row as RGB `(T, H, W, 3)` to look at, with its normalisation undone."""
-        values = renormalized(self.data[clip], have=self.normalization, want=None)
+        row = checked_position(clip, len(self), f"the {len(self)} rows of {self.name}'s clips")
+        values = renormalized(self.data[row], have=self.normalization, want=None)
         low, high = float(values.min()), float(values.max())
         # A transform may use another range without declaring it.
         if low < -0.01 or high > 1.01:

@@ -18,6 +18,7 @@ from vidkit.jobs.features.columns import Column, columns_of, stacked
 from vidkit.jobs.features.npz import write_npz
 from vidkit.jobs.job import Progress, Result
 from vidkit.options import suggest
+from vidkit.positions import PositionError, checked_position, checked_slice
 from vidkit.records import FeatureRecord
 from vidkit.registry import describe
 
@@ -27,10 +28,6 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 _MOST_LABELS_SHOWN = 15
-
-
-class RecordIndexError(VidkitError, IndexError):
-    """A record's number lies outside the file."""
 
 
 class ArrayNameError(VidkitError, LookupError):
@@ -64,11 +61,13 @@ class Features(Result):
     def __getitem__(self, key: str | int | slice) -> NDArray[Any] | Self:
         if isinstance(key, str):
             return self._array(key)
-        if isinstance(key, slice) and self.records[key]:
-            return replace(self, records=self.records[key], single=False)
-        if isinstance(key, int | np.integer) and -len(self) <= key < len(self):
-            return replace(self, records=(self.records[key],), single=True)
-        raise RecordIndexError(f"{key!r} selects none of {self.name}'s {len(self)} records.")
+        among = f"{self.name}'s {len(self)} records"
+        if not isinstance(key, slice):
+            record = self.records[checked_position(key, len(self), among)]
+            return replace(self, records=(record,), single=True)
+        if records := self.records[checked_slice(key, among)]:
+            return replace(self, records=records, single=False)
+        raise PositionError(f"{key!r} selects none of {among}. A shard needs at least one.")
 
     def __contains__(self, key: object) -> bool:
         return key in self._columns
