@@ -162,7 +162,19 @@ class BackgroundModel(ABC):
 
     def apply_many(self, frames: Any, learning_rate: float | None = None) -> Any:
         """`apply` on each frame in turn, giving `(N, H, W)`."""
-        return np.stack([self.apply(frame, learning_rate) for frame in np.asarray(frames)])
+        frames = np.asarray(frames)
+        self.check_stack(frames.shape)
+        return np.stack([self.apply(frame, learning_rate) for frame in frames])
+
+    @staticmethod
+    def check_stack(shape: Sequence[int]) -> None:
+        """For overrides of `apply_many`: refuse a shape that one frame could have."""
+        if len(shape) == 3 and shape[0] and shape[2] in (1, 3, 4):
+            raise OptionError(
+                f"apply_many got the shape {tuple(shape)}, which looks like one frame (H, W, C), "
+                "not a stack. Give one frame to apply. If these are grey frames of width "
+                f"{shape[2]}, give them a channel axis: frames[..., None]."
+            )
 
     @abstractmethod
     def background(self) -> Any:

@@ -91,3 +91,15 @@ def test_gpu_frames_are_refused_on_the_cpu(emulated):
     model = vidkit.subtractor("mog2", device="cpu").start()
     with pytest.raises(OptionError, match="on a GPU"):
         model.apply(emulated.asarray(footage()[0]))
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_one_frame_is_not_taken_for_a_stack_of_narrow_ones(start, channels):
+    array = np.random.default_rng(0).integers(0, 256, (9, 5, channels), np.uint8)
+    model = start()
+    for apply_many in (type(model).apply_many, vidkit.BackgroundModel.apply_many):
+        with pytest.raises(OptionError, match=r"one frame.* apply\b.*frames\[\.\.\., None\]"):
+            apply_many(model, array)
+    narrow = [model.apply(frame) for frame in array]
+    np.testing.assert_array_equal(start().apply_many(array[..., None]), narrow)
+    assert start().apply_many(array[None]).shape == (1, 9, 5)

@@ -76,6 +76,7 @@ class KNNModel(vidkit.BackgroundModel):
 
     def apply_many(self, frames: Any, learning_rate: float | None = None) -> NDArray[Any]:
         frames = host_array(frames)
+        self.check_stack(frames.shape)
         check_frames(frames, ("uint8",))
         masks = np.empty(frames.shape[:3], np.uint8)
         for place, frame in enumerate(frames):

@@ -56,11 +56,15 @@ class MOG2Model(vidkit.BackgroundModel):
         self._just_loaded = False
 
     def apply(self, frame: Any, learning_rate: float | None = None) -> Any:
-        return self.apply_many(self._array(frame)[None], learning_rate)[0]
+        return self._apply_stack(self._array(frame)[None], fixed_rate(learning_rate))[0]
+
+    def apply_many(self, frames: Any, learning_rate: float | None = None) -> Any:
+        frames = self._array(frames)
+        self.check_stack(frames.shape)
+        return self._apply_stack(frames, fixed_rate(learning_rate))
 
     @_in_turn
-    def apply_many(self, frames: Any, learning_rate: float | None = None) -> Any:
-        frames, rate = self._array(frames), fixed_rate(learning_rate)
+    def _apply_stack(self, frames: Any, rate: float | None) -> Any:
         masks = self._update(self._mixtures_for(frames, rate), frames, rate)
         if _restarts(rate):  # Not only the first frame, but each of them, starts the model again.
             for place in range(1, len(frames)):
