@@ -15,7 +15,7 @@ from vidkit.batch.manifest import Record
 from vidkit.batch.summary import BatchSummary
 from vidkit.errors import OptionError, SourceError
 from vidkit.testing import demo_features, numbered_video
-from vidkit.workers import usable_cores
+from vidkit.workers.cores import affinity_cores
 
 pytestmark = pytest.mark.usefixtures("plugin")
 
@@ -215,11 +215,11 @@ def test_outputs_among_the_sources_do_not_become_sources(tmp_path):
 
 def test_workers_share_the_cores_and_a_lone_source_gets_them_all(tmp_path, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    many = dataset(tmp_path / "many", **{f"v{n}": n for n in range(usable_cores() + 1)})
+    many = dataset(tmp_path / "many", **{f"v{n}": n for n in range(affinity_cores() + 1)})
     run_batch("clips", many, tmp_path / "a", workers=2)
     run_batch("clips", many / "v0.moody", tmp_path / "b")
     run_batch("clips", many / "v0.moody", tmp_path / "c", threads=5)
-    assert [int(each["threads"]) for each in openings(many, "v0")] == [1, usable_cores(), 5]
+    assert [int(each["threads"]) for each in openings(many, "v0")] == [1, affinity_cores(), 5]
 
 
 CELL = '''

@@ -12,6 +12,7 @@ import pytest
 from tests.batch.moody import is_gone, wait_until
 from vidkit.errors import OptionError
 from vidkit.workers import Worker, WorkerError, patience_seconds, run_isolated
+from vidkit.workers.cores import thread_limit
 
 
 def pid(progress):
@@ -171,3 +172,11 @@ def test_a_child_reuses_the_memory_of_its_last_call():
 def test_a_worker_count_that_is_no_count_is_refused(workers):
     with pytest.raises(OptionError, match="whole number from 1"):
         next(run_isolated(print, [1], workers=workers))
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"), [("3", 3), (" 3 ", 3), ("3,2", 3), ("0", None), ("", None), ("all", None)]
+)
+def test_the_thread_limit_is_read_as_openmp_reads_it(monkeypatch, text, limit):
+    monkeypatch.setenv("OMP_NUM_THREADS", text)
+    assert thread_limit() == limit

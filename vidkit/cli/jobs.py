@@ -84,13 +84,13 @@ def _run(
 ) -> None:
     from vidkit.batch.run import run_batch, source_kind
     from vidkit.sources import is_single
-    from vidkit.workers import usable_cores
+    from vidkit.workers.cores import affinity_cores
     from vidkit.workers.spare import fork_spares
 
     alone = len(sources) == 1 and is_single(sources[0], source_kind(job_type))
     if scheduler is None:
         # Before the job is made, since checking its options may start a GPU.
-        fork_spares(1 if alone else min(workers or usable_cores(), usable_cores()))
+        fork_spares(1 if alone else min(workers or affinity_cores(), affinity_cores()))
     job = job_from_flags(job_type, flags)
     if alone:
         existing_path(sources[0])  # A slip of the finger leaves no output folder behind.

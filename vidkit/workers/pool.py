@@ -1,6 +1,5 @@
 """Many calls over a few workers."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -8,20 +7,16 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from vidkit.errors import OptionError, VidkitError
+from vidkit.workers.cores import affinity_cores, thread_limit
 from vidkit.workers.worker import Worker, pack
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _thread_share(item_count: int) -> int:
-    share = usable_cores() // max(1, item_count)
-    allowed = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(share, int(allowed)) if allowed.isdecimal() else share)
+    share = max(1, affinity_cores() // max(1, item_count))
+    return min(share, thread_limit() or share)
 
 
 def run_isolated(
@@ -43,7 +38,7 @@ def run_isolated(
     items = list(items)
     pack(function)  # What cannot be sent is the caller's error, not each item's.
     threads = threads or _thread_share(len(items))
-    count = min(workers or usable_cores(), len(items))
+    count = min(workers or affinity_cores(), len(items))
     pool = [Worker(threads=threads, quiet=quiet) for _ in range(count)]
     waiting = items[::-1]
     events: SimpleQueue[tuple[str, Item, Any]] = SimpleQueue()

@@ -9,6 +9,7 @@ import threading
 from contextlib import suppress
 
 from vidkit.workers.child import serve
+from vidkit.workers.cores import affinity_cores, thread_limit
 
 
 class Forked:
@@ -70,9 +71,9 @@ def _adopt_limits(inherited_threads: int) -> None:
     # Unbuffered, to leave the first call in the pipe. The limits are small enough to arrive whole.
     with os.fdopen(0, "rb", buffering=0, closefd=False) as requests:
         os.environ.update(pickle.load(requests))
-    threads = os.environ.get("OMP_NUM_THREADS", "")
-    if threads.isdecimal() and int(threads) != inherited_threads:
-        _limit_loaded_libraries(int(threads))
+    threads = thread_limit()
+    if threads and threads != inherited_threads:
+        _limit_loaded_libraries(threads)
 
 
 def _limit_loaded_libraries(threads: int) -> None:
@@ -86,7 +87,7 @@ def fork_spares(count: int) -> None:
     """Fork the next workers now, if that is safe."""
     used_libraries = {"av", "cv2", "numba", "torch", "cupy"} & sys.modules.keys()
     if sys.platform == "linux" and threading.active_count() == 1 and not used_libraries:
-        threads = len(os.sched_getaffinity(0))
+        threads = affinity_cores()
         if count > 1:
             # Once here: in each child, it would wake OpenBLAS's thread for every core.
             _limit_loaded_libraries(threads := 1)

@@ -1,6 +1,5 @@
 """A user's ONNX export."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from vidkit.errors import OptionError, SourceError, UnavailableError
 from vidkit.jobs.clips.model.network import Network
+from vidkit.workers.cores import thread_limit
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
@@ -20,8 +20,7 @@ class OnnxNetwork(Network):
         use_gpu = device != "cpu" and _CUDA in onnxruntime.get_available_providers()
         options = onnxruntime.SessionOptions()
         # The runtime ignores the variable by which batch workers share out the cores.
-        threads = os.environ.get("OMP_NUM_THREADS", "")
-        options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
+        options.intra_op_num_threads = thread_limit() or 0
         try:
             self._session = onnxruntime.InferenceSession(
                 path, options, [_CUDA if use_gpu else _CPU]
