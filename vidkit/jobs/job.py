@@ -26,6 +26,8 @@ from vidkit.registry import describe, resolve
 #: Called with the work done so far and the total, in frames or records.
 Progress = Callable[[int, int], None]
 
+_ROUNDING_SLACK = 1e-6
+
 JOBS = {
     "clips": "ClipsJob",
     "motion": "MotionJob",
@@ -48,12 +50,25 @@ LoaderField = Annotated[FeatureLoader, _resolved(FeatureLoader), _DESCRIBED]
 SubtractorField = Annotated[BackgroundSubtractor, _resolved(BackgroundSubtractor), _DESCRIBED]
 
 
+def stage(progress: Progress | None, start: float, stop: float) -> Progress:
+    """For one stage of longer work: its progress runs from `start` to `stop` of the way."""
+
+    def report(done: int, total: int) -> None:
+        if progress:
+            progress(int(start * (total - done) + stop * done + _ROUNDING_SLACK), total)
+
+    return report
+
+
 class Result(Shown):
     """What a job makes of one source."""
 
     @abstractmethod
-    def save(self, path: Source) -> Path:
-        """Write one file or one folder at `path`, whole or not at all."""
+    def save(self, path: Source, *, progress: Progress | None = None) -> Path:
+        """Write one file or one folder at `path`, whole or not at all.
+
+        Only saving that can take long reports to `progress`.
+        """
 
     @abstractmethod
     def facts(self) -> dict[str, Any]:
@@ -87,10 +102,15 @@ class Job(Options):
         key: str | None = None,
         progress: Progress | None = None,
     ) -> dict[str, Any]:
-        """Run, save to `output`, and return the result's facts."""
-        result = self.run(source, key=key, progress=progress)
-        result.save(output)
+        """Run, save to `output`, and return the result's facts. `progress` spans both."""
+        ran = 1 - self._saving_share()
+        result = self.run(source, key=key, progress=stage(progress, 0, ran))
+        result.save(output, progress=stage(progress, ran, 1))
         return result.facts()
+
+    def _saving_share(self) -> float:
+        """Roughly how much of `write`'s time goes on saving."""
+        return 0
 
     @classmethod
     def component_fields(cls) -> dict[str, type[Component]]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from vidkit.errors import SourceError
 from vidkit.files import Source, whole
-from vidkit.jobs.job import Result
+from vidkit.jobs.job import Progress, Result
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -100,7 +100,7 @@ class FileAudit(Result):
     def to_dict(self) -> dict[str, Any]:
         return {"name": self.name, "path": str(self.path), **self.facts()}
 
-    def save(self, path: Source) -> Path:
+    def save(self, path: Source, *, progress: Progress | None = None) -> Path:
         """Write a folder of `row.json` and any evidence, as `opencv.jpg` and `decord.jpg`."""
         path = Path(path)
         with whole(path) as folder:

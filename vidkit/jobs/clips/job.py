@@ -16,7 +16,7 @@ from vidkit.jobs.clips.checks import checked_indices
 from vidkit.jobs.clips.model.step import ModelStep
 from vidkit.jobs.clips.randomness import Randomness
 from vidkit.jobs.clips.result import Clips
-from vidkit.jobs.job import DecoderField, Job, Progress, SamplerField, TransformField
+from vidkit.jobs.job import DecoderField, Job, Progress, SamplerField, TransformField, stage
 from vidkit.registry import resolve
 from vidkit.video import Video
 
@@ -120,11 +120,13 @@ class ClipsJob(ModelStep, Sampling):
     def run(
         self, source: Source, *, key: str | None = None, progress: Progress | None = None
     ) -> Clips:
+        decoded = 1 if self.model is None else 0.5
         with Video(source, self.decoder) as video:
-            clips = self.clips(video, key=key, progress=progress)
+            clips = self.clips(video, key=key, progress=stage(progress, 0, decoded))
         if self.model is None:
             return clips
-        return replace(clips, prediction=self.predict(clips.data, clips.normalization, progress))
+        prediction = self.predict(clips.data, clips.normalization, stage(progress, decoded, 1))
+        return replace(clips, prediction=prediction)
 
 
 def sample_clips(

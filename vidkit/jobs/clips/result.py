@@ -13,7 +13,7 @@ from vidkit.files import Source, whole
 from vidkit.jobs.clips.libraries import require
 from vidkit.jobs.clips.model.prediction import Prediction
 from vidkit.jobs.clips.normalization import Normalization, renormalized
-from vidkit.jobs.job import Result
+from vidkit.jobs.job import Progress, Result
 from vidkit.positions import checked_position
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class Clips(Result):
         pixels: Pixels = np.moveaxis(values * 255 + 0.5, 0, -1).clip(0, 255).astype(np.uint8, "C")
         return pixels
 
-    def save(self, path: Source) -> Path:
+    def save(self, path: Source, *, progress: Progress | None = None) -> Path:
         """Write an .npz at exactly `path`."""
         arrays: dict[str, Any] = {
             "format_version": FORMAT_VERSION,

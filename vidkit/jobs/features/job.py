@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from vidkit.components import FeatureLoader
 from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
@@ -33,17 +33,9 @@ class FeaturesJob(Job):
         names = {} if self.vocabulary is None else read_vocabulary(self.vocabulary)
         return _load(path, self.loader, names, progress)
 
-    def write(
-        self,
-        source: Source,
-        output: Path,
-        *,
-        key: str | None = None,
-        progress: Progress | None = None,
-    ) -> dict[str, Any]:
-        features = self.run(source, key=key, progress=progress)
-        features.save(output, progress=progress)
-        return features.facts()
+    def _saving_share(self) -> float:
+        # Records are padded and compressed as they are saved, which dwarfs loading them.
+        return 1
 
 
 def load_features(

@@ -89,17 +89,10 @@ class MotionJob(Job):
 
         return scan(self, source, progress)
 
-    def write(
-        self,
-        source: Source,
-        output: Path,
-        *,
-        key: str | None = None,
-        progress: Progress | None = None,
-    ) -> dict[str, Any]:
-        motion = self.run(source, progress=progress)
-        motion.save(output, progress=progress or (lambda done, total: None))
-        return motion.facts()
+    def _saving_share(self) -> float:
+        # The scan is one pass over the source, and each kind of video is another.
+        passes = self.event_clips + self.overlay_video
+        return passes / (1 + passes)
 
     def masks(
         self, source: Source, *, progress: Progress | None = None

@@ -16,7 +16,7 @@ from vidkit.components import Pixels
 from vidkit.errors import OptionError, SourceError, VidkitWarning
 from vidkit.files import whole, write_csv
 from vidkit.frames import Frames
-from vidkit.jobs.job import Progress
+from vidkit.jobs.job import Progress, stage
 from vidkit.jobs.motion.detector import MODEL_FILE, SCENE_FILE, Detector
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.result import Motion
@@ -51,12 +51,16 @@ def write_outputs(
         motion.timeline().save(folder / "timeline.png")
         if detector:
             detector.save(folder)
+        # Beside an overlay, clips count as much as it does, and thumbnails alone as nothing.
+        media_share = motion.job.event_clips / 2 if motion.job.overlay_video else 1
         # The scan has already warned of any damage.
         with warnings.catch_warnings(action="ignore", category=VidkitWarning):
             if records:
-                _write_event_media(motion, records, folder, progress)
+                _write_event_media(motion, records, folder, stage(progress, 0, media_share))
             if motion.job.overlay_video:
-                _write_overlay(motion, folder / "overlay.mp4", progress)
+                _write_overlay(motion, folder / "overlay.mp4", stage(progress, media_share, 1))
+    if progress:
+        progress(motion.info.frame_count, motion.info.frame_count)
     return path
 
 
@@ -148,8 +152,6 @@ def _write_event_media(
                 )
             else:
                 next(timed)
-    if progress:
-        progress(motion.info.frame_count, motion.info.frame_count)
 
 
 def _write_overlay(motion: Motion, path: Path, progress: Progress | None) -> None:

@@ -95,7 +95,7 @@ class ModelStep(Options):
         normalization: Normalization,
         progress: Progress | None = None,
     ) -> Prediction:
-        """Run the model on clips to which `normalization` has been applied."""
+        """Run the model on clips to which `normalization` has been applied, counting frames."""
         network, embed = self._network(), self.model_output == "embeddings"
         if network.trained is False:
             warnings.warn(f"{network.name}: {UNTRAINED}", VidkitWarning, stacklevel=2)
@@ -106,7 +106,7 @@ class ModelStep(Options):
                 network.run(renormalized(clip, have=normalization, want=wanted), embed=embed)
             )
             if progress:
-                progress(len(rows), len(data))
+                progress(len(rows) * clip.shape[1], len(data) * clip.shape[1])
         outputs = np.stack(rows)
         if not np.isfinite(outputs).all():
             raise SourceError(f"{network.name} gives NaN or infinity. Its weights may be broken.")

@@ -1,0 +1,46 @@
+"""Whatever stages a job has, the progress that a command shows only goes forward."""
+
+from fractions import Fraction
+
+import pytest
+
+from vidkit.demo import demo_video
+from vidkit.jobs.job import job_class
+from vidkit.testing import demo_features
+
+
+def shares_reported(name, source, output, **settings):
+    shares = []
+    job = job_class(name)(**settings)
+    job.write(source, output, progress=lambda done, total: shares.append(Fraction(done, total)))
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
+    return shares
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    return demo_video(tmp_path_factory.mktemp("scene"))
+
+
+@pytest.mark.parametrize(
+    "videos", [(), ("event_clips",), ("overlay_video",), ("event_clips", "overlay_video")]
+)
+def test_motion(scene, tmp_path, videos):
+    shares = shares_reported("motion", scene, tmp_path / "out", **dict.fromkeys(videos, True))
+    assert shares.count(1) < 10, "The bar stands at its end while videos are written."
+
+
+def test_features(tmp_path):
+    assert len(set(shares_reported("features", demo_features(tmp_path), tmp_path / "out"))) > 10
+
+
+def test_clips_with_a_model(numbered, tmp_path):
+    from tests.clips.test_model_onnx import TWO_CLIPS, mean_colour_model
+
+    model = {"model": mean_colour_model(tmp_path / "m.onnx"), "onnx_normalizes": True}
+    shares_reported("clips", numbered, tmp_path / "out", sampler=TWO_CLIPS, **model)
+
+
+def test_audit(numbered, tmp_path):
+    shares_reported("audit", numbered, tmp_path / "out")
