@@ -49,7 +49,7 @@ class ProgressBar:
         self._running.pop(task.name, None)
         self._finished += 1
         if error is not None:
-            if not self._failed:  # A wrong model fails every source, and should show at once.
+            if not self._failed:  # A wrong setting may fail every source, and should show at once.
                 self._bar.write(f"First failure: {task.name!r}: {error!r}", file=sys.stderr)
             self._failed += 1
             self._bar.set_postfix_str(f"{self._failed} failed", refresh=False)

@@ -16,6 +16,7 @@ from vidkit.batch.manifest import Record
 from vidkit.batch.progress import ProgressBar
 from vidkit.batch.summary import BatchSummary
 from vidkit.batch.tasks import Task, plan
+from vidkit.batch.trials import try_settings
 from vidkit.batch.work import DiskFullError, Made, Work
 from vidkit.components import FeatureLoader
 from vidkit.errors import OptionError, SourceError, VidkitError
@@ -70,7 +71,7 @@ def run_batch(
     `workers` processes (default: one a core) have `threads` each, or `scheduler` is the address
     or `Client` of a Dask cluster. A source is given up after `timeout_seconds` without progress.
     `overwrite` deletes the outputs of earlier runs first. A source that fails does not raise:
-    it is in the summary.
+    it is in the summary. A setting's file that does not load raises before any work.
     """
     began = time.monotonic()
     job = _as_job(job)
@@ -86,6 +87,9 @@ def run_batch(
             f"None of the sources exists, so nothing is overwritten. The first would be "
             f"{tasks[0].entry.path}. For a list, set root to the folder that its paths start from."
         )
+    # A lone source gives the same error once, without a model being loaded twice.
+    if len(tasks) > 1 or overwrite:
+        try_settings(job, on_cluster=scheduler is not None)
     try:
         with _client(scheduler) as client, claim(path, job, overwrite=overwrite) as folder:
             already_done, left = [], []

@@ -108,6 +108,10 @@ class Job(Options):
         result.save(output, progress=stage(progress, ran, 1))
         return result.facts()
 
+    def trials(self) -> dict[str, Callable[[], object]]:
+        """By setting, a call that raises if it suits no source, as when its file does not load."""
+        return {}
+
     def _saving_share(self) -> float:
         """Roughly how much of `write`'s time goes on saving."""
         return 0

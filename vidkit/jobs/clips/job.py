@@ -1,5 +1,6 @@
 """The clips job's settings, and running it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -127,6 +128,9 @@ class ClipsJob(ModelStep, Sampling):
             return clips
         prediction = self.predict(clips.data, clips.normalization, stage(progress, decoded, 1))
         return replace(clips, prediction=prediction)
+
+    def trials(self) -> dict[str, Callable[[], object]]:
+        return {"model": self._try_model} if self.model else {}
 
 
 def sample_clips(

@@ -1,6 +1,8 @@
 """Choosing a loader and gathering its records."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -32,6 +34,9 @@ class FeaturesJob(Job):
         path = existing_path(source)
         names = {} if self.vocabulary is None else read_vocabulary(self.vocabulary)
         return _load(path, self.loader, names, progress)
+
+    def trials(self) -> dict[str, Callable[[], object]]:
+        return {"vocabulary": partial(read_vocabulary, self.vocabulary)} if self.vocabulary else {}
 
     def _saving_share(self) -> float:
         # Records are padded and compressed as they are saved, which dwarfs loading them.

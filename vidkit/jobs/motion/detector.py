@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
-from vidkit.components import BackgroundSubtractor, Pixels
+from vidkit.components import BackgroundModel, BackgroundSubtractor, Pixels
 from vidkit.errors import OptionError, PluginError
 from vidkit.files import existing_path
 from vidkit.info import VideoInfo
@@ -79,13 +79,7 @@ class Detector:
     def resume(self, saved: Path) -> None:
         """Go on from a folder that `save` wrote in, or from a subtractor's own file."""
         saved = existing_path(saved)
-        model_file = saved / MODEL_FILE if saved.is_dir() else saved
-        if not model_file.exists():
-            raise OptionError(
-                f"{saved} holds no {MODEL_FILE}. Scan the previous file with save_model.",
-                option="resume",
-            )
-        self.model = self._job.subtractor.resume(model_file)
+        self.model = resumed_model(self._job.subtractor, saved)
         scene = np.asarray(self.model.background())
         if scene.shape != (*self._watched.shape, 3) or scene.dtype != np.uint8:
             raise OptionError(
@@ -144,6 +138,16 @@ class Detector:
                 yield Sighting(index, frame, *self._cleaner.clean(evened, raw), new_scene=False)
             else:
                 yield Sighting(index, frame, np.zeros_like(raw), None, view is View.NEW)
+
+
+def resumed_model(subtractor: BackgroundSubtractor, saved: Path) -> BackgroundModel:
+    model_file = saved / MODEL_FILE if saved.is_dir() else saved
+    if not model_file.exists():
+        raise OptionError(
+            f"{saved} holds no {MODEL_FILE}. Scan the previous file with save_model.",
+            option="resume",
+        )
+    return subtractor.resume(model_file)
 
 
 def _showings_needed(subtractor: BackgroundSubtractor, scene: Pixels) -> int:

@@ -1,6 +1,7 @@
 """The motion job's settings, and the two functions that run it."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from pydantic import Field
 from vidkit.files import Source, existing_path
 from vidkit.jobs.job import DecoderField, Job, Progress, SubtractorField
 from vidkit.jobs.motion.bar import progress_or_bar
-from vidkit.jobs.motion.regions import Polygons
+from vidkit.jobs.motion.regions import Polygons, painted_image
 
 if TYPE_CHECKING:
     from vidkit.jobs.motion.result import Motion
@@ -88,6 +89,23 @@ class MotionJob(Job):
         from vidkit.jobs.motion.scan import scan
 
         return scan(self, source, progress)
+
+    def trials(self) -> dict[str, Callable[[], object]]:
+        trials: dict[str, Callable[[], object]] = {
+            option: partial(painted_image, option, path)
+            for option in ("watch_image", "ignore_image")
+            if (path := getattr(self, option))
+        }
+        if self.resume:
+            trials["resume"] = partial(self._try_resuming, self.resume)
+        if getattr(self.subtractor, "device", None) == "cuda":
+            trials["subtractor"] = self.subtractor.start
+        return trials
+
+    def _try_resuming(self, saved: Path) -> None:
+        from vidkit.jobs.motion.detector import resumed_model
+
+        resumed_model(self.subtractor, existing_path(saved))
 
     def _saving_share(self) -> float:
         # The scan is one pass over the source, and each kind of video is another.

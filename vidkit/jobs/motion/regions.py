@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import yaml
@@ -11,6 +11,9 @@ from pydantic import BeforeValidator
 
 from vidkit.errors import OptionError, SourceError
 from vidkit.files import existing_path
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 Polygon = tuple[tuple[float, float], ...]
 #: Width and height.
@@ -100,7 +103,8 @@ def region_map(
     return region
 
 
-def _read_image(option: str, path: Path, source_size: Size, size: Size) -> NDArray[np.uint8]:
+def painted_image(option: str, path: Path) -> "Image":
+    """A mask image in grey, black where it is transparent."""
     from PIL import Image
 
     try:
@@ -108,6 +112,13 @@ def _read_image(option: str, path: Path, source_size: Size, size: Size) -> NDArr
             grey, alpha = image.convert("RGBA").convert("LA").split()
     except (OSError, SourceError, Image.DecompressionBombError) as error:
         raise OptionError(f"{option} cannot be read as an image: {error}", option=option) from error
+    return Image.composite(grey, Image.new("L", grey.size), alpha)
+
+
+def _read_image(option: str, path: Path, source_size: Size, size: Size) -> NDArray[np.uint8]:
+    from PIL.Image import Resampling
+
+    grey = painted_image(option, path)
     width, height = source_size
     if abs(grey.width * height / (grey.height * width) - 1) > _ASPECT_TOLERANCE:
         raise OptionError(
@@ -115,8 +126,7 @@ def _read_image(option: str, path: Path, source_size: Size, size: Size) -> NDArr
             "video. Paint it over a frame, or over background.png.",
             option=option,
         )
-    painted = Image.composite(grey, Image.new("L", grey.size), alpha)
-    levels = np.asarray(painted.resize(size, Image.Resampling.NEAREST))
+    levels = np.asarray(grey.resize(size, Resampling.NEAREST))
     # Half of the brightest value, so that masks of 0 and 1, or painted in a colour, work too.
     white = levels > levels.max() // 2
     if not white.any():

@@ -11,6 +11,8 @@ class Network(ABC):
     name: str
     device: str
     trained: bool | None = None
+    #: `None` where only running the model tells.
+    class_count: int | None = None
     #: Set only where the weights are known to have been trained on these classes.
     class_names: Sequence[str] | None = None
 

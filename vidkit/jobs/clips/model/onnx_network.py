@@ -41,6 +41,9 @@ class OnnxNetwork(Network):
                 option="model",
             )
         self._input = inputs[0]
+        match self._session.get_outputs()[0].shape:
+            case [_, int(count)]:
+                self.class_count = count
 
     def run(self, clip: NDArray[np.float32], *, embed: bool) -> NDArray[np.float32]:
         # A size that the export left free is a name or `None`.

@@ -134,18 +134,27 @@ class ModelStep(Options):
         status = path.stat()
         return _load(self.model, path, self.device, (status.st_mtime_ns, status.st_size))
 
+    def _try_model(self) -> None:
+        network = self._network()
+        if self.model_output == "labels" and network.trained is not False and network.class_count:
+            self._names(network, network.class_count)
+
     def _top(self, scores: NDArray[np.float32], network: Network) -> tuple[tuple[str, float], ...]:
-        names = self._given_names()
-        if names is None:
-            names = network.class_names or [f"class {number}" for number in range(len(scores))]
-        if len(names) != len(scores):
-            raise OptionError(
-                f"{self.class_names or _KINETICS} names {len(names)} classes, but {network.name} "
-                f"has {len(scores)}. Give class_names a file with a line for each class.",
-                option="class_names",
-            )
+        names = self._names(network, len(scores))
         best = np.argsort(-scores, kind="stable")[: self.top_k]
         return tuple((names[number], float(scores[number])) for number in best)
+
+    def _names(self, network: Network, count: int) -> Sequence[str]:
+        names = self._given_names()
+        if names is None:
+            names = network.class_names or [f"class {number}" for number in range(count)]
+        if len(names) != count:
+            raise OptionError(
+                f"{self.class_names or _KINETICS} names {len(names)} classes, but {network.name} "
+                f"has {count}. Give class_names a file with a line for each class.",
+                option="class_names",
+            )
+        return names
 
     def _given_names(self) -> Sequence[str] | None:
         if self.class_names == _KINETICS:

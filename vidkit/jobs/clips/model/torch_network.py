@@ -25,6 +25,7 @@ class TorchNetwork(Network):
         state = _read(weights) if isinstance(weights, Path) else _download(weights)
         self._module = _build(state, Path(weights).name).to(self.device).eval()
         self._head, self._module.fc = self._module.fc, torch.nn.Identity()
+        self.class_count = self._head.out_features
         self.trained = _was_trained(self._module)
         if isinstance(weights, str) or _is_published(weights):
             self.class_names = KINETICS_CLASSES
