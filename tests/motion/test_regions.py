@@ -6,6 +6,7 @@ from PIL import Image
 
 import vidkit
 from vidkit.errors import OptionError
+from vidkit.jobs.flags import job_from_flags
 from vidkit.jobs.motion import MotionJob
 from vidkit.jobs.motion.regions import region_map
 
@@ -22,6 +23,7 @@ BOX = ((10, 20), (30, 20), (30, 40), (10, 40))
         np.array(BOX),
         "10,20,30,40",
         "[10, 20, 30, 40]",
+        "010,020,030,040\r\n",
         "(10,20), (30,20), (30,40), (10,40)",
         "[[[10,20],[30,20],[30,40],[10,40]]]",
     ],
@@ -30,6 +32,11 @@ def test_every_spelling_gives_the_same_polygon(typed):
     job = MotionJob(watch=typed)
     assert job.watch == (BOX,)
     assert MotionJob.from_parameters(job.parameters()) == job
+
+
+def test_zeros_in_front_change_no_number_in_a_flag():
+    job = job_from_flags(MotionJob, {"--watch": "[[010,020],[030,020],[030,040],[010,040]]"})
+    assert job.watch == (BOX,)
 
 
 @pytest.mark.parametrize("nothing", [None, "", "[]", []])
@@ -49,6 +56,8 @@ def test_boxes_and_polygons_mix():
         ("[[1, 2]", "Give a box"),
         ([[1, 2], [3, 4]], "Give a box"),
         ([100, 100, 50, 50], "not a corner and a size"),
+        ("0,0,1:10,40", "Give a box"),
+        ("[Infinity, 0, 5, 5]", "must be numbers"),
         ([0, 0, 1e9, 5], "100,000"),
         ([0, 0, float("nan"), 5], "100,000"),
         ([[0, 0], [5, 5], [9, 9]], "no area"),

@@ -88,11 +88,31 @@ def test_run_rejects_a_misspelt_parameter_before_anything_runs():
     assert not Path("out").exists()
 
 
-@pytest.mark.parametrize("content", [b"- a\n- b\n", b"source: [a\n", b"\xff\x00\xfe"])
-def test_a_bad_parameters_file_is_named(content):
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"- a\n- b\n", "must hold lines like"),
+        (b"source: [a\n", "line 2, is not YAML"),
+        (b"\xff\x00\xfe", "cannot be read as YAML"),
+        (b"", "is empty"),
+        (b"seed: 1\nsource: a.mp4\nseed: 2\n", "line 3.*seed is given twice"),
+        (b"source:\xc2\xa0a.mp4\nseed: 1\n", "no-break spaces"),
+        (b"source:\xc2\xa0a.mp4\n", "no-break spaces"),
+    ],
+)
+def test_a_bad_parameters_file_is_named_with_its_cause(content, cause):
     Path("p.yaml").write_bytes(content)
-    with pytest.raises(OptionError, match=r"p\.yaml"):
+    with pytest.raises(OptionError, match=rf"p\.yaml.*{cause}"):
         run_notebook("clips", parameters_file=Path("p.yaml"))
+
+
+def test_a_parameters_file_is_read_as_it_was_meant(monkeypatch):
+    given = {}
+    monkeypatch.setattr("vidkit.lab.unattended._execute", lambda *call: given.update(call[-1]))
+    text = "source: 2024-05-01\r\nframe_range: [010, 0100]\r\nseed: 1_000\r\n"
+    Path("p.yaml").write_text(text, encoding="utf-8-sig", newline="")
+    run_notebook("clips", parameters_file=Path("p.yaml"))
+    assert given == {"source": "2024-05-01", "frame_range": [10, 100], "seed": 1000}
 
 
 @pytest.mark.parametrize("content", ["", "[]", "{}", "not json"])

@@ -16,6 +16,7 @@ from pydantic_core import to_jsonable_python
 from vidkit.errors import OptionError
 from vidkit.files import Source
 from vidkit.jobs.job import Job
+from vidkit.jobs.typed_yaml import load_yaml
 from vidkit.options import Options, suggest
 from vidkit.registry import installed
 
@@ -161,7 +162,7 @@ def _readings(text: str) -> Iterator[Any]:
         yield None
     for written in (text, f"[{text.strip('()')}]"):
         try:
-            parsed = yaml.safe_load(written)
+            parsed = load_yaml(written)
         except (yaml.YAMLError, ValueError, RecursionError):
             continue
         if isinstance(parsed, list | dict):

@@ -19,6 +19,7 @@ from vidkit.components import (
 )
 from vidkit.errors import OptionError
 from vidkit.files import Source
+from vidkit.jobs.typed_yaml import load_yaml
 from vidkit.options import Options, suggest
 from vidkit.pictures.shown import Shown
 from vidkit.registry import describe, resolve
@@ -187,7 +188,7 @@ def _as_mapping(choice: Any) -> Any:
 def _options_mapping(name: str, options: object) -> Mapping[str, Any]:
     # `papermill -p` passes a mapping as text.
     try:
-        parsed = yaml.safe_load(options) if isinstance(options, str) else options
+        parsed = load_yaml(options) if isinstance(options, str) else options
     except yaml.YAMLError:
         parsed = options
     if parsed is not None and not isinstance(parsed, Mapping):

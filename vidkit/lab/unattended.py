@@ -10,6 +10,7 @@ import yaml
 
 from vidkit.errors import OptionError, VidkitError
 from vidkit.files import Source, existing_path, whole
+from vidkit.jobs.typed_yaml import load_yaml
 from vidkit.lab.shipped import find_notebook
 from vidkit.options import suggest
 
@@ -112,14 +113,23 @@ def _typed(name: str, value: Any) -> Any:
 
 
 def _read_parameters(path: Path) -> dict[str, Any]:
-    from papermill.iorw import NoDatesSafeLoader
-
     try:
-        parameters = yaml.load(existing_path(path).read_bytes(), NoDatesSafeLoader) or {}
-    except (OSError, yaml.YAMLError) as error:
+        content = existing_path(path).read_bytes()
+    except OSError as error:
+        raise OptionError(f"{path} cannot be read: {error.strerror}.") from error
+    # It looks like any other space, so no message about the syntax would help.
+    hint = " It has no-break spaces; replace them." if "\xa0".encode() in content else ""
+    try:
+        parameters = load_yaml(content)
+    except yaml.MarkedYAMLError as error:
+        where = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
+        raise OptionError(f"{path}{where} is not YAML: {error.problem}.{hint}") from error
+    except (yaml.YAMLError, ValueError) as error:
         raise OptionError(f"{path} cannot be read as YAML: {error}") from error
+    if parameters is None:
+        raise OptionError(f"{path} is empty. Give it lines like `source: clip.mp4`.")
     if not isinstance(parameters, dict):
-        raise OptionError(f"{path} must hold lines like `source: clip.mp4`.")
+        raise OptionError(f"{path} must hold lines like `source: clip.mp4`.{hint}")
     return {str(name): value for name, value in parameters.items()}
 
 

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator
 
 from vidkit.errors import OptionError, SourceError
 from vidkit.files import existing_path
+from vidkit.jobs.typed_yaml import load_yaml
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -48,7 +49,7 @@ def _parsed(text: str) -> Any:
         raise ValueError(_FORMS)
     # Round brackets and no outer brackets, as in "(0, 0), (9, 0), (0, 9)", are taken too.
     try:
-        items = yaml.safe_load(f"[{text.translate(str.maketrans('()', '[]'))}]")
+        items = load_yaml(f"[{text.translate(str.maketrans('()', '[]'))}]")
     except (yaml.YAMLError, RecursionError):
         raise ValueError(_FORMS) from None
     return items[0] if len(items) == 1 else items
@@ -61,13 +62,13 @@ def _polygon(shape: Any) -> Polygon | None:
         return None
     if points.shape == (4,):
         left, top, right, bottom = points
-        if left >= right or top >= bottom:
+        if np.isfinite(points).all() and (left >= right or top >= bottom):
             raise ValueError("A box is [left, top, right, bottom], not a corner and a size")
         points = np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
     if points.shape[1:] != (2,) or len(points) < 3:
         return None
     if not (np.abs(points) <= _MAX_COORDINATE).all():
-        raise ValueError(f"Coordinates must lie within {_MAX_COORDINATE:,} pixels of the corner")
+        raise ValueError(f"Coordinates must be numbers within {_MAX_COORDINATE:,} of the corner")
     if np.linalg.matrix_rank(points - points[0]) < 2:
         raise ValueError("A polygon whose corners lie on one line has no area")
     return tuple((x, y) for x, y in points.tolist())
