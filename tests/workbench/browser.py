@@ -11,7 +11,6 @@ from pathlib import Path
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PATIENCE_MS = 60_000
-_SETTLE_MS = 2_000
 
 _LOOPBACK_ONLY = [
     "--disable-background-networking",
@@ -112,8 +111,6 @@ class Lab:
             }""",
             arg=f"{name}.ipynb",
         )
-        # The widget manager first asks a new kernel for its widgets, and shows no sign when done.
-        self.page.wait_for_timeout(_SETTLE_MS)
         self.command("notebook:run-all-cells")
         try:
             self.panel.scroll_into_view_if_needed()

@@ -16,6 +16,7 @@ from vidkit.pictures.shown import Shown
 from vidkit.sources import Entry
 from vidkit.widgets import lifetime
 from vidkit.widgets.controls import Control
+from vidkit.widgets.delivery import make_room_for_bursts
 from vidkit.widgets.export import Export
 from vidkit.widgets.form import Form
 from vidkit.widgets.latest import Later, LatestOnly
@@ -49,6 +50,7 @@ class Panel(ABC, Generic[J]):
         self._listed: tuple[object, list[Entry]] = (None, [])
         self._held = self._closed = False
 
+        make_room_for_bursts()
         self._source = SourceChooser(source, self._on_edit)
         self._job_form, self._batch_form = Form(job, self._on_edit), Form(batching, self._on_edit)
         self.status = Note("error")

@@ -19,9 +19,8 @@ NOT_SET = object()
 
 def styled(kind: Any, css: str, *arguments: Any, **traits: Any) -> Any:
     """A widget with a class from `panel.css`."""
-    widget = kind(*arguments, **traits)
-    widget.add_class(f"vk-{css}")
-    return widget
+    # `add_class` would cost a second message for each of hundreds of widgets.
+    return kind(*arguments, _dom_classes=[f"vk-{css}"], **traits)
 
 
 def box(css: str, *children: Any) -> Any:
