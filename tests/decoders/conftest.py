@@ -3,6 +3,16 @@ from functools import cache
 import pytest
 
 from tests.decoders.awkward import KINDS
+from vidkit_builtins.decoders.pyav import session
+
+
+@pytest.fixture(scope="module", params=["kept", "reread"])
+def either_packet_source(request):
+    """Test videos are small enough to stay in memory. Read them as large ones are, too."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "reread":
+            patch.setattr(session, "_MOST_KEPT_BYTES", 0)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,8 @@ from tests.decoders.awkward import COUNT, add_cover, add_sound, remux
 from vidkit.errors import DamagedFrameError, SourceError, VidkitWarning
 from vidkit.testing import numbered_video, read_number
 
+pytestmark = pytest.mark.usefixtures("either_packet_source")
+
 
 def spans(path):
     with av.open(str(path)) as container:

@@ -15,7 +15,7 @@ from tests.material import SHARED
 from vidkit.testing import numbered_video, read_number
 from vidkit_builtins.decoders.pyav.session import Session
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("either_packet_source")]
 
 
 def digests(frames):
@@ -136,6 +136,12 @@ def test_unwanted_frames_that_nothing_needs_are_not_decoded(numbered, decoded):
     with vidkit.open(numbered, vidkit.decoder("pyav", threads=1)) as video:
         assert [read_number(frame) for frame in video[28::30]] == list(range(28, 300, 30))
     assert len(decoded) == len(set(decoded)) < 180
+
+
+def test_a_small_file_with_too_many_packets_to_keep_is_read_whole(tmp_path):
+    with vidkit.open(numbered_video(tmp_path / "a.mp4", 2_100)) as video:
+        assert len(video) == 2_100
+        assert [read_number(frame) for frame in video[[2_099, 5, 2_001]]] == [2_099, 5, 2_001]
 
 
 def test_a_keyframe_that_gives_other_pixels_is_not_trusted_again(tmp_path):

@@ -13,11 +13,16 @@ import pytest
 import vidkit
 from vidkit.errors import SourceError
 from vidkit.testing import numbered_video, read_number
+from vidkit_builtins.decoders.pyav import session
+
+pytestmark = pytest.mark.usefixtures("either_packet_source")
 
 FORKING = """
 import os, sys, vidkit
 from vidkit.testing import read_number
+from vidkit_builtins.decoders.pyav import session
 
+session._MOST_KEPT_BYTES = int(sys.argv[2])
 used, unused = (vidkit.open(sys.argv[1], vidkit.decoder("pyav", threads=2)) for _ in range(2))
 frames = used.stream()
 next(frames)
@@ -32,7 +37,8 @@ assert [read_number(frame) for frame in frames] == list(range(1, 300))
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows does not fork")
 def test_parent_and_child_both_read_on_after_a_fork(numbered):
-    subprocess.run([sys.executable, "-c", FORKING, numbered], check=True, timeout=120)
+    command = [sys.executable, "-c", FORKING, numbered, str(session._MOST_KEPT_BYTES)]
+    subprocess.run(command, check=True, timeout=120)
 
 
 def test_a_pickled_video_reads_on_its_own(numbered):

@@ -125,4 +125,4 @@ class ForwardPass:
         if not self.careful:
             raise TroubleError
         if self._index.checksums is None:
-            self._index.damaged[packet] = True
+            self._index.mark_damaged(packet)

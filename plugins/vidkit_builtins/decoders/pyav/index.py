@@ -29,7 +29,7 @@ class Index:
     entry_frames: Integers
     #: Packets that no other frame needs.
     disposable: NDArray[np.bool_]
-    #: Packets known to be damaged. Reading adds the ones it finds.
+    #: Packets known to be damaged. Reading adds the ones it finds, with `mark_damaged`.
     damaged: NDArray[np.bool_]
     #: Each frame's pixels as decoding from the start gave them, if that is how it was indexed.
     checksums: Integers | None = None
@@ -38,6 +38,10 @@ class Index:
     def __post_init__(self) -> None:
         self.frame_of_packet = np.full(len(self.packets), NO_FRAME)
         self.frame_of_packet[self.shown[::-1]] = np.arange(len(self.shown))[::-1]
+        self._has_damage = bool(self.damaged.any())
+
+    def mark_damaged(self, packet: int) -> None:
+        self.damaged[packet] = self._has_damage = True
 
     def entry_place(self, frame: int) -> int:
         """The place in `entries` of the latest one that reaches `frame`."""
@@ -45,6 +49,8 @@ class Index:
 
     def is_spoilt(self, frame: int) -> bool:
         """Whether the frame is damaged, or may be predicted from one that is."""
+        if not self._has_damage:
+            return False
         packet = self.shown[frame]
         start = self.entries[self.entry_place(frame)]
         if not self.damaged[start : packet + 1].any():

@@ -31,11 +31,11 @@ def scan_for_losses(session: Session) -> tuple[Packets, list[str]]:
     kind = session.container.format.name
     holes: list[int] = []  # the packets that follow missing data
     if kind.startswith("matroska"):
-        packets = scan(session.stream, _watch_for_holes(session, holes))
+        packets = scan(session.stream, session.keeping(_watch_for_holes(session, holes)))
         holes = [n for n in holes if n == len(packets) or _time_leaps(packets, n)]
     else:
         session.ignore_other_streams()
-        packets = scan(session.stream, demux(session.container, session.stream))
+        packets = scan(session.stream, session.keeping(demux(session.container, session.stream)))
     session.next_number = len(packets)
     if not len(packets):
         return packets, []

@@ -4,7 +4,7 @@ import ctypes
 import os
 import weakref
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
@@ -30,6 +30,8 @@ from vidkit_builtins.decoders.pyav.packets import MISSING, Packets
 # Reading past this many packets costs about as much as a seek.
 _NEAR_PACKETS = 64
 _MOST_DELAYED_FRAMES = 16
+# A short clip's packets stay in memory after the scan, which spares reading them a second time.
+_MOST_KEPT_BYTES, _MOST_KEPT_PACKETS = 4 * 2**20, 2_000
 # These neither fail on damage nor mark it, unless asked to.
 _HIDE_THEIR_ERRORS = {"mjpeg", "msmpeg4v2", "msmpeg4v3", "wmv1", "wmv2"}
 _open_sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
@@ -56,6 +58,8 @@ class Session:
         self.may_hold_back = True
         self._stated_depth = self.codec.reorder_depth
         self._packets = demux(self.container, self.stream)
+        self._kept: list[av.Packet[Any]] = []
+        resources.callback(self._kept.clear)
         self.next_number = 0
         #: The packet after the last one whose settings the decoder has; 0 if it is unused.
         self._settings_until = 0
@@ -101,17 +105,36 @@ class Session:
             if other is not self.stream:
                 other.discard = Discard.all
 
+    def keeping(self, every_packet: Iterable["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
+        """Pass on the stream's packets, and keep them for `take` if they are few enough."""
+        rest = iter(every_packet)
+        if self.file_bytes <= _MOST_KEPT_BYTES:
+            kept, size = [], 0
+            for packet in rest:
+                yield packet
+                kept.append(packet)
+                size += packet.size
+                if size > _MOST_KEPT_BYTES or len(kept) > _MOST_KEPT_PACKETS:
+                    break
+            else:
+                self._kept += kept
+        yield from rest
+
     def take(self, packets: Packets) -> "av.Packet[Any]":
         """The next packet, with its number as its pts, so that frames tell where they came from."""
         if not self.codec.is_open:
             self._configure_decoder(packets)
+        packet = self._kept[self.next_number] if self._kept else self._read_next(packets)
+        packet.pts, packet.dts = self.next_number, None
+        self.next_number += 1
+        return packet
+
+    def _read_next(self, packets: Packets) -> "av.Packet[Any]":
         packet = next(self._packets, None)
         if packet is None or packet.size != packets.size[self.next_number]:
             if self._has_sought:
                 raise LostPlaceError
             raise SourceError(f"{self.path.name} has changed since it was opened. Open it again.")
-        packet.pts, packet.dts = self.next_number, None
-        self.next_number += 1
         return packet
 
     def decode(self, packet: "av.Packet[Any] | None") -> list[av.VideoFrame]:
@@ -139,7 +162,9 @@ class Session:
 
     def _go_to(self, packets: Packets, number: int) -> bool:
         ahead = number - self.next_number
-        if self.may_seek and not 0 <= ahead <= _NEAR_PACKETS:
+        if self._kept:
+            self.next_number = number
+        elif self.may_seek and not 0 <= ahead <= _NEAR_PACKETS:
             if not any(self._seek(packets, mark) for mark in _landmarks(packets, number)):
                 raise LostPlaceError
         elif ahead < 0:
