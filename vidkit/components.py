@@ -102,7 +102,7 @@ class Transform(Component):
 
     @abstractmethod
     def apply(self, frames: Pixels, rng: np.random.Generator) -> NDArray[np.float32]:
-        """Turn `(T, H, W, 3)` into `(3, T, h, w)`, or `(crops, 3, T, h, w)`."""
+        """Turn `(T, H, W, 3)` into a new array, `(3, T, h, w)` or `(crops, 3, T, h, w)`."""
 
     def prepare(self, frame: Pixels) -> NDArray[Any]:
         """The part of `apply` that is the same for a frame in any clip, such as resizing.

@@ -19,6 +19,7 @@ from vidkit.testing import (
     paint_number,
 )
 
+BUFFERS = {}
 CALLS = itertools.count()
 
 
@@ -87,6 +88,8 @@ class Scale(vidkit.Transform):
         if self.fault == "in place":
             frames //= 2
         clip = frames.astype(np.float32) / 255 + (next(CALLS) if self.fault == "unseeded" else 0)
+        if self.fault == "reuses its array":
+            clip = np.positive(clip, out=BUFFERS.setdefault(clip.shape, clip))
         return clip if self.fault == "channels last" else clip.transpose(3, 0, 1, 2)
 
     def prepare(self, frame):
@@ -186,6 +189,7 @@ def check(tmp_path):
         (Scale, "unseeded", "One seed gave two clips"),
         (Scale, "channels last", r"must give float32 \(3, T, h, w\)"),
         (Scale, "prepares otherwise", "prepare and then finish"),
+        (Scale, "reuses its array", "Two clips share their memory"),
         (Scale, "extra region", "2 boxes for 1 crops"),
         (Rows, "dicts", "must yield vidkit.FeatureRecord"),
         (Rows, "uneven", "must agree"),

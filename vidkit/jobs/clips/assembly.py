@@ -44,7 +44,11 @@ class Assembly:
                 if data is None:
                     check_size(count * crops.size, f"{count:,} clips of {self.video.info.name}")
                     data = np.empty((count, *crops.shape), np.float32)
-                data[row] = crops
+                if count == 1:
+                    # Copying a lone clip to fresh memory takes longer than transforming it.
+                    data = np.require(crops[None], np.float32, ["C", "W"])
+                else:
+                    data[row] = crops
                 unfinished.remove(row)
             if data is not None and not unfinished:
                 return data, np.unique(asked[asked != self.indices]).tolist()

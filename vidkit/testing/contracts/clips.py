@@ -98,9 +98,11 @@ def _check_clip(transform: Transform, frames: Pixels, seed: int) -> None:
         "One seed gave two clips. Take all randomness from rng.",
     )
     prepared = np.stack([transform.prepare(frame) for frame in frames])
+    finished = transform.finish(prepared, default_rng(seed))
+    require(_close(clip, finished), "prepare and then finish must give what apply gives.")
     require(
-        _close(clip, transform.finish(prepared, default_rng(seed))),
-        "prepare and then finish must give what apply gives.",
+        not np.may_share_memory(finished, transform.finish(prepared.copy(), default_rng(seed))),
+        "Two clips share their memory. Return a new array each time; callers keep it.",
     )
     height, width = frames.shape[1:3]
     regions = transform.regions(height, width, default_rng(seed))
