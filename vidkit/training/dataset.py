@@ -18,6 +18,7 @@ from vidkit.errors import (
     VidkitWarning,
 )
 from vidkit.options import Options
+from vidkit.positions import checked_position
 
 Item = dict[str, Any]
 OnError = Literal["raise", "skip"]
@@ -57,7 +58,7 @@ class EpochDataset(Dataset[Item | None], ABC):
     def _item(self, index: int) -> Item: ...
 
     def __getitem__(self, index: int) -> Item | None:
-        index = range(len(self))[index]
+        index = checked_position(index, len(self), f"the dataset's {len(self)} items")
         try:
             return self._item(index) | {"index": index}
         except BAD_SOURCE as error:
