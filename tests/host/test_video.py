@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 
 import vidkit
-from vidkit.errors import DamagedFrameError, FrameIndexError, OptionError, SourceError, VidkitWarning
+from vidkit.errors import (
+    DamagedFrameError,
+    FrameIndexError,
+    OptionError,
+    SourceError,
+    VidkitWarning,
+)
 from vidkit.testing import paint_number, read_number
 
 
