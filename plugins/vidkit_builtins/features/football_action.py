@@ -11,6 +11,7 @@ from vidkit_builtins.features.pickles.records import mentioned_keys, pickled_rec
 
 _STREAMS = {"rgb": ("image_feature", 2048), "audio": ("audio_feature", 1024)}
 _FIELDS = ("image_feature", "audio_feature", "label_info")
+_YOUTUBE8M_STREAMS = {"feature", "audio"}
 
 
 class FootballActionLoader(PaddedLoader):
@@ -22,12 +23,15 @@ class FootballActionLoader(PaddedLoader):
     @classmethod
     def claims(cls, path: Path) -> bool:
         found = set()
-        for key in mentioned_keys(path, (*_FIELDS, "feature")):
+        for key in mentioned_keys(path, (*_FIELDS, *_YOUTUBE8M_STREAMS)):
             found.add(key)
             if all(field in found for field, _ in _STREAMS.values()):
                 return True
+            # Without this, a whole shard would be read twice.
+            if found >= _YOUTUBE8M_STREAMS and found.isdisjoint(_FIELDS):
+                return False
         # An incomplete record is ours to explain, unless it has YouTube-8M's `feature`.
-        return bool(found) and "feature" not in found
+        return not found.isdisjoint(_FIELDS) and "feature" not in found
 
     def _read(self, path: Path) -> Iterator[tuple[Fields, vidkit.FeatureRecord]]:
         for fields in pickled_records(path, _FIELDS):
