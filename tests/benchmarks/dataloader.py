@@ -77,7 +77,7 @@ def measure(entries, sampler, transform, *sizes):
     }
     for loader in loaders.values():
         assert (next(iter(loader))["data"][0] - items[0]["data"]).abs().mean() < 0.02
-    return in_turns({name: partial(drain, each) for name, each in loaders.items()}, rounds=5)
+    return in_turns({name: partial(drain, each) for name, each in loaders.items()}, rounds=15)
 
 
 def drain(loader):
