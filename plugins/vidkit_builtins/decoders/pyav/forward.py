@@ -64,12 +64,7 @@ class ForwardPass:
 
     def _step(self, target: int, request: Request) -> None:
         index, number = self._index, self.session.next_number
-        last = len(index.packets) - 1
-        # Draining threads that have given nothing yet would undo the session's holding back.
-        if request.last_packet is not None and (
-            self.session.threads == 1 or self._latest != NO_FRAME
-        ):
-            last = request.last_packet
+        last = len(index.packets) - 1 if request.last_packet is None else request.last_packet
         packet = self.session.take(index.packets) if number <= last else None
         if packet is None:
             self._drained = True

@@ -56,6 +56,7 @@ class Session:
             raise
         self.codec = self.stream.codec_context
         self.may_hold_back = True
+        self._holds_back = False
         self._stated_depth = self.codec.reorder_depth
         self._packets = demux(self.container, self.stream)
         self._kept: list[av.Packet[Any]] = []
@@ -75,7 +76,8 @@ class Session:
         if name == "h264" and self.may_hold_back:
             # Told too small a depth, FFmpeg drops frames until it has learnt the real one.
             depth = max(self._stated_depth, packets.reorder_depth)
-            held_back = self.threads if self.threads > 1 else 0
+            self._holds_back = self.threads > 1
+            held_back = self.threads if self._holds_back else 0
             codec.reorder_depth = min(depth + held_back, _MOST_DELAYED_FRAMES)
         elif self.threads > 1 or (self.strict and name in _HIDE_THEIR_ERRORS):
             codec.options["err_detect"] = "explode"
@@ -141,7 +143,20 @@ class Session:
         """Feed a packet, or `None` to get the frames that are still inside."""
         if packet is not None:
             self._settings_until = self.next_number
+        elif self._holds_back:
+            return self._let_threads_end() + self.codec.decode(None)
         return self.codec.decode(packet)
+
+    def _let_threads_end(self) -> list[av.VideoFrame]:
+        """Give each thread an empty task, as draining lets frames out without waiting for it."""
+        # Only while it skips frames does H.264 accept a packet that holds no picture.
+        self.codec.skip_frame = "NONREF"
+        try:
+            return [
+                frame for _ in range(self.threads) for frame in self.codec.decode(av.Packet(b"\0"))
+            ]
+        finally:
+            self.codec.skip_frame = "DEFAULT"
 
     def enter(self, packets: Packets, entry: int) -> bool:
         """Get ready to decode from `entry`. False if that takes a new session."""
