@@ -12,7 +12,7 @@ import pytest
 import vidkit
 from tests.decoders.awkward import COUNT, add_cover, add_sound, remux
 from vidkit.errors import DamagedFrameError, SourceError, VidkitWarning
-from vidkit.testing import numbered_video, read_number
+from vidkit.testing import numbered_video, read_number, write_video
 
 pytestmark = pytest.mark.usefixtures("either_packet_source")
 
@@ -94,6 +94,26 @@ def test_a_patched_up_frame_is_never_passed_off(tmp_path, threads):
     assert len(read_what_is_left(path, keep_concealed=True)[1]) == 60
 
 
+@pytest.mark.parametrize("threads", [2, 4])
+@pytest.mark.parametrize("name", ["a.mp4", "a.h264"])
+def test_damage_in_the_last_packet_that_a_request_needs_is_noticed(tmp_path, name, threads):
+    """Noise takes long to decode, so a thread is still at work when the request ends."""
+    rng = np.random.default_rng(0)
+    noise = rng.integers(0, 256, (20, 240, 320, 3), np.uint8)
+    options = {"g": "10", "bf": "2", "b_strategy": "0", "sc_threshold": "0"}
+    source = write_video(tmp_path / name, noise, options=options)
+    (tmp_path / "bad").mkdir()
+    tried = 0
+    for position, size in spans(source)[11:]:
+        path = overwritten(source, tmp_path / "bad", position + size // 2, rng.bytes(200))
+        for index in read_what_is_left(path, threads=1)[0].lost_frames[:3]:
+            tried += 1
+            decoder = vidkit.decoder("pyav", threads=threads)
+            with vidkit.open(path, decoder) as video, pytest.raises(DamagedFrameError):
+                video[[2, index]]
+    assert tried >= 5
+
+
 @pytest.mark.parametrize(
     "name",
     [
@@ -128,6 +148,19 @@ def test_a_cut_off_file_gives_its_beginning(awkward, tmp_path, name):
     assert warned == [VidkitWarning]
     assert "cut off" in " ".join(video.info.damage)
     assert [read_number(frame) for frame in frames.values()][:45] == list(range(45))
+
+
+@pytest.mark.parametrize("packet", range(48, 56))
+@pytest.mark.parametrize("name", ["fragmented.mp4", "no_pts.avi", "mpeg4_b_frames.avi"])
+def test_frames_before_a_cut_keep_their_times(awkward, tmp_path, name, packet):
+    source, path = awkward(name)[0], tmp_path / name
+    position, size = spans(source)[packet]
+    path.write_bytes(source.read_bytes()[: position + size * 3 // 4])
+    video, frames, _ = read_what_is_left(path)
+    numbers = [read_number(frame) for frame in frames.values()]
+    assert len(numbers) == len(video) >= packet - 2
+    with vidkit.open(source) as whole:
+        np.testing.assert_allclose(video.info.seconds, whole.info.seconds[numbers])
 
 
 @pytest.mark.filterwarnings("ignore::vidkit.errors.VidkitWarning")

@@ -52,6 +52,8 @@ def _stamps(packets: Packets, shown: Integers) -> Ticks | None:
     # Xvid and DivX fill their B-frames' delay with one-byte packets, which take no real time.
     fillers = int(np.argmax(np.append(packets.size[1:MOST_REORDERED] > 1, True)))
     timed_by = np.maximum(shown, fillers) if shown[0] == 0 and 1 not in shown[:2] else shown
+    # Stamps in file order are slots, which a frame left out at a cut passes to the next packet.
+    timed_by = timed_by - np.setdiff1d(packets.stranded(), shown).searchsorted(timed_by)
     pts, dts = packets.pts[timed_by], packets.dts[timed_by]
     for stamps in (pts, dts):
         if (stamps != MISSING).all():

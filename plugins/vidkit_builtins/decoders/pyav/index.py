@@ -14,6 +14,7 @@ from vidkit_builtins.decoders.pyav.packets import (
     MOST_REORDERED,
     Integers,
     Packets,
+    tell_the_order,
 )
 
 NO_FRAME = -1
@@ -88,7 +89,7 @@ def from_headers(packets: Packets, first_shown: int, reorder_depth: int) -> Inde
         return None
     is_picture[:start] = False
     if ends_mid_packet(packets):
-        is_picture[-1] = False
+        is_picture[-1] = is_picture[packets.stranded()] = False
     pictures = _in_shown_order(packets, packets.order, np.flatnonzero(is_picture))
     if pictures is None or first_shown not in pictures or packets.reorder_depth > reorder_depth:
         return None
@@ -117,8 +118,7 @@ def _in_shown_order(packets: Packets, order: Integers, pictures: Integers) -> In
     readable = keys != MISSING
     if (np.diff(keys[readable]) > 0).all():
         return pictures
-    # Stamps that only ever rise were given in file order, and say nothing of the order shown.
-    has_pts = bool((pts != MISSING).all() and (np.diff(pts) < 0).any())
+    has_pts = tell_the_order(pts)
     is_whole = not packets.flagged(BROKEN)[pictures].any()
     if not (is_whole or has_pts):
         return None

@@ -68,6 +68,13 @@ class Packets:
     def flagged(self, flags: int) -> NDArray[np.bool_]:
         return (self.flags & flags).astype(np.bool_)
 
+    def stranded(self) -> Integers:
+        """Packets shown after a cut-off last one, where no stamp says how many frames later."""
+        is_cut_picture = self.flags[-1] & (INCOMPLETE | SILENT | BROKEN) == INCOMPLETE
+        if self.order is None or not is_cut_picture or tell_the_order(self.pts):
+            return np.zeros(0, np.int64)
+        return np.flatnonzero(self.order > self.order[-1])
+
     @cached_property
     def reorder_depth(self) -> int:
         """The most frames that must wait in the decoder for one that is shown before them."""
@@ -79,6 +86,11 @@ class Packets:
         for distance in range(1, min(2 * moved, MOST_REORDERED, len(keys) - 1) + 1):
             waiting[distance:] += keys[:-distance] > keys[distance:]
         return int(waiting.max(initial=0))
+
+
+def tell_the_order(pts: Integers) -> bool:
+    """Stamps that only ever rise were given in file order, and say nothing of the order shown."""
+    return bool((pts != MISSING).all() and (np.diff(pts) < 0).any())
 
 
 def scan(stream: VideoStream, packets: Iterable["av.Packet[Any]"]) -> Packets:
