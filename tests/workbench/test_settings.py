@@ -115,6 +115,16 @@ def test_a_parameters_file_is_read_as_it_was_meant(monkeypatch):
     assert given == {"source": "2024-05-01", "frame_range": [10, 100], "seed": 1000}
 
 
+@pytest.mark.parametrize("name", ["1.10", "010", "no", "1_000", ".inf"])
+def test_paths_in_a_parameters_file_stay_as_typed(monkeypatch, name):
+    given = {}
+    monkeypatch.setattr("vidkit.lab.unattended._execute", lambda *call: given.update(call[-1]))
+    Path("p.yaml").write_text(f"source: [{name}]\noutput_dir: {name}\n")
+    run_notebook("clips", parameters_file=Path("p.yaml"))
+    assert given == {"source": [name], "output_dir": name}
+    assert Path(name).is_dir()
+
+
 @pytest.mark.parametrize("content", ["", "[]", "{}", "not json"])
 def test_a_file_that_is_no_notebook_is_named(content):
     Path("mine.ipynb").write_text(content)

@@ -130,7 +130,10 @@ def _read_parameters(path: Path) -> dict[str, Any]:
         raise OptionError(f"{path} is empty. Give it lines like `source: clip.mp4`.")
     if not isinstance(parameters, dict):
         raise OptionError(f"{path} must hold lines like `source: clip.mp4`.{hint}")
-    return {str(name): value for name, value in parameters.items()}
+    # A path such as `1.10` or `no` is no number or truth value.
+    spelt = yaml.load(content, yaml.BaseLoader)
+    paths = {name: spelt[name] for name in _PATHS if name in spelt and parameters[name] is not None}
+    return {str(name): value for name, value in parameters.items()} | paths
 
 
 def _execute(path: Path, executed: Path, parameters: dict[str, Any]) -> str | None:
