@@ -52,6 +52,8 @@ def test_a_notebook_runs_on_its_demo_and_shows_in_a_static_viewer(name, saved, s
     assert f"source: {Path('2024/demo').absolute()}" in text
     assert re.search(r"vidkit-lab: \d", text)
     assert "Warning" not in text
+    # Only the panel: a widget that was closed, as a progress bar is, would open as an error.
+    assert Path("ran.ipynb").read_text().count("application/vnd.jupyter.widget-view+json") == 1
 
 
 def test_a_bad_source_fails_plain_papermill_with_the_cause():

@@ -4,6 +4,7 @@ import sys
 from typing import Any, Self
 
 from vidkit.batch.tasks import Task
+from vidkit.jobs.bar import notebook_style
 
 _SOURCES = "{l_bar}{bar}| {n:.0f}/{total:.0f} [{elapsed}<{remaining}, {rate_fmt}{postfix}]"
 
@@ -21,13 +22,11 @@ class ProgressBar:
         style: dict[str, Any] = {"total": len(tasks), "unit": "source", "bar_format": _SOURCES}
         if self._alone:
             style = {"unit": step, "leave": False}
-        if "ipykernel" in sys.modules:
-            from tqdm.auto import tqdm as notebook_tqdm
-
-            self._bar = notebook_tqdm(smoothing=0, **style)
-            return
         from tqdm import tqdm
 
+        if in_notebook := notebook_style():
+            self._bar = tqdm(smoothing=0, **style, **in_notebook)
+            return
         if not sys.stderr.isatty():
             # A log gets a line now and then, and none from a lone source that is over at once.
             style |= {"mininterval": 1 if self._alone else 5, "delay": 0.5 if self._alone else 0}

@@ -10,7 +10,6 @@ from typing import Any, Literal, Self, cast
 
 import yaml
 from pydantic import Field
-from tqdm.auto import tqdm
 
 from vidkit.batch.folder import check_settings
 from vidkit.batch.run import run_batch, source_kind
@@ -18,6 +17,7 @@ from vidkit.batch.summary import BatchSummary
 from vidkit.errors import OptionError
 from vidkit.files import Source, existing_path, whole
 from vidkit.jobs.audit import AuditJob, AuditReport
+from vidkit.jobs.bar import progress_or_bar
 from vidkit.jobs.flags import command_line, parse_typed
 from vidkit.jobs.job import Job, Result, job_class
 from vidkit.lab.demos import demo_source
@@ -106,12 +106,7 @@ class Settings:
                 self.job, entries, self.output_dir, workers=many.workers, overwrite=many.overwrite
             )
             return summary if summary.report is None else summary.report
-        with tqdm(desc=self.job.name, leave=False, delay=1) as bar:
-
-            def progress(done: int, total: int) -> None:
-                bar.total = total
-                bar.update(done - bar.n)
-
+        with progress_or_bar(None, self.job.name, unit="it", delay=1) as progress:
             if isinstance(self.job, AuditJob):
                 return self.job.run_many(entries, progress=progress)
             return self.job.run(entries[0].path, key=entries[0].key, progress=progress)

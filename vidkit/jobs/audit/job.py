@@ -12,6 +12,7 @@ from vidkit.errors import VidkitError
 from vidkit.files import Source, existing_path
 from vidkit.jobs.audit.findings import FileAudit
 from vidkit.jobs.audit.report import AuditReport
+from vidkit.jobs.bar import progress_or_bar
 from vidkit.jobs.job import DecoderField, Job, Progress, SamplerField
 from vidkit.registry import choose_decoder
 from vidkit.sources import find_sources
@@ -164,13 +165,8 @@ def audit(
     `settings` are those of `AuditJob`, such as `sampler=`. `workers` defaults to one per core.
     A file that cannot be read, or that hangs or crashes a decoder, is a row of the report.
     """
-    from tqdm.auto import tqdm
-
     job = AuditJob(**settings)
-    with tqdm(unit="file", delay=2, leave=False, disable=None if progress else True) as bar:
-
-        def show(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
+    if not progress:
+        return job.run_many(sources, workers=workers)
+    with progress_or_bar(None, "audit", unit="file", disable=None) as show:
         return job.run_many(sources, workers=workers, progress=show)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from vidkit.files import Source, existing_path
+from vidkit.jobs.bar import progress_or_bar
 from vidkit.jobs.job import DecoderField, Job, Progress, SubtractorField
-from vidkit.jobs.motion.bar import progress_or_bar
 from vidkit.jobs.motion.regions import Polygons, painted_image
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from PIL.Image import Image
 from vidkit.components import Decoder, Pixels
 from vidkit.files import Source
 from vidkit.info import VideoInfo
+from vidkit.jobs.bar import progress_or_bar
 from vidkit.jobs.job import Progress, Result
-from vidkit.jobs.motion.bar import progress_or_bar
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.regions import Size
