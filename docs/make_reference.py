@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from vidkit.jobs.flags import default_choice, default_value, flags_of
-from vidkit.jobs.job import JOBS, Job, job_class
-from vidkit.options import Options
-from vidkit.registry import HOOKS, installed
+from vidkit.host.flags import default_choice, default_value, flags_of
+from vidkit.host.job import JOBS, Job, job_class
+from vidkit.host.options import Options
+from vidkit.host.registry import HOOKS, installed
 
 PAGE = Path(__file__).with_name("reference.md")
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}

@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from vidkit import errors
-from vidkit.components import (
+from vidkit.errors import VidkitError
+from vidkit.host.components import (
     BackgroundModel,
     BackgroundSubtractor,
     Decoder,
@@ -13,33 +14,33 @@ from vidkit.components import (
     Sampler,
     Transform,
 )
-from vidkit.errors import VidkitError
-from vidkit.frames import Frames
-from vidkit.hookspecs import hookimpl
-from vidkit.info import VideoInfo
-from vidkit.records import FeatureRecord
-from vidkit.registry import decoder, feature_loader, register, sampler, subtractor, transform
-from vidkit.video import Video, open
+from vidkit.host.hookspecs import hookimpl
+from vidkit.host.records import FeatureRecord
+from vidkit.host.registry import decoder, feature_loader, register, sampler, subtractor, transform
+from vidkit.sources.entry import Entry
+from vidkit.video.frames import Frames
+from vidkit.video.info import VideoInfo
+from vidkit.video.video import Video, open
 
 if TYPE_CHECKING:
-    from vidkit.batch.run import run_batch
     from vidkit.jobs.audit import audit
     from vidkit.jobs.clips import sample_clips
     from vidkit.jobs.features import load_features
     from vidkit.jobs.motion import detect_motion, foreground_masks
     from vidkit.jobs.motion.scoring import score_masks
-    from vidkit.sources import read_list
-    from vidkit.workers.kept import call_isolated
+    from vidkit.runner.run import run_batch
+    from vidkit.runner.workers.kept import call_isolated
+    from vidkit.sources.lists import read_list
 
 # Jobs are imported on first use, to keep `import vidkit` light.
 _LAZY = {
     "audit": "vidkit.jobs.audit",
-    "call_isolated": "vidkit.workers.kept",
+    "call_isolated": "vidkit.runner.workers.kept",
     "detect_motion": "vidkit.jobs.motion",
     "foreground_masks": "vidkit.jobs.motion",
     "load_features": "vidkit.jobs.features",
-    "read_list": "vidkit.sources",
-    "run_batch": "vidkit.batch.run",
+    "read_list": "vidkit.sources.lists",
+    "run_batch": "vidkit.runner.run",
     "sample_clips": "vidkit.jobs.clips",
     "score_masks": "vidkit.jobs.motion.scoring",
 }
@@ -48,6 +49,7 @@ __all__ = [
     "BackgroundModel",
     "BackgroundSubtractor",
     "Decoder",
+    "Entry",
     "FeatureLoader",
     "FeatureRecord",
     "Frames",

@@ -17,19 +17,32 @@ PARTIAL_PREFIX = ".partial-"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
+def absolute(path: Source) -> Path:
+    """One spelling of a path. Links are kept, so that outputs mirror the tree as users see it."""
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        given = "Empty text" if isinstance(path, str) else f"A {type(path).__name__}"
+        raise OptionError(f"{given} is not a path. Give the file's path.", option="source")
+    expanded = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - leaves `~name.mp4` alone
+    if ".." not in expanded.parts:
+        return expanded
+    after = len(expanded.parts) - expanded.parts[::-1].index("..")
+    return Path(os.path.realpath(Path(*expanded.parts[:after])), *expanded.parts[after:])
+
+
+def exists(path: str | Path) -> bool:
+    """Unlike `Path.exists`, false for a name that is too long or may not be looked up."""
+    return os.path.exists(path)  # noqa: PTH110
+
+
 def existing_path(source: Source) -> Path:
     """The absolute path of a file or folder that is there."""
-    if not isinstance(source, str | os.PathLike) or not os.fspath(source):
-        given = "Empty text" if isinstance(source, str) else f"A {type(source).__name__}"
-        raise OptionError(f"{given} is not a path. Give the file's path.", option="source")
-    path = Path(os.path.expanduser(source)).absolute()  # noqa: PTH111 - leaves `~name.mp4` alone
+    path = absolute(source)
     try:
         found, regular = path.exists(), path.is_file() or path.is_dir()
     except OSError as error:
         raise SourceError(f"{source} cannot be read: {error.strerror}.") from error
     if not found:
-        hint = " vidkit reads local files; download it first." if "://" in str(source) else ""
-        raise SourceError(f"{source} does not exist.{hint}")
+        raise SourceError(f"{source} does not exist.")
     if not regular:
         raise SourceError(f"{source} is a pipe or a device, not a file. Save it to a file first.")
     return path

@@ -12,11 +12,11 @@ import psutil
 
 from tests.benchmarks.timing import in_turns
 from tests.material import SHARED
-from vidkit.batch.folder import claim
-from vidkit.batch.manifest import Record
-from vidkit.batch.tasks import plan
-from vidkit.jobs.job import job_class
-from vidkit.sources import find_sources
+from vidkit.host.job import job_class
+from vidkit.runner.folder import claim
+from vidkit.runner.manifest import Record
+from vidkit.runner.tasks import plan
+from vidkit.sources.find import find_sources
 from vidkit.testing import numbered_video
 
 KINETICS_CLIP = SHARED / "real/videos/SOX5yA1l24A.mp4"

@@ -18,7 +18,7 @@ from torchvision.transforms.v2 import functional
 import vidkit
 from tests.benchmarks.timing import in_turns
 from tests.material import SHARED
-from vidkit.sources import Entry
+from vidkit.sources.entry import Entry
 from vidkit.training import ClipDataset
 
 ITEMS, TARGET = 16, 1.3

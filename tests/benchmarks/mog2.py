@@ -16,7 +16,7 @@ import numpy as np
 import vidkit
 from tests.benchmarks.timing import in_turns
 from tests.subtractors.reference import assert_same_masks
-from vidkit.demo import demo_video
+from vidkit.demo.scene import demo_video
 from vidkit_builtins.cores import usable_cores
 
 CHUNK, WARM_UP_CHUNKS, ROUNDS = 16, 3, 9

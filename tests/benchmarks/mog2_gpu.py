@@ -14,7 +14,7 @@ import numpy as np
 import vidkit
 from tests.benchmarks.mog2 import frames_at_1080p
 from tests.benchmarks.timing import in_turns
-from vidkit.demo import demo_video
+from vidkit.demo.scene import demo_video
 
 LEAST_RATE, LEAST_GAIN = 20_000, 4
 

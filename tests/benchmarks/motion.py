@@ -19,7 +19,7 @@ import numpy as np
 
 import vidkit
 from tests.benchmarks.timing import in_turns
-from vidkit.demo import demo_video
+from vidkit.demo.scene import demo_video
 from vidkit.testing import write_video
 
 FPS = 30

@@ -13,7 +13,7 @@ from statistics import median
 import cv2
 
 import vidkit
-from vidkit.demo import demo_video
+from vidkit.demo.scene import demo_video
 from vidkit.testing import write_video
 from vidkit.widgets import ClipsPanel, MotionPanel
 

@@ -1,1 +1,1 @@
-from tests.batch.moody import plugin  # noqa: F401 - a fixture
+from tests.runner.moody import plugin  # noqa: F401 - a fixture

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.batch.moody import (
+from tests.runner.moody import (
     dataset,
     install,
     is_gone,

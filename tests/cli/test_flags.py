@@ -5,8 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from vidkit.cli import main
-from vidkit.jobs.flags import command_line, flags_of
-from vidkit.jobs.job import JOBS, job_class
+from vidkit.host.flags import command_line, flags_of
+from vidkit.host.job import JOBS, job_class
 
 pytestmark = pytest.mark.usefixtures("plugin")
 
@@ -22,7 +22,7 @@ def parsed(words):
         raise ParsedError(*arguments)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(ParsedError) as caught:  # noqa: PT012
-        patch.setattr("vidkit.batch.run.run_batch", stop)
+        patch.setattr("vidkit.runner.run.run_batch", stop)
         main(words)
     return caught.value.args
 

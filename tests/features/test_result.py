@@ -13,8 +13,8 @@ from tests.features.records import (
     youtube8m_record,
 )
 from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
+from vidkit.host.registry import installed
 from vidkit.jobs.features import FeaturesJob
-from vidkit.registry import installed
 from vidkit.testing import demo_features
 
 RECORDS = [youtube8m_record(rows, seed) for seed, rows in enumerate((3, 0, 8))]

@@ -4,8 +4,8 @@ from fractions import Fraction
 
 import pytest
 
-from vidkit.demo import demo_video
-from vidkit.jobs.job import job_class
+from vidkit.demo.scene import demo_video
+from vidkit.host.job import job_class
 from vidkit.testing import demo_features
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import vidkit
 from vidkit.errors import OptionError, PluginError, UnavailableError
-from vidkit.registry import Registry
+from vidkit.host.registry import Registry
 
 SAMPLER = """
 import vidkit
@@ -113,8 +113,8 @@ def test_mistakes_name_the_value_and_the_remedy(name, options, message):
 
 def test_importing_and_listing_load_nothing_heavy():
     program = """
-import sys, vidkit.registry
-registry = vidkit.registry.installed()
+import sys, vidkit.host.registry
+registry = vidkit.host.registry.installed()
 assert not registry.failures, registry.failures
 assert len([each.unavailable() for each in registry.registrations]) > 10
 heavy = {"av", "cv2", "decord", "numba", "torch", "cupy", "ipywidgets"} & set(sys.modules)

@@ -2,7 +2,7 @@ import pytest
 
 import vidkit
 from tests.motion import scenes
-from vidkit.demo import demo_video
+from vidkit.demo.scene import demo_video
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from vidkit.pictures import street
+from vidkit.demo import street
 from vidkit.testing import write_video
 
 FPS = 25

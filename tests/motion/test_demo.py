@@ -4,7 +4,7 @@ import pytest
 
 import vidkit
 from tests.motion.checks import assert_events
-from vidkit.demo import demo_events, demo_ground_truth, demo_mask
+from vidkit.demo.scene import demo_events, demo_ground_truth, demo_mask
 
 
 def test_the_true_masks_cover_what_differs_from_the_empty_street(demo):

@@ -6,7 +6,7 @@ import pytest
 import vidkit
 from tests.motion import scenes
 from tests.motion.checks import assert_events, f_measure
-from vidkit.pictures import street
+from vidkit.demo import street
 
 
 @pytest.mark.parametrize(

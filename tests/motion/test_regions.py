@@ -6,7 +6,7 @@ from PIL import Image
 
 import vidkit
 from vidkit.errors import OptionError
-from vidkit.jobs.flags import job_from_flags
+from vidkit.host.flags import job_from_flags
 from vidkit.jobs.motion import MotionJob
 from vidkit.jobs.motion.regions import region_map
 

@@ -8,9 +8,9 @@ import vidkit
 from tests.features.records import pickled, youtube8m_record
 from tests.material import ROOT
 from tests.plugins.pages import code_blocks, page, run_python, run_script
-from vidkit import hookspecs
-from vidkit.components import Component
-from vidkit.registry import HOOKS
+from vidkit.host import hookspecs
+from vidkit.host.components import Component
+from vidkit.host.registry import HOOKS
 from vidkit.testing import demo_features, numbered_video
 
 

@@ -8,7 +8,7 @@ import pytest
 import vidkit
 from tests.clips.fakes import WHOLE_FRAME, Chooses, Makes, numbers_in
 from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
-from vidkit.sources import Entry
+from vidkit.sources.entry import Entry
 from vidkit.testing import numbered_video
 from vidkit_builtins.cores import usable_cores
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.workbench.media import moving_square
-from vidkit.registry import installed
+from vidkit.host.registry import installed
 
 
 @pytest.fixture(autouse=True)

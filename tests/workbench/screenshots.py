@@ -10,7 +10,7 @@ from pathlib import Path
 from PIL import Image
 
 from tests.workbench.browser import open_lab
-from vidkit.jobs.job import JOBS
+from vidkit.host.job import JOBS
 
 SETTLE_MS = 3000
 

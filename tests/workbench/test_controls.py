@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import Field, create_model
 
-from vidkit.jobs.job import JOBS, job_class
-from vidkit.options import Options
-from vidkit.registry import installed
+from vidkit.host.job import JOBS, job_class
+from vidkit.host.options import Options
+from vidkit.host.registry import installed
 from vidkit.widgets.form import Form
 from vidkit.widgets.parts import close_widgets
 

@@ -7,7 +7,7 @@ import pytest
 
 import vidkit
 from vidkit.errors import OptionError
-from vidkit.jobs.job import JOBS, job_class
+from vidkit.host.job import JOBS, job_class
 from vidkit.lab import run_notebook, shipped
 from vidkit.lab.launch import notebook_folder
 from vidkit.lab.settings import Batching, Settings

@@ -13,7 +13,7 @@ from vidkit.cli.info import info
 from vidkit.cli.output import complain
 from vidkit.cli.plugins import plugins
 from vidkit.errors import OptionError, VidkitError, VidkitWarning
-from vidkit.workers.spare import drop_spares
+from vidkit.runner.workers.spare import drop_spares
 
 _FAILED, _MISUSED = 1, 2
 

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from vidkit.cli.output import complain, say, say_fields
-from vidkit.components import Decoder
 from vidkit.errors import VidkitError
-from vidkit.registry import resolve
-from vidkit.sources import find_sources
-from vidkit.video import Video
+from vidkit.host.components import Decoder
+from vidkit.host.registry import resolve
+from vidkit.sources.find import find_sources
+from vidkit.video.video import Video
 
 FORMAT_VERSION = 1
 

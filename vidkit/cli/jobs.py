@@ -9,9 +9,9 @@ import typer
 
 from vidkit.cli.output import complain, say, say_fields
 from vidkit.files import existing_path
-from vidkit.jobs.flags import Flag, default_value, flags_of, job_from_flags
-from vidkit.jobs.job import Job, job_class
-from vidkit.registry import installed
+from vidkit.host.flags import Flag, default_value, flags_of, job_from_flags
+from vidkit.host.job import Job, job_class
+from vidkit.host.registry import installed
 
 # Kept apart from the jobs, so that `vidkit --help` imports none of them.
 SUMMARIES = {
@@ -82,10 +82,10 @@ def _run(
     ] = False,
     quiet: Annotated[bool, _option("--quiet", "-q", help="Show no progress bar.")] = False,
 ) -> None:
-    from vidkit.batch.run import run_batch, source_kind
-    from vidkit.sources import is_single
-    from vidkit.workers.cores import affinity_cores
-    from vidkit.workers.spare import fork_spares
+    from vidkit.runner.run import run_batch, source_kind
+    from vidkit.runner.workers.cores import affinity_cores
+    from vidkit.runner.workers.spare import fork_spares
+    from vidkit.sources.find import is_single
 
     alone = len(sources) == 1 and is_single(sources[0], source_kind(job_type))
     if scheduler is None:

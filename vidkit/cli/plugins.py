@@ -1,7 +1,7 @@
 """`vidkit plugins`."""
 
 from vidkit.cli.output import say
-from vidkit.registry import HOOKS, installed
+from vidkit.host.registry import HOOKS, installed
 
 
 def plugins() -> None:

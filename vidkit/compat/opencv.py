@@ -5,8 +5,8 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
-from vidkit.components import BackgroundSubtractor
-from vidkit.registry import subtractor
+from vidkit.host.components import BackgroundSubtractor
+from vidkit.host.registry import subtractor
 
 
 class _Model(Protocol):

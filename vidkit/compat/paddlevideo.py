@@ -10,12 +10,12 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from vidkit.components import Pixels
 from vidkit.errors import OptionError, SourceError, VidkitError
+from vidkit.host.components import Pixels
+from vidkit.host.options import suggest
+from vidkit.host.registry import feature_loader
 from vidkit.jobs.features import load_features
-from vidkit.options import suggest
-from vidkit.registry import feature_loader
-from vidkit.video import Video
+from vidkit.video.video import Video
 
 Results = dict[str, Any]
 

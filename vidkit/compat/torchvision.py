@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from vidkit.errors import OptionError, TooShortError
 from vidkit.files import Source
+from vidkit.host.libraries import require
+from vidkit.host.registry import sampler, transform
 from vidkit.jobs.clips import sample_clips
-from vidkit.jobs.clips.libraries import require
-from vidkit.registry import sampler, transform
 
 if TYPE_CHECKING:
     import torch

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import cast
 
 from vidkit.errors import SourceError, VidkitError
+from vidkit.host.shown import Shown
 from vidkit.jobs.features import Features, FeaturesJob
 from vidkit.lab.settings import Settings
-from vidkit.pictures.shown import Shown
-from vidkit.sources import Entry
+from vidkit.sources.entry import Entry
 
 # A YouTube-8M record holds about 250 kB.
 _MOST_RECORDS = 1000

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from vidkit.demo import demo_ground_truth
+from vidkit.demo.scene import demo_ground_truth
 from vidkit.errors import OptionError
 from vidkit.files import Source
 from vidkit.jobs.motion import MotionJob

@@ -11,21 +11,22 @@ from typing import Any, Literal, Self, cast
 import yaml
 from pydantic import Field
 
-from vidkit.batch.folder import check_settings
-from vidkit.batch.run import run_batch, source_kind
-from vidkit.batch.summary import BatchSummary
 from vidkit.errors import OptionError
 from vidkit.files import Source, existing_path, whole
+from vidkit.host.flags import command_line, parse_typed
+from vidkit.host.job import Job, Result, job_class
+from vidkit.host.options import Options
+from vidkit.host.registry import BY_HAND, installed
+from vidkit.host.shown import Shown
 from vidkit.jobs.audit import AuditJob, AuditReport
-from vidkit.jobs.bar import progress_or_bar
-from vidkit.jobs.flags import command_line, parse_typed
-from vidkit.jobs.job import Job, Result, job_class
 from vidkit.lab.demos import demo_source
 from vidkit.lab.parameters import as_typed, reject_misspelt
-from vidkit.options import Options
-from vidkit.pictures.shown import Shown
-from vidkit.registry import BY_HAND, installed
-from vidkit.sources import Entry, find_sources, is_single
+from vidkit.runner.bar import progress_or_bar
+from vidkit.runner.folder import check_settings
+from vidkit.runner.run import run_batch, source_kind
+from vidkit.runner.summary import BatchSummary
+from vidkit.sources.entry import Entry
+from vidkit.sources.find import find_sources, is_single
 from vidkit.sources.lists import LAYOUTS
 
 Sources = Source | Sequence[Source] | None

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from vidkit.errors import OptionError
 from vidkit.files import Source, whole
-from vidkit.jobs.job import JOBS
-from vidkit.options import suggest
+from vidkit.host.job import JOBS
+from vidkit.host.options import suggest
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the notebooks inside the package; a checkout keeps them beside it.

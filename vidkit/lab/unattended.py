@@ -10,9 +10,9 @@ import yaml
 
 from vidkit.errors import OptionError, VidkitError
 from vidkit.files import Source, existing_path, whole
-from vidkit.jobs.typed_yaml import load_yaml
+from vidkit.host.options import suggest
+from vidkit.host.typed_yaml import load_yaml
 from vidkit.lab.shipped import find_notebook
-from vidkit.options import suggest
 
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _PATHS = ("source", "output_dir")

@@ -1,66 +1,122 @@
-"""One source of a dataset, and what to do about those that are not there."""
+"""The one type that stands for a source inside vidkit."""
 
+import hashlib
 import os
-import warnings
-from dataclasses import dataclass
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, BinaryIO, NamedTuple, Self
 
-from vidkit.errors import OptionError, SourceError, VidkitWarning
-from vidkit.options import suggest
+from vidkit.errors import OptionError, SourceError
+from vidkit.files import Source, absolute, existing_path
+from vidkit.sources.stretch import Stretch
 
-Missing = Literal["warn", "skip", "error", "keep"]
+#: The stamp of a source that cannot be looked at, so that nobody knows whether it has changed.
+UNREADABLE = "unreadable"
 
-_MOST_NAMED = 10
+
+class State(NamedTuple):
+    #: Changes when the bytes do; `None` if the source is not there.
+    stamp: str | None
+    size_bytes: int
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, init=False)
 class Entry:
-    """A source, with what its list or its folder says of it. Usable wherever a path is."""
+    """A source: where its bytes are, which stretch of it, its key and its labels.
+
+    >>> vidkit.Entry("video.mp4", start_seconds=1, end_seconds=2, labels=(3,)).key
+    'video.mp4'
+    """
 
     path: Path
     #: The path relative to the list's root or the folder given. It seeds random choices.
     key: str
     #: Numbers from 0, or names where the list or the folders give only names.
-    labels: tuple[int | str, ...] = ()
+    labels: tuple[int | str, ...]
     #: The labels' names, where they are known.
-    label_names: tuple[str, ...] = ()
-    #: The frames that the row selects, counted from 0.
-    frame_range: range | None = None
+    label_names: tuple[str, ...]
+    #: The stretch, as frames from 0 or as seconds from the first frame. Its end is excluded.
+    frame_range: range | None
+    start_seconds: float | None
+    end_seconds: float | None
+
+    def __init__(
+        self,
+        path: Source,
+        *,
+        key: str | None = None,
+        labels: Iterable[int | str] = (),
+        label_names: Iterable[str] = (),
+        frame_range: range | tuple[int, int] | None = None,
+        start_seconds: float | None = None,
+        end_seconds: float | None = None,
+    ) -> None:
+        if isinstance(path, str) and "://" in path:
+            raise SourceError(f"{path} is a URL. vidkit reads local files; download it first.")
+        path = path if isinstance(path, Path) and path.is_absolute() else absolute(path)
+        stretch = Stretch.checked(frame_range, start_seconds, end_seconds)
+        values = (path, str(key or path.name), tuple(labels), tuple(label_names), *stretch)
+        for name, value in zip(self.__slots__, values, strict=True):
+            object.__setattr__(self, name, value)
 
     def __fspath__(self) -> str:
         return str(self.path)
 
+    @property
+    def name(self) -> str:
+        """The file's own name, for messages."""
+        return self.path.name
 
-def absolute(path: str | os.PathLike[str]) -> Path:
-    """One spelling of a path. Links are kept, so that outputs mirror the tree as users see it."""
-    expanded = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - leaves `~name.mp4` alone
-    if ".." not in expanded.parts:
-        return expanded
-    after = len(expanded.parts) - expanded.parts[::-1].index("..")
-    return Path(os.path.realpath(Path(*expanded.parts[:after])), *expanded.parts[after:])
+    @property
+    def address(self) -> str:
+        """Where the bytes are, as manifests and outputs record it."""
+        return str(self.path)
+
+    @property
+    def stretch(self) -> Stretch:
+        return Stretch(self.frame_range, self.start_seconds, self.end_seconds)
+
+    def within(self, **stretch: Any) -> Self:
+        """This source, narrowed to the stretch that a job's settings give, if they give one."""
+        given = {name: value for name, value in stretch.items() if value is not None}
+        if given and not self.stretch.is_whole:
+            raise OptionError(f"Both {' and '.join(given)} and {self.key}'s row select frames.")
+        return replace(self, **given) if given else self
+
+    def local_path(self) -> Path:
+        """The source as a file or folder on this machine, or a `SourceError`."""
+        return existing_path(self.path)
+
+    def open_bytes(self) -> BinaryIO:
+        """The source as a new, seekable binary file."""
+        return self.local_path().open("rb")
+
+    def state(self) -> State:
+        try:
+            status = self.path.stat()
+            if not stat.S_ISDIR(status.st_mode):
+                return State(f"{status.st_size}:{status.st_mtime_ns}", status.st_size)
+            return _folder_state(self.path)
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return State(None, 0)
+        except OSError:
+            return State(UNREADABLE, 0)  # Reading it will say why.
 
 
-def exists(path: str | Path) -> bool:
-    """Unlike `Path.exists`, false for a name that is too long or may not be looked up."""
-    return os.path.exists(path)  # noqa: PTH110
+def as_entry(source: Source) -> Entry:
+    """Whatever a user passes for one source."""
+    return source if isinstance(source, Entry) else Entry(source)
 
 
-def settle_missing(entries: list[Entry], missing: Missing) -> list[Entry]:
-    """Report all the entries that do not exist at once, in the way that `missing` asks."""
-    if missing not in get_args(Missing):
-        hint = suggest(str(missing), get_args(Missing))
-        raise OptionError(f"missing={missing!r} is not allowed. {hint}", option="missing")
-    absent = [] if missing == "keep" else [each for each in entries if not exists(each.path)]
-    if not absent:
-        return entries
-    names = ", ".join(each.key for each in absent[:_MOST_NAMED])
-    more = f" and {len(absent) - _MOST_NAMED} more" if len(absent) > _MOST_NAMED else ""
-    message = f"{len(absent)} of {len(entries)} sources are missing: {names}{more}."
-    if len(absent) == len(entries):
-        message += f" The first would be {absent[0].path}. Set root to the folder they are in."
-    if missing == "error":
-        raise SourceError(message)
-    warnings.warn(message, VidkitWarning, stacklevel=3)
-    dropped = set(absent) if missing == "skip" else set()
-    return [each for each in entries if each not in dropped]
+def _folder_state(folder: Path) -> State:
+    with os.scandir(folder) as listing:
+        files = sorted(
+            (each.name, each.stat().st_size, each.stat().st_mtime_ns)
+            for each in listing
+            if each.is_file() and not each.name.startswith(".")
+        )
+    size = sum(size for _, size, _ in files)
+    digest = hashlib.blake2b(ascii(files).encode(), digest_size=12).hexdigest()
+    return State(f"{size}:{digest}", size)

@@ -7,12 +7,13 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Literal, cast
 
-from vidkit.components import Decoder, FeatureLoader
 from vidkit.errors import OptionError, SourceError
-from vidkit.files import Source
-from vidkit.registry import installed
-from vidkit.sources.entry import Entry, Missing, absolute, exists, settle_missing
+from vidkit.files import Source, absolute, exists
+from vidkit.host.components import Decoder, FeatureLoader
+from vidkit.host.registry import claimants, installed
+from vidkit.sources.entry import Entry
 from vidkit.sources.lists import read_list
+from vidkit.sources.missing import Missing, settle_missing
 from vidkit.sources.suffixes import LIST_SUFFIXES, VIDEO_SUFFIXES
 
 Sources = Source | Iterable[Source]
@@ -55,14 +56,10 @@ def is_single(source: Sources, kind: Kind = "video") -> bool:
 
 class _Finder:
     def __init__(self, kind: Kind, root: Source | None = None, layout: str | None = None) -> None:
-        self._root, self._layout = root, layout
+        self._kind, self._root, self._layout = kind, root, layout
         self._what = "videos or frame folders" if kind == "video" else "feature files"
         self._suffixes: tuple[str, ...] = VIDEO_SUFFIXES
-        self._decoders: list[type[Decoder]] = []
-        if kind == "video":
-            decoders = installed().of_kind(Decoder)
-            self._decoders = [cast(type[Decoder], each.component) for each in decoders]
-        else:
+        if kind == "features":
             loaders = installed().of_kind(FeatureLoader)
             self._suffixes = tuple(
                 suffix
@@ -87,7 +84,7 @@ class _Finder:
         raise SourceError(f"{source} holds no {self._what}. Name files of other kinds directly.")
 
     def is_one_source(self, path: Path) -> bool:
-        return any(decoder.claims(path) for decoder in self._decoders)
+        return self._kind == "video" and bool(claimants(Decoder, path))
 
     def _is_wanted_file(self, path: Path) -> bool:
         return path.name.lower().endswith(self._suffixes) or self.is_one_source(path)

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from vidkit.errors import OptionError, SourceError
 from vidkit.files import Source
-from vidkit.options import suggest
+from vidkit.host.options import suggest
 from vidkit.sources import ucf101
-from vidkit.sources.entry import Entry, Missing, settle_missing
+from vidkit.sources.entry import Entry
+from vidkit.sources.missing import Missing, settle_missing
 from vidkit.sources.numbered import numbered_entries
 from vidkit.sources.rows import ListFile
 from vidkit.sources.tables import Table

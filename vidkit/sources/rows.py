@@ -10,8 +10,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from vidkit.errors import OptionError, SourceError
-from vidkit.files import Source, existing_path
-from vidkit.sources.entry import Entry, absolute, exists
+from vidkit.files import Source, absolute, existing_path, exists
+from vidkit.sources.entry import Entry
 
 SEPARATORS = "\t;,"
 

@@ -1,11 +1,11 @@
 """Media makers and contract tests, for vidkit's own tests and for plugin authors."""
 
+from vidkit.demo.features import demo_features
 from vidkit.testing.contracts.clips import check_sampler, check_transform
 from vidkit.testing.contracts.common import ContractError
 from vidkit.testing.contracts.decoders import check_decoder
 from vidkit.testing.contracts.features import check_feature_loader
 from vidkit.testing.contracts.subtractors import check_subtractor
-from vidkit.testing.features import demo_features
 from vidkit.testing.media import numbered_video, paint_number, read_number, write_video
 
 __all__ = [

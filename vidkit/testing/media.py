@@ -8,8 +8,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vidkit.components import Pixels
 from vidkit.files import Source
+from vidkit.host.components import Pixels
 
 _ROWS, _COLUMNS = 3, 4
 _CLOCK = Fraction(1, 90_000)

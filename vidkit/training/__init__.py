@@ -1,6 +1,6 @@
 """torch datasets over videos and feature records."""
 
-from vidkit.jobs.clips.libraries import require
+from vidkit.host.libraries import require
 
 require("torch", "vidkit.training")
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import torch
 from torch.utils.data import get_worker_info
 
-from vidkit.components import Decoder, Sampler, Transform
 from vidkit.files import Source
+from vidkit.host.components import Decoder, Sampler, Transform
 from vidkit.jobs.clips import ClipsJob
-from vidkit.sources import Sources, find_sources
+from vidkit.sources.find import Sources, find_sources
 from vidkit.training.dataset import EpochDataset, Item, OnError
 from vidkit.training.labels import Targets
 

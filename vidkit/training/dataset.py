@@ -17,8 +17,8 @@ from vidkit.errors import (
     TooShortError,
     VidkitWarning,
 )
-from vidkit.options import Options
-from vidkit.positions import checked_position
+from vidkit.host.options import Options
+from vidkit.host.positions import checked_position
 
 Item = dict[str, Any]
 OnError = Literal["raise", "skip"]

@@ -6,14 +6,14 @@ from itertools import accumulate
 
 import numpy as np
 
-from vidkit.components import FeatureLoader
 from vidkit.errors import OptionError
 from vidkit.files import Source
+from vidkit.host.components import FeatureLoader
+from vidkit.host.records import FeatureRecord
+from vidkit.host.registry import resolve
 from vidkit.jobs.clips.randomness import Randomness
 from vidkit.jobs.features import Features, load_features
-from vidkit.records import FeatureRecord
-from vidkit.registry import resolve
-from vidkit.sources import Sources, find_sources
+from vidkit.sources.find import Sources, find_sources
 from vidkit.training.dataset import BAD_SOURCE, EpochDataset, Item, OnError
 
 

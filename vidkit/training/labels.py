@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from vidkit.errors import OptionError
-from vidkit.options import suggest
-from vidkit.sources import Entry
+from vidkit.host.options import suggest
+from vidkit.sources.entry import Entry
 
 UNLABELLED = -1
 _MOST_MULTI_HOT = 1_000_000

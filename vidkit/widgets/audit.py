@@ -4,10 +4,10 @@ from typing import Any, ClassVar
 
 import ipywidgets as ui
 
+from vidkit.host.shown import Shown
 from vidkit.jobs.audit import KINDS, AuditJob, AuditReport, FileAudit
 from vidkit.lab.settings import Settings
-from vidkit.pictures.shown import Shown
-from vidkit.sources import Entry
+from vidkit.sources.entry import Entry
 from vidkit.widgets.latest import Later
 from vidkit.widgets.panel import Panel
 from vidkit.widgets.parts import Figure, Note, box, button, offer, printable

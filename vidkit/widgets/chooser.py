@@ -6,10 +6,10 @@ from typing import Any
 
 import ipywidgets as ui
 
-from vidkit.components import Component
 from vidkit.errors import OptionError, VidkitError
-from vidkit.jobs.job import Job
-from vidkit.registry import installed
+from vidkit.host.components import Component
+from vidkit.host.job import Job
+from vidkit.host.registry import installed
 from vidkit.widgets.controls import Control, OptionControl
 from vidkit.widgets.parts import NOT_SET, Note, box, chosen, close_widgets
 

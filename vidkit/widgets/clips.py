@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from vidkit.components import Sampler
-from vidkit.frames import Frames
-from vidkit.info import VideoInfo
+from vidkit.host.components import Sampler
 from vidkit.jobs.clips import Clips, ClipsJob
 from vidkit.pictures.marks import fitted, with_boxes
 from vidkit.pictures.sheet import contact_sheet, frame_caption, spread
 from vidkit.pictures.tracks import sampling_track
-from vidkit.sources import Entry
+from vidkit.sources.entry import Entry
+from vidkit.video.frames import Frames
+from vidkit.video.info import VideoInfo
 from vidkit.widgets.footage import Footage
 from vidkit.widgets.latest import Later
 from vidkit.widgets.parts import Figure, box

@@ -15,7 +15,7 @@ from pydantic import PydanticUserError, TypeAdapter
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from vidkit.jobs.flags import parse_typed
+from vidkit.host.flags import parse_typed
 from vidkit.widgets.parts import NOT_SET, Note, box, chosen, printable
 
 # How far past its usual value a slider reaches when the option has no near upper limit.

@@ -6,7 +6,7 @@ import ipywidgets as ui
 
 from vidkit.jobs.features import Features, FeaturesJob
 from vidkit.lab.overview import gather_records
-from vidkit.sources import Entry
+from vidkit.sources.entry import Entry
 from vidkit.widgets.latest import Later
 from vidkit.widgets.panel import Panel
 from vidkit.widgets.parts import Figure, Note, box, offer, printable

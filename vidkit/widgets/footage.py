@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.components import Decoder
-from vidkit.frames import Frames
-from vidkit.video import Video
+from vidkit.host.components import Decoder
+from vidkit.video.frames import Frames
+from vidkit.video.video import Video
 
 _CACHE_BYTES = 400 * 2**20
 

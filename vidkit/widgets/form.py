@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from vidkit.jobs.job import Job
-from vidkit.options import Options
+from vidkit.host.job import Job
+from vidkit.host.options import Options
 from vidkit.widgets.chooser import ComponentChooser
 from vidkit.widgets.controls import Control, OptionControl
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from vidkit.errors import VidkitError
-from vidkit.frames import Frames
+from vidkit.host.shown import Shown
 from vidkit.jobs.motion import MotionJob
 from vidkit.jobs.motion.preview import Preview, preview, read_excerpt
 from vidkit.jobs.motion.reading import Excerpt
@@ -18,9 +18,9 @@ from vidkit.jobs.motion.result import Motion
 from vidkit.lab.settings import Settings
 from vidkit.pictures.marks import fitted, with_regions
 from vidkit.pictures.motion import clock_time, overlay
-from vidkit.pictures.shown import Shown
 from vidkit.pictures.tracks import score_track
-from vidkit.sources import Entry
+from vidkit.sources.entry import Entry
+from vidkit.video.frames import Frames
 from vidkit.widgets.controls import OptionControl
 from vidkit.widgets.footage import Footage
 from vidkit.widgets.latest import Later

@@ -9,11 +9,11 @@ import ipywidgets as ui
 
 from vidkit.errors import DamagedFrameError, OptionError, SourceError, TooShortError
 from vidkit.files import Source
-from vidkit.jobs.job import Job, job_class
+from vidkit.host.job import Job, job_class
+from vidkit.host.shown import Shown
 from vidkit.lab.demos import demo_job
 from vidkit.lab.settings import Batching, Settings, Sources, output_folder
-from vidkit.pictures.shown import Shown
-from vidkit.sources import Entry
+from vidkit.sources.entry import Entry
 from vidkit.widgets import lifetime
 from vidkit.widgets.controls import Control
 from vidkit.widgets.delivery import make_room_for_bursts

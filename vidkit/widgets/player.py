@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from vidkit.errors import DamagedFrameError
-from vidkit.frames import Frames
-from vidkit.jobs.job import Job
-from vidkit.sources import Entry
+from vidkit.host.job import Job
+from vidkit.sources.entry import Entry
+from vidkit.video.frames import Frames
 from vidkit.widgets.footage import Footage
 from vidkit.widgets.latest import Later
 from vidkit.widgets.panel import Panel

@@ -5,9 +5,9 @@ from typing import Any
 
 import ipywidgets as ui
 
-from vidkit.frames import Frames
 from vidkit.jobs.motion import MotionJob
 from vidkit.pictures.marks import with_regions
+from vidkit.video.frames import Frames
 from vidkit.widgets.parts import Figure, Note, box, button
 from vidkit.widgets.pointer import Pointer, Points
 

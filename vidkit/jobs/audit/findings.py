@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from vidkit.errors import SourceError
 from vidkit.files import Source, whole
-from vidkit.jobs.job import Progress, Result
+from vidkit.host.components import Progress
+from vidkit.host.job import Result
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from vidkit.components import Pixels
+from vidkit.host.components import Pixels
 
 _LONGEST_SIDE = 400
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)

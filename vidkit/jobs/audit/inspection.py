@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from vidkit.components import Decoder, Sampler
 from vidkit.errors import SourceError, TooShortError, VidkitWarning
-from vidkit.info import VideoInfo
+from vidkit.host.components import Decoder, Progress, Sampler
 from vidkit.jobs.audit.findings import Finding
 from vidkit.jobs.audit.glimpse import Glimpse
 from vidkit.jobs.audit.matching import Matcher
 from vidkit.jobs.audit.peers import ask_peers, choose_probes
 from vidkit.jobs.audit.verdicts import judge
-from vidkit.jobs.job import Progress
-from vidkit.video import Video
+from vidkit.video.info import VideoInfo
+from vidkit.video.video import Video
 
 _MOST_LOST_NAMED = 8
 

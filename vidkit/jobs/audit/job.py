@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from vidkit.components import Decoder
 from vidkit.errors import VidkitError
 from vidkit.files import Source, existing_path
+from vidkit.host.components import Decoder, Progress
+from vidkit.host.job import DecoderField, Job, SamplerField
+from vidkit.host.registry import claimant, resolve
 from vidkit.jobs.audit.findings import FileAudit
 from vidkit.jobs.audit.report import AuditReport
-from vidkit.jobs.bar import progress_or_bar
-from vidkit.jobs.job import DecoderField, Job, Progress, SamplerField
-from vidkit.registry import choose_decoder
-from vidkit.sources import find_sources
-from vidkit.workers import run_isolated
+from vidkit.runner.bar import progress_or_bar
+from vidkit.runner.workers import run_isolated
+from vidkit.sources.find import find_sources
 
 # Opening reports no progress. A peer reads the whole file then, and pyav may have to decode it.
 _PEER_SECONDS_PER_MB, _DECODER_SECONDS_PER_MB = 1, 5
@@ -128,7 +128,9 @@ class AuditJob(Job):
     def _decoder_for(self, path: Path) -> Decoder | None:
         # Chosen here, because a worker does not know the decoders that were registered by hand.
         with suppress(VidkitError):
-            return self.decoder or choose_decoder(existing_path(path))
+            return self.decoder or resolve(
+                Decoder, claimant(Decoder, existing_path(path)) or "pyav"
+            )
         return None
 
     def _inspect(self, task: _Task, *, progress: Progress | None) -> FileAudit:

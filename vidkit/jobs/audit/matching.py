@@ -12,7 +12,7 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.components import Pixels
+from vidkit.host.components import Pixels
 from vidkit.jobs.audit.glimpse import Glimpse
 from vidkit.jobs.audit.peers import Answer
 

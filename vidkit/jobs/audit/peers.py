@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vidkit.components import Pixels
-from vidkit.info import VideoInfo
+from vidkit.host.components import Pixels, Progress
 from vidkit.jobs.audit.glimpse import Glimpse
-from vidkit.jobs.job import Progress
-from vidkit.workers import WorkerError
-from vidkit.workers.kept import call_isolated
+from vidkit.runner.workers import WorkerError
+from vidkit.runner.workers.kept import call_isolated
+from vidkit.video.info import VideoInfo
 
 _BEAT_SECONDS = 0.1
 

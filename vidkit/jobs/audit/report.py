@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, overload
 
 from vidkit.errors import OptionError
 from vidkit.files import Source, whole, write_csv
+from vidkit.host.options import suggest
+from vidkit.host.positions import checked_position, checked_slice
+from vidkit.host.shown import Shown
 from vidkit.jobs.audit.findings import COLUMNS, FORMAT_VERSION, KINDS, FileAudit, printable
 from vidkit.jobs.audit.table import html_table, worst_first
-from vidkit.options import suggest
-from vidkit.pictures.shown import Shown
-from vidkit.positions import checked_position, checked_slice
 
 if TYPE_CHECKING:
     from PIL.Image import Image

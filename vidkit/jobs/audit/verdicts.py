@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from vidkit.info import VideoInfo
 from vidkit.jobs.audit.findings import Finding
 from vidkit.jobs.audit.matching import Match
 from vidkit.jobs.audit.peers import PEERS, Answer
 from vidkit.pictures.audit import side_by_side_jpeg
+from vidkit.video.info import VideoInfo
 
 _FAILURES = {"hung": "hangs", "crashed": "crashes", "raised": "fails"}
 # decord's messages start with the time and a place in its source.

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.components import Transform
 from vidkit.errors import DamagedFrameError
+from vidkit.host.components import Progress, Transform
 from vidkit.jobs.clips.checks import check_size, checked_crops
-from vidkit.jobs.job import Progress
-from vidkit.video import Video
+from vidkit.video.video import Video
 
 
 @dataclass

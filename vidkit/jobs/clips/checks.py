@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.components import Component, Sampler, Transform
 from vidkit.errors import OptionError, PluginError
-from vidkit.info import VideoInfo
+from vidkit.host.components import Component, Sampler, Transform
+from vidkit.video.info import VideoInfo
 
 _GIB = 2**30
 MOST_BYTES = 8 * _GIB

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, field_validator
 
-from vidkit.components import Decoder, Sampler, Transform
 from vidkit.errors import FrameIndexError, OptionError
 from vidkit.files import Source
-from vidkit.info import VideoInfo
+from vidkit.host.components import Decoder, Progress, Sampler, Transform
+from vidkit.host.job import DecoderField, Job, SamplerField, TransformField, stage
+from vidkit.host.registry import resolve
 from vidkit.jobs.clips.assembly import Assembly
 from vidkit.jobs.clips.checks import checked_indices
 from vidkit.jobs.clips.model.step import ModelStep
 from vidkit.jobs.clips.randomness import Randomness
 from vidkit.jobs.clips.result import Clips
-from vidkit.jobs.job import DecoderField, Job, Progress, SamplerField, TransformField, stage
-from vidkit.registry import resolve
-from vidkit.video import Video
+from vidkit.video.info import VideoInfo
+from vidkit.video.video import Video
 
 
 class Sampling(Job):

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from vidkit.components import Pixels
 from vidkit.errors import OptionError
 from vidkit.files import Source, whole
-from vidkit.jobs.clips.libraries import require
+from vidkit.host.components import Pixels, Progress
+from vidkit.host.job import Result
+from vidkit.host.libraries import require
+from vidkit.host.positions import checked_position
 from vidkit.jobs.clips.model.prediction import Prediction
 from vidkit.jobs.clips.normalization import Normalization, renormalized
-from vidkit.jobs.job import Progress, Result
-from vidkit.positions import checked_position
 
 if TYPE_CHECKING:
     import torch

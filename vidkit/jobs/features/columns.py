@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.errors import VidkitError
-from vidkit.records import FeatureRecord
+from vidkit.host.records import FeatureRecord
 
 _NO_LABEL = -1
 _MOST_STACKED_BYTES = 8 << 30

@@ -1,20 +1,18 @@
 """Choosing a loader and gathering its records."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import cast
 
-from vidkit.components import FeatureLoader
-from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
+from vidkit.errors import PluginError, SourceError
 from vidkit.files import Source, existing_path
+from vidkit.host.components import FeatureLoader, Progress
+from vidkit.host.job import Job, LoaderField
+from vidkit.host.records import FeatureRecord
+from vidkit.host.registry import claimant, feature_loader, resolve
 from vidkit.jobs.features.result import Features
 from vidkit.jobs.features.vocabulary import read_vocabulary
-from vidkit.jobs.job import Job, LoaderField, Progress
-from vidkit.records import FeatureRecord
-from vidkit.registry import Registration, feature_loader, installed, resolve
-from vidkit.sources import find_sources
+from vidkit.sources.find import find_sources
 
 
 class FeaturesJob(Job):
@@ -60,7 +58,7 @@ def _load(
 ) -> Features:
     folder = source.is_dir()
     files = [each.path for each in find_sources(source, kind="features")] if folder else [source]
-    chosen = named or _choose_loader(files[0])
+    chosen = named or feature_loader(claimant(FeatureLoader, files[0]) or "youtube8m")
     records: list[FeatureRecord] = []
     for done, file in enumerate(files, 1):
         for position, record in enumerate(chosen.load(file)):
@@ -78,24 +76,3 @@ def _load(
         raise SourceError(f"{source.name} holds no records.")
     single = len(records) == 1 and records[0].alone and not folder
     return Features(tuple(records), source.name, chosen, names, single)
-
-
-def _choose_loader(path: Path) -> FeatureLoader:
-    loaders = installed().of_kind(FeatureLoader)
-    names = [each.component.name for each in loaders if _claims(each, path)]
-    if len(names) > 1:
-        raise OptionError(
-            f"{path.name} suits the loaders {' and '.join(names)}. Name one with loader=.",
-            option="loader",
-        )
-    return feature_loader(names[0] if names else "youtube8m")
-
-
-def _claims(loader: Registration, path: Path) -> bool:
-    # One plugin's fault must not keep the others from their files.
-    try:
-        return cast(type[FeatureLoader], loader.component).claims(path)
-    except Exception as error:
-        message = f"The loader {loader.component.name!r} of {loader.package} failed on {path.name}"
-        warnings.warn(f"{message} and was passed over: {error!r}", VidkitWarning, stacklevel=2)
-        return False

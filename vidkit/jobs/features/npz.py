@@ -9,9 +9,9 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from vidkit.host.components import Progress
+from vidkit.host.records import FeatureRecord
 from vidkit.jobs.features.columns import Column
-from vidkit.jobs.job import Progress
-from vidkit.records import FeatureRecord
 
 
 def write_npz(

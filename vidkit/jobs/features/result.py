@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.components import FeatureLoader
 from vidkit.errors import UnavailableError, VidkitError
 from vidkit.files import Source, whole
+from vidkit.host.components import FeatureLoader, Progress
+from vidkit.host.job import Result
+from vidkit.host.options import suggest
+from vidkit.host.positions import PositionError, checked_position, checked_slice
+from vidkit.host.records import FeatureRecord
+from vidkit.host.registry import describe
 from vidkit.jobs.features.columns import Column, columns_of, stacked
 from vidkit.jobs.features.npz import write_npz
-from vidkit.jobs.job import Progress, Result
-from vidkit.options import suggest
-from vidkit.positions import PositionError, checked_position, checked_slice
-from vidkit.records import FeatureRecord
-from vidkit.registry import describe
 
 if TYPE_CHECKING:
     import torch

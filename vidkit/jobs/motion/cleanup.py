@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.components import Pixels
+from vidkit.host.components import Pixels
 from vidkit.jobs.motion.outlines import (
     Outline,
     differing,

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
-from vidkit.components import BackgroundModel, BackgroundSubtractor, Pixels
 from vidkit.errors import OptionError, PluginError
 from vidkit.files import existing_path
-from vidkit.info import VideoInfo
+from vidkit.host.components import BackgroundModel, BackgroundSubtractor, Pixels
 from vidkit.jobs.motion.cleanup import Box, Cleaner, Mask
 from vidkit.jobs.motion.lighting import Lighting, View
 from vidkit.jobs.motion.memory import recall, remember
 from vidkit.jobs.motion.opening import empty_views
 from vidkit.jobs.motion.reading import Excerpt, analysed_size, end_seconds
 from vidkit.jobs.motion.regions import region_map
+from vidkit.video.info import VideoInfo
 
 if TYPE_CHECKING:
     from vidkit.jobs.motion.job import MotionJob

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.info import VideoInfo
 from vidkit.jobs.motion.cleanup import Box
 from vidkit.jobs.motion.reading import end_seconds
+from vidkit.video.info import VideoInfo
 
 if TYPE_CHECKING:
     from vidkit.jobs.motion.job import MotionJob

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from vidkit.files import Source, existing_path
-from vidkit.jobs.bar import progress_or_bar
-from vidkit.jobs.job import DecoderField, Job, Progress, SubtractorField
+from vidkit.host.components import Progress
+from vidkit.host.job import DecoderField, Job, SubtractorField
 from vidkit.jobs.motion.regions import Polygons, painted_image
+from vidkit.runner.bar import progress_or_bar
 
 if TYPE_CHECKING:
     from vidkit.jobs.motion.result import Motion

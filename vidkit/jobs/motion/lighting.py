@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.components import Pixels
+from vidkit.host.components import Pixels
 
 _GRID = (32, 24)
 # Keeps the ratio of two nearly black cells from swinging with their noise.

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.components import Pixels
-from vidkit.info import VideoInfo
+from vidkit.host.components import Pixels
 from vidkit.jobs.motion.lighting import Lighting
 from vidkit.jobs.motion.outlines import differing, edge_balance, edges, filled, outlines, softened
 from vidkit.pictures.sheet import spread
+from vidkit.video.info import VideoInfo
 
 SAMPLE_COUNT = 24
 _TOLERANCE = 14

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.components import Pixels
+from vidkit.host.components import Pixels
 
 #: Every pixel around a patch of a mask, as OpenCV's `(N, 1, 2)` points.
 Outline = NDArray[np.int32]

@@ -12,17 +12,17 @@ from typing import Any
 import cv2
 import numpy as np
 
-from vidkit.components import Pixels
 from vidkit.errors import OptionError, SourceError, VidkitWarning
 from vidkit.files import whole, write_csv
-from vidkit.frames import Frames
-from vidkit.jobs.job import Progress, stage
+from vidkit.host.components import Pixels, Progress
+from vidkit.host.job import stage
 from vidkit.jobs.motion.detector import MODEL_FILE, SCENE_FILE, Detector
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.result import Motion
 from vidkit.pictures.motion import heat_picture, overlay, thumbnail
 from vidkit.pictures.movie import write_movie
-from vidkit.video import Video
+from vidkit.video.frames import Frames
+from vidkit.video.video import Video
 
 _VERSION = 1
 _CONTENTS = (

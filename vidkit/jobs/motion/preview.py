@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.components import Pixels
 from vidkit.errors import SourceError
-from vidkit.jobs.job import Progress
+from vidkit.host.components import Pixels, Progress
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.job import MotionJob
 from vidkit.jobs.motion.opening import SAMPLE_COUNT
 from vidkit.jobs.motion.reading import Excerpt, analysed_size, read
 from vidkit.pictures.sheet import spread
-from vidkit.video import Video
+from vidkit.video.video import Video
 
 
 @dataclass(frozen=True, eq=False)

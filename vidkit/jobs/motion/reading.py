@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.components import Pixels
-from vidkit.frames import Frames
-from vidkit.info import VideoInfo
+from vidkit.host.components import Pixels
 from vidkit.jobs.motion.regions import Size
-from vidkit.video import Video
+from vidkit.video.frames import Frames
+from vidkit.video.info import VideoInfo
+from vidkit.video.video import Video
 
 _CHUNK_FRAMES = 16
 

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator
 
 from vidkit.errors import OptionError, SourceError
 from vidkit.files import existing_path
-from vidkit.jobs.typed_yaml import load_yaml
+from vidkit.host.typed_yaml import load_yaml
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from vidkit.components import Decoder, Pixels
 from vidkit.files import Source
-from vidkit.info import VideoInfo
-from vidkit.jobs.bar import progress_or_bar
-from vidkit.jobs.job import Progress, Result
+from vidkit.host.components import Decoder, Pixels, Progress
+from vidkit.host.job import Result
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.regions import Size
 from vidkit.pictures.motion import clock_time, heat_picture, overlay, stacked, timeline
 from vidkit.pictures.sheet import contact_sheet, frame_caption
+from vidkit.runner.bar import progress_or_bar
+from vidkit.video.info import VideoInfo
 
 if TYPE_CHECKING:
     from vidkit.jobs.motion.job import MotionJob

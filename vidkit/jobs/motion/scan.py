@@ -9,17 +9,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.components import BackgroundModel
 from vidkit.errors import OptionError, SourceError
 from vidkit.files import Source
-from vidkit.jobs.job import Progress
+from vidkit.host.components import BackgroundModel, Progress
 from vidkit.jobs.motion.detector import Detector, Sighting
 from vidkit.jobs.motion.events import find_events
 from vidkit.jobs.motion.opening import opening_indices
 from vidkit.jobs.motion.reading import read, read_ahead
 from vidkit.jobs.motion.result import Highlight, Motion
 from vidkit.pictures.motion import resized_mask
-from vidkit.video import Video
+from vidkit.video.video import Video
 
 if TYPE_CHECKING:
     from vidkit.jobs.motion.job import MotionJob

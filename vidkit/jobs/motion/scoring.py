@@ -12,9 +12,9 @@ from PIL import Image
 
 from vidkit.errors import OptionError, SourceError
 from vidkit.files import Source, existing_path
+from vidkit.host.shown import Shown
 from vidkit.pictures.motion import error_picture
 from vidkit.pictures.sheet import contact_sheet
-from vidkit.pictures.shown import Shown
 
 _SHADOW, _MOVING = 50, 255
 _LABELS = (0, _SHADOW, 85, 170, _MOVING)

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import default_rng
 from numpy.typing import NDArray
 
-from vidkit.components import Pixels, Sampler, Transform
 from vidkit.errors import TooShortError
-from vidkit.info import VideoInfo
+from vidkit.host.components import Pixels, Sampler, Transform
 from vidkit.testing.contracts.common import declared, must_work, require
 from vidkit.testing.media import paint_number
+from vidkit.video.info import VideoInfo
 
 _SEEDS = range(4)
 _FRAME_SIZES = ((240, 320), (321, 181), (24, 32))

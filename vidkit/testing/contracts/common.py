@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from vidkit.components import Component
 from vidkit.errors import VidkitError
-from vidkit.registry import C, resolve
+from vidkit.host.components import Component
+from vidkit.host.registry import C, resolve
 
 
 class ContractError(VidkitError, AssertionError):

@@ -6,9 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from vidkit.components import Decoder, Pixels, Reader
 from vidkit.files import Source, existing_path
-from vidkit.info import VideoInfo
+from vidkit.host.components import Decoder, Pixels, Reader
 from vidkit.testing.contracts.common import (
     declared,
     must_work,
@@ -18,6 +17,7 @@ from vidkit.testing.contracts.common import (
     scratch_folder,
 )
 from vidkit.testing.media import numbered_video, read_number
+from vidkit.video.info import VideoInfo
 
 _DEFAULT_FRAMES = 70
 

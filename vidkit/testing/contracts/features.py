@@ -6,10 +6,10 @@ from typing import cast
 
 import numpy as np
 
-from vidkit.components import FeatureLoader
 from vidkit.errors import VidkitError
 from vidkit.files import Source, existing_path
-from vidkit.records import FeatureRecord
+from vidkit.host.components import FeatureLoader
+from vidkit.host.records import FeatureRecord
 from vidkit.testing.contracts.common import (
     declared,
     must_work,

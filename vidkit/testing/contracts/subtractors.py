@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.components import BackgroundSubtractor, Pixels
+from vidkit.host.components import BackgroundSubtractor, Pixels
 from vidkit.testing.contracts.common import declared, must_work, require
 
 _HEIGHT, _WIDTH = 45, 67

@@ -12,13 +12,13 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning
 from vidkit.files import existing_path
-from vidkit.jobs.clips.libraries import require
+from vidkit.host.components import Progress
+from vidkit.host.libraries import require
+from vidkit.host.options import Options
+from vidkit.host.registry import transform
 from vidkit.jobs.clips.model.network import Network
 from vidkit.jobs.clips.model.prediction import UNTRAINED, Prediction
 from vidkit.jobs.clips.normalization import Normalization, renormalized
-from vidkit.jobs.job import Progress
-from vidkit.options import Options
-from vidkit.registry import transform
 
 _R2PLUS1D = "r2plus1d_18"
 _PUBLISHED_WEIGHTS = "KINETICS400_V1"

@@ -1,1 +1,0 @@
-from tests.batch.moody import plugin  # noqa: F401 - a fixture

@@ -1,0 +1,1 @@
+from tests.runner.moody import plugin  # noqa: F401 - a fixture

@@ -1,0 +1,182 @@
+import multiprocessing
+import os
+import platform
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+
+from tests.runner.moody import is_gone, wait_until
+from vidkit.errors import OptionError
+from vidkit.runner.workers import Worker, WorkerError, patience_seconds, run_isolated
+from vidkit.runner.workers.cores import thread_limit
+
+
+def pid(progress):
+    print("noise on standard output")
+    return os.getpid()
+
+
+def act(what, progress):
+    if what == "exit":
+        os._exit(3)
+    if what == "refuse":
+        raise OptionError("No.", option="seed")
+    if what == "beat":
+        for step in range(10):
+            time.sleep(0.2)
+            progress(step, 10)
+    if what == "sleep":
+        time.sleep(600)
+    return what
+
+
+def test_the_child_is_reused_and_replaced_only_after_it_ends():
+    with Worker() as worker:
+        first = worker.call(pid)
+        with pytest.raises(OptionError, match="No") as refusal:
+            worker.call(act, "refuse")
+        assert refusal.value.option == "seed"
+        assert worker.call(pid) == first != os.getpid()
+        with pytest.raises(WorkerError, match="exit status 3") as crash:
+            worker.call(act, "exit")
+        assert crash.value.reason == "crashed"
+        second = worker.call(pid)
+    assert second != first
+    assert is_gone(second)
+
+
+def test_progress_keeps_long_work_alive_and_silence_ends_it():
+    beats = []
+    with Worker() as worker:
+        child = worker.call(pid)
+        worker.call(act, "beat", timeout_seconds=1.5, progress=lambda *beat: beats.append(beat))
+        with pytest.raises(WorkerError, match=r"no progress for 0\.2 s") as hang:
+            worker.call(act, "sleep", timeout_seconds=0.2)
+        assert hang.value.reason == "hung"
+        assert is_gone(child)
+    assert beats == [(step, 10) for step in range(10)]
+
+
+def test_a_long_file_gets_time_to_open():
+    assert patience_seconds(20 * 10**9) > 3600 > patience_seconds(10**6)
+
+
+def test_the_child_outlives_the_thread_that_first_called_it():
+    pids = []
+    with Worker() as worker:
+        thread = threading.Thread(target=lambda: pids.append(worker.call(pid)))
+        thread.start()
+        thread.join()
+        time.sleep(0.1)
+        assert pids == [worker.call(pid)]
+
+
+def test_programs_that_a_child_started_end_with_it():
+    def start(progress):
+        return subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid
+
+    with Worker() as worker:
+        grandchild = worker.call(start)
+    wait_until(lambda: is_gone(grandchild), 20)
+
+
+def use_a_worker():
+    with Worker() as worker:
+        sys.exit(0 if worker.call(pid) != os.getpid() else 1)
+
+
+def test_a_daemon_can_use_a_worker():
+    daemon = multiprocessing.get_context("spawn").Process(target=use_a_worker, daemon=True)
+    daemon.start()
+    daemon.join()
+    assert daemon.exitcode == 0
+
+
+def test_a_pool_gives_every_item_its_own_outcome():
+    outcomes = dict(run_isolated(act, ["a", "exit", "b", "refuse", "c"], workers=2))
+    assert [outcomes[each] for each in "abc"] == ["a", "b", "c"]
+    assert (type(outcomes["exit"]), type(outcomes["refuse"])) == (WorkerError, OptionError)
+
+
+def test_work_that_cannot_travel_says_why():
+    lock = threading.Lock()
+    with pytest.raises(OptionError, match=r"cannot be sent.*lock"):
+        list(run_isolated(lambda item, progress: lock.locked(), [1]))
+
+
+@pytest.mark.parametrize("size", [1, 1_000_000])
+def test_a_child_that_froze_while_idle_is_replaced_at_no_cost_to_the_call(size):
+    with Worker() as worker:
+        frozen = worker.call(pid)
+        os.kill(frozen, signal.SIGSTOP)
+        assert worker.call(act, "x" * size, timeout_seconds=1) == "x" * size
+        assert is_gone(frozen)
+
+
+def test_time_spent_suspended_is_not_a_hang():
+    script = """
+import os, signal, time
+from vidkit.runner.workers import Worker
+
+def suspend_the_parent(progress):
+    time.sleep(0.3)
+    os.kill(os.getppid(), signal.SIGSTOP)
+    time.sleep(3.2)
+    os.kill(os.getppid(), signal.SIGCONT)
+    time.sleep(0.3)
+
+Worker().call(suspend_the_parent, timeout_seconds=3)
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux only")
+@pytest.mark.parametrize("count", ["1", "2"])
+def test_forked_workers_take_their_thread_limits_and_leave_their_siblings_alone(count):
+    script = """
+import os, sys, threadpoolctl
+from vidkit.runner.workers import run_isolated, spare
+
+def look(item, progress):
+    pools = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+    return os.getpid(), os.environ["NUMBA_NUM_THREADS"], pools, spare.take_spare()
+
+spare.fork_spares(count := int(sys.argv[1]))
+forked = {each.pid for each in spare._spares}
+for _, (pid, *seen) in run_isolated(look, range(4), workers=count, threads=1):
+    assert pid in forked and seen == ["1", {1}, None], seen
+"""
+    assert subprocess.run([sys.executable, "-c", script, count], check=False).returncode == 0
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="a setting of glibc's")
+def test_a_child_reuses_the_memory_of_its_last_call():
+    def page_faults(progress):
+        import resource
+
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        buffers = [b"x" * 500_000 for _ in range(80)]
+        del buffers
+        return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+    with Worker() as worker:
+        first, _, third = (worker.call(page_faults) for _ in range(3))
+    assert third <= first / 10
+
+
+@pytest.mark.parametrize("workers", [0, "2"])
+def test_a_worker_count_that_is_no_count_is_refused(workers):
+    with pytest.raises(OptionError, match="whole number from 1"):
+        next(run_isolated(print, [1], workers=workers))
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"), [("3", 3), (" 3 ", 3), ("3,2", 3), ("0", None), ("", None), ("all", None)]
+)
+def test_the_thread_limit_is_read_as_openmp_reads_it(monkeypatch, text, limit):
+    monkeypatch.setenv("OMP_NUM_THREADS", text)
+    assert thread_limit() == limit

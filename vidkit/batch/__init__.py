@@ -1,1 +1,0 @@
-"""Running a job over many sources."""

@@ -1,0 +1,1 @@
+"""Generated material for a notebook that is given no source."""

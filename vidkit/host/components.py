@@ -1,0 +1,211 @@
+"""The kinds of component that jobs are built from, and the objects that hold their state."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit.errors import DamagedFrameError, OptionError
+from vidkit.host.options import Options
+from vidkit.host.records import FeatureRecord
+
+if TYPE_CHECKING:
+    from vidkit.sources.entry import Entry
+    from vidkit.video.info import VideoInfo
+
+Pixels = NDArray[np.uint8]
+#: Called with the work done so far and the total. It may raise to stop the work.
+Progress = Callable[[int, int], None]
+
+
+class Component(Options):
+    """A named piece of a pipeline. Its fields are its options."""
+
+    kind: ClassVar[str]
+
+    @classmethod
+    def unavailable(cls) -> str | None:
+        """Why this cannot be used here, and the remedy; `None` if it can. Import nothing heavy."""
+        return None
+
+
+class Reader(ABC):
+    """An open source. `Video` checks requests, so indices arrive in range, sorted and unique."""
+
+    info: "VideoInfo"
+
+    @abstractmethod
+    def read(self, indices: Sequence[int]) -> Pixels:
+        """Upright RGB `(len(indices), H, W, 3)`. A lost frame raises `DamagedFrameError`."""
+
+    def stream(self, indices: Sequence[int]) -> Iterator[tuple[int, Pixels]]:
+        """Yield `(index, frame)` in constant memory, leaving out lost frames.
+
+        Override this where knowing the whole request makes reading faster.
+        """
+        for index in indices:
+            with suppress(DamagedFrameError):
+                yield index, self.read([index])[0]
+
+    def stream_reduced(
+        self, indices: Sequence[int], size: tuple[int, int]
+    ) -> Iterator[tuple[int, Pixels]]:
+        """`stream`, but frames may come smaller, down to `size` (width, height).
+
+        Override this where making small frames is quicker than making whole ones.
+        """
+        return self.stream(indices)
+
+    def close(self) -> None:  # noqa: B027 - optional
+        """Release files and memory. May be called twice."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Decoder(Component):
+    """Opens a file or a folder as numbered frames."""
+
+    kind = "decoder"
+
+    @classmethod
+    def claims(cls, source: Path) -> bool:
+        """Whether to take `source` when no decoder is named. `pyav` gets what nobody claims."""
+        return False
+
+    @abstractmethod
+    def open(self, source: Path) -> Reader:
+        """Open an existing path, or raise `SourceError` with the cause."""
+
+    def open_entry(self, entry: "Entry", progress: Progress | None = None) -> Reader:
+        """Override this to read `entry.open_bytes()` with no local path, or to report progress."""
+        return self.open(entry.local_path())
+
+
+class Sampler(Component):
+    """Chooses frames, without decoding any."""
+
+    kind = "sampler"
+
+    @abstractmethod
+    def indices(self, info: "VideoInfo", rng: np.random.Generator) -> NDArray[np.int64]:
+        """Frame numbers `(clips, T)`. All randomness comes from `rng`."""
+
+    def slow_positions(self) -> NDArray[np.int64] | None:
+        """For two-pathway models: the places within a clip that make up its slow pathway."""
+        return None
+
+
+class Transform(Component):
+    """Turns a clip's frames into a model's input."""
+
+    kind = "transform"
+
+    @abstractmethod
+    def apply(self, frames: Pixels, rng: np.random.Generator) -> NDArray[np.float32]:
+        """Turn `(T, H, W, 3)` into a new array, `(3, T, h, w)` or `(crops, 3, T, h, w)`."""
+
+    def prepare(self, frame: Pixels) -> NDArray[Any]:
+        """The part of `apply` that is the same for a frame in any clip, such as resizing.
+
+        It runs once per frame, as it is decoded. Override it together with `finish`.
+        """
+        return frame
+
+    def finish(self, prepared: NDArray[Any], rng: np.random.Generator) -> NDArray[np.float32]:
+        """The rest of `apply`, on one clip's stacked results of `prepare`."""
+        return self.apply(prepared, rng)
+
+    def regions(
+        self, height: int, width: int, rng: np.random.Generator
+    ) -> list[tuple[float, float, float, float]]:
+        """For pictures: each crop's `(left, top, right, bottom)` in the source's pixels.
+
+        Draw from `rng` exactly as `apply` does.
+        """
+        return [(0, 0, width, height)]
+
+    def normalization(self) -> tuple[Sequence[float], Sequence[float]] | None:
+        """The mean and standard deviation applied to values in [0, 1], if any."""
+        return None
+
+
+class FeatureLoader(Component):
+    """Reads a file of precomputed features."""
+
+    kind = "feature_loader"
+
+    #: The endings, in lower case, of the files to take from a folder.
+    suffixes: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def claims(cls, path: Path) -> bool:
+        """Whether to take `path` when no loader is named. `youtube8m` gets what nobody claims."""
+        return False
+
+    @abstractmethod
+    def load(self, path: Path) -> Iterable[FeatureRecord]:
+        """The records of an existing file, or a `SourceError` that names it and the field."""
+
+
+class BackgroundModel(ABC):
+    """What a subtractor has learnt of one scene."""
+
+    #: Where the model runs; results record it.
+    device: str = "cpu"
+
+    @abstractmethod
+    def apply(self, frame: Any, learning_rate: float | None = None) -> Any:
+        """Learn from a frame and return its uint8 `(H, W)` mask.
+
+        0 is background, 255 is foreground, and anything between is shadow.
+        """
+
+    def apply_many(self, frames: Any, learning_rate: float | None = None) -> Any:
+        """`apply` on each frame in turn, giving `(N, H, W)`."""
+        frames = np.asarray(frames)
+        self.check_stack(frames.shape)
+        return np.stack([self.apply(frame, learning_rate) for frame in frames])
+
+    @staticmethod
+    def check_stack(shape: Sequence[int]) -> None:
+        """For overrides of `apply_many`: refuse a shape that one frame could have."""
+        if len(shape) == 3 and shape[0] and shape[2] in (1, 3, 4):
+            raise OptionError(
+                f"apply_many got the shape {tuple(shape)}, which looks like one frame (H, W, C), "
+                "not a stack. Give one frame to apply. If these are grey frames of width "
+                f"{shape[2]}, give them a channel axis: frames[..., None]."
+            )
+
+    @abstractmethod
+    def background(self) -> Any:
+        """The scene without its foreground, shaped like a frame."""
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write what has been learnt to a file, for `BackgroundSubtractor.resume`. Optional."""
+        raise OptionError(f"{type(self).__name__} cannot be saved. Use the subtractor 'mog2'.")
+
+
+class BackgroundSubtractor(Component):
+    """Tells moving things from a fixed scene."""
+
+    kind = "subtractor"
+
+    @abstractmethod
+    def start(self) -> BackgroundModel:
+        """A model that has seen nothing."""
+
+    def resume(self, path: str | PathLike[str]) -> BackgroundModel:
+        """A model that goes on, with these settings, from one that was saved. Optional."""
+        raise OptionError(
+            f"The subtractor {self.name!r} cannot resume a saved model. Use 'mog2'.",
+            option="subtractor",
+        )

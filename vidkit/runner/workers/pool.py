@@ -1,0 +1,80 @@
+"""Many calls over a few workers."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from vidkit.errors import OptionError, VidkitError
+from vidkit.runner.workers.cores import affinity_cores, thread_limit
+from vidkit.runner.workers.worker import Worker, pack
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+def _thread_share(item_count: int) -> int:
+    share = max(1, affinity_cores() // max(1, item_count))
+    return min(share, thread_limit() or share)
+
+
+def run_isolated(
+    function: Callable[..., Value],
+    items: Iterable[Item],
+    *,
+    workers: int | None = None,
+    threads: int | None = None,
+    timeout_seconds: float | Callable[[Item], float] | None = None,
+    quiet: bool = False,
+    progress: Callable[[Item, int, int], None] | None = None,
+) -> Iterator[tuple[Item, Value | VidkitError]]:
+    """Yield each item with `function(item, progress=beat)` or its error, as they finish.
+
+    A worker is one core: it has one thread, unless there are fewer items than cores.
+    """
+    if workers is not None and (not isinstance(workers, int) or workers < 1):
+        raise OptionError(f"workers={workers!r} must be a whole number from 1.", option="workers")
+    items = list(items)
+    pack(function)  # What cannot be sent is the caller's error, not each item's.
+    threads = threads or _thread_share(len(items))
+    count = min(workers or affinity_cores(), len(items))
+    pool = [Worker(threads=threads, quiet=quiet) for _ in range(count)]
+    waiting = items[::-1]
+    events: SimpleQueue[tuple[str, Item, Any]] = SimpleQueue()
+
+    def beat(item: Item, done: int, total: int) -> None:
+        events.put(("progress", item, (done, total)))
+
+    def serve(worker: Worker) -> None:
+        while True:
+            try:
+                item = waiting.pop()
+            except IndexError:
+                return
+            try:
+                limit = timeout_seconds(item) if callable(timeout_seconds) else timeout_seconds
+                value = worker.call(
+                    function, item, timeout_seconds=limit, progress=partial(beat, item)
+                )
+                events.put(("finished", item, value))
+            except Exception as error:
+                events.put(("finished" if isinstance(error, VidkitError) else "broke", item, error))
+
+    try:
+        for worker in pool:
+            threading.Thread(target=serve, args=(worker,), daemon=True).start()
+        owed = len(items)
+        while owed:
+            kind, item, value = events.get()
+            if kind == "broke":
+                raise value
+            if kind == "finished":
+                owed -= 1
+                yield item, value
+            elif progress:
+                progress(item, *value)
+    finally:
+        waiting.clear()
+        for worker in pool:
+            worker.close()

@@ -1,0 +1,71 @@
+"""The part of a source that counts."""
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from vidkit.errors import FrameIndexError, OptionError, SourceError
+
+if TYPE_CHECKING:
+    from vidkit.video.info import VideoInfo
+
+# Containers round times to their clock, which is 1 ms in Matroska.
+_SLACK_SECONDS = 0.0006
+
+
+class Stretch(NamedTuple):
+    frame_range: range | None = None
+    start_seconds: float | None = None
+    end_seconds: float | None = None
+
+    @classmethod
+    def checked(cls, frames: Any, start: Any, end: Any) -> Self:
+        if frames is None and start is None and end is None:
+            return cls()
+        try:
+            frames = frames if frames is None or isinstance(frames, range) else range(*frames)
+            start, end = (None if each is None else float(each) for each in (start, end))
+        except (TypeError, ValueError) as error:
+            raise OptionError(f"A stretch takes whole frames, or seconds: {error}.") from None
+        if frames is not None and (
+            frames.start < 0 or frames.step != 1 or (start, end) != (None, None)
+        ):
+            rule = "must count up from 0 or later in steps of 1, and excludes a stretch in seconds"
+            raise OptionError(f"frame_range={frames} {rule}.", option="frame_range")
+        if not 0 <= (start or 0) < (math.inf if end is None else end):
+            raise OptionError(
+                f"start_seconds={start or 0:g} must be 0 or more, and below end_seconds={end}.",
+                option="start_seconds",
+            )
+        return cls(frames, start, end)
+
+    @property
+    def is_whole(self) -> bool:
+        return self == (None, None, None)
+
+    def __str__(self) -> str:
+        """As it appears in an output's name."""
+        if self.frame_range is not None:
+            return f"{self.frame_range.start}-{self.frame_range.stop}"
+        end = "end" if self.end_seconds is None else f"{self.end_seconds:.12g}s"
+        return f"{self.start_seconds or 0:.12g}s-{end}"
+
+    def frames_of(self, info: "VideoInfo") -> range:
+        """The frames that start within it or, if there are none, the one on show."""
+        frames, count = self.frame_range, info.frame_count
+        if frames is not None:
+            if not frames:
+                raise SourceError(f"The row of {info.name} selects no frames. Correct its count.")
+            if frames.stop > count:
+                raise FrameIndexError(
+                    f"Frames {frames.start} to {frames.stop - 1} were asked of {info.name}, "
+                    f"which has frames 0 to {count - 1}. Correct frame_range, or the list's row."
+                )
+            return frames
+        start, end = self.start_seconds or 0, self.end_seconds or math.inf
+        if start >= info.duration_seconds:
+            raise FrameIndexError(
+                f"start_seconds={start:g} is outside {info.name}, "
+                f"which runs from 0 to {info.duration_seconds:g} s."
+            )
+        first, stop = info.seconds.searchsorted([start - _SLACK_SECONDS, end - _SLACK_SECONDS])
+        return range(first, stop) if first < stop else range(max(first - 1, 0), max(first, 1))

@@ -1,0 +1,1 @@
+"""An open video: its frames, and what is known about them."""

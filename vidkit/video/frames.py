@@ -1,0 +1,70 @@
+"""Pixels together with the numbers and times of their frames."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from vidkit.errors import FrameIndexError
+from vidkit.host.shown import Shown
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_MOST_SHOWN = 24
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Frames(Shown):
+    """Upright RGB uint8 `(..., H, W, 3)`. `indices` and `seconds` have the leading shape."""
+
+    pixels: NDArray[np.uint8]
+    indices: NDArray[np.int64]
+    seconds: NDArray[np.float64]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.pixels.shape
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.pixels, dtype=dtype, copy=copy)
+
+    def __len__(self) -> int:
+        if not self.indices.ndim:
+            raise TypeError("A single frame has no length. Use np.asarray(frame) for its pixels.")
+        return len(self.indices)
+
+    def __iter__(self) -> Iterator["Frames"]:
+        return (self[place] for place in range(len(self)))
+
+    def __getitem__(self, key: Any) -> "Frames":
+        try:
+            places = np.asarray(np.arange(self.indices.size).reshape(self.indices.shape)[key])
+        except (IndexError, TypeError, ValueError) as error:
+            raise FrameIndexError(
+                f"{key!r} selects no frames among {self.indices.size}. "
+                "To index pixels, use np.asarray(frames)."
+            ) from error
+        pixels = self.pixels.reshape(-1, *self.shape[-3:])[places]
+        return Frames(pixels, np.asarray(self.indices[key]), np.asarray(self.seconds[key]))
+
+    def summary(self) -> str:
+        size = f"{self.shape[-2]}x{self.shape[-3]}"
+        if not self.indices.ndim:
+            return f"Frame {self.indices} at {float(self.seconds):.3f} s, {size}"
+        numbers = np.array2string(self.indices.ravel(), threshold=8, separator=", ")
+        return f"{self.indices.size} frames of {size}: {numbers}"
+
+    def picture(self) -> "Image":
+        from vidkit.pictures.sheet import contact_sheet, frame_caption, spread
+
+        pixels = self.pixels.reshape(-1, *self.shape[-3:])
+        shown = spread(len(pixels), _MOST_SHOWN)
+        return contact_sheet(
+            [pixels[place] for place in shown],
+            [frame_caption(self.indices.item(place), self.seconds.item(place)) for place in shown],
+            columns=4 if len(shown) <= 8 else 6,
+            cell_size=480 if len(shown) == 1 else 220 if len(shown) <= 8 else 150,
+        )

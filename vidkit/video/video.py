@@ -1,0 +1,213 @@
+"""`Video` checks and orders requests for frames, whichever decoder serves them."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit.errors import FrameIndexError, OptionError, SourceError, VidkitWarning
+from vidkit.files import Source
+from vidkit.host.components import Decoder, Pixels, Progress, Reader
+from vidkit.host.registry import claimant, resolve
+from vidkit.host.shown import Shown
+from vidkit.sources.entry import as_entry
+from vidkit.video.frames import Frames
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# A time typed as a decimal must find the frame that starts there, despite rounding.
+_TIME_SLACK_SECONDS = 1e-6
+_MOST_BYTES_AT_ONCE = 16 * 2**30
+
+
+class Video(Shown):
+    """An open source, indexed by frame number. Made by `vidkit.open`."""
+
+    def __init__(
+        self, source: Source, decoder: Decoder | str | None = None, progress: Progress | None = None
+    ) -> None:
+        self.entry = as_entry(source)
+        if decoder is None:
+            decoder = claimant(Decoder, self.entry.local_path()) or "pyav"
+        self.decoder = resolve(Decoder, decoder)
+        self._reader = self.decoder.open_entry(self.entry, progress)
+        self.info = self._reader.info
+        self._closed = self._warned = False
+        self._lost: set[int] = set()
+        if self.info.damage:
+            self._warn_once(" ".join(self.info.damage))
+
+    @property
+    def reader(self) -> Reader:
+        """The decoder's reader, for what only that decoder offers."""
+        if self._closed:
+            raise SourceError(f"{self.entry.name} is closed. Open it again with vidkit.open.")
+        return self._reader
+
+    @property
+    def path(self) -> Path:
+        return self.entry.path
+
+    @property
+    def stretch(self) -> range:
+        """The frames that the source's entry selects. Indexing reaches all the others too."""
+        return self.entry.stretch.frames_of(self.info)
+
+    @property
+    def lost_frames(self) -> list[int]:
+        """The frames that `chunks` and `stream` have had to skip so far."""
+        return sorted(self._lost)
+
+    def __len__(self) -> int:
+        return self.info.frame_count
+
+    def __getitem__(self, key: int | slice | Sequence[int] | NDArray[Any]) -> Frames:
+        indices = self._checked(key)
+        unique, places = np.unique(indices.ravel(), return_inverse=True)
+        shape = (*indices.shape, self.info.height, self.info.width, 3)
+        if not indices.size:
+            return self._frames(np.empty(shape, np.uint8), indices)
+        if math.prod(shape) > _MOST_BYTES_AT_ONCE:
+            raise OptionError(
+                f"{indices.size:,} frames of {self.entry.name} take {math.prod(shape) / 2**30:.0f} "
+                f"GiB; the limit for one request is {_MOST_BYTES_AT_ONCE // 2**30} GiB. "
+                "Use video.chunks(), or ask for fewer."
+            )
+        pixels = self.reader.read(unique.tolist())
+        if not np.array_equal(unique, indices.ravel()):
+            pixels = pixels[places]
+        return self._frames(pixels.reshape(shape), indices)
+
+    def __iter__(self) -> Iterator[Frames]:
+        return self.stream()
+
+    def at(self, seconds: float | Sequence[float]) -> Frames:
+        """The frame on show at a time, or at each of several, counted from the first frame."""
+        times = np.asarray(seconds, np.float64)
+        outside = ~((times >= 0) & (times <= self.info.duration_seconds + _TIME_SLACK_SECONDS))
+        if outside.any():
+            raise FrameIndexError(
+                f"{times[outside][0]:g} s is outside {self.entry.name}, "
+                f"which runs from 0 to {self.info.duration_seconds:g} s."
+            )
+        after = np.searchsorted(self.info.seconds, times + _TIME_SLACK_SECONDS, side="right")
+        return self[np.asarray(after - 1)]
+
+    def stream(
+        self,
+        indices: slice | Sequence[int] | NDArray[Any] | None = None,
+        *,
+        min_size: tuple[int, int] | None = None,
+    ) -> Iterator[Frames]:
+        """Yield those frames (default: all) once each, in order, skipping lost ones.
+
+        `min_size` (width, height) lets the decoder save time by reducing frames as far as that.
+        """
+        if min_size is not None and not all(isinstance(n, int) and n > 0 for n in min_size):
+            raise OptionError(
+                f"min_size={min_size!r} must be a width and a height from 1.", option="min_size"
+            )
+        wanted: Sequence[int] = range(len(self))
+        if indices is not None:
+            wanted = np.unique(self._checked(indices)).tolist()
+        owed = iter(wanted)
+        reader = self.reader
+        served = reader.stream_reduced(wanted, min_size) if min_size else reader.stream(wanted)
+        for index, pixels in served:
+            while (expected := next(owed)) != index:
+                self._note_lost(expected)
+            yield self._frames(pixels, np.asarray(index, np.int64))
+        for index in owed:
+            self._note_lost(index)
+
+    def chunks(self, size: int = 32) -> Iterator[Frames]:
+        """Yield the whole video, `size` frames at a time, skipping lost ones."""
+        if not isinstance(size, int | np.integer) or size < 1:
+            raise OptionError(f"size={size!r} must be a whole number from 1.", option="size")
+        return self._chunks(min(int(size), len(self)))
+
+    def _chunks(self, size: int) -> Iterator[Frames]:
+        frames = self.stream()
+        while True:
+            pixels = np.empty((size, self.info.height, self.info.width, 3), np.uint8)
+            indices = []
+            for place, frame in enumerate(islice(frames, size)):
+                pixels[place] = frame.pixels
+                indices.append(int(frame.indices))
+            if not indices:
+                return
+            yield self._frames(pixels[: len(indices)], np.array(indices, np.int64))
+
+    def close(self) -> None:
+        self._closed = True
+        self._reader.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def summary(self) -> str:
+        info = self.info
+        rate = f"{info.fps:.5g} fps" + (" on average" if info.variable_rate else "")
+        frames = "1 frame" if len(self) == 1 else f"{len(self)} frames"
+        return (
+            f"{info.name}: {frames} of {info.width}x{info.height}, {rate}, "
+            f"{info.duration_seconds:.2f} s, read by {self.decoder.name}"
+        )
+
+    def picture(self) -> "Image":
+        from vidkit.pictures.sheet import contact_sheet, frame_caption, spread
+
+        # A notebook may show a video after its `with` block has closed it.
+        video = Video(self.entry, self.decoder) if self._closed else self
+        frames = list(video.stream(spread(len(video), 8)))
+        if video is not self:
+            video.close()
+        captions = [frame_caption(int(each.indices), float(each.seconds)) for each in frames]
+        return contact_sheet([each.pixels for each in frames], captions, columns=4, cell_size=220)
+
+    def _frames(self, pixels: Pixels, indices: NDArray[np.int64]) -> Frames:
+        return Frames(pixels, indices, np.asarray(self.info.seconds[indices]))
+
+    def _checked(self, key: object) -> NDArray[np.int64]:
+        count = len(self)
+        if isinstance(key, slice):
+            try:
+                return np.arange(*key.indices(count), dtype=np.int64)
+            except (TypeError, ValueError) as error:
+                raise FrameIndexError(f"{key} does not select frames: {error}.") from None
+        indices = np.asarray(key)
+        if indices.size and indices.dtype.kind not in "iu":
+            raise FrameIndexError(
+                f"{key!r:.200} does not select frames: frame numbers are 64-bit integers. "
+                "For a time, use video.at(seconds)."
+            )
+        outside = (indices < -count) | (indices >= count)
+        if outside.any():
+            raise FrameIndexError(
+                f"Frame {indices[outside][0]} is outside {self.entry.name}, "
+                f"which has frames 0 to {count - 1}."
+            )
+        return np.asarray(indices.astype(np.int64) % count)
+
+    def _note_lost(self, index: int) -> None:
+        self._lost.add(index)
+        self._warn_once(f"Frame {index} does not decode; it and any like it are skipped.")
+
+    def _warn_once(self, damage: str) -> None:
+        if not self._warned:
+            self._warned = True
+            warnings.warn(f"{self.entry.name} is damaged. {damage}", VidkitWarning, stacklevel=4)
+
+
+def open(source: Source, decoder: Decoder | str | None = None) -> Video:
+    """Open a video file, a folder of frames or an MRI volume."""
+    return Video(source, decoder)

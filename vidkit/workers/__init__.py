@@ -1,6 +1,0 @@
-"""Running work in other processes, so that a crash or a hang costs one call alone."""
-
-from vidkit.workers.pool import run_isolated
-from vidkit.workers.worker import Worker, WorkerError, patience_seconds
-
-__all__ = ["Worker", "WorkerError", "patience_seconds", "run_isolated"]
