@@ -203,6 +203,10 @@ class BackgroundSubtractor(Component):
     def start(self) -> BackgroundModel:
         """A model that has seen nothing."""
 
+    def settled_rate(self) -> float | None:
+        """The learning rate once a model knows the scene; `None` leaves it to the model."""
+        return None
+
     def resume(self, path: str | PathLike[str]) -> BackgroundModel:
         """A model that goes on, with these settings, from one that was saved. Optional."""
         raise OptionError(

@@ -12,9 +12,9 @@ from PIL import Image
 from vidkit.errors import VidkitError
 from vidkit.host.shown import Shown
 from vidkit.jobs.motion import MotionJob
+from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.preview import Preview, preview, read_excerpt
 from vidkit.jobs.motion.reading import Excerpt
-from vidkit.jobs.motion.result import Motion
 from vidkit.lab.settings import Settings
 from vidkit.pictures.marks import fitted, with_regions
 from vidkit.pictures.motion import clock_time, overlay

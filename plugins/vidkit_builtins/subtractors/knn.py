@@ -44,6 +44,9 @@ class KNN(vidkit.BackgroundSubtractor):
             )
         return self
 
+    def settled_rate(self) -> float | None:
+        return 1 / self.history if self.history > 1 else None
+
     def start(self) -> vidkit.BackgroundModel:
         return KNNModel(self)
 

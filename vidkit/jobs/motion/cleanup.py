@@ -1,6 +1,6 @@
 """From a subtractor's raw mask to whole objects, and which of them are moving."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import cv2
 import numpy as np
@@ -16,9 +16,7 @@ from vidkit.jobs.motion.outlines import (
     outlines,
     softened,
 )
-
-if TYPE_CHECKING:
-    from vidkit.jobs.motion.job import MotionJob
+from vidkit.jobs.motion.settings import MotionSettings
 
 Mask = NDArray[np.uint8]
 #: Left, top, right and bottom; the last two are just outside.
@@ -49,7 +47,7 @@ class Cleaner:
         "last_change",
     )
 
-    def __init__(self, job: "MotionJob", scene: Pixels, watched: Mask) -> None:
+    def __init__(self, job: MotionSettings, scene: Pixels, watched: Mask) -> None:
         self._job, self._watched = job, watched
         self._min_area = watched.size * job.min_object_percent / 100
         self._smoothing = job.smoothing_pixels | 1

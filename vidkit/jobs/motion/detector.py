@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,8 @@ from vidkit.jobs.motion.memory import recall, remember
 from vidkit.jobs.motion.opening import empty_views
 from vidkit.jobs.motion.reading import Excerpt, analysed_size, end_seconds
 from vidkit.jobs.motion.regions import region_map
+from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.video.info import VideoInfo
-
-if TYPE_CHECKING:
-    from vidkit.jobs.motion.job import MotionJob
 
 MODEL_FILE, SCENE_FILE = "model.npz", "scene.npz"
 _STUDY_PASSES = 3
@@ -43,7 +41,7 @@ class Detector:
 
     REMEMBERED: ClassVar[tuple[str, ...]] = ("studied", "count")
 
-    def __init__(self, job: "MotionJob", info: VideoInfo) -> None:
+    def __init__(self, job: MotionSettings, info: VideoInfo) -> None:
         self._job = job
         self.size = analysed_size(info, job.max_side_pixels)
         sizes = (info.width, info.height), self.size
@@ -130,8 +128,7 @@ class Detector:
         if not waiting:
             return
         # A young model learns fast, which would absorb whoever pauses. A studied one need not.
-        history = getattr(self._job.subtractor, "history", 0)
-        rate = 1 / history if self.studied and history > 1 else None
+        rate = self._job.subtractor.settled_rate() if self.studied else None
         raws = self.model.apply_many(np.stack([each[2] for each in waiting]), rate)
         for (index, frame, evened, view), raw in zip(waiting, raws, strict=True):
             if view is View.USUAL:

@@ -1,17 +1,14 @@
 """From which frames show movement to a list of events."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.jobs.motion.cleanup import Box
 from vidkit.jobs.motion.reading import end_seconds
+from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.video.info import VideoInfo
-
-if TYPE_CHECKING:
-    from vidkit.jobs.motion.job import MotionJob
 
 # Less movement than this in all is a glitch or a lamp coming on, however it is spread out.
 _GLITCH_SECONDS = 0.15
@@ -47,7 +44,7 @@ class Event:
 
 
 def find_events(
-    job: "MotionJob", info: VideoInfo, scores: NDArray[np.float32], boxes: NDArray[np.int32]
+    job: MotionSettings, info: VideoInfo, scores: NDArray[np.float32], boxes: NDArray[np.int32]
 ) -> list[Event]:
     """`boxes` has a row per frame, all zeros where nothing moves."""
     starts, ends = info.seconds, end_seconds(info, np.arange(info.frame_count))

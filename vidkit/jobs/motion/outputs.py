@@ -13,14 +13,16 @@ import cv2
 import numpy as np
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning
-from vidkit.files import whole, write_csv
+from vidkit.files import Source, whole, write_csv
 from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import stage
 from vidkit.jobs.motion.detector import MODEL_FILE, SCENE_FILE, Detector
 from vidkit.jobs.motion.events import Event
-from vidkit.jobs.motion.result import Motion
+from vidkit.jobs.motion.masks import source_masks
+from vidkit.jobs.motion.result import Findings
 from vidkit.pictures.motion import heat_picture, overlay, thumbnail
 from vidkit.pictures.movie import write_movie
+from vidkit.runner.bar import progress_or_bar
 from vidkit.video.frames import Frames
 from vidkit.video.video import Video
 
@@ -36,6 +38,16 @@ _COLUMNS = (
     *("event", "start_frame", "end_frame", "start_seconds", "end_seconds", "duration_seconds"),
     *("peak_frame", "peak_seconds", "peak_score", *_SIDES, "thumbnail", "clip"),
 )
+
+
+class Motion(Findings):
+    def save(self, path: Source, *, progress: Progress | None = None) -> Path:
+        """Write a folder of results. Thumbnails and videos are read from the source again.
+
+        Work that takes more than a few seconds shows a progress bar, unless `progress` is given.
+        """
+        with progress_or_bar(progress, "saving") as report:
+            return write_outputs(self, self._detector, Path(path), report)
 
 
 def write_outputs(
@@ -158,7 +170,7 @@ def _write_overlay(motion: Motion, path: Path, progress: Progress | None) -> Non
     # Finding the masks again costs less than encoding them, and spares keeping hours of them.
     with (
         _reopened(motion) as video,
-        closing(motion.job.masks(motion.path, progress=progress)) as masks,
+        closing(source_masks(motion.job, motion.path, progress)) as masks,
     ):
         numbered = enumerate(masks)
 

@@ -2,25 +2,21 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from vidkit.files import Source
-from vidkit.host.components import Decoder, Pixels, Progress
+from vidkit.host.components import Decoder, Pixels
 from vidkit.host.job import Result
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.regions import Size
+from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.pictures.motion import clock_time, heat_picture, overlay, stacked, timeline
 from vidkit.pictures.sheet import contact_sheet, frame_caption
-from vidkit.runner.bar import progress_or_bar
 from vidkit.video.info import VideoInfo
-
-if TYPE_CHECKING:
-    from vidkit.jobs.motion.job import MotionJob
 
 _EVENTS_LISTED, _HIGHLIGHTS_SHOWN = 10, 4
 
@@ -32,7 +28,7 @@ class Highlight(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Motion(Result):
+class Findings(Result):
     """Events, and the measurements behind them. Images and boxes are in the source's pixels."""
 
     events: list[Event]
@@ -45,7 +41,7 @@ class Motion(Result):
     #: The frames at which the scene was learnt afresh, after a cut or a great change of light.
     scene_changes: list[int]
     lost_frames: list[int]
-    job: "MotionJob"
+    job: MotionSettings
     path: Path
     info: VideoInfo
     decoder: Decoder
@@ -58,16 +54,6 @@ class Motion(Result):
     def seconds(self) -> NDArray[np.float64]:
         """When each frame starts."""
         return self.info.seconds
-
-    def save(self, path: Source, *, progress: Progress | None = None) -> Path:
-        """Write a folder of results. Thumbnails and videos are read from the source again.
-
-        Work that takes more than a few seconds shows a progress bar, unless `progress` is given.
-        """
-        from vidkit.jobs.motion.outputs import write_outputs
-
-        with progress_or_bar(progress, "saving") as report:
-            return write_outputs(self, self._detector, Path(path), report)
 
     def facts(self) -> dict[str, Any]:
         return {

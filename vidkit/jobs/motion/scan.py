@@ -1,75 +1,25 @@
 """One pass over a whole video, keeping a few numbers per frame."""
 
-from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from vidkit.errors import OptionError, SourceError
+from vidkit.errors import OptionError
 from vidkit.files import Source
 from vidkit.host.components import BackgroundModel, Progress
-from vidkit.jobs.motion.detector import Detector, Sighting
 from vidkit.jobs.motion.events import find_events
-from vidkit.jobs.motion.opening import opening_indices
-from vidkit.jobs.motion.reading import read, read_ahead
-from vidkit.jobs.motion.result import Highlight, Motion
-from vidkit.pictures.motion import resized_mask
+from vidkit.jobs.motion.masks import prepared_detector, sightings
+from vidkit.jobs.motion.outputs import Motion
+from vidkit.jobs.motion.result import Highlight
+from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.video.video import Video
-
-if TYPE_CHECKING:
-    from vidkit.jobs.motion.job import MotionJob
 
 # The picture draws on the busiest frame of each of this many equal parts of the video.
 _HIGHLIGHT_PARTS = 16
 
 
-def prepared_detector(job: "MotionJob", video: Video) -> Detector:
-    detector = Detector(job, video.info)
-    if job.resume:
-        detector.resume(job.resume)
-    elif job.learn_seconds:
-        indices = opening_indices(video.info, job.learn_seconds)
-        with ThreadPoolExecutor(1) as thread:
-            opening = thread.submit(read, video, indices, detector.size)
-            # A subtractor's first frame may take half a second to load its code: spend it here.
-            job.subtractor.start().apply(np.zeros((*detector.size[::-1], 3), np.uint8))
-            detector.study(opening.result().frames)
-    return detector
-
-
-def sightings(detector: Detector, video: Video, progress: Progress | None) -> Generator[Sighting]:
-    """What each frame that decodes shows. Close it before the video."""
-    with closing(read_ahead(video, detector.size)) as chunks:
-        for chunk in chunks:
-            if progress:
-                progress(int(chunk.indices[0]), len(video))
-            yield from detector.follow(chunk)
-    if len(video.lost_frames) == len(video):
-        raise SourceError(f"{video.path.name} is damaged: none of its frames decodes.")
-    if progress:
-        progress(len(video), len(video))
-
-
-def source_masks(
-    job: "MotionJob", source: Source, progress: Progress | None
-) -> Generator[NDArray[np.bool_]]:
-    with (
-        Video(source, job.decoder) as video,
-        closing(sightings(prepared_detector(job, video), video, progress)) as seen,
-    ):
-        shape, done = (video.info.height, video.info.width), 0
-        for sighting in seen:
-            yield from (np.zeros(shape, np.bool_) for _ in range(done, sighting.number))
-            yield resized_mask(sighting.mask, shape)
-            done = sighting.number + 1
-        yield from (np.zeros(shape, np.bool_) for _ in range(done, len(video)))
-
-
-def scan(job: "MotionJob", source: Source, progress: Progress | None) -> Motion:
+def scan(job: MotionSettings, source: Source, progress: Progress | None) -> Motion:
     if job.save_model and type(job.subtractor.start()).save is BackgroundModel.save:
         raise OptionError(
             f"The subtractor {job.subtractor.name!r} cannot save its model. Use 'mog2'.",

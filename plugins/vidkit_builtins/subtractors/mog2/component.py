@@ -44,6 +44,9 @@ class MOG2(vidkit.BackgroundSubtractor):
     threads: int = Field(0, ge=0, le=256)
     """CPU threads. 0 takes the usable cores, or OMP_NUM_THREADS if that is fewer."""
 
+    def settled_rate(self) -> float | None:
+        return 1 / self.history if self.history > 1 else None
+
     def start(self) -> vidkit.BackgroundModel:
         from vidkit_builtins.subtractors.mog2.model import MOG2Model
 
