@@ -36,6 +36,9 @@ class VideoInfo:
     hdr: bool = False
     #: Damage that was found on opening, one sentence each.
     damage: tuple[str, ...] = ()
+    #: Where the recorder paused, as `(seconds, length_seconds)`. `seconds` goes straight on, so
+    #: on the clock a frame is later by the length of every pause at or before its start.
+    pauses: tuple[tuple[float, float], ...] = ()
 
     @classmethod
     def at_constant_rate(cls, *, frame_count: int, fps: float, **fields: Any) -> Self:
@@ -62,6 +65,7 @@ class VideoInfo:
             "duration_seconds": self.duration_seconds,
             "variable_rate": self.variable_rate,
             "damage": list(self.damage),
+            "pauses": [list(pause) for pause in self.pauses],
         }
 
 

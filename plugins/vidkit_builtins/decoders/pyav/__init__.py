@@ -1,5 +1,6 @@
 """The `pyav` decoder: exact frames, reached by decoding as little as is provably safe."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import Field
@@ -23,9 +24,14 @@ class PyAVDecoder(vidkit.Decoder):
     """Return damaged frames as FFmpeg patched them up. They may show parts of other frames."""
 
     def open(self, source: Path) -> vidkit.Reader:
+        return self.open_entry(vidkit.Entry(source))
+
+    def open_entry(
+        self, entry: vidkit.Entry, progress: Callable[[int, int], None] | None = None
+    ) -> vidkit.Reader:
         from vidkit_builtins.decoders.pyav.reader import PyAVReader
 
         # Frame threads spend much of their time waiting for each other.
         cores = usable_cores()
         threads = self.threads or (min(2 * cores, _MOST_AUTOMATIC_THREADS) if cores > 1 else 1)
-        return PyAVReader(source, threads, keep_concealed=self.keep_concealed)
+        return PyAVReader(entry, threads, keep_concealed=self.keep_concealed)

@@ -1,8 +1,7 @@
 """Opening a file with FFmpeg, safely, and saying why when that fails."""
 
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, cast
 
 import av
 from av.container import Flags, InputContainer
@@ -11,6 +10,7 @@ from av.video.stream import VideoStream
 
 from vidkit.errors import SourceError
 from vidkit_builtins.decoders.limits import MAX_FRAME_PIXELS, check_frame_size
+from vidkit_builtins.decoders.pyav.source import SourceFile
 
 #: FFmpeg counts the padding around a frame against its limit.
 PIXEL_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS + 2**20)}
@@ -22,43 +22,31 @@ _PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"v=0")
 _MOST_ERRORS_IN_A_ROW = 100
 
 
-def open_file(path: Path) -> BinaryIO:
-    if path.is_dir():
-        raise SourceError(
-            f"{path.name} is a folder that holds no frames, or videos too. Name a video, "
-            'or read a folder\'s pictures with decoder="images".'
-        )
-    try:
-        return path.open("rb", buffering=0)
-    except OSError as error:
-        raise SourceError(f"{path.name} cannot be read: {error.strerror}.") from error
-
-
-def open_container(file: BinaryIO, name: str) -> InputContainer:
+def open_container(file: SourceFile) -> InputContainer:
     # An MP4 describes its streams, so FFmpeg need not decode frames to learn about them,
     # unless it must choose among several.
-    if file.read(8)[4:] == b"ftyp":
-        container = _open(file, name, _OPTIONS | {"codec_whitelist": "none"})
+    if file.bytes_at(4, 4) == b"ftyp":
+        container = _open(file, _OPTIONS | {"codec_whitelist": "none"})
         if len(container.streams.video) < 2:
             return container
         container.close()
-    return _open(file, name, _OPTIONS)
+    return _open(file, _OPTIONS)
 
 
-def _open(file: BinaryIO, name: str, options: dict[str, str]) -> InputContainer:
+def _open(file: SourceFile, options: dict[str, str]) -> InputContainer:
     file.seek(0)
     try:
         container = av.open(file, "r", options=options, metadata_errors="replace")
     except (av.FFmpegError, OSError) as error:
-        raise SourceError(f"{name} {_why_unreadable(file, error)}") from error
+        raise SourceError(f"{file.name} {_why_unreadable(file, error)}") from error
+    file.check()
     # Timestamps that FFmpeg makes up would look like the file's own.
     container.flags &= ~cast(int, Flags.gen_pts.value)
     return container
 
 
-def _why_unreadable(file: BinaryIO, error: av.FFmpegError | OSError) -> str:
-    file.seek(0)
-    head = file.read(512)
+def _why_unreadable(file: SourceFile, error: av.FFmpegError | OSError) -> str:
+    head = file.bytes_at(0, 512)
     if not head:
         return "is empty (0 bytes)."
     if head[4:8] in (b"ftyp", b"mdat", b"wide", b"free") and not _has_whole_moov(file):
@@ -71,11 +59,10 @@ def _why_unreadable(file: BinaryIO, error: av.FFmpegError | OSError) -> str:
     return f"is not a video that FFmpeg can read ({error.strerror})."
 
 
-def _has_whole_moov(file: BinaryIO) -> bool:
-    end, place = file.seek(0, 2), 0
+def _has_whole_moov(file: SourceFile) -> bool:
+    end, place = file.size, 0
     while place + 8 <= end:
-        file.seek(place)
-        head = file.read(16)
+        head = file.bytes_at(place, 16)
         size = int.from_bytes(head[:4])
         size = int.from_bytes(head[8:]) if size == 1 else size
         if size < 8:
@@ -106,15 +93,19 @@ def has_format_flag(container: InputContainer, flags: av.format.Flags) -> bool:
     return bool(container.format.flags & cast(int, flags.value))
 
 
-def demux(container: InputContainer, *streams: Stream) -> Iterator["av.Packet[Any]"]:
+def demux(
+    file: SourceFile, container: InputContainer, *streams: Stream
+) -> Iterator["av.Packet[Any]"]:
     """The packets that hold data, going on past bytes that the demuxer rejects."""
     errors = 0
     while errors < _MOST_ERRORS_IN_A_ROW:
         try:
             for packet in container.demux(*streams):
+                file.check()
                 if packet.size:
                     errors = 0
                     yield packet
-            return
+            break
         except (av.FFmpegError, OSError):
             errors += 1
+    file.check()

@@ -35,15 +35,17 @@ def scan_for_losses(session: Session) -> tuple[Packets, list[str]]:
         holes = [n for n in holes if n == len(packets) or _time_leaps(packets, n)]
     else:
         session.ignore_other_streams()
-        packets = scan(session.stream, session.keeping(demux(session.container, session.stream)))
+        packets = scan(
+            session.stream, session.keeping(demux(session.file, session.container, session.stream))
+        )
     session.next_number = len(packets)
     if not len(packets):
         return packets, []
 
-    is_cut_off = ends_mid_packet(packets) or _stated_bytes(session) > session.file_bytes
+    is_cut_off = ends_mid_packet(packets) or _stated_bytes(session) > session.file.size
     if kind == "mpegts":
         holes = _breaks_in_continuity(packets)
-        if all(session.file_bytes % size for size in _TRANSPORT_PACKET_BYTES):
+        if all(session.file.size % size for size in _TRANSPORT_PACKET_BYTES):
             is_cut_off = True
             packets.flags[-1] |= BROKEN
     elif kind.startswith(("mov", "avi")):
@@ -95,7 +97,7 @@ def _listed_but_unread(session: Session, packets: Packets) -> list[int]:
 def _watch_for_holes(session: Session, after_holes: list[int]) -> Iterator["av.Packet[Any]"]:
     """The main stream's packets. Matroska's demuxer skips damage without a word."""
     number, position, end, seconds = 0, None, None, 0.0
-    for packet in demux(session.container):
+    for packet in demux(session.file, session.container):
         if packet.pos is not None and packet.pos != position:
             if end is not None and packet.pos - end > _MOST_FRAMING_BYTES:
                 after_holes.append(number)
@@ -108,7 +110,7 @@ def _watch_for_holes(session: Session, after_holes: list[int]) -> Iterator["av.P
         ticks = (packet.pts or 0) + (packet.duration or 0)
         seconds = max(seconds, ticks * packet.time_base.numerator / packet.time_base.denominator)
     missing_seconds = (session.container.duration or 0) / av.time_base - seconds
-    unread_bytes = session.file_bytes - (end or 0)
+    unread_bytes = session.file.size - (end or 0)
     # Bytes enough for a good part of the missing time are more than a table of contents.
     if missing_seconds > 0.2 and unread_bytes * seconds > 0.5 * (end or 0) * missing_seconds:
         after_holes.append(number)
@@ -124,8 +126,7 @@ def _time_leaps(packets: Packets, number: int) -> bool:
 def _stated_bytes(session: Session) -> int:
     """The size that an AVI or Matroska file says it has; 0 if it does not say."""
     place = session.file.tell()
-    session.file.seek(0)
-    head = session.file.read(256)
+    head = session.file.bytes_at(0, 256)
     session.file.seek(place)
     if head.startswith(b"RIFF"):
         size = int.from_bytes(head[4:8], "little")

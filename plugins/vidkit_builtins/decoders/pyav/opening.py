@@ -3,7 +3,6 @@
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from pathlib import Path
 
 import av
 import numpy as np
@@ -36,11 +35,11 @@ class Opened:
     forward: ForwardPass | None
 
 
-def open_video(path: Path, threads: int, *, strict: bool) -> Opened:
-    session = Session(path, threads, strict=strict)
+def open_video(entry: vidkit.Entry, threads: int, *, strict: bool) -> Opened:
+    session = Session(entry, threads, strict=strict)
     packets, damage = scan_for_losses(session)
     if not len(packets):
-        raise SourceError(f"{path.name} has a video stream, but no frames in it.")
+        raise SourceError(f"{entry.name} has a video stream, but no frames in it.")
     try:
         session.enter(packets, 0)
         frames, is_clean = _first_frames(session, packets)
@@ -53,7 +52,7 @@ def open_video(path: Path, threads: int, *, strict: bool) -> Opened:
     if not frames:
         raise _nothing_decodes(session)
     first = frames[0]
-    check_frame_size(path.name, first.height, first.width)
+    check_frame_size(entry.name, first.height, first.width)
     layout = Layout.of(first)
 
     forward = None
@@ -88,13 +87,13 @@ def _first_frames(session: Session, packets: Packets) -> tuple[list[av.VideoFram
 
 def _nothing_decodes(session: Session) -> SourceError:
     return SourceError(
-        f"{session.path.name} has no frame that decodes. It is not a video, is damaged throughout "
+        f"{session.entry.name} has no frame that decodes. It is not a video, is damaged throughout "
         f"or encrypted, or its frames are too large (the limit is {MAX_FRAME_PIXELS:,} pixels)."
     )
 
 
 def _survey(session: Session, packets: Packets, layout: Layout, threads: int) -> Index:
-    converter = Converter(session.path.name, layout)
+    converter = Converter(session.entry.name, layout)
     for count in (threads, 1):
         with closing(session.fresh(count)) as fresh:
             if index := survey(fresh, packets, converter):
@@ -130,7 +129,7 @@ def _describe(
     aspect = float(stream.sample_aspect_ratio or session.codec.sample_aspect_ratio or 1)
     height, width = layout.upright_size
     return vidkit.VideoInfo(
-        name=session.path.name,
+        name=session.entry.name,
         frame_count=len(index.shown),
         height=height,
         width=width,

@@ -3,19 +3,18 @@
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import vidkit
-from vidkit.errors import DamagedFrameError, SourceError
-from vidkit_builtins.decoders.pyav.container import open_file
+from vidkit.errors import DamagedFrameError
 from vidkit_builtins.decoders.pyav.convert import Converter, Size
 from vidkit_builtins.decoders.pyav.forward import ForwardPass, Request, TroubleError
 from vidkit_builtins.decoders.pyav.opening import open_video
 from vidkit_builtins.decoders.pyav.session import LostPlaceError, Session
+from vidkit_builtins.decoders.pyav.source import SourceFile, has_changed
 from vidkit_builtins.decoders.pyav.survey import checksum
 
 Pixels = NDArray[np.uint8]
@@ -25,10 +24,11 @@ _MOST_FALSE_ENTRIES = 4
 
 
 class PyAVReader(vidkit.Reader):
-    def __init__(self, path: Path, threads: int, *, keep_concealed: bool) -> None:
-        self._path, self._threads, self._keep_concealed = path, threads, keep_concealed
-        self._version = _version(path)
-        opened = open_video(path, threads, strict=not keep_concealed)
+    def __init__(self, entry: vidkit.Entry, threads: int, *, keep_concealed: bool) -> None:
+        self._entry, self._threads, self._keep_concealed = entry, threads, keep_concealed
+        with SourceFile(entry) as file:
+            self._size, self._fingerprint = file.size, file.fingerprint(file.size)
+        opened = open_video(entry, threads, strict=not keep_concealed)
         self.info, self._index, self._layout = opened.info, opened.index, opened.layout
         self._may_seek = True
         # Places in the index's entries.
@@ -39,7 +39,7 @@ class PyAVReader(vidkit.Reader):
 
     def _reset(self) -> None:
         self._process, self._lock = os.getpid(), threading.Lock()
-        self._converter = Converter(self._path.name, self._layout)
+        self._converter = Converter(self._entry.name, self._layout)
         self._forward = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -58,7 +58,7 @@ class PyAVReader(vidkit.Reader):
         for place, (index, pixels) in enumerate(self._serve(indices)):
             if pixels is None:
                 raise DamagedFrameError(
-                    f"Frame {index} of {self._path.name} is lost to damage. video.chunks() skips "
+                    f"Frame {index} of {self._entry.name} is lost to damage. video.chunks() skips "
                     "such frames, and the decoder's keep_concealed option gives FFmpeg's guess "
                     "where it has one."
                 )
@@ -161,10 +161,11 @@ class PyAVReader(vidkit.Reader):
                 self._forward = ForwardPass(forward.session, index, first_frame, careful=careful)
                 return self._forward
         self._end_pass()
-        if _version(self._path) != self._version:
-            raise SourceError(f"{self._path.name} has changed since it was opened. Open it again.")
+        with SourceFile(self._entry) as file:
+            if file.fingerprint(self._size) != self._fingerprint:
+                raise has_changed(file.name)
         threads, strict = 1 if careful else self._threads, not self._keep_concealed
-        session = Session(self._path, threads, strict=strict, may_seek=self._may_seek)
+        session = Session(self._entry, threads, strict=strict, may_seek=self._may_seek)
         session.enter(index.packets, entry)
         self._forward = ForwardPass(session, index, first_frame, careful=careful)
         return self._forward
@@ -173,10 +174,3 @@ class PyAVReader(vidkit.Reader):
         if self._forward:
             self._forward.session.close()
         self._forward = None
-
-
-def _version(path: Path) -> bytes:
-    """Tells a replaced file from the one that was indexed, but lets a recording grow."""
-    with open_file(path) as file:
-        file.seek(4096)
-        return file.read(4096)

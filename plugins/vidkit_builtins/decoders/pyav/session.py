@@ -7,7 +7,6 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import av
@@ -16,16 +15,16 @@ from av.codec.context import ThreadType
 from av.format import Flags
 from av.stream import Discard
 
-from vidkit.errors import SourceError
+import vidkit
 from vidkit_builtins.decoders.pyav.container import (
     PIXEL_LIMIT,
     demux,
     has_format_flag,
     main_stream,
     open_container,
-    open_file,
 )
 from vidkit_builtins.decoders.pyav.packets import MISSING, Packets
+from vidkit_builtins.decoders.pyav.source import SourceFile, has_changed
 
 # Reading past this many packets costs about as much as a seek.
 _NEAR_PACKETS = 64
@@ -42,23 +41,25 @@ class LostPlaceError(Exception):
 
 
 class Session:
-    def __init__(self, path: Path, threads: int, *, strict: bool, may_seek: bool = True) -> None:
-        self.path, self.threads, self.strict, self.may_seek = path, threads, strict, may_seek
+    def __init__(
+        self, entry: vidkit.Entry, threads: int, *, strict: bool, may_seek: bool = True
+    ) -> None:
+        self.entry, self.threads, self.strict, self.may_seek = entry, threads, strict, may_seek
         self._closer = weakref.finalize(self, (resources := ExitStack()).close)
         # Another thread may still be decoding when the interpreter exits.
         self._closer.atexit = False
-        self.file = resources.enter_context(open_file(path))
+        self.file = resources.enter_context(SourceFile(entry))
         try:
-            self.container = resources.enter_context(open_container(self.file, path.name))
-            self.stream = main_stream(self.container, path.name)
-        except SourceError:
+            self.container = resources.enter_context(open_container(self.file))
+            self.stream = main_stream(self.container, entry.name)
+        except BaseException:
             self.close()
             raise
         self.codec = self.stream.codec_context
         self.may_hold_back = True
         self._holds_back = False
         self._stated_depth = self.codec.reorder_depth
-        self._packets = demux(self.container, self.stream)
+        self._packets = demux(self.file, self.container, self.stream)
         self._kept: list[av.Packet[Any]] = []
         resources.callback(self._kept.clear)
         self.next_number = 0
@@ -83,11 +84,7 @@ class Session:
             codec.options["err_detect"] = "explode"
 
     def fresh(self, threads: int) -> "Session":
-        return Session(self.path, threads, strict=self.strict)
-
-    @property
-    def file_bytes(self) -> int:
-        return os.fstat(self.file.fileno()).st_size
+        return Session(self.entry, threads, strict=self.strict)
 
     @property
     def is_unused(self) -> bool:
@@ -100,7 +97,8 @@ class Session:
         """Let go after a fork. Freeing the decoder would wait for threads that are not there."""
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
         self._closer.detach()
-        self.file.close()
+        if self.file.is_local:  # a connection is still the parent's
+            self.file.close()
 
     def ignore_other_streams(self) -> None:
         for other in self.container.streams:
@@ -110,7 +108,7 @@ class Session:
     def keeping(self, every_packet: Iterable["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
         """Pass on the stream's packets, and keep them for `take` if they are few enough."""
         rest = iter(every_packet)
-        if self.file_bytes <= _MOST_KEPT_BYTES:
+        if self.file.size <= _MOST_KEPT_BYTES:
             kept, size = [], 0
             for packet in rest:
                 yield packet
@@ -136,7 +134,7 @@ class Session:
         if packet is None or packet.size != packets.size[self.next_number]:
             if self._has_sought:
                 raise LostPlaceError
-            raise SourceError(f"{self.path.name} has changed since it was opened. Open it again.")
+            raise has_changed(self.entry.name)
         return packet
 
     def decode(self, packet: "av.Packet[Any] | None") -> list[av.VideoFrame]:
@@ -206,8 +204,9 @@ class Session:
                     int(target), stream=self.stream, unsupported_byte_offset=by_byte
                 )
             except (av.FFmpegError, OSError):
+                self.file.check()
                 continue
-            following = demux(self.container, self.stream)
+            following = demux(self.file, self.container, self.stream)
             for packet in following:
                 if (packet.pos, packet.size) == (position, packets.size[landmark]):
                     self._packets, self.next_number = chain([packet], following), landmark

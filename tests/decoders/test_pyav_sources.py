@@ -1,0 +1,91 @@
+"""Sources that are no local file: reads that are counted, and reads that fail."""
+
+import io
+import subprocess
+import sys
+
+import pytest
+
+import vidkit
+from vidkit.errors import SourceError
+from vidkit.testing import numbered_video, read_number
+
+pytestmark = pytest.mark.usefixtures("either_packet_source")
+
+
+class Remote:
+    """All that the decoder may ask of an entry. The call numbered `fails_at` raises."""
+
+    def __init__(self, path, fails_at=None, error=ConnectionResetError):
+        self.name, self.address = path.name, f"remote://{path}"
+        self.data, self.fails_at, self.error = path.read_bytes(), fails_at, error
+        self.calls = self.bytes_read = 0
+
+    def state(self):
+        return "stamp", len(self.data)
+
+    def count(self):
+        self.calls += 1
+        if self.calls == self.fails_at:
+            raise self.error("connection dropped")
+
+    def open_bytes(self):
+        remote = self
+
+        class File(io.BytesIO):
+            def read(self, size):
+                remote.count()
+                data = super().read(size)
+                remote.bytes_read += len(data)
+                return data
+
+            def seek(self, *place):
+                remote.count()
+                return super().seek(*place)
+
+        return File(self.data)
+
+
+def numbers_of(remote, indices):
+    with vidkit.decoder("pyav").open_entry(remote) as reader:
+        assert (reader.info.frame_count, reader.info.damage) == (200, ())
+        return [read_number(pixels) for _, pixels in reader.stream(indices)]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+def test_a_read_that_fails_anywhere_is_an_error_and_not_damage(name, tmp_path, capfd):
+    path = numbered_video(tmp_path / name, 200, options={"g": "20"})
+    sound = Remote(path)
+    assert numbers_of(sound, [3, 190]) == [3, 190]
+    failures = []
+    for call in range(1, sound.calls + 1):
+        try:
+            assert numbers_of(Remote(path, call), [3, 190]) == [3, 190]
+        except SourceError as error:
+            failures.append(str(error))
+    assert set(failures) == {f"{name} cannot be read: connection dropped."}
+    assert capfd.readouterr().err == ""
+
+
+def test_ctrl_c_during_a_read_is_not_swallowed(numbered):
+    vidkit.decoder("pyav").open_entry(sound := Remote(numbered)).close()
+    with pytest.raises(KeyboardInterrupt):
+        vidkit.decoder("pyav").open_entry(Remote(numbered, sound.calls // 2, KeyboardInterrupt))
+
+
+LEAVING = """
+import sys, vidkit
+from vidkit_builtins.decoders.pyav import session
+
+session._MOST_KEPT_BYTES = 0
+unused, used = vidkit.open(sys.argv[1]), vidkit.open(sys.argv[1])
+frames = used.stream()
+next(frames)
+"""
+
+
+def test_leaving_python_with_videos_open_prints_nothing(numbered):
+    done = subprocess.run(
+        [sys.executable, "-c", LEAVING, numbered], capture_output=True, check=True
+    )
+    assert done.stderr == b""
