@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit_builtins.subtractors.mog2.component import MOG2
+from vidkit_builtins.subtractors.mog2.settings import Settings
 
 #: The settings as the kernels take them; `struct Rules` in kernels.cu has the same order.
 RULES = np.dtype(
@@ -33,7 +33,7 @@ Steps = NDArray[np.float32]
 Table = NDArray[np.float32]
 
 
-def rules_of(settings: MOG2) -> Rules:
+def rules_of(settings: Settings) -> Rules:
     values = {name: getattr(settings, name) for name in RULES.names or ()}
     limits = sorted((settings.min_variance, settings.max_variance))
     values["min_variance"], values["max_variance"] = limits
@@ -42,7 +42,7 @@ def rules_of(settings: MOG2) -> Rules:
     return np.array([tuple(values.values())], RULES)
 
 
-def schedule(settings: MOG2, seen: int, count: int, fixed_rate: float | None) -> Steps:
+def schedule(settings: Settings, seen: int, count: int, fixed_rate: float | None) -> Steps:
     """`(count, 2)`: the learning rate and the least weight for each frame after `seen` others."""
     numbers = np.arange(seen + 1, seen + count + 1)
     rates = 1 / np.minimum(2 * numbers, settings.history)

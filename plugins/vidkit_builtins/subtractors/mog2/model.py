@@ -22,9 +22,9 @@ from vidkit_builtins.subtractors.inputs import (
     on_gpu,
 )
 from vidkit_builtins.subtractors.mog2 import storage
-from vidkit_builtins.subtractors.mog2.component import MOG2
 from vidkit_builtins.subtractors.mog2.cuda import probe
 from vidkit_builtins.subtractors.mog2.mixtures import Layout, Mixtures, Table, rules_of, schedule
+from vidkit_builtins.subtractors.mog2.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -46,7 +46,7 @@ def _in_turn(method: F) -> F:
 
 
 class MOG2Model(vidkit.BackgroundModel):
-    def __init__(self, settings: MOG2) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.device = _choose_device(settings.device)
         #: Frames learnt from since the last restart, those before a save included.
@@ -94,7 +94,7 @@ class MOG2Model(vidkit.BackgroundModel):
         return self._learnt().background(rules_of(self.settings)).reshape(self._frame_shape)
 
     @_in_turn
-    def retune(self, settings: MOG2) -> None:
+    def retune(self, settings: Settings) -> None:
         """Go on with other settings, on the same device. Fewer modes keep the heaviest."""
         old, self.settings = self._mixtures, settings
         if old is not None and old.modes != settings.modes:
@@ -183,7 +183,7 @@ def _restarts(rate: float | None) -> bool:
     return rate is not None and rate >= 1
 
 
-def _learning(settings: MOG2) -> dict[str, Any]:
+def _learning(settings: Settings) -> dict[str, Any]:
     """The settings that masks depend on."""
     return settings.model_dump(exclude={"device", "threads"})
 

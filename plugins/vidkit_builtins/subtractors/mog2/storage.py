@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field
 
 from vidkit.errors import OptionError, SourceError
 from vidkit_builtins.subtractors.inputs import check_frames
-from vidkit_builtins.subtractors.mog2.component import MOST_MODES
 from vidkit_builtins.subtractors.mog2.mixtures import Layout, Table
+from vidkit_builtins.subtractors.mog2.settings import MOST_MODES
 
 VERSION = 1
 

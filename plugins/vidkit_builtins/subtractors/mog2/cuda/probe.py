@@ -6,8 +6,8 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from vidkit_builtins.subtractors.mog2.component import MOG2
 from vidkit_builtins.subtractors.mog2.mixtures import Layout, rules_of, schedule
+from vidkit_builtins.subtractors.mog2.settings import Settings
 
 
 def gpu_problem() -> str | None:
@@ -20,7 +20,7 @@ def _try_kernel(process: int) -> str | None:
     # Once for each process, because CUDA does not survive a fork.
     if find_spec("cupy") is None:
         return 'CuPy is not installed. Run pip install "cupy-cuda13x[ctk]" (or cupy-cuda12x)'
-    settings = MOG2()
+    settings = Settings()
     grey_shadow_white = np.repeat(np.array([100] * 20 + [70, 255], np.uint8), 3).reshape(
         -1, 1, 1, 3
     )

@@ -1,19 +1,14 @@
 """MOG2's options."""
 
-from os import PathLike
 from typing import Literal
 
-from pydantic import Field
-
-import vidkit
+from pydantic import BaseModel, ConfigDict, Field
 
 MOST_MODES = 32
 
 
-class MOG2(vidkit.BackgroundSubtractor):
-    """Zivkovic's adaptive mixture of Gaussians for each pixel, with OpenCV's masks and defaults."""
-
-    name = "mog2"
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     history: int = Field(500, ge=1, lt=2**31)
     """How many frames the model remembers."""
@@ -46,15 +41,3 @@ class MOG2(vidkit.BackgroundSubtractor):
 
     def settled_rate(self) -> float | None:
         return 1 / self.history if self.history > 1 else None
-
-    def start(self) -> vidkit.BackgroundModel:
-        from vidkit_builtins.subtractors.mog2.model import MOG2Model
-
-        return MOG2Model(self)
-
-    def resume(self, path: str | PathLike[str]) -> vidkit.BackgroundModel:
-        from vidkit_builtins.subtractors.mog2.model import MOG2Model
-
-        model = MOG2Model(self)
-        model.load(path)
-        return model
