@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,6 +16,8 @@ Source = str | os.PathLike[str]
 #: Unfinished work sits in folders whose names start with this.
 PARTIAL_PREFIX = ".partial-"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+# Control characters, marks that reorder or break a line, and a name's bytes that are not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def absolute(path: Source) -> Path:
@@ -64,6 +67,16 @@ def whole(path: Path) -> Iterator[Path]:
         made.replace(path)
     finally:
         shutil.rmtree(stage, ignore_errors=True)
+
+
+def printable(text: object, *, keep: str = "") -> str:
+    r"""Text that is safe in a terminal and in JSON. Characters in `keep` are not escaped.
+
+    >>> from vidkit.support import printable
+    >>> print(printable("two\nlines.mp4"))
+    two\nlines.mp4
+    """
+    return _UNPRINTABLE.sub(lambda c: c[0] if c[0] in keep else ascii(c[0])[1:-1], str(text))
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:

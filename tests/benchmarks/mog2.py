@@ -17,7 +17,7 @@ import vidkit
 from tests.benchmarks.timing import in_turns
 from tests.subtractors.reference import assert_same_masks
 from vidkit.demo.scene import demo_video
-from vidkit_builtins.cores import usable_cores
+from vidkit.support import usable_cores
 
 CHUNK, WARM_UP_CHUNKS, ROUNDS = 16, 3, 9
 LEAST_SPEED_UP = {"apply": 2, "apply_many": 4}

@@ -20,7 +20,7 @@ from tests.decoders.awkward import KINDS, remux
 from vidkit.errors import SourceError
 from vidkit.jobs.audit.peers import PEERS, ask
 from vidkit.testing import numbered_video, paint_number, read_number, write_video
-from vidkit_builtins.decoders.checked.cursors import CURSORS
+from vidkit.video.cursors import DecordCursor, OpenCVCursor
 
 pytestmark = pytest.mark.filterwarnings("ignore::vidkit.errors.VidkitWarning")
 
@@ -55,7 +55,8 @@ def in_the_worker(video, function):
 def sabotage(video, misbehave):
     """Makes the library misbehave on its next frame, for as long as its worker lives."""
     name = video.decoder.name
-    in_the_worker(video, lambda: setattr(CURSORS[name], "next", lambda cursor: misbehave()))
+    kind = {"opencv": OpenCVCursor, "decord": DecordCursor}[name]
+    in_the_worker(video, lambda: setattr(kind, "next", lambda cursor: misbehave()))
 
 
 @pytest.mark.parametrize("name", KINDS)

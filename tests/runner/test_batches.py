@@ -12,9 +12,9 @@ import vidkit
 from tests.runner.moody import arrays, dataset, openings
 from vidkit import VidkitError, run_batch
 from vidkit.errors import OptionError, SourceError
+from vidkit.host.cores import affinity_cores
 from vidkit.runner.manifest import Record
 from vidkit.runner.summary import BatchSummary
-from vidkit.runner.workers.cores import affinity_cores
 from vidkit.testing import demo_features, numbered_video
 
 pytestmark = pytest.mark.usefixtures("plugin")

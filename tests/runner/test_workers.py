@@ -11,8 +11,8 @@ import pytest
 
 from tests.runner.moody import is_gone, wait_until
 from vidkit.errors import OptionError
+from vidkit.host.cores import thread_limit
 from vidkit.runner.workers import Worker, WorkerError, patience_seconds, run_isolated
-from vidkit.runner.workers.cores import thread_limit
 
 
 def pid(progress):

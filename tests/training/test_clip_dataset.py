@@ -9,8 +9,8 @@ import vidkit
 from tests.clips.fakes import WHOLE_FRAME, Chooses, Makes, numbers_in
 from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
 from vidkit.sources.entry import Entry
+from vidkit.support import usable_cores
 from vidkit.testing import numbered_video
-from vidkit_builtins.cores import usable_cores
 
 torch = pytest.importorskip("torch")
 training = pytest.importorskip("vidkit.training")

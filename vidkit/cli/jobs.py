@@ -82,8 +82,8 @@ def _run(
     ] = False,
     quiet: Annotated[bool, _option("--quiet", "-q", help="Show no progress bar.")] = False,
 ) -> None:
+    from vidkit.host.cores import affinity_cores
     from vidkit.runner.run import run_batch, source_kind
-    from vidkit.runner.workers.cores import affinity_cores
     from vidkit.runner.workers.spare import fork_spares
     from vidkit.sources.find import is_single
 

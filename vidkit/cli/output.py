@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 import typer
 
+from vidkit.files import printable
+
 
 def say(text: str, *, to_errors: bool = False) -> None:
     """Print, with control characters and undecodable bytes spelt out."""
-    shown = (each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
-    typer.echo("".join(shown), err=to_errors)
+    typer.echo(printable(text, keep="\n"), err=to_errors)
 
 
 def complain(level: str, message: object) -> None:

@@ -37,9 +37,7 @@ class Table:
     def find(cls, file: ListFile) -> "Table | None":
         """The table whose header is among the first rows, below any titles."""
         for place, row in enumerate(file.rows[:_ROWS_ABOVE_HEADER]):
-            splits = {each: [_plain(c) for c in cells(row.text, each)] for each in SEPARATORS}
-            separator = max(splits, key=lambda each: len(splits[each]))
-            table = cls(file, place, separator, splits[separator])
+            table = cls(file, place, *split_header(row.text))
             # A frame folder may be called `video`: its row has numbers, or is its name alone.
             if (table.is_kinetics or table.path_column) and not (
                 any(map(str.isdecimal, table.columns[1:]))
@@ -142,8 +140,10 @@ class Table:
         return f"{next(existing, folders[0] if folders else '')}{stem}.mp4"
 
 
-def _plain(column: str) -> str:
-    return re.sub(r"[\s_#-]", "", column).lower()
+def split_header(text: str, separators: str = SEPARATORS) -> tuple[str, list[str]]:
+    """The separator that gives the most columns, and their names in plain lower case."""
+    separator = max(separators, key=lambda each: len(cells(text, each)))
+    return separator, [re.sub(r"[\s_#-]", "", name).lower() for name in cells(text, separator)]
 
 
 def _labels(cell: str) -> tuple[int | str, ...]:

@@ -4,13 +4,14 @@ from typing import Any, ClassVar
 
 import ipywidgets as ui
 
+from vidkit.files import printable
 from vidkit.host.shown import Shown
 from vidkit.jobs.audit import KINDS, AuditJob, AuditReport, FileAudit
 from vidkit.lab.settings import Settings
 from vidkit.sources.entry import Entry
 from vidkit.widgets.latest import Later
 from vidkit.widgets.panel import Panel
-from vidkit.widgets.parts import Figure, Note, box, button, offer, printable
+from vidkit.widgets.parts import Figure, Note, box, button, offer
 
 # An audit decodes every frame, so only this many files are checked without being asked.
 _MOST_UNASKED = 24

@@ -15,8 +15,9 @@ from pydantic import PydanticUserError, TypeAdapter
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+from vidkit.files import printable
 from vidkit.host.flags import parse_typed
-from vidkit.widgets.parts import NOT_SET, Note, box, chosen, printable
+from vidkit.widgets.parts import NOT_SET, Note, box, chosen
 
 # How far past its usual value a slider reaches when the option has no near upper limit.
 _SLIDER_REACH = 4
@@ -146,4 +147,4 @@ def _stops(schema: dict[str, Any], usual_values: list[Any]) -> list[float]:
 def _spelt(value: object) -> str:
     if value is None:
         return ""
-    return printable(value) if isinstance(value, str) else json.dumps(value)
+    return printable(value, keep="\n\t") if isinstance(value, str) else json.dumps(value)

@@ -4,12 +4,13 @@ from typing import Any, ClassVar
 
 import ipywidgets as ui
 
+from vidkit.files import printable
 from vidkit.jobs.features import Features, FeaturesJob
 from vidkit.lab.overview import gather_records
 from vidkit.sources.entry import Entry
 from vidkit.widgets.latest import Later
 from vidkit.widgets.panel import Panel
-from vidkit.widgets.parts import Figure, Note, box, offer, printable
+from vidkit.widgets.parts import Figure, Note, box, offer
 from vidkit.widgets.stepper import Stepper
 
 

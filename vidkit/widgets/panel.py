@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 import ipywidgets as ui
 
 from vidkit.errors import DamagedFrameError, OptionError, SourceError, TooShortError
-from vidkit.files import Source
+from vidkit.files import Source, printable
 from vidkit.host.job import Job, job_class
 from vidkit.host.shown import Shown
 from vidkit.lab.demos import demo_job
@@ -20,7 +20,7 @@ from vidkit.widgets.delivery import make_room_for_bursts
 from vidkit.widgets.export import Export
 from vidkit.widgets.form import Form
 from vidkit.widgets.latest import Later, LatestOnly
-from vidkit.widgets.parts import Note, asset, box, close_widgets, explain, offer, printable, styled
+from vidkit.widgets.parts import Note, asset, box, close_widgets, explain, offer, styled
 from vidkit.widgets.source import SourceChooser
 
 J = TypeVar("J", bound=Job)

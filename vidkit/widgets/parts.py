@@ -10,6 +10,7 @@ import ipywidgets as ui
 from PIL.Image import Image
 
 from vidkit.errors import VidkitError
+from vidkit.files import printable
 
 # In CSS pixels. An upright phone video would otherwise push the controls off the screen.
 _MOST_HEIGHT = 380
@@ -51,11 +52,6 @@ def asset(name: str) -> str:
     return files("vidkit.widgets").joinpath(name).read_text(encoding="utf-8")
 
 
-def printable(text: object) -> str:
-    """Text that JSON can carry, even from a file name that is not UTF-8."""
-    return str(text).encode(errors="backslashreplace").decode()
-
-
 def explain(error: BaseException) -> str:
     return str(error) if isinstance(error, VidkitError) else f"{type(error).__name__}: {error}"
 
@@ -73,12 +69,12 @@ class Note:
     """Plain text. It is the only way that words reach a panel's page, so none become HTML."""
 
     def __init__(self, css: str, text: str = "") -> None:
-        self.text = text
-        self.widget = styled(ui.HTML, css, html.escape(printable(text)))
+        self.widget = styled(ui.HTML, css)
+        self.show(text)
 
     def show(self, text: str) -> None:
         self.text = text
-        self.widget.value = html.escape(printable(text))
+        self.widget.value = html.escape(printable(text, keep="\n\t"))
 
 
 class Figure:

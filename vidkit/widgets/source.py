@@ -7,9 +7,10 @@ from typing import Any
 import ipywidgets as ui
 from natsort import natsorted
 
+from vidkit.files import printable
 from vidkit.lab.settings import Sources
 from vidkit.widgets.controls import Control
-from vidkit.widgets.parts import Note, box, button, printable
+from vidkit.widgets.parts import Note, box, button
 
 _MOST_LISTED = 2000
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.errors import SourceError
+from vidkit.support import printable
 from vidkit_builtins.features.pickles.rebuild import as_text
 
 # An array without rows costs a file nothing, however wide; its padding would.
@@ -63,8 +64,7 @@ class Fields:
         """The first of `fields` that names the record; failing that, where it is."""
         for value in map(self.values.get, fields):
             if text := str(value) if type(value) is int else as_text(value, _LONGEST_ID):
-                # Control characters would reach the terminal in summaries.
-                return text if text.isprintable() else ascii(text)[1:-1]
+                return printable(text)
         return self.path.stem + ("" if self.position is None else f"#{self.position}")
 
     def rows(self, field: str, width: int, *, any_width: bool) -> NDArray[Any]:

@@ -8,10 +8,11 @@ import vidkit
 from vidkit_builtins.features.fields import Fields
 from vidkit_builtins.features.padded import PaddedLoader
 from vidkit_builtins.features.pickles.records import mentioned_keys, pickled_records
+from vidkit_builtins.features.youtube8m import PICKLED_STREAMS
 
 _STREAMS = {"rgb": ("image_feature", 2048), "audio": ("audio_feature", 1024)}
 _FIELDS = ("image_feature", "audio_feature", "label_info")
-_YOUTUBE8M_STREAMS = {"feature", "audio"}
+_YOUTUBE8M_STREAMS = set(PICKLED_STREAMS.values())
 
 
 class FootballActionLoader(PaddedLoader):
@@ -30,8 +31,8 @@ class FootballActionLoader(PaddedLoader):
             # Without this, a whole shard would be read twice.
             if found >= _YOUTUBE8M_STREAMS and found.isdisjoint(_FIELDS):
                 return False
-        # An incomplete record is ours to explain, unless it has YouTube-8M's `feature`.
-        return not found.isdisjoint(_FIELDS) and "feature" not in found
+        # An incomplete record is ours to explain, unless it has YouTube-8M's frames.
+        return not found.isdisjoint(_FIELDS) and PICKLED_STREAMS["rgb"] not in found
 
     def _read(self, path: Path) -> Iterator[tuple[Fields, vidkit.FeatureRecord]]:
         for fields in pickled_records(path, _FIELDS):

@@ -15,8 +15,8 @@ from vidkit_builtins.features.pickles.records import pickled_records
 from vidkit_builtins.features.tfrecords import is_tfrecord
 
 _WIDTHS = {"rgb": 1024, "audio": 128}
-_PICKLED_STREAMS = {"rgb": "feature", "audio": "audio"}
-_PICKLED_FIELDS = ("video", "nframes", "label", *_PICKLED_STREAMS.values())
+PICKLED_STREAMS = {"rgb": "feature", "audio": "audio"}
+_PICKLED_FIELDS = ("video", "nframes", "label", *PICKLED_STREAMS.values())
 _LOW, _HIGH = -2.0, 2.0
 # Worked out in float64 and rounded once, like the values that models were trained on.
 _LEVELS = (np.arange(256) * (_HIGH - _LOW) / 255 + (_HIGH - _LOW) / 512 + _LOW).astype(np.float32)
@@ -38,11 +38,11 @@ class YouTube8MLoader(PaddedLoader):
         for fields in pickled_records(path, _PICKLED_FIELDS):
             stored = {
                 name: fields.rows(field, _WIDTHS[name], any_width=self.any_width)
-                for name, field in _PICKLED_STREAMS.items()
+                for name, field in PICKLED_STREAMS.items()
             }
             count = fields.whole("nframes")
             streams = {
-                name: _quantised(fields, _PICKLED_STREAMS[name], rows[:count])
+                name: _quantised(fields, PICKLED_STREAMS[name], rows[:count])
                 for name, rows in stored.items()
             }
             yield fields, self._labelled(fields, "label", id=fields.id("video"), streams=streams)

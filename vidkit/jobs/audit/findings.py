@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from vidkit.errors import SourceError
-from vidkit.files import Source, whole
+from vidkit.files import Source, printable, whole
 from vidkit.host.components import Progress
 from vidkit.host.job import Result
 
@@ -148,8 +148,3 @@ class FileAudit(Result):
         evidence = [picture for each in self.findings if (picture := each.picture())]
         labels = ", ".join(KINDS[kind] for kind in self.problems)
         return stacked(evidence) if evidence else text_card(labels or "no problems")
-
-
-def printable(text: str) -> str:
-    """Text with control characters, and bytes of a name that are not UTF-8, written as escapes."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -1,64 +1,35 @@
 """Asking OpenCV and decord for frames the way their users do, each in a worker process."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from vidkit.host.components import Pixels, Progress
+from vidkit.errors import SourceError
+from vidkit.host.components import Progress
 from vidkit.jobs.audit.glimpse import Glimpse
 from vidkit.runner.workers import WorkerError
 from vidkit.runner.workers.kept import call_isolated
+from vidkit.video.cursors import Cursor, DecordCursor, OpenCVCursor
 from vidkit.video.info import VideoInfo
 
 _BEAT_SECONDS = 0.1
 
 
-class Opened(NamedTuple):
-    #: As the library states it.
-    frame_count: int
-    #: Gives a frame as RGB, or `None` where the library has none.
-    seek: Callable[[int], Pixels | None]
-
-
-def open_opencv(path: Path) -> Opened:
-    import cv2
-
-    os.environ["OPENCV_FFMPEG_CAPTURE_OPTIONS"] = "protocol_whitelist;file"
-    capture = cv2.VideoCapture(os.fsencode(path), cv2.CAP_FFMPEG)  # type: ignore[call-overload]
-    if not capture.isOpened():
-        raise OSError("it cannot open the file")
-
-    def seek(index: int) -> Pixels | None:
-        capture.set(cv2.CAP_PROP_POS_FRAMES, index)
-        found, bgr = capture.read()
-        return np.ascontiguousarray(bgr[..., ::-1]) if found else None
-
-    return Opened(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), seek)
-
-
-def open_decord(path: Path) -> Opened:
-    import decord
-
-    reader = decord.VideoReader(str(path))
-    count = len(reader)
-    return Opened(count, lambda index: reader[index].asnumpy() if index < count else None)
-
-
 class Peer(NamedTuple):
     label: str
     module: str
-    open: Callable[[Path], Opened]
+    open: Callable[[Path], Cursor]
 
 
 PEERS = {
-    "opencv": Peer("OpenCV", "cv2", open_opencv),
-    "decord": Peer("decord", "decord", open_decord),
+    "opencv": Peer("OpenCV", "cv2", OpenCVCursor),
+    "decord": Peer("decord", "decord", partial(DecordCursor, threads=0)),
 }
 
 
@@ -111,10 +82,13 @@ def ask(peer: Peer, path: Path, indices: Sequence[int], timeout_seconds: float) 
 
 
 def _seek_all(peer: Peer, path: Path, indices: Sequence[int], *, progress: Progress) -> Answer:
-    frame_count, seek = peer.open(path)
+    cursor = peer.open(path)
     frames: dict[int, Glimpse | None] = {}
     for index in indices:
         progress(len(frames), len(indices))
-        pixels = seek(index)
-        frames[index] = None if pixels is None else Glimpse.of(pixels)
-    return Answer(frames, frame_count)
+        try:
+            cursor.seek(index)
+            frames[index] = Glimpse.of(cursor.next())
+        except SourceError:
+            frames[index] = None
+    return Answer(frames, cursor.frame_count)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from vidkit.errors import OptionError
-from vidkit.files import Source, whole, write_csv
+from vidkit.files import Source, printable, whole, write_csv
 from vidkit.host.options import suggest
 from vidkit.host.positions import checked_position, checked_slice
 from vidkit.host.shown import Shown
-from vidkit.jobs.audit.findings import COLUMNS, FORMAT_VERSION, KINDS, FileAudit, printable
+from vidkit.jobs.audit.findings import COLUMNS, FORMAT_VERSION, KINDS, FileAudit
 from vidkit.jobs.audit.table import html_table, worst_first
 
 if TYPE_CHECKING:

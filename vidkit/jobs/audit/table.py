@@ -4,7 +4,8 @@ import base64
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from vidkit.jobs.audit.findings import KINDS, FileAudit, Finding, printable
+from vidkit.files import printable
+from vidkit.jobs.audit.findings import KINDS, FileAudit, Finding
 
 _MOST_ROWS = 200
 _MOST_ROWS_WITH_PICTURES = 12

@@ -5,16 +5,17 @@ import io
 import json
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 from vidkit.errors import SourceError
-from vidkit.files import Source, existing_path
+from vidkit.files import Source, existing_path, printable
+from vidkit.sources.tables import split_header
 
 _MOST_BYTES = 64 << 20
-_NUMBER_COLUMNS = ("index", "label_id", "id")
-_NAME_COLUMNS = ("name", "label_name", "display_name")
+_NUMBER_COLUMNS = ("index", "labelid", "id")
+_NAME_COLUMNS = ("name", "labelname", "displayname")
 # A spreadsheet or pandas may write 3 as 3.0.
 _NUMBER = re.compile(r"\s*(\d+)(?:\.0+)?\s*")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _JSON_START = re.compile(r'\s*[\[{]\s*"')
 _NUMBERED_LINE = re.compile(r"(\d+)[\s,;]+(.*)")
 
@@ -46,16 +47,15 @@ def _from_json(text: str) -> Iterable[tuple[object, object]]:
 
 
 def _from_table(text: str) -> list[tuple[str, str]] | None:
-    for delimiter in ",;\t|":
-        rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        # A title may stand above the header.
-        for _, row in zip(range(10), rows, strict=False):
-            header = [cell.strip().lower().replace(" ", "_") for cell in row]
-            number = next((header.index(each) for each in _NUMBER_COLUMNS if each in header), None)
-            name = next((header.index(each) for each in _NAME_COLUMNS if each in header), None)
-            if number is not None and name is not None:
-                filled = (row + [""] * len(header) for row in rows if "".join(row).strip())
-                return [(row[number], row[name]) for row in filled]
+    lines = io.StringIO(text)
+    for line in islice(lines, 10):  # A title may stand above the header.
+        separator, header = split_header(line, ",;\t|")
+        number = next((header.index(each) for each in _NUMBER_COLUMNS if each in header), None)
+        name = next((header.index(each) for each in _NAME_COLUMNS if each in header), None)
+        if number is not None and name is not None:
+            rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            filled = (row + [""] * len(header) for row in rows if "".join(row).strip())
+            return [(row[number], row[name]) for row in filled]
     return None
 
 
@@ -80,9 +80,7 @@ def _numbered(pairs: Iterable[tuple[object, object]]) -> dict[int, str]:
         digits = _NUMBER.fullmatch(str(number))
         if not digits or not isinstance(name, str):
             raise ValueError(f"{number!r:.60} and {name!r:.60} are not a label's number and name")
-        label, name = int(digits[1]), " ".join(name.split())
-        # Control characters would reach the terminal in summaries.
-        name = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], name)
+        label, name = int(digits[1]), printable(" ".join(name.split()))
         if names.setdefault(label, name) != name:
             raise ValueError(f"label {label} is both {names[label]!r:.60} and {name!r:.60}")
     if not any(names.values()):

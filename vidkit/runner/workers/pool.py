@@ -7,7 +7,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from vidkit.errors import OptionError, VidkitError
-from vidkit.runner.workers.cores import affinity_cores, thread_limit
+from vidkit.host.cores import affinity_cores, usable_cores
 from vidkit.runner.workers.worker import Worker, pack
 
 Item = TypeVar("Item")
@@ -16,7 +16,7 @@ Value = TypeVar("Value")
 
 def _thread_share(item_count: int) -> int:
     share = max(1, affinity_cores() // max(1, item_count))
-    return min(share, thread_limit() or share)
+    return min(share, usable_cores())
 
 
 def run_isolated(

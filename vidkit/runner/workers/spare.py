@@ -8,8 +8,8 @@ import sys
 import threading
 from contextlib import suppress
 
+from vidkit.host.cores import affinity_cores, thread_limit
 from vidkit.runner.workers.child import serve
-from vidkit.runner.workers.cores import affinity_cores, thread_limit
 
 
 class Forked:

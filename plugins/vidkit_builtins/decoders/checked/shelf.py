@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit_builtins.decoders.checked.cursors import CURSORS, Cursor
+from vidkit.support import Cursor
 
 _MOST_OPEN_FILES = 4
 _LEAST_FRAMES_WORTH_A_SEEK = 32
@@ -71,7 +71,7 @@ class _Shelf:
         # Taken out first, so that a cursor that fails is not used again.
         cursor = self._cursors.pop(request.file, None)
         if cursor is None or (not request.may_seek and (cursor.sought or cursor.position > index)):
-            cursor = CURSORS[request.library](request.path)
+            cursor = Cursor.open(request.library, request.path)
         if request.may_seek and not 0 <= index - cursor.position < _LEAST_FRAMES_WORTH_A_SEEK:
             cursor.seek(index)
             cursor.position, cursor.sought = index, True

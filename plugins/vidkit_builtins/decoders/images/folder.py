@@ -8,17 +8,13 @@ from itertools import chain
 from pathlib import Path
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning
+from vidkit.support import VIDEO_SUFFIXES
 from vidkit_builtins.decoders.images.series import find_series, in_order, is_numbered
 
 IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".pgm", ".ppm",
 )  # fmt: skip
-VIDEO_SUFFIXES = (
-    ".264", ".265", ".3g2", ".3gp", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv", ".h264",
-    ".h265", ".hevc", ".ivf", ".m1v", ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov",
-    ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".nii", ".nii.gz", ".nut", ".ogv", ".qt", ".rm",
-    ".rmvb", ".ts", ".vob", ".webm", ".wmv", ".y4m",
-)  # fmt: skip
+_VIDEOS = (*(each for each in VIDEO_SUFFIXES if each != ".gif"), ".nii", ".nii.gz")
 _MOST_SERIES_NAMED = 6
 
 
@@ -27,12 +23,12 @@ def is_frame_folder(folder: Path) -> bool:
     tree = _tree(folder)
     names = next(tree, [])
     images = _visible(names, IMAGE_SUFFIXES)
-    if not images or _visible(names, VIDEO_SUFFIXES):
+    if not images or _visible(names, _VIDEOS):
         return False
     if any(map(is_numbered, images)):
         # Beside frames, an animation or a subfolder of masks is a by-product.
-        return not any(_visible(below, VIDEO_SUFFIXES) for below in tree)
-    sources = (*VIDEO_SUFFIXES, *IMAGE_SUFFIXES, ".gif")
+        return not any(_visible(below, _VIDEOS) for below in tree)
+    sources = (*_VIDEOS, *IMAGE_SUFFIXES, ".gif")
     return not _visible(names, (".gif",)) and not any(_visible(below, sources) for below in tree)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 import vidkit
-from vidkit_builtins.cores import usable_cores
+from vidkit.support import usable_cores
 
 # Each thread delays a frame by one more, which outweighs its help beyond this.
 _MOST_AUTOMATIC_THREADS = 8

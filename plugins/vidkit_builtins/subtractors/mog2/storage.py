@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from vidkit.errors import OptionError, SourceError
+from vidkit.support import whole
 from vidkit_builtins.subtractors.inputs import check_frames
 from vidkit_builtins.subtractors.mog2.mixtures import Layout, Table
 from vidkit_builtins.subtractors.mog2.settings import MOST_MODES
@@ -50,17 +50,13 @@ def save(path: str | PathLike[str], saved: Saved) -> None:
     counts = saved.table[0].astype(np.uint8)
     modes, in_use = _modes(saved.table, layout)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Yesterday's model survives a crash or a full disk.
-        with TemporaryDirectory(prefix=".partial-", dir=path.parent) as stage:
-            made = Path(stage, "model.npz")
+        with whole(path) as made, made.open("wb") as file:
             np.savez(
-                made,
+                file,
                 header=header.model_dump_json(),
                 counts=counts.reshape(layout.height, layout.width),
                 modes=modes[in_use],
             )
-            made.replace(path)
     except OSError as error:
         raise OptionError(f"The model cannot be saved as {path}: {error.strerror}.") from error
 

@@ -7,8 +7,8 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from vidkit.errors import OptionError, SourceError, UnavailableError
+from vidkit.host.cores import thread_limit
 from vidkit.jobs.clips.model.network import Network
-from vidkit.runner.workers.cores import thread_limit
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}

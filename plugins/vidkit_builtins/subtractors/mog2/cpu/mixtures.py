@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit_builtins.cores import usable_cores
+from vidkit.support import usable_cores
 from vidkit_builtins.subtractors.mog2.cpu import loops
 from vidkit_builtins.subtractors.mog2.cpu.lanes import WIDTH
 from vidkit_builtins.subtractors.mog2.cpu.threads import together

@@ -12,3 +12,13 @@ def thread_limit() -> int | None:
     """OMP_NUM_THREADS, which batch workers set. Of a list for nested levels, the outermost."""
     text = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return (int(text) or None) if text.isdecimal() else None
+
+
+def usable_cores() -> int:
+    """How many threads to start: the cores, within the share that a batch gives each worker.
+
+    >>> from vidkit.support import usable_cores
+    >>> usable_cores() >= 1
+    True
+    """
+    return min(affinity_cores(), thread_limit() or affinity_cores())

@@ -1,8 +1,7 @@
-"""Open files of OpenCV and decord, and where each stands. Used in a worker process only."""
+"""Open files of OpenCV and decord, and where each stands. They may hang or crash."""
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +11,19 @@ from vidkit.errors import SourceError
 
 
 class Cursor(ABC):
+    """A file as another library reads it, unchecked. Use one inside `call_isolated` only."""
+
+    #: As the library states it.
+    frame_count: int
     #: The frame that `next` should give.
     position = 0
     #: Whether `position` rests on the library's seeking, and not on counting from the start.
     sought = False
+
+    @staticmethod
+    def open(library: str, path: Path) -> "Cursor":
+        """Open a file with "opencv" or "decord"."""
+        return {"opencv": OpenCVCursor, "decord": DecordCursor}[library](path)
 
     @abstractmethod
     def seek(self, index: int) -> None: ...
@@ -34,7 +42,8 @@ class OpenCVCursor(Cursor):
         os.environ["OPENCV_FFMPEG_CAPTURE_OPTIONS"] = "protocol_whitelist;file"
         self._capture = cv2.VideoCapture(os.fsencode(path), cv2.CAP_FFMPEG)  # type: ignore[call-overload]
         if not self._capture.isOpened():
-            raise SourceError("OpenCV cannot open it.")
+            raise OSError("it cannot open the file")
+        self.frame_count = int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT))
 
     def seek(self, index: int) -> None:
         import cv2
@@ -53,13 +62,16 @@ class OpenCVCursor(Cursor):
 
 
 class DecordCursor(Cursor):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, threads: int = 1) -> None:
         import decord
 
         # For an absolute path, FFmpeg allows no network protocol in what the file refers to.
-        self._reader = decord.VideoReader(str(path.absolute()), num_threads=1)
+        self._reader = decord.VideoReader(str(path.absolute()), num_threads=threads)
+        self.frame_count = len(self._reader)
 
     def seek(self, index: int) -> None:
+        if index >= self.frame_count:
+            raise SourceError("decord finds no more frames.")
         self._reader.seek_accurate(index)
 
     def skip(self) -> None:
@@ -68,6 +80,3 @@ class DecordCursor(Cursor):
 
     def next(self) -> NDArray[np.uint8]:
         return np.asarray(self._reader.next().asnumpy())
-
-
-CURSORS: dict[str, Callable[[Path], Cursor]] = {"opencv": OpenCVCursor, "decord": DecordCursor}
