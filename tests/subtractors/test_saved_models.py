@@ -79,7 +79,7 @@ def test_a_failed_save_keeps_the_earlier_file(saved, tmp_path, monkeypatch):
     path.write_bytes(b"earlier")
 
     def fill_the_disk(file, **arrays):
-        file.write_bytes(b"half")
+        file.write(b"half")
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(np, "savez", fill_the_disk)
