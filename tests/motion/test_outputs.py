@@ -125,9 +125,10 @@ def test_one_frame_in_ten_hours_shows_on_the_timeline():
     seconds, scores = np.arange(360_000) / 10, np.zeros(360_000, np.float32)
     empty = np.asarray(timeline(seconds, scores))
     scores[123_457] = 0.01
-    rows, columns = np.nonzero((np.asarray(timeline(seconds, scores)) != empty).any(axis=2))
-    assert len(rows) > 90
-    assert len(set(columns)) == 1
+    changed = (np.asarray(timeline(seconds, scores)) != empty).any(axis=2)
+    rows, columns = np.nonzero(changed[20:])  # Above that, the legend states the peak.
+    assert len(set(rows)) > 90
+    assert np.abs(columns - 900 * 123_457 / 360_000).max() < 3
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """An audit's evidence and its counts."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,19 +42,3 @@ def count_bars(counts: Mapping[str, int], total: int) -> Image.Image:
             pen.rectangle((_BAR_LEFT, middle - 7, right, middle + 7), _BAD if place else _GOOD)
         pen.text((right + 6, middle), str(count), INK, font, anchor="lm")
     return picture
-
-
-def text_card(text: str) -> Image.Image:
-    picture = Image.new("RGB", (_WIDTH, 2 * _BAR_STEP), PAPER)
-    font = ImageFont.load_default(14)
-    ImageDraw.Draw(picture).text((_MARGIN, _BAR_STEP), text, INK, font, anchor="lm")
-    return picture
-
-
-def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
-    size = max(each.width for each in pictures), sum(each.height for each in pictures)
-    sheet, top = Image.new("RGB", size, PAPER), 0
-    for picture in pictures:
-        sheet.paste(picture, (0, top))
-        top += picture.height
-    return sheet

@@ -1,4 +1,4 @@
-"""Frames at a size for the screen, with crops and regions drawn on them."""
+"""Frames with crops and regions drawn on them."""
 
 from collections.abc import Sequence
 
@@ -6,19 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from vidkit.pictures.sheet import fitted
+
 Polygon = Sequence[Sequence[float]]
 
-_SCREEN_SIDE = 640
 _CROP, _WATCHED, _IGNORED = (255, 176, 32), (64, 220, 130), (255, 90, 90)
 _SHADE = 130
-
-
-def fitted(frame: NDArray[np.uint8], side: int = _SCREEN_SIDE) -> Image.Image:
-    """The frame with its longer side `side` pixels long."""
-    height, width = frame.shape[:2]
-    scale = side / max(height, width)
-    size = max(1, round(width * scale)), max(1, round(height * scale))
-    return Image.fromarray(frame).resize(size, Image.Resampling.BILINEAR, reducing_gap=1)
 
 
 def with_boxes(frame: NDArray[np.uint8], boxes: Sequence[Sequence[float]]) -> Image.Image:

@@ -6,17 +6,15 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
-from vidkit.pictures.sheet import INK, PAPER
+from vidkit.pictures.sheet import PAPER
+from vidkit.pictures.tracks import score_track
 
-_MASK, _EVENT, _CURVE, _GRID = (60, 255, 140), (44, 78, 66), (96, 226, 156), (70, 73, 80)
+_MASK = (60, 255, 140)
 _RIGHT, _FALSE, _MISSED = (240, 240, 240), (255, 140, 30), (60, 140, 255)
-_LOST = (150, 62, 62)
 _TINT = 0.4
 _THUMBNAIL_SIZE = (640, 640)
-_TICK_SECONDS = (0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400)
-_TICK_SPACING = 80
 
 
 def clock_time(seconds: float, decimals: int = 2) -> str:
@@ -84,39 +82,10 @@ def timeline(
     width: int = 900,
     height: int = 150,
 ) -> Image.Image:
-    """Scores (shares of the frame) over time, with `spans` of seconds shaded."""
-    left, top, right, bottom = 52, 22, width - 20, height - 22
-    start, end = float(seconds[0]), max([float(seconds[-1]), *(stop for _, stop in spans)])
-    scale = (right - left) / (end - start or 1)
-    ceiling = float(scores.max()) or 0.01
-    picture = Image.new("RGB", (width, height), PAPER)
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(12)
-
-    for span in spans:
-        begin, stop = (left + (each - start) * scale for each in span)
-        pen.rectangle((begin, top, stop, bottom), _EVENT)
-    step = next((s for s in _TICK_SECONDS if s * scale >= _TICK_SPACING), _TICK_SPACING / scale)
-    for tick in np.arange(np.ceil(start / step), end / step + 1e-9) * step:
-        x = left + (tick - start) * scale
-        pen.line((x, top, x, bottom + 3), _GRID)
-        pen.text((x, bottom + 5), clock_time(tick, int(step < 1)), INK, font, anchor="ma")
-
-    # Each column shows its highest score, so that a second in ten hours is not averaged away.
-    columns = np.searchsorted(seconds, start + np.arange(right - left) / scale, side="right") - 1
-    lost = np.isin(np.arange(len(scores)), lost_frames)
-    for x in (left + np.flatnonzero(np.logical_or.reduceat(lost, columns))).tolist():
-        pen.line((x, top, x, bottom), _LOST)
-    for x, score in enumerate(np.maximum.reduceat(scores, columns).tolist(), left):
-        if score:
-            pen.line((x, bottom - max(1, score / ceiling * (bottom - top)), x, bottom), _CURVE)
-    pen.line((left, bottom, right, bottom), _GRID)
-    pen.text((left - 5, top), f"{ceiling:.2%}", INK, font, anchor="rm")
-    pen.text((left - 5, bottom), "0", INK, font, anchor="rm")
-    legend = "foreground over time; events are shaded"
-    pen.text((left, 4), legend + ("; red did not decode" if lost.any() else ""), INK, font)
-    return picture
-
-
-def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
-    """Pictures of one width, one above the other."""
-    return Image.fromarray(np.vstack([np.asarray(picture) for picture in pictures]))
+    """Scores (shares of the frame) over time, with `spans` of seconds marked."""
+    end = max([float(seconds[-1]), *(stop for _, stop in spans)])
+    curves = [("foreground, with events as bars", scores, spans)]
+    # Tracks are drawn for screens with two pixels to a point.
+    track = score_track(seconds, end, curves, lost_frames, size=(2 * width, 2 * height))
+    paper = Image.new("RGBA", track.size, PAPER)
+    return Image.alpha_composite(paper, track).convert("RGB").reduce(2)

@@ -27,7 +27,7 @@ def contact_sheet(
     cell_size: int = 128,
 ) -> Image.Image:
     """RGB or grey frames, each scaled to fit a square of `cell_size`."""
-    cells = [_fit(frame, cell_size) for frame in frames]
+    cells = [fitted(frame, cell_size, fine=True) for frame in frames]
     columns = max(1, min(columns, len(cells)))
     rows = -(-len(cells) // columns)
     step_x = cell_size + _GAP
@@ -41,8 +41,25 @@ def contact_sheet(
     return sheet
 
 
-def _fit(frame: NDArray[np.uint8], size: int) -> Image.Image:
+def fitted(frame: NDArray[np.uint8], side: int = 640, *, fine: bool = False) -> Image.Image:
+    """The frame with its longer side `side` pixels long. `fine` is slower, for tiny pictures."""
     height, width = frame.shape[:2]
-    scale = size / max(height, width)
-    fitted = (max(1, round(width * scale)), max(1, round(height * scale)))
-    return Image.fromarray(frame).resize(fitted, Image.Resampling.BILINEAR, reducing_gap=2)
+    scale = side / max(height, width)
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    return Image.fromarray(frame).resize(size, Image.Resampling.BILINEAR, reducing_gap=1 + fine)
+
+
+def text_card(text: str) -> Image.Image:
+    font = ImageFont.load_default(13)
+    picture = Image.new("RGB", (int(font.getlength(text)) + 10, 22), PAPER)
+    ImageDraw.Draw(picture).text((5, 5), text, INK, font)
+    return picture
+
+
+def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
+    size = max(each.width for each in pictures), sum(each.height for each in pictures)
+    sheet, top = Image.new("RGB", size, PAPER), 0
+    for picture in pictures:
+        sheet.paste(picture, (0, top))
+        top += picture.height
+    return sheet

@@ -1,4 +1,4 @@
-"""Timelines to click on: time runs from the left edge to the right one.
+"""Timelines: time runs from the left edge to the right one.
 
 They are drawn on a clear ground, in colours that read on a light page and on a dark one.
 """
@@ -15,7 +15,7 @@ Colour = tuple[int, int, int]
 GREY, BLUE, ORANGE, RED = (135, 139, 146), (56, 142, 235), (240, 150, 20), (220, 80, 80)
 _WIDTH, _LANE, _FONT_SIZE = 1400, 32, 24
 _AXIS_HEIGHT, _LEGEND_HEIGHT = 38, 34
-_MOST_TICKS = 10
+_LEAST_TICK_SPACING = 140
 
 
 def sampling_track(
@@ -31,7 +31,8 @@ def sampling_track(
         lanes = [("sampled frames", ORANGE, indices)]
     if keyframes is not None:
         lanes.insert(0, ("keyframes", GREY, keyframes))
-    track = _Track(duration_seconds, len(lanes) * _LANE, [lane[:2] for lane in lanes])
+    size = _WIDTH, _LEGEND_HEIGHT + len(lanes) * _LANE + _AXIS_HEIGHT
+    track = _Track(0, duration_seconds, size, [lane[:2] for lane in lanes])
     for place, (_, colour, frames) in enumerate(lanes):
         top = _LEGEND_HEIGHT + place * _LANE
         for x in np.unique(track.x(seconds[frames])).tolist():
@@ -41,22 +42,23 @@ def sampling_track(
 
 def score_track(
     seconds: NDArray[np.float64],
-    duration_seconds: float,
+    end_seconds: float,
     curves: Sequence[tuple[str, NDArray[np.float32], Sequence[tuple[float, float]]]],
     lost_frames: Sequence[int] = (),
+    size: tuple[int, int] = (_WIDTH, 200),
 ) -> Image.Image:
     """One or two `(name, scores, events' start and end seconds)`, on one scale."""
     colours = (ORANGE, BLUE)[: len(curves)]
     highest = max((float(np.nan_to_num(scores).max()) for _, scores, _ in curves), default=0)
     legend = [(curve[0], colour) for curve, colour in zip(curves, colours, strict=True)]
     legend += [("did not decode", RED)] if lost_frames else []
-    track = _Track(duration_seconds, 4 * _LANE, legend)
-    edges, lost = track.x(np.r_[seconds, duration_seconds]), np.array(lost_frames, np.int64)
+    track = _Track(float(seconds[0]), end_seconds, size, legend)
+    edges, lost = track.x(np.r_[seconds, end_seconds]), np.array(lost_frames, np.int64)
     for start, end in set(zip(edges[lost].tolist(), edges[lost + 1].tolist(), strict=True)):
         track.pen.rectangle((start, _LEGEND_HEIGHT, end + 2, track.floor), (*RED, 110))
     if curves:
-        scale = f"peak: {highest:.1%} of the frame"
-        track.pen.text((_WIDTH, 2), scale, GREY, track.font, anchor="ra")
+        scale = f"peak: {highest:.2%} of the frame"
+        track.pen.text((size[0], 2), scale, GREY, track.font, anchor="ra")
     for place, ((_, scores, events), colour) in enumerate(zip(curves, colours, strict=True)):
         top = _LEGEND_HEIGHT + 12 * place
         for span in events:
@@ -65,31 +67,36 @@ def score_track(
         # The highest score in each column, so that a brief event in a long video still shows.
         columns, starts = np.unique(track.x(seconds), return_index=True)
         peaks = np.maximum.reduceat(np.nan_to_num(scores), starts) / (highest or 1)
-        heights = track.floor - 2 - peaks * (3 * _LANE)
+        heights = track.floor - 2 - peaks * (track.floor - _LEGEND_HEIGHT - _LANE)
         track.pen.line(np.stack([columns, heights], 1).ravel().tolist(), colour, width=3)
     return track.picture
 
 
 class _Track:
-    """A legend, an empty band `height` high, and a time axis."""
+    """A legend, an empty band, and a time axis from `start` to `end` seconds."""
 
-    def __init__(self, duration: float, height: int, legend: Sequence[tuple[str, Colour]]) -> None:
-        self.duration, self.floor = duration, _LEGEND_HEIGHT + height
-        self.picture = Image.new("RGBA", (_WIDTH, self.floor + _AXIS_HEIGHT), (*GREY, 0))
+    def __init__(
+        self, start: float, end: float, size: tuple[int, int], legend: Sequence[tuple[str, Colour]]
+    ) -> None:
+        self.start, self.duration = start, (end - start) or 1
+        self.width, self.floor = size[0], size[1] - _AXIS_HEIGHT
+        self.picture = Image.new("RGBA", size, (*GREY, 0))
         self.pen, self.font = ImageDraw.Draw(self.picture), ImageFont.load_default(_FONT_SIZE)
-        self.pen.rectangle((0, _LEGEND_HEIGHT, _WIDTH, self.floor), (*GREY, 34))
+        self.pen.rectangle((0, _LEGEND_HEIGHT, self.width, self.floor), (*GREY, 34))
         left = 0.0
         for name, colour in legend:
             self.pen.rectangle((left, 9, left + 13, 22), colour)
             self.pen.text((left + 21, 2), name, GREY, self.font)
             left += self.pen.textlength(name, self.font) + 52
-        for tick in np.arange(0, 0.95 * duration, _round_step(duration / _MOST_TICKS)):
+        step = _round_step(self.duration * _LEAST_TICK_SPACING / self.width)
+        for tick in np.arange(math.ceil(start / step) * step, end - self.duration / 20, step):
             x = int(self.x(tick))
             self.pen.line((x, self.floor, x, self.floor + 26), GREY, width=2)
-            self.pen.text((x + 7, self.floor + 6), _clock(tick, duration), GREY, self.font)
+            self.pen.text((x + 7, self.floor + 6), _clock(tick, end), GREY, self.font)
 
     def x(self, seconds: NDArray[np.float64]) -> NDArray[np.int64]:
-        return np.minimum(seconds / self.duration * _WIDTH, _WIDTH - 4).astype(np.int64)
+        share = (seconds - self.start) / self.duration
+        return np.clip(share * self.width, 0, self.width - 4).astype(np.int64)
 
 
 def _round_step(least: float) -> float:
@@ -99,8 +106,8 @@ def _round_step(least: float) -> float:
     return max(step, unit) if unit > 1 else step
 
 
-def _clock(seconds: float, duration: float) -> str:
-    if duration <= 300:
+def _clock(seconds: float, end: float) -> str:
+    if end <= 300:
         return f"{seconds:g} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"

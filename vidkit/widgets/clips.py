@@ -8,8 +8,8 @@ from PIL import Image
 
 from vidkit.host.components import Sampler
 from vidkit.jobs.clips import Clips, ClipsJob
-from vidkit.pictures.marks import fitted, with_boxes
-from vidkit.pictures.sheet import contact_sheet, frame_caption, spread
+from vidkit.pictures.marks import with_boxes
+from vidkit.pictures.sheet import contact_sheet, fitted, frame_caption, spread
 from vidkit.pictures.tracks import sampling_track
 from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames

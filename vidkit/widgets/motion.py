@@ -16,8 +16,9 @@ from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.preview import Preview, preview, read_excerpt
 from vidkit.jobs.motion.reading import Excerpt
 from vidkit.lab.settings import Settings
-from vidkit.pictures.marks import fitted, with_regions
+from vidkit.pictures.marks import with_regions
 from vidkit.pictures.motion import clock_time, overlay
+from vidkit.pictures.sheet import fitted
 from vidkit.pictures.tracks import score_track
 from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames

@@ -143,7 +143,7 @@ class FileAudit(Result):
         return "\n".join(lines)
 
     def picture(self) -> "Image":
-        from vidkit.pictures.audit import stacked, text_card
+        from vidkit.pictures.sheet import stacked, text_card
 
         evidence = [picture for each in self.findings if (picture := each.picture())]
         labels = ", ".join(KINDS[kind] for kind in self.problems)

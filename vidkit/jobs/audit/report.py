@@ -101,7 +101,8 @@ class AuditReport(Shown):
         return "\n".join(lines)
 
     def picture(self) -> "Image":
-        from vidkit.pictures.audit import count_bars, stacked
+        from vidkit.pictures.audit import count_bars
+        from vidkit.pictures.sheet import stacked
 
         counts = {"ok": len(self) - len(self.problems())}
         counts |= {KINDS[kind]: count for kind, count in self.counts().items()}

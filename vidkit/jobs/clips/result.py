@@ -142,8 +142,7 @@ class Clips(Result):
 
     def picture(self) -> "Image":
         """What the model sees, clip by clip, with frame numbers and times."""
-        from vidkit.pictures.sheet import contact_sheet, frame_caption, spread
-        from vidkit.pictures.stack import titled_stack
+        from vidkit.pictures.sheet import contact_sheet, frame_caption, spread, stacked, text_card
 
         length = self.indices.shape[1]
         places = spread(length, _MOST_FRAMES_SHOWN)
@@ -155,5 +154,5 @@ class Clips(Result):
             title += f", crop {crop + 1} of {self.crops}" if self.crops > 1 else ""
             captions = [frame_caption(self.indices[row, t], self.seconds[row, t]) for t in places]
             sheet = contact_sheet(list(self.pixels(row)[places]), captions, cell_size=112)
-            sheets.append((title + part, sheet))
-        return titled_stack(sheets)
+            sheets += [text_card(title + part), sheet]
+        return stacked(sheets)

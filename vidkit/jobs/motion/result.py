@@ -14,8 +14,8 @@ from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.regions import Size
 from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.pictures.motion import clock_time, heat_picture, overlay, stacked, timeline
-from vidkit.pictures.sheet import contact_sheet, frame_caption
+from vidkit.pictures.motion import clock_time, heat_picture, overlay, timeline
+from vidkit.pictures.sheet import contact_sheet, frame_caption, stacked
 from vidkit.video.info import VideoInfo
 
 _EVENTS_LISTED, _HIGHLIGHTS_SHOWN = 10, 4
