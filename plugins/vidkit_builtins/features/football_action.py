@@ -7,7 +7,7 @@ from typing import Any
 import vidkit
 from vidkit_builtins.features.fields import Fields
 from vidkit_builtins.features.padded import PaddedLoader
-from vidkit_builtins.features.pickles.records import mentioned_keys, pickled_records
+from vidkit_builtins.features.pickled import mentioned_keys, pickled_records
 from vidkit_builtins.features.youtube8m import PICKLED_STREAMS
 
 _STREAMS = {"rgb": ("image_feature", 2048), "audio": ("audio_feature", 1024)}

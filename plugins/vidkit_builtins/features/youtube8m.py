@@ -11,7 +11,7 @@ from pydantic import Field
 import vidkit
 from vidkit_builtins.features.fields import Fields
 from vidkit_builtins.features.padded import PaddedLoader
-from vidkit_builtins.features.pickles.records import pickled_records
+from vidkit_builtins.features.pickled import pickled_records
 from vidkit_builtins.features.tfrecords import is_tfrecord
 
 _WIDTHS = {"rgb": 1024, "audio": 128}
