@@ -20,6 +20,7 @@ from vidkit.host.registry import decoder, feature_loader, register, sampler, sub
 from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames
 from vidkit.video.info import VideoInfo
+from vidkit.video.sound import Sound
 from vidkit.video.video import Video, open
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ __all__ = [
     "Frames",
     "Reader",
     "Sampler",
+    "Sound",
     "Transform",
     "Video",
     "VideoInfo",

@@ -3,6 +3,7 @@
 __all__ = [
     "DamagedFrameError",
     "FrameIndexError",
+    "NoSoundError",
     "OptionError",
     "PluginError",
     "SourceError",
@@ -31,6 +32,10 @@ class SourceError(VidkitError):
 
 class DamagedFrameError(SourceError):
     """A frame has an index, but its data does not decode."""
+
+
+class NoSoundError(SourceError):
+    """Sound was asked of a source that has none."""
 
 
 class FrameIndexError(VidkitError, IndexError):

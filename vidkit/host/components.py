@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.errors import DamagedFrameError, OptionError
+from vidkit.errors import DamagedFrameError, NoSoundError, OptionError
 from vidkit.host.options import Options
 from vidkit.host.records import FeatureRecord
 
 if TYPE_CHECKING:
     from vidkit.sources.entry import Entry
     from vidkit.video.info import VideoInfo
+    from vidkit.video.sound import Sound
 
 Pixels = NDArray[np.uint8]
 #: Called with the work done so far and the total. It may raise to stop the work.
@@ -60,6 +61,16 @@ class Reader(ABC):
         Override this where making small frames is quicker than making whole ones.
         """
         return self.stream(indices)
+
+    def sound(
+        self,
+        start_seconds: float,
+        end_seconds: float,
+        sample_rate: int | None,
+        channels: int | None,
+    ) -> "Sound":
+        """What `Video.sound` returns. Optional. The start is in range; the end may be infinite."""
+        raise NoSoundError(f"{self.info.name} has no sound, or its decoder reads none.")
 
     def close(self) -> None:  # noqa: B027 - optional
         """Release files and memory. May be called twice."""

@@ -16,7 +16,9 @@ from vidkit.host.components import Decoder, Pixels, Progress, Reader
 from vidkit.host.registry import claimant, resolve
 from vidkit.host.shown import Shown
 from vidkit.sources.entry import as_entry
+from vidkit.sources.stretch import Stretch
 from vidkit.video.frames import Frames
+from vidkit.video.sound import Sound
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 # A time typed as a decimal must find the frame that starts there, despite rounding.
 _TIME_SLACK_SECONDS = 1e-6
 _MOST_BYTES_AT_ONCE = 16 * 2**30
+_MOST_SAMPLE_RATE, _MOST_CHANNELS = 768_000, 64
 
 
 class Video(Shown):
@@ -98,6 +101,26 @@ class Video(Shown):
             )
         after = np.searchsorted(self.info.seconds, times + _TIME_SLACK_SECONDS, side="right")
         return self[np.asarray(after - 1)]
+
+    def sound(
+        self,
+        start_seconds: float = 0,
+        end_seconds: float | None = None,
+        sample_rate: int | None = None,
+        channels: int | None = None,
+    ) -> Sound:
+        """The sound between two times on the frames' clock, or a `NoSoundError`.
+
+        `sample_rate` resamples it, and `channels` mixes it to 1 or 2. Both default to the file's.
+        """
+        stretch = Stretch.checked(None, start_seconds, end_seconds)
+        stretch.frames_of(self.info)  # Refuses a start beyond the end.
+        sound_format = (
+            _count("sample_rate", sample_rate, _MOST_SAMPLE_RATE),
+            _count("channels", channels, _MOST_CHANNELS),
+        )
+        start, end = stretch.start_seconds or 0, stretch.end_seconds or math.inf
+        return self.reader.sound(start, end, *sound_format)
 
     def stream(
         self,
@@ -206,6 +229,14 @@ class Video(Shown):
         if not self._warned:
             self._warned = True
             warnings.warn(f"{self.entry.name} is damaged. {damage}", VidkitWarning, stacklevel=4)
+
+
+def _count(name: str, value: object, most: int) -> int | None:
+    if value is None:
+        return None
+    if not isinstance(value, int | np.integer) or not 1 <= int(value) <= most:
+        raise OptionError(f"{name}={value!r} must be a whole number from 1 to {most}.", option=name)
+    return int(value)
 
 
 def open(source: Source, decoder: Decoder | str | None = None) -> Video:

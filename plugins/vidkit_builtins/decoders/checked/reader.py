@@ -56,6 +56,15 @@ class CheckedReader(vidkit.Reader):
         for index, expected in self._witness.stream(indices):
             yield index, self._frame(index, expected)
 
+    def sound(
+        self,
+        start_seconds: float,
+        end_seconds: float,
+        sample_rate: int | None,
+        channels: int | None,
+    ) -> vidkit.Sound:
+        return self._witness.sound(start_seconds, end_seconds, sample_rate, channels)
+
     def close(self) -> None:
         self._witness.close()
 

@@ -14,6 +14,8 @@ from vidkit_builtins.decoders.pyav.convert import Converter, Size
 from vidkit_builtins.decoders.pyav.forward import ForwardPass, Request, TroubleError
 from vidkit_builtins.decoders.pyav.opening import open_video
 from vidkit_builtins.decoders.pyav.session import LostPlaceError, Session
+from vidkit_builtins.decoders.pyav.sound.spans import FrameStamps
+from vidkit_builtins.decoders.pyav.sound.track import SoundTrack
 from vidkit_builtins.decoders.pyav.source import SourceFile, has_changed
 from vidkit_builtins.decoders.pyav.survey import checksum
 
@@ -41,9 +43,11 @@ class PyAVReader(vidkit.Reader):
         self._process, self._lock = os.getpid(), threading.Lock()
         self._converter = Converter(self._entry.name, self._layout)
         self._forward = None
+        self._sound: SoundTrack | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_lock", "_converter", "_forward")}
+        live = ("_lock", "_converter", "_forward", "_sound")
+        return {k: v for k, v in vars(self).items() if k not in live}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -52,6 +56,25 @@ class PyAVReader(vidkit.Reader):
     def close(self) -> None:
         with self._own_lock():
             self._end_pass()
+            self._sound = None  # which closes it
+
+    def sound(
+        self,
+        start_seconds: float,
+        end_seconds: float,
+        sample_rate: int | None,
+        channels: int | None,
+    ) -> vidkit.Sound:
+        with self._own_lock():
+            # A track that fails is dropped, whatever state that left it in.
+            track, self._sound = self._sound, None
+            if track is None:
+                frames = FrameStamps.of(self._index, self.info)
+                version = self._size, self._fingerprint
+                track = SoundTrack(self._entry, version, frames, self.info.duration_seconds)
+            sound = track.read(start_seconds, end_seconds, sample_rate, channels)
+            self._sound = track
+            return sound
 
     def read(self, indices: Sequence[int]) -> Pixels:
         frames = np.empty((len(indices), self.info.height, self.info.width, 3), np.uint8)

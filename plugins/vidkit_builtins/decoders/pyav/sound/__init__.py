@@ -1,0 +1,1 @@
+"""A file's sound, on the frames' clock."""
