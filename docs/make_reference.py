@@ -1,16 +1,21 @@
-"""Write reference.md from the declared options of the jobs and the built-in components."""
+"""Write reference.md from the declared options of the built-in jobs and components.
+
+Given an installed package's name, print the same page for its plugins instead.
+"""
 
 import inspect
 import json
+import sys
 import types
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
 
 from vidkit.host.flags import default_choice, default_value, flags_of
-from vidkit.host.job import JOBS, Job, job_class
+from vidkit.host.job import Job
 from vidkit.host.options import Options
 from vidkit.host.registry import HOOKS, installed
 
@@ -40,16 +45,8 @@ A component's option is given like this:
 """
 
 
-def reference() -> str:
-    return "\n".join([_INTRODUCTION, *_jobs(), *_components()])
-
-
-def _jobs() -> Iterator[str]:
-    yield "## Jobs\n"
-    for name in JOBS:
-        job = job_class(name)
-        yield from _heading(job)
-        yield _table(("setting", "flag", "values", "default", "meaning"), list(_settings(job)))
+def reference(package: str = "vidkit-lab") -> str:
+    return "\n".join([_INTRODUCTION, *_components(package)])
 
 
 def _settings(job: type[Job]) -> Iterator[tuple[str, ...]]:
@@ -67,20 +64,25 @@ def _settings(job: type[Job]) -> Iterator[tuple[str, ...]]:
         yield f"`{flag.setting}`", f"`{flag.name}`", values, default, field.description or ""
 
 
-def _components() -> Iterator[str]:
+def _components(package: str) -> Iterator[str]:
     for base in HOOKS.values():
-        yield f"## {base.kind.replace('_', ' ').capitalize()}s\n"
-        for each in installed().of_kind(base):
-            if each.package != "vidkit-lab":
-                continue
-            yield from _heading(each.component)
-            defaults = each.component().model_dump(mode="json")
-            rows = [
-                (f"`{name}`", _values(field), _code(defaults[name]), field.description or "")
-                for name, field in each.component.model_fields.items()
-            ]
+        ours = [each.component for each in installed().of_kind(base) if each.package == package]
+        if ours:
+            yield f"## {base.kind.replace('_', ' ').capitalize()}s\n"
+        for component in ours:
+            yield from _heading(component)
+            if issubclass(component, Job):
+                columns, rows = ("setting", "flag"), list(_settings(component))
+            else:
+                columns, rows = ("option",), list(_options(component))
             if rows:
-                yield _table(("option", "values", "default", "meaning"), rows)
+                yield _table((*columns, "values", "default", "meaning"), rows)
+
+
+def _options(component: type[Options]) -> Iterator[tuple[str, ...]]:
+    for name, field in component.model_fields.items():
+        default = ... if field.is_required() else field.get_default(call_default_factory=True)
+        yield f"`{name}`", _values(field), _code(default), field.description or ""
 
 
 def _heading(declared: type[Options]) -> tuple[str, str]:
@@ -111,6 +113,9 @@ def _type(annotation: Any) -> str:
 
 
 def _code(value: object) -> str:
+    if value is ...:
+        return "required"
+    value = to_jsonable_python(value, fallback=str)
     return f"`{value if isinstance(value, str) else json.dumps(value)}`"
 
 
@@ -123,4 +128,7 @@ def _table(columns: tuple[str, ...], rows: list[Any]) -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(reference(), encoding="utf-8")
+    if len(sys.argv) > 1:
+        print(reference(sys.argv[1]))
+    else:
+        PAGE.write_text(reference(), encoding="utf-8")

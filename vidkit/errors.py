@@ -5,6 +5,7 @@ __all__ = [
     "FrameIndexError",
     "NoSoundError",
     "OptionError",
+    "OutputError",
     "PluginError",
     "SourceError",
     "TooShortError",
@@ -36,6 +37,13 @@ class DamagedFrameError(SourceError):
 
 class NoSoundError(SourceError):
     """Sound was asked of a source that has none."""
+
+
+class OutputError(VidkitError, OSError):
+    """An output cannot be written, as on a full or read-only disk."""
+
+    def __str__(self) -> str:
+        return str(self.strerror)
 
 
 class FrameIndexError(VidkitError, IndexError):

@@ -1,20 +1,21 @@
 """Paths that users give, and files that are written whole or not at all."""
 
 import csv
+import errno
 import os
 import re
-import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from vidkit.errors import OptionError, SourceError
+from vidkit.errors import OptionError, OutputError, SourceError
 
 Source = str | os.PathLike[str]
 
 #: Unfinished work sits in folders whose names start with this.
 PARTIAL_PREFIX = ".partial-"
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 # Control characters, marks that reorder or break a line, and a name's bytes that are not UTF-8.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -52,21 +53,77 @@ def existing_path(source: Source) -> Path:
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[Path]:
-    """Yield a scratch path of the same name; the file or folder made there then becomes `path`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    stage = Path(tempfile.mkdtemp(prefix=PARTIAL_PREFIX, dir=path.parent))
+def whole(path: Path, written: Collection[str] = ()) -> Iterator[Path]:
+    """Yield a scratch path of the same name; the file or folder made there then becomes `path`.
+
+    Of a folder that is already there, only the files `written` by an earlier save are removed.
+    """
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory("", PARTIAL_PREFIX, path.parent, True) as stage:
+            made = Path(stage, path.name)
+            yield made
+            check_room(made, path, written)
+            if made.is_dir():
+                remove_output(path, written)
+            move_in(made, path)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
     try:
-        made = stage / path.name
-        yield made
-        if path.exists() and made.is_dir() != path.is_dir():
-            there, wanted = ("folder", "file") if path.is_dir() else ("file", "folder")
-            raise OptionError(f"{path} is a {there}, and the output is a {wanted}. Name another.")
-        if path.is_dir():
-            path.rename(stage / ("old" if path.name != "old" else "older"))
+        yield
+    except OutputError:
+        raise
+    except OSError as error:
+        message = (
+            f"{path} cannot be written: {error.strerror or error}. Mend that, or save elsewhere."
+        )
+        raise OutputError(error.errno, message) from error
+
+
+def files_in(folder: Path) -> list[str]:
+    """The files below a folder, relative to it."""
+    return sorted(
+        each.relative_to(folder).as_posix() for each in folder.rglob("*") if each.is_file()
+    )
+
+
+def check_room(made: Path, path: Path, written: Collection[str]) -> None:
+    """Raise if making `made` the output at `path` would cost anyone a file of their own."""
+    if exists(path) and made.is_dir() != path.is_dir():
+        there, wanted = ("folder", "file") if path.is_dir() else ("file", "folder")
+        raise OptionError(f"{path} is a {there}, and the output is a {wanted}. Name another.")
+    for name in sorted(set(files_in(made)).difference(written)):
+        if os.path.lexists(path / name):
+            raise OptionError(
+                f"{path / name} would be replaced, and vidkit did not write it. "
+                "Move it, or save elsewhere."
+            )
+
+
+def remove_output(path: Path, written: Collection[str]) -> None:
+    """Remove a file or, of a folder, the files `written` and the folders that this empties."""
+    if not os.path.isdir(path):  # noqa: PTH112 - false for a name that is too long
+        if os.path.lexists(path):
+            path.unlink()
+        return
+    # Only what is found inside the folder, so that no stored name leads outside it.
+    ours = [Path(name) for name in set(written).intersection(files_in(path))]
+    for name in ours:
+        (path / name).unlink()
+    for folder in sorted({folder for name in ours for folder in name.parents}, reverse=True):
+        with suppress(OSError):
+            (path / folder).rmdir()
+
+
+def move_in(made: Path, path: Path) -> None:
+    """In one step, unless a folder that holds someone's own files is there."""
+    if path.is_dir():
+        for each in list(made.iterdir()):
+            move_in(each, path / each.name)
+    else:
         made.replace(path)
-    finally:
-        shutil.rmtree(stage, ignore_errors=True)
 
 
 def printable(text: object, *, keep: str = "") -> str:

@@ -101,7 +101,7 @@ def test_a_peer_that_miscounts_is_a_finding(tmp_path, name, verdict):
 
     KINDS[name](tmp_path / name)
     stated = int(cv2.VideoCapture(str(tmp_path / name)).get(cv2.CAP_PROP_FRAME_COUNT))
-    file = AuditJob(probes=6).run(tmp_path / name)
+    file = AuditJob(probes=6).run(vidkit.Entry(tmp_path / name))
     claim = f"counts {stated}" if stated > 0 else "cannot count the"
     assert file.row()["opencv"] == verdict
     assert file.facts()["problems"]["opencv"].endswith(
@@ -122,7 +122,8 @@ def test_real_footage(shared):
 
 
 def test_a_sampler_that_repeats_frames_counts_as_too_short(folder):
-    file = AuditJob(sampler={"name": "tsn", "segments": 32}, peers=False).run(folder / "short.mp4")
+    job = AuditJob(sampler={"name": "tsn", "segments": 32}, peers=False)
+    file = job.run(vidkit.Entry(folder / "short.mp4"))
     assert file.problems == ("too_short",)
     assert file.row()["opencv"] is None
 

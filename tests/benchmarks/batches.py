@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 
 from tests.benchmarks.timing import in_turns
+from tests.jobs import job_class
 from tests.material import SHARED
-from vidkit.host.job import job_class
 from vidkit.runner.folder import claim
 from vidkit.runner.manifest import Record
 from vidkit.runner.tasks import plan

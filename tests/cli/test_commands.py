@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -213,3 +214,15 @@ def test_info_takes_a_lists_root_and_tells_files_of_one_name_apart(command, numb
     assert status == 1
     assert "data/a: x.mp4: 300 frames" in output
     assert "data/b: x.mp4 is empty" in errors
+
+
+def test_ctrl_c_during_start_up_prints_nothing(tmp_path):
+    (tmp_path / "numpy.py").write_text("raise KeyboardInterrupt")
+    result = run_vidkit("plugins", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert (result.returncode, result.stderr) == (130, "")
+
+
+def test_a_log_gets_no_progress_bar(tmp_path, plugin):
+    data = dataset(tmp_path / "data", a="slow", b=1)
+    result = run_vidkit("clips", data, "--out", tmp_path / "out", env=plugin)
+    assert (result.returncode, result.stderr) == (0, "")

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.jobs import JOBS, job_class
 from vidkit.cli import main
 from vidkit.host.flags import command_line, flags_of
-from vidkit.host.job import JOBS, job_class
 
 pytestmark = pytest.mark.usefixtures("plugin")
 

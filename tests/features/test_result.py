@@ -12,6 +12,7 @@ from tests.features.records import (
     plain_youtube8m,
     youtube8m_record,
 )
+from tests.jobs import work_on
 from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
 from vidkit.host.registry import installed
 from vidkit.jobs.features import FeaturesJob
@@ -88,8 +89,8 @@ def test_the_npz_holds_the_arrays_and_says_how_it_was_made(tmp_path, content, ex
     (tmp_path / "names.txt").write_text("cat\ndog\n")
     job, reports = FeaturesJob(vocabulary=tmp_path / "names.txt"), []
     source, output = pickled(tmp_path / "in.pkl", content), tmp_path / "out.part"
-    facts = job.write(source, output, progress=lambda *report: reports.append(report))
-    saved = dict(np.load(output))
+    made = work_on(job, source, output, lambda *report: reports.append(report))
+    facts, saved = json.loads(made.facts_json), dict(np.load(made.staged))
     assert saved.pop("format_version") == 1
     assert json.loads(str(saved.pop("loader")))["max_len"] == 512
     assert saved.pop("ids").flat[0] == "video0"

@@ -1,7 +1,10 @@
 import csv
+import errno
+import pickle
 
 import pytest
 
+import vidkit
 from vidkit.errors import OptionError
 from vidkit.files import whole, write_csv
 
@@ -27,3 +30,16 @@ def test_text_cannot_become_a_formula_and_numbers_stay_numbers(tmp_path):
     with (tmp_path / "a.csv").open(newline="") as file:
         read = [row["cell"] for row in csv.DictReader(file)]
     assert read == ["'=1+1", "'@x", "' +y", "'-z", 'a,"b"\nc', "-1.5"]
+
+
+def test_a_full_disk_is_vidkits_error_and_still_an_os_error(tmp_path, numbered, monkeypatch):
+    def full(*arguments, **keywords):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("numpy.savez", full)
+    with pytest.raises(
+        vidkit.VidkitError, match=r"^\S+a\.npz cannot be written: No space"
+    ) as caught:
+        vidkit.sample_clips(numbered).save(tmp_path / "a.npz")
+    assert isinstance(caught.value, OSError)
+    assert pickle.loads(pickle.dumps(caught.value)).errno == errno.ENOSPC

@@ -4,15 +4,15 @@ from fractions import Fraction
 
 import pytest
 
+from tests.jobs import job_class, work_on
 from vidkit.demo.scene import demo_video
-from vidkit.host.job import job_class
 from vidkit.testing import demo_features
 
 
 def shares_reported(name, source, output, **settings):
     shares = []
     job = job_class(name)(**settings)
-    job.write(source, output, progress=lambda done, total: shares.append(Fraction(done, total)))
+    work_on(job, source, output, lambda done, total: shares.append(Fraction(done, total)))
     assert shares == sorted(shares)
     assert shares[-1] == 1
     return shares

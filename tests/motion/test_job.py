@@ -1,3 +1,4 @@
+import json
 import threading
 import tracemalloc
 
@@ -10,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 import vidkit
+from tests.jobs import work_on
 from tests.motion import scenes
 from tests.motion.checks import assert_events
 from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
@@ -163,7 +165,9 @@ def test_memory_does_not_grow_with_frames_or_events(tmp_path):
             lap[step, 40:60, 12 * step : 12 * step + 16] = 240
         path = write_video(tmp_path / "a.mp4", [*lap] * laps, options={"preset": "ultrafast"})
         tracemalloc.start()
-        facts = MotionJob(merge_gap_seconds=0).write(path, tmp_path / "out")
+        facts = json.loads(
+            work_on(MotionJob(merge_gap_seconds=0), path, tmp_path / "out").facts_json
+        )
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert facts["events"] == laps

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import vidkit
+from tests.jobs import work_on
 from tests.motion import scenes
 from vidkit.errors import OptionError, SourceError
 from vidkit.pictures.motion import clock_time, timeline
@@ -113,9 +114,9 @@ def test_a_source_that_changed_since_the_scan_is_not_passed_off(two_walks, tmp_p
 
 def test_saving_shows_a_bar_unless_the_caller_follows_it(two_walks, tmp_path, monkeypatch, capsys):
     motion = vidkit.detect_motion(two_walks)
-    monkeypatch.setattr("vidkit.runner.bar._DELAY_SECONDS", 0)
+    monkeypatch.setattr("vidkit.runner.progress._LOG_SECONDS", 0)
     motion.save(tmp_path / "followed", progress=lambda done, total: None)
-    motion.job.write(two_walks, tmp_path / "in a batch")
+    work_on(motion.job, two_walks, tmp_path / "in a batch")
     assert "saving" not in capsys.readouterr().err
     motion.save(tmp_path / "out")
     assert "saving" in capsys.readouterr().err

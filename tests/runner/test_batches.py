@@ -181,7 +181,7 @@ def test_odd_names_stay_text(tmp_path):
     assert len(run_batch("clips", tmp_path / "data", tmp_path / "out").already_done) == 3
 
 
-def test_a_rows_frames_are_honoured_or_refused(tmp_path):
+def test_a_rows_frames_are_honoured(tmp_path):
     data = dataset(tmp_path / "data", a=0, b=0)
     (data / "list.txt").write_text("a.moody 50 40 1\na.moody 0 40 2\nb.moody 0 200 3\n")
     rows = {"sources": data / "list.txt", "layout": "frames_with_offset"}
@@ -193,8 +193,7 @@ def test_a_rows_frames_are_honoured_or_refused(tmp_path):
         "b.moody.npz": [[0, 199]],
     }
     summary = run_batch({"name": "audit", "peers": False}, out=tmp_path / "audit", **rows)
-    assert names(summary.done) == ["b.moody"]
-    assert "frames 50 to 89 of 200, but audit takes whole sources" in summary.failed[1].error
+    assert names(summary.done) == ["a.moody@0-40", "a.moody@50-90", "b.moody"]
 
 
 def test_an_audit_leaves_one_report_on_every_source(tmp_path):

@@ -24,7 +24,10 @@ class Cluster(ExitStack):
 
     def start(self, folder):
         file = folder / "scheduler.json"
-        self.scheduler = self._dask("scheduler", "--port", "0", "--scheduler-file", file)
+        (hidden := folder / "hidden/vidkit").mkdir(parents=True)
+        (hidden / "__init__.py").write_text("raise ImportError('The scheduler has no vidkit.')")
+        bare = os.environ | {"PYTHONPATH": str(hidden.parent), "PYTHONSAFEPATH": "1"}
+        self.scheduler = self._dask("scheduler", "--port", "0", "--scheduler-file", file, env=bare)
         wait_until(lambda: file.exists() and file.read_text().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
         self.client = distributed.Client(self.address, set_as_default=False)
@@ -132,3 +135,11 @@ def test_a_scheduler_that_does_not_answer(tmp_path, numbered, monkeypatch):
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(UnavailableError, match=f"No Dask scheduler answers at {address}"):
             run_batch("clips", numbered, tmp_path, scheduler=address)
+
+
+def test_an_adaptive_cluster_starts_its_workers_for_a_batch(tmp_path, numbered):
+    options = {"n_workers": 0, "processes": False, "dashboard_address": None, "host": "127.0.0.1"}
+    with distributed.LocalCluster(threads_per_worker=1, **options) as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        with distributed.Client(cluster, set_as_default=False) as client:
+            assert len(run_batch("clips", numbered, tmp_path, scheduler=client).done) == 1

@@ -9,10 +9,11 @@ import time
 
 import pytest
 
+from tests.jobs import job_class
 from tests.runner.moody import is_gone, wait_until
 from vidkit.errors import OptionError
 from vidkit.host.cores import thread_limit
-from vidkit.runner.workers import Worker, WorkerError, patience_seconds, run_isolated
+from vidkit.runner.workers import Worker, WorkerError, run_isolated
 
 
 def pid(progress):
@@ -62,7 +63,11 @@ def test_progress_keeps_long_work_alive_and_silence_ends_it():
 
 
 def test_a_long_file_gets_time_to_open():
-    assert patience_seconds(20 * 10**9) > 3600 > patience_seconds(10**6)
+    assert (
+        job_class("clips")().patience_seconds(20 * 10**9)
+        > 3600
+        > job_class("clips")().patience_seconds(10**6)
+    )
 
 
 def test_the_child_outlives_the_thread_that_first_called_it():

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from PIL import Image
 
+from tests.jobs import JOBS
 from tests.workbench.browser import open_lab
-from vidkit.host.job import JOBS
 
 SETTLE_MS = 3000
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import Field, create_model
 
-from vidkit.host.job import JOBS, job_class
+from tests.jobs import JOBS, job_class
 from vidkit.host.options import Options
 from vidkit.host.registry import installed
 from vidkit.widgets.form import Form

@@ -6,8 +6,8 @@ import papermill.cli
 import pytest
 
 import vidkit
+from tests.jobs import JOBS, job_class
 from vidkit.errors import OptionError
-from vidkit.host.job import JOBS, job_class
 from vidkit.lab import run_notebook, shipped
 from vidkit.lab.launch import notebook_folder
 from vidkit.lab.settings import Batching, Settings

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import vidkit
 from tests.workbench.media import SQUARE_FRAMES, edit, pixels
-from vidkit.jobs.audit import AuditJob
 from vidkit.pictures.tracks import BLUE, GREY, ORANGE, RED
 from vidkit.testing import demo_features
 from vidkit.widgets import AuditPanel, ClipsPanel, FeaturesPanel, MotionPanel
@@ -154,18 +154,18 @@ def test_problem_files_are_filtered_and_their_evidence_shown():
 
 
 def test_the_last_sources_findings_are_gone_while_the_next_is_checked(square, monkeypatch):
-    run_many, started, released = AuditJob.run_many, threading.Event(), threading.Event()
+    started, released = threading.Event(), threading.Event()
 
     def held(*arguments, **keywords):
         started.set()
         released.wait()
-        return run_many(*arguments, **keywords)
+        return vidkit.audit(*arguments, **keywords)
 
     Path("empty.mp4").touch()
     with AuditPanel("empty.mp4", peers=False) as panel:
         panel.wait()
         assert "empty.mp4" in panel.findings.text
-        monkeypatch.setattr(AuditJob, "run_many", held)
+        monkeypatch.setattr("vidkit.widgets.audit.audit", held)
         panel.controls["source"].input.value = str(square)
         assert started.wait(30)
         panel._drawing.wait()

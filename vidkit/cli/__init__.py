@@ -1,68 +1,15 @@
 """The `vidkit` command."""
 
 import sys
-import warnings
 from collections.abc import Sequence
-from importlib.metadata import version
-from typing import Annotated
-
-import typer
-
-from vidkit.cli import jobs, notebooks
-from vidkit.cli.info import info
-from vidkit.cli.output import complain
-from vidkit.cli.plugins import plugins
-from vidkit.errors import OptionError, VidkitError, VidkitWarning
-from vidkit.runner.workers.spare import drop_spares
-
-_FAILED, _MISUSED = 1, 2
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its status."""
-    words = list(sys.argv[1:] if arguments is None else arguments)
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", VidkitWarning)
-        warnings.showwarning = lambda message, *_: complain("warning", message)
-        try:
-            chosen = words[0] if words else None
-            words = notebooks.pair_parameters(words) if chosen == "run" else words
-            _application(chosen)(words, prog_name="vidkit")
-        except (VidkitError, OSError) as error:
-            complain("error", error)
-            sys.exit(_MISUSED if isinstance(error, OptionError) else _FAILED)
-        finally:
-            drop_spares()
+    try:
+        # Imported here, since Ctrl-C may come during start-up too.
+        from vidkit.cli.application import run
 
-
-def _application(chosen: str | None) -> typer.Typer:
-    application = typer.Typer(
-        no_args_is_help=True,
-        add_completion=False,
-        rich_markup_mode=None,  # Plugins' help is text, and long flags are not cut short.
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    )
-    application.callback()(_vidkit)
-    for name in jobs.SUMMARIES:
-        jobs.add_command(application, name, with_flags=name == chosen)
-    application.command()(info)
-    application.command()(plugins)
-    application.command()(notebooks.run)
-    passing_on = {"allow_extra_args": True, "ignore_unknown_options": True}
-    application.command(context_settings=passing_on)(notebooks.lab)
-    return application
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"vidkit {version('vidkit-lab')}")
-        raise typer.Exit
-
-
-def _vidkit(
-    _: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Turn video into clips, motion and features."""
+        run(list(sys.argv[1:] if arguments is None else arguments))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -40,20 +40,20 @@ def info(
     entries = find_sources(sources, root=root, layout=layout)
     for entry in entries:
         # Among many sources, a file's name alone may not say which is meant.
-        place = f"{entry.path.parent}: " if len(entries) > 1 else ""
+        place = f"{entry.address.removesuffix(entry.name)[:-1]}: " if len(entries) > 1 else ""
         try:
-            with Video(entry.path, component) as video:
+            with Video(entry, component) as video:
                 keyframes = video.info.keyframes
                 facts = video.info.to_dict() | {
                     "keyframe_count": None if keyframes is None else len(keyframes),
                     "decoder": video.decoder.name,
                 }
         except VidkitError as error:
-            complain("error", error if str(entry.path) in str(error) else f"{place}{error}")
+            complain("error", error if entry.address in str(error) else f"{place}{error}")
             failed = True
             continue
         if as_json:
-            stored = {"format_version": FORMAT_VERSION, "source": str(entry.path)} | facts
+            stored = {"format_version": FORMAT_VERSION, "source": entry.address} | facts
             typer.echo(json.dumps(stored))
         else:
             say(place + video.summary())

@@ -1,40 +1,33 @@
-"""`vidkit clips`, `motion`, `features` and `audit`, with flags made from declared options."""
+"""A command for each job, with flags made from declared options."""
 
 import json
 from collections.abc import Iterator
 from inspect import Parameter, Signature, signature
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, cast, get_args, get_origin
 
 import typer
 
 from vidkit.cli.output import complain, say, say_fields
-from vidkit.files import existing_path
+from vidkit.host.components import Component
 from vidkit.host.flags import Flag, default_value, flags_of, job_from_flags
-from vidkit.host.job import Job, job_class
+from vidkit.host.job import Job
 from vidkit.host.registry import installed
-
-# Kept apart from the jobs, so that `vidkit --help` imports none of them.
-SUMMARIES = {
-    "clips": "Sample clips as a model's input, one .npz for each source.",
-    "motion": "Find motion events, with thumbnails, a timeline and a heat map.",
-    "features": "Convert feature files to padded .npz arrays.",
-    "audit": "Find damaged files, and those that other decoders misread.",
-}
+from vidkit.sources.entry import as_entry
 
 
-def add_command(application: typer.Typer, name: str, *, with_flags: bool) -> None:
-    """Flags need the job and every plugin, so only the command that is run gets them."""
-    flags = flags_of(job_class(name)) if with_flags else []
+def add_command(application: typer.Typer, listed: type[Component], *, with_flags: bool) -> None:
+    """Only the command that is run gets its flags, so that a broken job costs only itself."""
+    job = installed().find(Job, listed.name) if with_flags else cast(type[Job], listed)
+    flags = flags_of(job) if with_flags else []
 
     def command(**values: Any) -> None:
         typed = {flag.name: values.pop(f"flag_{place}") for place, flag in enumerate(flags)}
-        given = {flag: value for flag, value in typed.items() if value is not None}
-        _run(job_class(name), given, **values)
+        _run(job, {flag: value for flag, value in typed.items() if value is not None}, **values)
 
     shared = list(signature(_run).parameters.values())[2:]
-    declared = [_parameter(job_class(name), flag, place) for place, flag in enumerate(flags)]
+    declared = [_parameter(job, flag, place) for place, flag in enumerate(flags)]
     command.__signature__ = Signature(shared + declared)  # type: ignore[attr-defined]
-    application.command(name, help=SUMMARIES[name], no_args_is_help=True)(command)
+    application.command(job.name, help=job.__doc__, no_args_is_help=True)(command)
 
 
 def _option(*names: str, metavar: str | None = None, help: str) -> Any:
@@ -83,17 +76,17 @@ def _run(
     quiet: Annotated[bool, _option("--quiet", "-q", help="Show no progress bar.")] = False,
 ) -> None:
     from vidkit.host.cores import affinity_cores
-    from vidkit.runner.run import run_batch, source_kind
+    from vidkit.runner.run import run_batch
     from vidkit.runner.workers.spare import fork_spares
     from vidkit.sources.find import is_single
 
-    alone = len(sources) == 1 and is_single(sources[0], source_kind(job_type))
+    alone = len(sources) == 1 and is_single(sources[0], job_type.reads)
     if scheduler is None:
         # Before the job is made, since checking its options may start a GPU.
         fork_spares(1 if alone else min(workers or affinity_cores(), affinity_cores()))
     job = job_from_flags(job_type, flags)
     if alone:
-        existing_path(sources[0])  # A slip of the finger leaves no output folder behind.
+        as_entry(sources[0]).check()  # A slip of the finger leaves no output folder behind.
     summary = run_batch(
         job,
         sources,
@@ -107,7 +100,7 @@ def _run(
         overwrite=overwrite,
         progress=not quiet,
     )
-    if summary.report:
+    if summary.report is not None:
         say(summary.report.summary())
     if not alone:
         say(summary.summary())
@@ -120,7 +113,7 @@ def _run(
         for warning in record.warnings:
             complain("warning", warning)
         say(f"{'Wrote' if summary.done else 'Already done:'} {summary.outputs[0]}")
-        say_fields({} if summary.report else record.facts)
+        say_fields(record.facts if summary.report is None else {})
     if not summary.ok:
         raise typer.Exit(1)
 
@@ -157,7 +150,7 @@ def _help(job: type[Job], flag: Flag) -> Iterator[str]:
 
 def _choices(job: type[Job], flag: Flag, annotation: Any) -> list[str]:
     if flag.option is None and (base := job.component_fields().get(flag.setting)):
-        return list(dict.fromkeys(each.component.name for each in installed().of_kind(base)))
+        return installed().names(base)
     return [str(each) for each in get_args(annotation)] if get_origin(annotation) is Literal else []
 
 

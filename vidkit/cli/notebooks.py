@@ -11,7 +11,7 @@ from vidkit.errors import OptionError
 
 def run(
     notebook: Annotated[
-        str, typer.Argument(metavar="NOTEBOOK", help="clips, motion, features, audit, or a path.")
+        str, typer.Argument(metavar="NOTEBOOK", help="A job's name, such as clips, or a path.")
     ],
     source: Annotated[
         str | None, typer.Argument(metavar="SOURCE", help="Short for -p source SOURCE.")

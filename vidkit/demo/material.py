@@ -1,39 +1,28 @@
-"""Generated material for a notebook that is given no source."""
+"""The kinds of material that a job may declare for its demo."""
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from vidkit.errors import OptionError
+from vidkit.demo.features import demo_features
 from vidkit.files import whole
-from vidkit.host.job import Job
-from vidkit.testing import demo_features, write_video
 
-_FOLDER = "demo"
+FOLDER = "demo"
 
 
-def demo_source(job_name: str, output_dir: Path) -> Path:
-    """A source for that job within `output_dir`, written unless it is already there."""
-    folder = output_dir / _FOLDER
-    try:
-        if job_name == "features":
-            return next(folder.glob("*.pkl"), None) or demo_features(folder)
-        if job_name == "audit":
-            return _mixed_bag(folder / "videos")
-        return _scene(folder)
-    except OSError as error:
-        raise OptionError(
-            f"The demo cannot be written in {folder}: {error.strerror}. Name another output_dir.",
-            option="output_dir",
-        ) from error
+def demo_source(material: str, output_dir: Path) -> Path:
+    """A source within `output_dir`, written unless it is already there."""
+    folder = output_dir / FOLDER
+    if material == "features":
+        return next(folder.glob("*.pkl"), None) or demo_features(folder)
+    return _faulty_videos(folder / "videos") if material == "faulty_videos" else _scene(folder)
 
 
-def demo_job(job: Job, output_dir: Path) -> Job:
-    """The job, with the names of the demo's labels unless it has others."""
-    if job.name == "features" and dict(job)["vocabulary"] is None:
-        return job.model_copy(update={"vocabulary": output_dir / _FOLDER / "vocabulary.csv"})
-    return job
+def demo_settings(material: str, output_dir: Path) -> dict[str, Any]:
+    """The files that come with the material, by the settings that take them."""
+    return {"vocabulary": output_dir / FOLDER / "vocabulary.csv"} if material == "features" else {}
 
 
 def _scene(folder: Path) -> Path:
@@ -43,9 +32,10 @@ def _scene(folder: Path) -> Path:
     return path if path.exists() else demo_video(folder)
 
 
-def _mixed_bag(folder: Path) -> Path:
+def _faulty_videos(folder: Path) -> Path:
     """A sound video, and one for each of several things that an audit finds."""
     from vidkit.demo import street
+    from vidkit.demo.numbered import write_video
 
     if not folder.exists():
         backdrop = street.backdrop(np.random.default_rng(0))

@@ -44,6 +44,8 @@ def demo_events() -> list[tuple[int, int]]:
 def demo_ground_truth(folder: Source) -> Path:
     """Write the true masks in CDnet's layout, as `demo-truth` in `folder`."""
     path = Path(folder) / "demo-truth"
+    if path.exists():
+        return path
     with whole(path) as made:
         (made / "groundtruth").mkdir(parents=True)
         (made / "temporalROI.txt").write_text(f"1 {FRAME_COUNT}\n")

@@ -224,3 +224,9 @@ class BackgroundSubtractor(Component):
             f"The subtractor {self.name!r} cannot resume a saved model. Use 'mog2'.",
             option="subtractor",
         )
+
+
+class Job(Component):
+    """All that the registry knows of a job. `vidkit.Job` adds settings that name components."""
+
+    kind = "job"

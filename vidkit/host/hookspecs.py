@@ -8,10 +8,22 @@ components are listed, so it imports heavy libraries only where it uses them.
 
 import pluggy
 
-from vidkit.host.components import BackgroundSubtractor, Decoder, FeatureLoader, Sampler, Transform
+from vidkit.host.components import (
+    BackgroundSubtractor,
+    Decoder,
+    FeatureLoader,
+    Job,
+    Sampler,
+    Transform,
+)
 
 hookspec = pluggy.HookspecMarker("vidkit")
 hookimpl = pluggy.HookimplMarker("vidkit")
+
+
+@hookspec
+def vidkit_jobs() -> list[type[Job]]:
+    """Jobs take one source to one result. Each gets a command, batches and a panel."""
 
 
 @hookspec

@@ -1,52 +1,27 @@
-"""What the four jobs share, so that notebooks, commands and batches can run any of them."""
+"""What a job declares, so that commands, the runner and panels can serve any of them."""
 
+import inspect
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from importlib import import_module
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar, get_args
 
 import yaml
-from pydantic import PlainSerializer, PlainValidator, model_validator
+from pydantic import field_serializer, field_validator, model_validator
 
 from vidkit.errors import OptionError
-from vidkit.files import Source
-from vidkit.host.components import (
-    BackgroundSubtractor,
-    Component,
-    Decoder,
-    FeatureLoader,
-    Progress,
-    Sampler,
-    Transform,
-)
-from vidkit.host.options import Options, suggest
+from vidkit.host import components
+from vidkit.host.components import Component, Progress
 from vidkit.host.registry import describe, resolve
 from vidkit.host.shown import Shown
 from vidkit.host.typed_yaml import load_yaml
 
+if TYPE_CHECKING:
+    from vidkit.sources.entry import Entry
+
+F = TypeVar("F", bound=Callable[..., Any])
+
 _ROUNDING_SLACK = 1e-6
-
-JOBS = {
-    "clips": "ClipsJob",
-    "motion": "MotionJob",
-    "features": "FeaturesJob",
-    "audit": "AuditJob",
-}
-
-
-def _resolved(base: type[Component]) -> PlainValidator:
-    return PlainValidator(lambda choice: resolve(base, choice))
-
-
-_DESCRIBED = PlainSerializer(describe)
-
-# Field types that take a component, its name, or a mapping of `name` and options.
-DecoderField = Annotated[Decoder, _resolved(Decoder), _DESCRIBED]
-SamplerField = Annotated[Sampler, _resolved(Sampler), _DESCRIBED]
-TransformField = Annotated[Transform, _resolved(Transform), _DESCRIBED]
-LoaderField = Annotated[FeatureLoader, _resolved(FeatureLoader), _DESCRIBED]
-SubtractorField = Annotated[BackgroundSubtractor, _resolved(BackgroundSubtractor), _DESCRIBED]
 
 
 def stage(progress: Progress | None, start: float, stop: float) -> Progress:
@@ -60,60 +35,67 @@ def stage(progress: Progress | None, start: float, stop: float) -> Progress:
 
 
 class Result(Shown):
-    """What a job makes of one source."""
+    """What a job makes of one source. Only `save` is required."""
 
     @abstractmethod
-    def save(self, path: Source, *, progress: Progress | None = None) -> Path:
-        """Write one file or one folder at `path`, whole or not at all.
+    def save(self, path: Path, *, progress: Progress | None = None) -> object:
+        """Write one file or one folder at `path`. Report to `progress` if that can take long."""
 
-        Only saving that can take long reports to `progress`.
-        """
-
-    @abstractmethod
     def facts(self) -> dict[str, Any]:
         """A few JSON values for a manifest: counts, damage, and what was chosen automatically."""
+        return {}
+
+    def summary(self) -> str:
+        facts = (f"{name}: {value}" for name, value in self.facts().items())
+        return "\n".join([type(self).__name__, *facts])
 
 
-class Job(Options):
-    """A job's settings.
+class Job(components.Job):
+    """Takes one source to one result. Its fields are its settings.
 
-    A component field's default is a name, a mapping of `name` and options, or `None`. Options
-    in a default hold whenever that component is chosen by name.
+    A field whose type is a kind of component takes one, its name, or a mapping of `name` and
+    options. Options in such a default hold whenever that component is chosen by name.
     """
 
     #: Added to a source's whole name to name its output, so `a.mp4` and `a.avi` never collide.
     output_suffix: ClassVar[str]
+    #: What to look for in a folder.
+    reads: ClassVar[Literal["video", "features"]] = "video"
+    #: What a notebook without a source works on.
+    demo_material: ClassVar[Literal["scene", "faulty_videos", "features"]] = "scene"
+    #: The names under which the result of `combine` is saved in the output folder.
+    report_files: ClassVar[tuple[str, ...]] = ()
+    #: Whether a notebook gives that report even for one source, with failed sources in it.
+    report_is_result: ClassVar[bool] = False
 
     @abstractmethod
-    def run(
-        self, source: Source, *, key: str | None = None, progress: Progress | None = None
-    ) -> Result:
-        """Do the job on one source.
+    def run(self, source: "Entry", *, progress: Progress | None = None) -> Result:
+        """Do the job on one source. Long work calls `progress`, or is taken to have hung."""
 
-        `key` is the source's path relative to its list or folder (default: its name).
-        """
-
-    def write(
-        self,
-        source: Source,
-        output: Path,
-        *,
-        key: str | None = None,
-        progress: Progress | None = None,
-    ) -> dict[str, Any]:
-        """Run, save to `output`, and return the result's facts. `progress` spans both."""
-        ran = 1 - self._saving_share()
-        result = self.run(source, key=key, progress=stage(progress, 0, ran))
-        result.save(output, progress=stage(progress, ran, 1))
-        return result.facts()
+    def combine(self, folder: Path, records: Sequence[Any]) -> Result | None:
+        """One report on a run's sources, from their manifest records and outputs in `folder`."""
+        return None
 
     def trials(self) -> dict[str, Callable[[], object]]:
         """By setting, a call that raises if it suits no source, as when its file does not load."""
         return {}
 
-    def _saving_share(self) -> float:
-        """Roughly how much of `write`'s time goes on saving."""
+    def patience_seconds(self, size_bytes: int) -> float:
+        """How long a source may go without progress. Opening may report none, so size counts."""
+        return 120 + size_bytes / 1e6
+
+    def saving_share(self) -> float:
+        """Roughly how much of the time goes on saving the result, for the progress bar."""
         return 0
+
+    def is_current(self, facts: Mapping[str, Any]) -> bool:
+        """Whether an output with those facts will do. One of an older release may not."""
+        return True
+
+    @classmethod
+    def saved_files(cls, folder: Path) -> Collection[str]:
+        """The files that `save` wrote in an output that is a folder, if no manifest lists them."""
+        return ()
 
     @classmethod
     def component_fields(cls) -> dict[str, type[Component]]:
@@ -129,6 +111,8 @@ class Job(Options):
     def _apply_component_defaults(cls, settings: dict[str, Any]) -> dict[str, Any]:
         settings = dict(settings)
         for name in cls.component_fields():
+            if cls.model_fields[name].is_required():
+                continue
             default = _as_mapping(cls.model_fields[name].default)
             choice = _as_mapping(settings.get(name))
             if choice is None:
@@ -137,6 +121,16 @@ class Job(Options):
                 choice = {**default, **choice}
             settings[name] = choice
         return settings
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _resolve_component(cls, value: Any, field: Any) -> Any:
+        base = _component_in(cls.model_fields[field.field_name].annotation)
+        return resolve(base, value) if base and value is not None else value
+
+    @field_serializer("*", mode="wrap")
+    def _describe_component(self, value: Any, usual: Any) -> Any:
+        return describe(value) if isinstance(value, Component) else usual(value)
 
     def parameters(self) -> dict[str, Any]:
         """The settings as notebook parameters: a component is `x` (its name) and `x_options`."""
@@ -166,11 +160,22 @@ class Job(Options):
         return cls(**settings)
 
 
-def job_class(name: str) -> type[Job]:
-    if name not in JOBS:
-        raise OptionError(f"There is no job named {name!r}. {suggest(name, JOBS)}")
-    found: type[Job] = getattr(import_module(f"vidkit.jobs.{name}"), JOBS[name])
-    return found
+def with_settings_of(job: type[Job]) -> Callable[[F], F]:
+    """Let `help` and completion show a function's `**settings` as that job's own keywords."""
+
+    def spell_out(function: F) -> F:
+        signature = inspect.signature(function)
+        own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        more = [
+            inspect.Parameter(name, keyword, default=field.default, annotation=field.annotation)
+            for name, field in job.model_fields.items()
+            if name not in signature.parameters
+        ]
+        function.__signature__ = signature.replace(parameters=own + more)  # type: ignore[attr-defined]
+        return function
+
+    return spell_out
 
 
 def _component_in(annotation: Any) -> type[Component] | None:

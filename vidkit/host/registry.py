@@ -18,6 +18,7 @@ from vidkit.host.components import (
     Component,
     Decoder,
     FeatureLoader,
+    Job,
     Sampler,
     Transform,
 )
@@ -26,6 +27,7 @@ from vidkit.host.options import suggest
 C = TypeVar("C", bound=Component)
 
 HOOKS: dict[str, type[Component]] = {
+    "vidkit_jobs": Job,
     "vidkit_decoders": Decoder,
     "vidkit_samplers": Sampler,
     "vidkit_transforms": Transform,
@@ -72,13 +74,19 @@ class Registry:
         found = [each for each in self.registrations if issubclass(each.component, base)]
         return sorted(found, key=lambda each: each.component.name)
 
+    def names(self, base: type[Component]) -> list[str]:
+        return list(dict.fromkeys(each.component.name for each in self.of_kind(base)))
+
+    def is_packaged(self, component: type[Component]) -> bool:
+        """Whether an installed plugin provides it, so that other processes have it too."""
+        return any(e.component is component and e.package != BY_HAND for e in self.registrations)
+
     def find(self, base: type[C], name: str) -> type[C]:
         """The usable component class of that kind and name."""
         kind = base.kind.replace("_", " ")
-        known = self.of_kind(base)
-        matches = [each for each in known if each.component.name == name]
+        matches = [each for each in self.of_kind(base) if each.component.name == name]
         if not matches:
-            hint = suggest(name, {each.component.name for each in known})
+            hint = suggest(name, self.names(base))
             for failure in self.failures:
                 hint += f" A plugin of {failure.package} failed to load ({failure.error})."
             raise OptionError(f"There is no {kind} named {name!r}. {hint}", option=base.kind)
@@ -127,6 +135,8 @@ def _check(component: object, bases: tuple[type[Component], ...]) -> None:
         raise PluginError(f"{component!r} is not a subclass of {expected}.")
     if not isinstance(getattr(component, "name", None), str):
         raise PluginError(f'{component.__name__} needs name = "...", with no annotation.')
+    if issubclass(component, Job) and not getattr(component, "output_suffix", ""):
+        raise PluginError(f'{component.__name__} needs output_suffix = "...", such as ".json".')
     if inspect.isabstract(component):
         missing = ", ".join(sorted(component.__abstractmethods__))
         raise PluginError(f"{component.__name__} must define {missing}.")
@@ -183,31 +193,55 @@ def claimant(base: type[Decoder | FeatureLoader], path: Path) -> str | None:
 
 
 def register(component: type[C]) -> type[C]:
-    """Make a component class usable by name in this process. Works as a class decorator."""
+    """Make a component class usable by name in this process. Works as a class decorator.
+
+    >>> @vidkit.register
+    ... class First(vidkit.Sampler):
+    ...     name = "first"
+    ...     def indices(self, info, rng):
+    ...         return [[0]]
+    >>> vidkit.sample_clips("video.mp4", sampler="first").indices.tolist()
+    [[0]]
+    """
     installed().add(component)
     return component
 
 
 def decoder(name: str, /, **options: Any) -> Decoder:
-    """The decoder of that name, with those options."""
+    """The decoder of that name, with those options.
+
+    >>> chosen = vidkit.decoder("pyav", threads=2)
+    """
     return installed().find(Decoder, name)(**options)
 
 
 def sampler(name: str, /, **options: Any) -> Sampler:
-    """The sampler of that name, with those options."""
+    """The sampler of that name, with those options.
+
+    >>> chosen = vidkit.sampler("uniform", clips=4)
+    """
     return installed().find(Sampler, name)(**options)
 
 
 def transform(name: str, /, **options: Any) -> Transform:
-    """The transform of that name, with those options."""
+    """The transform of that name, with those options.
+
+    >>> chosen = vidkit.transform("resize_crop", crop_size=112)
+    """
     return installed().find(Transform, name)(**options)
 
 
 def feature_loader(name: str, /, **options: Any) -> FeatureLoader:
-    """The feature loader of that name, with those options."""
+    """The feature loader of that name, with those options.
+
+    >>> chosen = vidkit.feature_loader("youtube8m", max_len=300)
+    """
     return installed().find(FeatureLoader, name)(**options)
 
 
 def subtractor(name: str, /, **options: Any) -> BackgroundSubtractor:
-    """The background subtractor of that name, with those options."""
+    """The background subtractor of that name, with those options.
+
+    >>> chosen = vidkit.subtractor("mog2", history=300)
+    """
     return installed().find(BackgroundSubtractor, name)(**options)

@@ -16,23 +16,25 @@ class Shown(ABC):
     def summary(self) -> str:
         """A few lines of plain text."""
 
-    @abstractmethod
-    def picture(self) -> "Image":
+    def picture(self) -> "Image | None":
         """One picture that tells what this holds."""
+        return None
 
     def __repr__(self) -> str:
         return self.summary()
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        png = base64.b64encode(to_png(self.picture())).decode()
-        return {"image/png": png, "text/plain": self.summary()}
+        picture = self.picture()
+        png = {"image/png": base64.b64encode(to_png(picture)).decode()} if picture else {}
+        return png | {"text/plain": self.summary()}
 
     def _ipython_display_(self) -> None:
         from IPython.display import publish_display_data
 
         # A viewer shows one form of each output, so the summary is an output of its own.
         publish_display_data({"text/plain": self.summary()})
-        publish_display_data(self._repr_mimebundle_())
+        if len(bundle := self._repr_mimebundle_()) > 1:
+            publish_display_data(bundle)
 
 
 def to_png(picture: "Image") -> bytes:

@@ -8,7 +8,7 @@ from vidkit.lab import shipped
 
 
 def notebook_folder(folder: Path | None = None) -> Path:
-    """The folder to work in, with the four notebooks in it."""
+    """The folder to work in, with the notebooks in it."""
     if folder is None:
         folder = shipped.FOLDER if shipped.IN_CHECKOUT else Path("vidkit-notebooks")
     try:

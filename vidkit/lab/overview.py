@@ -24,7 +24,7 @@ def gather_records(
     for entry in entries[:_MOST_RECORDS]:
         check()
         try:
-            features = job.run(entry.path)
+            features = job.run(entry)
             if loaded and features.records[0].layout != loaded[0].records[0].layout:
                 raise SourceError(f"{entry.key} has other widths than {loaded[0].name}.")
         except VidkitError as error:

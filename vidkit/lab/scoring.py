@@ -21,5 +21,5 @@ def score(settings: Settings, ground_truth: Source | None) -> MaskScore | None:
             f"ground_truth is for one video, but source names {len(others) + 1}. Name just one.",
             option="ground_truth",
         )
-    truth = as_typed("ground_truth", ground_truth) or demo_ground_truth(entry.path.parent)
-    return score_masks(cast(MotionJob, settings.job).masks(entry.path), truth)
+    truth = as_typed("ground_truth", ground_truth) or demo_ground_truth(entry.local_path().parent)
+    return score_masks(cast(MotionJob, settings.job).masks(entry), truth)

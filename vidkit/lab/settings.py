@@ -3,29 +3,29 @@
 import platform
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal, Self
 
 import yaml
 from pydantic import Field
 
+from vidkit.demo import material
 from vidkit.errors import OptionError
-from vidkit.files import Source, existing_path, whole
+from vidkit.files import Source, whole
 from vidkit.host.flags import command_line, parse_typed
-from vidkit.host.job import Job, Result, job_class
+from vidkit.host.job import Job, Result
 from vidkit.host.options import Options
-from vidkit.host.registry import BY_HAND, installed
+from vidkit.host.registry import installed
 from vidkit.host.shown import Shown
-from vidkit.jobs.audit import AuditJob, AuditReport
-from vidkit.lab.demos import demo_source
+from vidkit.lab.demo import demo_results_folder
 from vidkit.lab.parameters import as_typed, reject_misspelt
-from vidkit.runner.bar import progress_or_bar
-from vidkit.runner.folder import check_settings
-from vidkit.runner.run import run_batch, source_kind
+from vidkit.runner.run import Origin, Runner, origin_of, save_report
 from vidkit.runner.summary import BatchSummary
-from vidkit.sources.entry import Entry
+from vidkit.runner.tasks import plan
+from vidkit.runner.work import components_of
+from vidkit.sources.entry import Entry, as_entry
 from vidkit.sources.find import find_sources, is_single
 from vidkit.sources.lists import LAYOUTS
 
@@ -47,7 +47,7 @@ class Batching(Options):
     workers: int | None = Field(None, ge=1)
     """Processes that work at once. Not set: one for each core."""
     overwrite: bool = False
-    """Replace what other settings left in the output folder."""
+    """Replace what other settings, or another source of the same name, left in the folder."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Settings:
     @classmethod
     def from_parameters(cls, job_name: str, variables: Mapping[str, Any]) -> Self:
         """Validate the parameters among a notebook's variables."""
-        job = job_class(job_name)
+        job = installed().find(Job, job_name)
         of_job = [*job.model_fields, *(f"{name}_options" for name in job.component_fields())]
         known = ["source", "output_dir", *of_job, *Batching.model_fields]
         reject_misspelt(variables, known)
@@ -83,48 +83,52 @@ class Settings:
     def sources(self) -> list[Path]:
         """The absolute paths and globs that `source` names. This writes the demo if need be."""
         if not self.source:
-            return [demo_source(self.job.name, self.output_dir)]
+            return [material.demo_source(self.job.demo_material, self.output_dir)]
         given = self.source if isinstance(self.source, list | tuple) else [self.source]
-        return [Path(str(each)).expanduser().absolute() for each in given]
+        return [as_entry(each).path for each in given]
 
     def entries(self) -> list[Entry]:
         """Each source that the job will read."""
         sources, many = self.sources(), self.batching
-        if "://" in str(self.source):
-            existing_path(str(self.source))
         if self._is_single():
-            existing_path(sources[0])
-        return find_sources(sources, root=many.root, layout=many.layout, kind=source_kind(self.job))
+            as_entry(sources[0]).check()
+        return find_sources(sources, root=many.root, layout=many.layout, kind=self.job.reads)
 
     def run(self) -> Shown:
         """The job's result for one source; for many, a batch's summary, with its files written.
 
-        An audit gives its report either way.
+        A job whose result is its report, such as the audit, gives and saves that either way.
         """
-        entries, many = self.entries(), self.batching
-        if self.source and not self._is_single():
-            summary = run_batch(
-                self.job, entries, self.output_dir, workers=many.workers, overwrite=many.overwrite
-            )
-            return summary if summary.report is None else summary.report
-        with progress_or_bar(None, self.job.name, unit="it", delay=1) as progress:
-            if isinstance(self.job, AuditJob):
-                return self.job.run_many(entries, progress=progress)
-            return self.job.run(entries[0].path, key=entries[0].key, progress=progress)
+        entries, job, single = self.entries(), self.job, self._is_single()
+        if single and not job.report_is_result:
+            return self._runner().result(job, entries[0])
+        out = self._folder_for(entries[0])
+        summary = self._runner().batch(job, entries, out, drafts=single or not self.source)
+        return summary.report if job.report_is_result and summary.report is not None else summary
 
     def save(self, result: Shown) -> list[Path]:
-        """Save one source's result under the name that the command would give it.
+        """Save a result as the source and settings that made it, as the command would.
 
         A batch has saved its own; this then raises if any of its sources failed.
         """
         if isinstance(result, BatchSummary):
             result.raise_if_failed()
-            return [self.output_dir]
-        check_settings(self.output_dir, self.job)
-        if isinstance(result, AuditReport):
-            return [result.save(self.output_dir / f"audit.{kind}") for kind in ("csv", "json")]
-        path = self.output_dir / f"{self.entries()[0].key}{self.job.output_suffix}"
-        return [cast(Result, result).save(path)]
+            return [result.folder]
+        if not isinstance(result, Result):
+            raise OptionError(f"{result!r:.200} is not a job's result. Give that of panel.run().")
+        # A result that was made or cut by hand gets no stamp, so no batch takes it for its own.
+        origin = origin_of(result) or Origin(self.job, replace(plan(self.entries())[0], stamp=""))
+        out = self._folder_for(origin.task.entry)
+        if origin.job.report_is_result:
+            return save_report(origin.job, result, out)
+        return [self._runner().save(result, origin, out)]
+
+    def _runner(self) -> Runner:
+        return Runner(workers=self.batching.workers, overwrite=self.batching.overwrite)
+
+    def _folder_for(self, entry: Entry) -> Path:
+        is_demo = Path(entry.address).is_relative_to(self.output_dir / material.FOLDER)
+        return demo_results_folder(self.output_dir) if is_demo else self.output_dir
 
     def parameters(self) -> dict[str, Any]:
         """The notebook parameters that give this result from any working folder."""
@@ -145,19 +149,21 @@ class Settings:
 
     def command(self) -> str:
         """The command line that gives this result."""
-        words = [command_line(_anchored(self.job), self.sources(), self.output_dir)]
+        out = self.output_dir if self.source else demo_results_folder(self.output_dir)
+        words = [command_line(_anchored(self.job), self.sources(), out)]
         for name, value in _anchored(self.batching).model_dump(exclude_defaults=True).items():
             words += [f"--{name}"] if value is True else [f"--{name}", shlex.quote(str(value))]
         return " ".join(words)
 
     def local_components(self) -> list[str]:
         """The chosen components that no installed plugin provides, so no other process has."""
-        packaged = {each.component for each in installed().registrations if each.package != BY_HAND}
-        chosen = filter(None, (getattr(self.job, name) for name in self.job.component_fields()))
-        return [each.name for each in chosen if type(each) not in packaged]
+        return [each.name for each in components_of(self.job) if not installed().is_packaged(each)]
 
-    def record(self) -> str:
-        """The settings, the source and the package versions, as YAML to keep with a result."""
+    def record(self, result: Shown | None = None) -> str:
+        """The settings (or those that made `result`), the source and the versions, as YAML."""
+        origin = origin_of(result)
+        if origin and not origin.job.report_is_result:
+            return replace(self, job=origin.job, source=origin.task.entry).record()
         wanted = {*_LIBRARIES, *(each.package for each in installed().registrations)}
         versions = {
             package.name: package.version
@@ -169,7 +175,7 @@ class Settings:
 
     def _is_single(self) -> bool:
         sources = self.sources()
-        return len(sources) == 1 and is_single(sources[0], kind=source_kind(self.job))
+        return len(sources) == 1 and is_single(sources[0], self.job.reads)
 
 
 def output_folder(job_name: str, given: Source | None) -> Path:

@@ -1,12 +1,13 @@
-"""The notebooks that come with vidkit."""
+"""A notebook for each job: the one that comes with vidkit, or one made from its declaration."""
 
-import shutil
 from pathlib import Path
 
 from vidkit.errors import OptionError
 from vidkit.files import Source, whole
-from vidkit.host.job import JOBS
+from vidkit.host.flags import default_value, flags_of
+from vidkit.host.job import Job
 from vidkit.host.options import suggest
+from vidkit.host.registry import installed
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the notebooks inside the package; a checkout keeps them beside it.
@@ -14,24 +15,52 @@ IN_CHECKOUT = not (_PACKAGE / "notebooks").is_dir()
 FOLDER = (_PACKAGE.parent if IN_CHECKOUT else _PACKAGE) / "notebooks"
 
 
-def find_notebook(notebook: Source) -> Path:
-    """The notebook at that path, or else the shipped one of that name."""
+_PLAIN_CELLS = (
+    "from vidkit.widgets import JobPanel\n\n"
+    "panel = JobPanel.of({name!r}).from_parameters(globals())\npanel",
+    "settings = panel.settings\nresult = panel.run()\nresult",
+    'print(settings.record(result))\nprint("Saved:", *settings.save(result))',
+)
+
+
+def find_notebook(notebook: Source, scratch: Path = Path()) -> Path:
+    """The notebook at that path, or else that of the job of that name, made in `scratch`."""
     path = Path(notebook)
     if path.suffix == ".ipynb" and path.is_file():
         return path.absolute()
-    name = str(notebook).removesuffix(".ipynb")
-    if name not in JOBS:
+    name, jobs = str(notebook).removesuffix(".ipynb"), installed().names(Job)
+    shipped = {each.stem: each for each in FOLDER.glob("*.ipynb")}
+    if name not in (*shipped, *jobs):
         raise OptionError(
             f"{notebook} is neither an .ipynb file nor one of vidkit's notebooks. "
-            f"{suggest(path.stem, JOBS)}"
+            f"{suggest(path.stem, {*shipped, *jobs})}"
         )
-    return FOLDER / f"{name}.ipynb"
+    return shipped.get(name) or _plain_notebook(name, scratch / f"{name}.ipynb")
 
 
 def copy_notebooks(folder: Path) -> None:
-    """Put the shipped notebooks in `folder`, leaving alone any that are already there."""
-    for name in JOBS:
-        target = folder / f"{name}.ipynb"
-        if not target.exists():
+    """Put the notebooks in `folder`, leaving alone any that are already there."""
+    usable = [each.component.name for each in installed().of_kind(Job) if not each.unavailable()]
+    for name in {*usable, *(each.stem for each in FOLDER.glob("*.ipynb"))}:
+        if not (target := folder / f"{name}.ipynb").exists():
             with whole(target) as scratch:
-                shutil.copyfile(FOLDER / target.name, scratch)
+                scratch.write_bytes(find_notebook(name, scratch.parent).read_bytes())
+
+
+def _plain_notebook(name: str, path: Path) -> Path:
+    from nbformat import v4, write
+
+    job = installed().find(Job, name)
+    values: dict[str, object] = {"source": None, "output_dir": f"out/{name}"}
+    values |= {f.setting: default_value(job, f, name) for f in flags_of(job) if not f.option}
+    values |= {f"{setting}_options": {} for setting in job.component_fields()}
+    values |= {"root": None, "layout": None, "workers": None, "overwrite": False}
+    lines = (f"{key} = {None if value is ... else value!r}" for key, value in values.items())
+    cells = [
+        v4.new_markdown_cell(f"# {name}\n\n{job.__doc__ or ''}"),
+        v4.new_code_cell("\n".join(lines), metadata={"tags": ["parameters"]}),
+        *(v4.new_code_cell(code.format(name=name)) for code in _PLAIN_CELLS),
+    ]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    write(v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
+    return path

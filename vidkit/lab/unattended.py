@@ -4,6 +4,7 @@ import ast
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
@@ -12,6 +13,7 @@ from vidkit.errors import OptionError, VidkitError
 from vidkit.files import Source, existing_path, whole
 from vidkit.host.options import suggest
 from vidkit.host.typed_yaml import load_yaml
+from vidkit.lab.demo import demo_results_folder
 from vidkit.lab.shipped import find_notebook
 
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
@@ -34,10 +36,15 @@ def run_notebook(
 
     `parameters` may be text as typed on a command line, and win over `parameters_file`.
     """
-    path = find_notebook(notebook)
+    with TemporaryDirectory() as scratch:
+        path = find_notebook(notebook, Path(scratch))
+        given = _read_parameters(parameters_file) if parameters_file else {}
+        given |= {name: _typed(name, value) for name, value in (parameters or {}).items()}
+        return _run(path, given, executed, html=html)
+
+
+def _run(path: Path, given: dict[str, Any], executed: Path | None, *, html: bool) -> list[Path]:
     declared = declared_parameters(path)
-    given = _read_parameters(parameters_file) if parameters_file else {}
-    given |= {name: _typed(name, value) for name, value in (parameters or {}).items()}
     for name in given:
         if name not in declared:
             message = f"{path.name} has no parameter {name!r}. {suggest(name, declared)}"
@@ -50,6 +57,8 @@ def run_notebook(
             )
 
     folder = Path(str((declared | given).get("output_dir") or ".")).expanduser()
+    if "source" in declared and not (declared | given)["source"]:
+        folder = demo_results_folder(folder)
     executed = executed or folder / f"{path.stem}-executed.ipynb"
     if executed.resolve() == path.resolve():
         raise OptionError(f"{executed} is the notebook itself. Name another file for the result.")

@@ -3,20 +3,23 @@
 import pickle
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
+from uuid import uuid4
 
 from vidkit.errors import OptionError, PluginError, UnavailableError, VidkitError
 from vidkit.host.job import Job
 from vidkit.host.registry import BY_HAND, HOOKS, installed
 from vidkit.runner.tasks import Task
-from vidkit.runner.work import Made, Work, claimants
+from vidkit.runner.work import Made, Work, components_of
 from vidkit.runner.workers import Worker, WorkerError
+from vidkit.runner.workers.worker import pack
 
 _TASKS_PER_THREAD = 2
 _CONNECT_SECONDS = 10
@@ -24,7 +27,7 @@ _WAIT_FOR_WORKERS_SECONDS = 300
 _LOOK_SECONDS = 1
 
 # In a Dask worker: the child process that each of its threads uses for each output folder.
-_children: dict[tuple[Path, int], Worker] = {}
+_children: dict[tuple[Path | None, int], Worker] = {}
 
 
 @contextmanager
@@ -60,32 +63,33 @@ def run_on_cluster(
     *,
     threads: int | None,
     timeout_seconds: Callable[[Task], float],
-) -> Iterator[tuple[Task, Made | VidkitError]]:
+) -> Generator[tuple[Task, Made | VidkitError], None, None]:
     """Yield each task with its outcome. Dask itself reruns the tasks of a worker that dies."""
-    capacity = _Capacity(client)
-    capacity.wait_for_workers()
-    _check_workers(client, job, work)
+
+    def unpack_and_call(packed: bytes) -> Any:
+        # Local, so that it travels by value and the scheduler needs no vidkit.
+        return pickle.loads(packed)()
+
+    capacity = _Capacity(client, partial(_check_workers, client, job, work))
+    capacity.look()
+    client.run(_end_children, work.staging, on_error="ignore")  # Left by a run that was killed.
     waiting = tasks[::-1]
     flying: dict[Any, Task] = {}
     landed: SimpleQueue[Any] = SimpleQueue()
     try:
         while waiting or flying:
+            # Also without workers: an adaptive cluster starts them only once it has tasks.
             while waiting and len(flying) < _TASKS_PER_THREAD * max(1, capacity.threads):
                 task = waiting.pop()
-                future = client.submit(
-                    vidkit_task,
-                    work,
-                    _Opaque(task),
-                    threads or 1,
-                    timeout_seconds(task),
-                    pure=False,
-                )
+                call = partial(_in_child, work, task, threads or 1, timeout_seconds(task))
+                future = client.submit(unpack_and_call, pack(call), key=f"vidkit-{uuid4().hex}")
                 flying[future] = task
                 future.add_done_callback(landed.put)
+            ended = []
             with suppress(Empty):
-                future = landed.get(timeout=_LOOK_SECONDS)
-                yield flying.pop(future), _outcome(future)
-            capacity.wait_for_workers()
+                ended.append(landed.get(timeout=_LOOK_SECONDS))
+            capacity.look()
+            yield from ((flying.pop(future), _outcome(future)) for future in ended)
     finally:
         with suppress(Exception):  # The cluster may be what failed.
             if client.status == "running":
@@ -93,24 +97,17 @@ def run_on_cluster(
                 client.run(_end_children, work.staging, on_error="ignore")
 
 
-class _Opaque:
-    """Keeps Dask from taking a task apart in search of dependencies."""
-
-    def __init__(self, task: Task) -> None:
-        self.task = task
-
-
-def vidkit_task(work: Work, held: _Opaque, threads: int, timeout_seconds: float) -> Any:
+def _in_child(work: Work, task: Task, threads: int, timeout_seconds: float) -> Any:
     """Runs in a Dask worker's thread. Its child takes any crash or hang in its place."""
     place = (work.staging, threading.get_ident())
     child = _children.get(place) or _children.setdefault(place, Worker(threads=threads))
     try:
-        return child.call(work, held.task, timeout_seconds=timeout_seconds)
+        return child.call(work, task, timeout_seconds=timeout_seconds)
     except VidkitError as error:
         return error
 
 
-def _end_children(staging: Path) -> None:
+def _end_children(staging: Path | None) -> None:
     for place in list(_children):
         if place[0] == staging:
             _children.pop(place).close()
@@ -133,23 +130,25 @@ def _lost() -> UnavailableError:
 class _Capacity:
     """The cluster's thread count, which changes as workers come and go."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, check_first_workers: Callable[[], None]) -> None:
         self._client = client
-        self._looked = -float("inf")
+        self._check: Callable[[], None] | None = check_first_workers
+        self._looked, self._had_workers = -float("inf"), time.monotonic()
         self.threads = 0
 
-    def wait_for_workers(self) -> None:
-        began = time.monotonic()
-        if began - self._looked < _LOOK_SECONDS:
+    def look(self) -> None:
+        if (now := time.monotonic()) - self._looked < _LOOK_SECONDS and self.threads:
             return
-        while not self._count():
-            if time.monotonic() - began > _WAIT_FOR_WORKERS_SECONDS:
-                raise UnavailableError(
-                    f"The Dask cluster has had no workers for {_WAIT_FOR_WORKERS_SECONDS} s. "
-                    "Start some, and run the batch again to do what is left."
-                )
-            time.sleep(0.2)
-        self._looked = time.monotonic()
+        self._looked = now
+        if self._count():
+            self._had_workers, check, self._check = now, self._check, None
+            if check:
+                check()
+        elif now - self._had_workers > _WAIT_FOR_WORKERS_SECONDS:
+            raise UnavailableError(
+                f"The Dask cluster has had no workers for {_WAIT_FOR_WORKERS_SECONDS} s. "
+                "Start some, and run the batch again to do what is left."
+            )
 
     def _count(self) -> int:
         if self._client.status != "running":
@@ -179,18 +178,17 @@ def _check_workers(client: Any, job: Job, work: Work) -> None:
 
 def _plugins_needed(job: Job) -> list[tuple[str, str, str]]:
     """The kind, name and package of each component that the job holds or may choose."""
-    held = {type(getattr(job, setting)) for setting in job.component_fields()}
-    named = [each for each in installed().registrations if each.component in held]
     return [
         (each.component.kind, each.component.name, each.package)
-        for each in named + claimants(job)
-        if each.package != BY_HAND and not each.unavailable()
+        for each in installed().registrations
+        if each.component in components_of(job)
+        and each.package != BY_HAND
+        and not each.unavailable()
     ]
 
 
 def _what_is_lacking(work: Work, wanted: str, plugins: list[tuple[str, str, str]]) -> str | None:
-    """Runs in each Dask worker, before any task."""
-    _end_children(work.staging)  # Left by a run that was killed.
+    """Runs in each Dask worker."""
     if (found := version("vidkit-lab")) != wanted:
         return f"has vidkit {found}, not {wanted}"
     bases = {base.kind: base for base in HOOKS.values()}
@@ -201,7 +199,7 @@ def _what_is_lacking(work: Work, wanted: str, plugins: list[tuple[str, str, str]
             return f"lacks the plugin {package}, which has the {kind} {name!r}"
         except VidkitError as error:
             return f"says: {str(error).rstrip('.')}"
-    if not work.staging.is_dir():
+    if work.staging and not work.staging.is_dir():
         return f"does not see the output folder {work.staging.parents[1]}"
     try:
         pickle.loads(work.packed)

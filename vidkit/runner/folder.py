@@ -3,39 +3,30 @@
 import filecmp
 import os
 import shutil
-import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from vidkit.errors import OptionError
-from vidkit.files import PARTIAL_PREFIX, Source, absolute, exists
+from vidkit.errors import OptionError, VidkitError
+from vidkit.files import PARTIAL_PREFIX, check_room, exists, files_in, move_in, remove_output
 from vidkit.host.job import Job
+from vidkit.host.registry import installed
 from vidkit.runner.manifest import Manifest, Record
 from vidkit.runner.settings import difference, settings_of
-from vidkit.runner.tasks import UNREADABLE, Task
+from vidkit.runner.tasks import Task
+from vidkit.sources.entry import UNREADABLE
 from vidkit.sources.find import BATCH_FOLDER
-
-_REMEDY = "Choose another output folder, or set overwrite to delete its outputs and start again."
-
-
-def check_settings(folder: Source, job: Job) -> None:
-    """Raise if `folder` holds outputs of a batch with other settings."""
-    manifest = Manifest(absolute(folder))
-    header = manifest.header() if manifest.path.exists() else None
-    change = header and difference(header, settings_of(job))
-    if change and any(each.output for each in manifest.records().values()):
-        raise OptionError(
-            f"{folder} holds outputs made with other settings: {change}. {_REMEDY}", option="out"
-        )
 
 
 @contextmanager
-def claim(path: Path, job: Job, *, overwrite: bool) -> Iterator["OutputFolder"]:
+def claim(
+    path: Path, job: Job, *, overwrite: bool, drafts: bool = False
+) -> Iterator["OutputFolder"]:
     """Hold the folder for one run. The system frees the lock however the process ends."""
     if exists(path) and not path.is_dir():
         raise OptionError(f"{path} is a file. Name a folder for the outputs.", option="out")
@@ -50,70 +41,100 @@ def claim(path: Path, job: Job, *, overwrite: bool) -> Iterator["OutputFolder"]:
             option="out",
         ) from None
     try:
-        yield OutputFolder(path, job, overwrite=overwrite)
+        yield OutputFolder(path, job, overwrite=overwrite, drafts=drafts)
     finally:
         _remove_unfinished(path)
         lock.release()
 
 
 class OutputFolder:
-    """Workers write to `staging`; only the run that holds the lock moves outputs into place."""
+    """Workers write to `staging`; only the run that holds the lock moves outputs into place.
 
-    def __init__(self, path: Path, job: Job, *, overwrite: bool) -> None:
-        self.path = path
+    A batch's outputs bind the folder to its settings. `drafts`, which someone saves while tuning,
+    do not: the next result for the same source replaces them.
+    """
+
+    def __init__(self, path: Path, job: Job, *, overwrite: bool, drafts: bool) -> None:
+        self.path, self._job, self._overwrite = path, job, overwrite
         self.staging = path / BATCH_FOLDER / "staging"
-        self._manifest = Manifest(path)
-        self._header = {"vidkit_version": version("vidkit-lab")} | settings_of(job)
+        self._manifest, self._settings = Manifest(path), settings_of(job)
+        self._header = {"vidkit_version": version("vidkit-lab")} | self._settings
+        self._draft_settings = self._settings if drafts else None
         _remove_unfinished(path)
         self.staging.mkdir(exist_ok=True)
-        earlier = self._manifest.header()
-        if earlier and not overwrite and not difference(earlier, self._header):
-            self.records = self._manifest.records()
+        earlier = self._manifest.header() or {}
+        self.records = self._manifest.records() if earlier else {}
+        change = difference(earlier, self._settings, type(job))
+        bound = change and any(map(self._binds, self.records.values()))
+        if bound and not overwrite:
+            raise self._refusal(f"{path} holds outputs made with other settings: {change}")
+        if overwrite and (bound or not drafts):
+            self._clear(str(earlier.get("job")))
+        elif not change:
             return
-        if not overwrite:
-            check_settings(path, job)
-        elif earlier:
-            for record in self._manifest.records().values():
-                self._remove_output(record.output)
-            for report in ("audit.csv", "audit.json") if earlier.get("job") == "audit" else ():
-                self._remove_output(report)
-        self.records = {}
-        self._manifest.rewrite(self._header, ())
+        self.records = {
+            name: replace(each, draft_settings=each.draft_settings or earlier)
+            for name, each in self.records.items()
+            if each.output
+        }
+        self._manifest.rewrite(self._header, self.records.values())
 
     def finished(self, task: Task) -> Record | None:
-        """The task's record, if its output is there and its source has not changed since."""
+        """The task's record, if its output is there and up to date."""
         record = self.records.get(task.name)
-        if not record or not record.output or task.stamp in (None, UNREADABLE):
+        if not record or record.output != self.output_of(task) or task.stamp in (None, UNREADABLE):
             return None
-        if size_bytes(f"{self.path}/{record.output}") < max(1, record.output_bytes):
+        if not exists(output := f"{self.path}/{record.output}"):
             return None
-        source = str(task.entry.path)
+        source, drafted = task.entry.address, record.draft_settings
         if record.source != source and not _has_moved(record, task):
-            raise OptionError(
-                f"{self.path / record.output} was made from {record.source}, and {source} "
-                f"would replace it. {_REMEDY}",
-                option="out",
+            if self._overwrite:
+                return None
+            raise self._refusal(
+                f"{output} was made from {record.source}, and {source} would replace it"
             )
-        if record.source_stamp != task.stamp:
+        if (
+            record.source_stamp != task.stamp
+            or _size_bytes(output, record.output_files) < record.output_bytes
+            or (drafted and difference(drafted, self._settings, type(self._job)))
+            or not self._is_current(record)
+        ):
             return None
-        if (record.source, record.labels) != (source, task.entry.labels):
-            record = replace(record, source=source, labels=task.entry.labels)
+        now = source, task.entry.labels, drafted and self._draft_settings
+        if now != (record.source, record.labels, drafted):
+            record = replace(record, source=now[0], labels=now[1], draft_settings=now[2])
             self._note(record)
         return record
 
-    def commit(self, record: Record, staged: Path | None = None) -> None:
+    def output_of(self, task: Task) -> str:
+        return task.name + self._job.output_suffix
+
+    def commit(self, record: Record, staged: Path | None = None) -> Record:
         """In this order, a kill at any point leaves no output that the manifest misdescribes."""
         earlier = self.records.get(record.name)
-        out_of_reach = not staged and record.source_stamp in (None, UNREADABLE)
-        if out_of_reach and earlier and earlier.output:
-            return  # An unplugged or failing disk must not cost the outputs made from it.
-        self._remove_output(record.output or (earlier.output if earlier else None))
+        output = self.path / (record.name + self._job.output_suffix)
+        ours = (
+            earlier if earlier and earlier.output and self.path / earlier.output == output else None
+        )
+        if staged:
+            written = _written(type(self._job), output, ours)
+            check_room(staged, output, written)
+            remove_output(output, written)
+            files = tuple(files_in(staged))
+            size = _size_bytes(str(staged), files)
+            record = replace(record, output_files=files, output_bytes=size)
+            if not (ours and self._binds(ours)):
+                record = replace(record, draft_settings=self._draft_settings)
+        elif earlier and earlier.output:
+            if record.source_stamp in (None, UNREADABLE) or not ours or ours.draft_settings:
+                return record  # An unplugged disk, or a bad setting, must not cost an output.
+            remove_output(output, _written(type(self._job), output, ours))
         if record != earlier:
             self._note(record)
-        if staged and record.output:
-            output = self.path / record.output
+        if staged:
             output.parent.mkdir(parents=True, exist_ok=True)
-            staged.replace(output)
+            move_in(staged, output)
+        return record
 
     def tidy(self) -> None:
         """Leave one line a source, in an order that does not depend on the run."""
@@ -122,36 +143,61 @@ class OutputFolder:
             self._manifest.rewrite(self._header, self.records.values())
             self._manifest.write_table(self.records.values())
 
+    def _binds(self, record: Record) -> bool:
+        if not record.output or record.draft_settings:
+            return False
+        return not record.output.endswith(self._job.output_suffix) or self._is_current(record)
+
+    def _is_current(self, record: Record) -> bool:
+        # Most jobs accept every output, and a large manifest's facts are slow to read.
+        return type(self._job).is_current is Job.is_current or self._job.is_current(record.facts)
+
+    def _clear(self, job_name: str) -> None:
+        maker: type[Job] = Job
+        with suppress(VidkitError):
+            maker = installed().find(Job, job_name)
+        for record in self.records.values():
+            if record.output:
+                output = self.path / record.output
+                remove_output(output, _written(maker, output, record))
+        for name in maker.report_files:
+            remove_output(self.path / name, ())
+        self.records = {}
+
+    def _refusal(self, cause: str) -> OptionError:
+        others = (Path(f"{self.path}-{number}") for number in count(2))
+        return OptionError(
+            f"{cause}. Choose another output folder, such as "
+            f"{next(each for each in others if not exists(each))}, or set overwrite to replace "
+            "the earlier outputs.",
+            option="out",
+        )
+
     def _note(self, record: Record) -> None:
         self._manifest.append(record)
         self.records[record.name] = record
 
-    def _remove_output(self, output: str | None) -> None:
-        if output and os.path.lexists(path := self.path / output):
-            if path.is_dir() and not path.is_symlink():
-                # Moved first, so that it is never seen half deleted.
-                shutil.rmtree(path.rename(self.staging / "replaced"))
-            else:
-                path.unlink()
+
+def _written(job: type[Job], output: Path, record: Record | None) -> Collection[str]:
+    return {*(record.output_files if record else ()), *job.saved_files(output)}
 
 
-def size_bytes(path: str) -> int:
-    """The size of a file, or of the files in a folder; -1 if there is none."""
+def _size_bytes(output: str, files: Collection[str]) -> int:
+    """Of a file, or of those files of a folder; -1 if one is gone."""
     try:
-        status = os.stat(path)  # noqa: PTH116 - a Path costs more than the look
-        if not stat.S_ISDIR(status.st_mode):
-            return status.st_size
-        with os.scandir(path) as listing:
-            return sum(size_bytes(each.path) for each in listing)
+        if not files and os.path.isdir(output):  # noqa: PTH112 - a Path costs more than the look
+            files = files_in(Path(output))
+        return sum(map(os.path.getsize, [f"{output}/{name}" for name in files] or [output]))
     except OSError:
         return -1
 
 
 def _has_moved(record: Record, task: Task) -> bool:
     """Whether the task's source is the record's in a new place, not another of the same name."""
-    earlier, source = Path(record.source), task.entry.path
+    earlier = Path(record.source)
     if not exists(earlier):
         return (record.source_stamp or "").startswith(f"{task.size_bytes}:")
+    source = task.entry.local_path()
     if source.is_dir():
         return earlier.samefile(source) or record.source_stamp == task.stamp
     return earlier.samefile(source) or filecmp.cmp(earlier, source, shallow=False)

@@ -13,6 +13,7 @@ Status = Literal["done", "failed", "missing", "crashed", "hung"]
 
 FORMAT, FORMAT_VERSION = "vidkit-manifest", 1
 _COLUMNS = ("name", "status", "error", "warnings", "output", "source", "labels")
+_OPTIONAL = ("output_files", "draft_settings")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,6 +30,10 @@ class Record:
     output: str | None = None
     output_bytes: int = field(default=0, repr=False)
     source_stamp: str | None = field(default=None, repr=False)
+    #: The files that were written, if the output is a folder.
+    output_files: tuple[str, ...] = field(default=(), repr=False)
+    #: Those of a draft, which the header's do not hold for. It binds the folder to nothing.
+    draft_settings: dict[str, Any] | None = field(default=None, repr=False)
     #: Kept as text, which takes a tenth of the memory.
     facts_json: str = field(default="{}", repr=False)
 
@@ -38,21 +43,16 @@ class Record:
         facts: dict[str, Any] = json.loads(self.facts_json)
         return facts
 
-    def to_dict(self) -> dict[str, Any]:
-        return self._without_facts() | {"facts": self.facts}
-
     def to_line(self) -> str:
-        return f'{json.dumps(self._without_facts())[:-1]}, "facts": {self.facts_json}}}\n'
-
-    def _without_facts(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__slots__ if name != "facts_json"}
+        values = {name: getattr(self, name) for name in self.__slots__ if name != "facts_json"}
+        told = {name: each for name, each in values.items() if each or name not in _OPTIONAL}
+        return f'{json.dumps(told)[:-1]}, "facts": {self.facts_json}}}\n'
 
     @classmethod
     def from_line(cls, line: bytes) -> "Record":
         values = json.loads(line)
         values["facts_json"] = json.dumps(values.pop("facts"))
-        values["labels"], values["warnings"] = tuple(values["labels"]), tuple(values["warnings"])
-        record = cls(**values)
+        record = cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
         # Outputs get deleted by these names, so they must stay inside the folder.
         output = record.output or "none"
         if output.startswith("/") or {"..", "."} & set(output.split("/")):

@@ -1,66 +1,70 @@
-"""One progress bar for a batch."""
+"""Progress bars, in a terminal, a notebook or a log."""
 
 import sys
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from vidkit.runner.bar import notebook_style
-from vidkit.runner.tasks import Task
+from tqdm import tqdm
+
+from vidkit.host.components import Progress
 
 _SOURCES = "{l_bar}{bar}| {n:.0f}/{total:.0f} [{elapsed}<{remaining}, {rate_fmt}{postfix}]"
+_LOG_LINE = "{desc} {percentage:.0f}% [{elapsed}<{remaining}{postfix}]\n"
+_DELAY_SECONDS, _LOG_SECONDS = 2, 60
 
 
-class ProgressBar:
-    """Counts sources, each in part while it runs. For a lone source, it counts its frames."""
+def _bar(**style: Any) -> "tqdm[Any]":
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel"):
+        # Text there too, since a closed widget is saved, and comes back as an error.
+        style |= {"file": sys.stdout, "ncols": 100}
+    elif not sys.stderr.isatty():
+        style |= {"delay": _LOG_SECONDS, "mininterval": _LOG_SECONDS, "bar_format": _LOG_LINE}
+    return tqdm(smoothing=0, miniters=0, **style)
 
-    def __init__(self, tasks: list[Task], *, step: str, shown: bool) -> None:
-        self._alone = len(tasks) == 1
+
+@contextmanager
+def progress_or_bar(progress: Progress | None, label: str) -> Iterator[Progress]:
+    """The caller's `progress`, or else one that draws a bar once the work proves long."""
+    if progress:
+        yield progress
+        return
+    with _bar(desc=label, leave=False, delay=_DELAY_SECONDS) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield show
+
+
+class Tally:
+    """Counts sources, each in part while it runs, on a bar or to the caller's function."""
+
+    def __init__(self, label: str, total: int, progress: bool | Progress) -> None:
+        self._total, self._progress = total, progress
         self._finished = self._failed = 0
-        self._running: dict[str, float] = {}
-        self._bar: Any = None
-        if not (shown and tasks):
-            return
-        style: dict[str, Any] = {"total": len(tasks), "unit": "source", "bar_format": _SOURCES}
-        if self._alone:
-            style = {"unit": step, "leave": False}
-        from tqdm import tqdm
+        self._running: dict[object, float] = {}
+        style = {"unit": "source", "bar_format": _SOURCES, "leave": total > 1}
+        self.bar = _bar(desc=label, total=total, disable=progress is not True, **style)
 
-        if in_notebook := notebook_style():
-            self._bar = tqdm(smoothing=0, **style, **in_notebook)
-            return
-        if not sys.stderr.isatty():
-            # A log gets a line now and then, and none from a lone source that is over at once.
-            style |= {"mininterval": 1 if self._alone else 5, "delay": 0.5 if self._alone else 0}
-        self._bar = tqdm(smoothing=0, miniters=0, dynamic_ncols=True, **style)
+    def advance(self, task: object, done: int, total: int) -> None:
+        self._running[task] = min(done / max(total, 1), 0.99)
+        self._show()
 
-    def advance(self, task: Task, done: int, total: int) -> None:
-        if self._bar is None:
-            return
-        if self._alone:
-            self._bar.total = total
-            self._bar.update(done - self._bar.n)
-        elif total > 0:
-            self._running[task.name] = min(done / total, 0.99)
-            self._count_sources()
-
-    def finish(self, task: Task, error: str | None) -> None:
-        if self._bar is None or self._alone:
-            return
-        self._running.pop(task.name, None)
+    def finish(self, task: object, failure: str | None) -> None:
+        self._running.pop(task, None)
         self._finished += 1
-        if error is not None:
+        if failure and self._progress is True and self._total > 1:
             if not self._failed:  # A wrong setting may fail every source, and should show at once.
-                self._bar.write(f"First failure: {task.name!r}: {error!r}", file=sys.stderr)
+                self.bar.write(f"First failure: {failure!r}", file=sys.stderr)
             self._failed += 1
-            self._bar.set_postfix_str(f"{self._failed} failed", refresh=False)
-        self._count_sources()
+            self.bar.set_postfix_str(f"{self._failed} failed", refresh=False)
+        self._show()
 
-    def _count_sources(self) -> None:
-        self._bar.n = self._finished + sum(self._running.values())
-        self._bar.update(0)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if self._bar is not None:
-            self._bar.close()
+    def _show(self) -> None:
+        if callable(self._progress):
+            self._progress(self._finished, self._total)
+        self.bar.n = self._finished + sum(self._running.values())
+        self.bar.update(0)

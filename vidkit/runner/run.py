@@ -1,51 +1,169 @@
-"""Running a job over many sources."""
+"""The one way to run a job and to save its results, for commands, notebooks and functions."""
 
 import errno
 import os
 import time
-from collections.abc import Generator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import replace
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple
 
 from pydantic import PositiveFloat, PositiveInt
 
-from vidkit.errors import OptionError, SourceError, VidkitError
-from vidkit.files import Source, absolute
-from vidkit.host.components import FeatureLoader
-from vidkit.host.job import Job, job_class
+from vidkit.errors import OptionError, OutputError, SourceError, VidkitError
+from vidkit.files import FULL_DISK, Source, absolute, whole
+from vidkit.host.components import Progress
+from vidkit.host.job import Job, Result
 from vidkit.host.options import Options
-from vidkit.host.shown import Shown
-from vidkit.runner.folder import OutputFolder, claim, size_bytes
-from vidkit.runner.manifest import Record
-from vidkit.runner.progress import ProgressBar
+from vidkit.host.registry import installed, resolve
+from vidkit.runner.cluster import connected, run_on_cluster
+from vidkit.runner.folder import OutputFolder, claim
+from vidkit.runner.manifest import Record, Status
+from vidkit.runner.progress import Tally, progress_or_bar
 from vidkit.runner.summary import BatchSummary
 from vidkit.runner.tasks import Task, plan
 from vidkit.runner.trials import try_settings
-from vidkit.runner.work import DiskFullError, Made, Work
-from vidkit.runner.workers import WorkerError, patience_seconds, run_isolated
-from vidkit.sources.find import Kind, Sources, find_sources
+from vidkit.runner.work import Made, Work, result_of, save_aside
+from vidkit.runner.workers import WorkerError, run_isolated
+from vidkit.sources.entry import Entry
+from vidkit.sources.find import Sources, find_sources
 
 _LONGEST_ERROR = 1000
+# Faults of one output's name. Any other would hit every source, and stops the batch.
+_BAD_NAME = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EEXIST, errno.ENOENT)
 
 
-@runtime_checkable
-class _Combining(Protocol):
-    """A job that also writes one report on all the sources in the folder."""
+class Origin(NamedTuple):
+    """What a result was made of, so that it is saved as that whatever has changed since."""
 
-    def combine(self, folder: Path, records: Sequence[Mapping[str, Any]]) -> Shown: ...
+    job: Job
+    task: Task
 
 
-class _Limits(Options):
+def origin_of(result: object) -> Origin | None:
+    return getattr(result, "_origin", None)
+
+
+class Runner(Options):
+    """How work is run. None of this changes a result; `run_batch` describes the options."""
+
     name = "batch"
 
-    workers: PositiveInt | None
-    threads: PositiveInt | None
-    timeout_seconds: PositiveFloat | None
+    workers: PositiveInt | None = None
+    threads: PositiveInt | None = None
+    timeout_seconds: PositiveFloat | None = None
+    scheduler: Any = None
+    overwrite: bool = False
+    progress: bool | Progress = True
 
-    def patience(self, task: Task) -> float:
-        return self.timeout_seconds or patience_seconds(task.size_bytes)
+    def result(self, job: Job, entry: Entry) -> Result:
+        """One source's result, made in this process and not yet saved."""
+        [task] = plan([entry])
+        with self._bar(job.name) as progress:
+            result = result_of(job, entry, progress)
+        vars(result)["_origin"] = Origin(job, task)  # Results may be frozen.
+        return result
+
+    def results(self, job: Job, entries: Sequence[Entry]) -> list[Result | VidkitError]:
+        """Each source's result or error, made in workers and not saved."""
+        tasks = [Task.of(entry.key, entry) for entry in entries]
+        outcomes = dict(self._outcomes(job, tasks, None, None))
+        return [outcomes[task] for task in tasks]
+
+    def save(self, result: Result, origin: Origin, out: Path) -> Path:
+        """Save one result as a draft, under the name that a batch would give it."""
+        job, task = origin
+        with self._claim(out, job, drafts=True) as folder, self._bar("saving") as progress:
+            folder.finished(task)  # It refuses to replace another source's output.
+            made = save_aside(job, result, folder.staging, progress)
+            _finish(job, folder, [folder.commit(_done(task, made, folder), made.staged)])
+            return out / folder.output_of(task)
+
+    def batch(
+        self, job: Job, entries: list[Entry], out: Path, *, drafts: bool = False
+    ) -> BatchSummary:
+        """Do and save each source that `out` has no up-to-date output for."""
+        began, tasks = time.monotonic(), plan(_without_outputs(entries, out))
+        if self.overwrite and not any(task.stamp for task in tasks):
+            raise SourceError(
+                "None of the sources exists, so nothing is overwritten. The first would be "
+                f"{tasks[0].entry.address}. For a list, set root to where its paths start."
+            )
+        # One source gives the same error once, without a model being loaded twice.
+        if len(tasks) > 1 or self.overwrite:
+            try_settings(job, on_cluster=self.scheduler is not None)
+        with self._client() as client, self._claim(out, job, drafts=drafts) as folder:
+            records = {task: folder.finished(task) for task in tasks}
+            kept = [record for record in records.values() if record]
+            left = [task for task in tasks if not records[task]]
+            ended = [
+                folder.commit(
+                    _record(task, "missing", error=f"{task.entry.address} does not exist.")
+                )
+                for task in left
+                if task.stamp is None
+            ]
+            left = [task for task in left if task.stamp is not None]
+            with closing(self._outcomes(job, left, folder.staging, client)) as outcomes:
+                ended += (_settle(task, outcome, folder) for task, outcome in outcomes)
+            report = _finish(job, folder, kept + ended)
+        if report is not None:
+            vars(report)["_origin"] = Origin(job, tasks[0])
+        ended.sort(key=lambda record: record.name)
+        return BatchSummary(
+            job_name=job.name,
+            folder=out,
+            done=[record for record in ended if record.status == "done"],
+            already_done=sorted(kept, key=lambda record: record.name),
+            failed=[record for record in ended if record.status != "done"],
+            elapsed_seconds=time.monotonic() - began,
+            report=report,
+        )
+
+    def _bar(self, label: str) -> Any:
+        return progress_or_bar(self.progress if callable(self.progress) else None, label)
+
+    @contextmanager
+    def _claim(self, out: Path, job: Job, *, drafts: bool) -> Iterator[OutputFolder]:
+        try:
+            with claim(out, job, overwrite=self.overwrite, drafts=drafts) as folder:
+                yield folder
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno else error
+            raise OutputError(
+                error.errno,
+                f"Nothing more can be saved in {out}: {cause}. What is finished is kept; "
+                "once that is mended, running again does what is left.",
+            ) from error
+
+    @contextmanager
+    def _client(self) -> Iterator[Any]:
+        if self.scheduler is not None and self.workers is not None:
+            raise OptionError("A Dask cluster has its own workers. Leave out workers or scheduler.")
+        with nullcontext() if self.scheduler is None else connected(self.scheduler) as client:
+            yield client
+
+    def _outcomes(
+        self, job: Job, tasks: list[Task], staging: Path | None, client: Any
+    ) -> Generator[tuple[Task, Any], None, None]:
+        if not tasks:
+            return
+
+        def patience(task: Task) -> float:
+            return self.timeout_seconds or job.patience_seconds(task.size_bytes)
+
+        work, tally = Work.of(job, staging), Tally(job.name, len(tasks), self.progress)
+        limits: dict[str, Any] = {"threads": self.threads, "timeout_seconds": patience}
+        outcomes = (
+            run_on_cluster(client, job, work, tasks, **limits)
+            if client
+            else run_isolated(work, tasks, workers=self.workers, progress=tally.advance, **limits)
+        )
+        with tally.bar, closing(outcomes):
+            for task, outcome in outcomes:
+                yield task, outcome
+                failed = isinstance(outcome, VidkitError)
+                tally.finish(task, f"{task.name}: {outcome}" if failed else None)
 
 
 def run_batch(
@@ -60,180 +178,82 @@ def run_batch(
     timeout_seconds: float | None = None,
     scheduler: Any = None,
     overwrite: bool = False,
-    progress: bool = True,
+    progress: bool | Progress = True,
 ) -> BatchSummary:
     """Do `job` on each source that `out` has no up-to-date output for.
 
-    `job` is "clips", "motion", "features" or "audit", or a mapping of that `name` and settings.
-    `sources` are files, folders, globs, lists or entries; `root` and `layout` are `read_list`'s.
-    `workers` processes (default: one a core) have `threads` each, or `scheduler` is the address
-    or `Client` of a Dask cluster. A source is given up after `timeout_seconds` without progress.
-    `overwrite` deletes the outputs of earlier runs first. A source that fails does not raise:
-    it is in the summary. A setting's file that does not load raises before any work.
+    `job` is a job, its name, or a mapping of `name` and settings. `sources` are files, folders,
+    globs, lists or entries; `root` and `layout` are `read_list`'s. `workers` processes (default:
+    one a core) have `threads` each, or `scheduler` is the address or `Client` of a Dask cluster.
+    A source is given up after `timeout_seconds` without progress. `overwrite` deletes the outputs
+    of earlier runs first. A source that fails does not raise: it is in the summary.
+
+    >>> summary = vidkit.run_batch({"name": "clips", "sampler": "tsn"}, "*.mp4", "clips")
+    >>> [path.name for path in summary.outputs]
+    ['video.mp4.npz']
     """
-    began = time.monotonic()
-    job = _as_job(job)
-    limits = _Limits(workers=workers, threads=threads, timeout_seconds=timeout_seconds)
-    if scheduler is not None and workers is not None:
-        raise OptionError("A Dask cluster has its own workers. Leave out workers or scheduler.")
-    if not isinstance(out, str | os.PathLike) or not os.fspath(out):
-        raise OptionError(f"out={out!r:.200} is not a path.", option="out")
-    path = absolute(out)
-    tasks = _tasks(job, sources, path, root, layout)
-    if overwrite and not any(task.stamp for task in tasks):
-        raise SourceError(
-            f"None of the sources exists, so nothing is overwritten. The first would be "
-            f"{tasks[0].entry.path}. For a list, set root to the folder that its paths start from."
-        )
-    # A lone source gives the same error once, without a model being loaded twice.
-    if len(tasks) > 1 or overwrite:
-        try_settings(job, on_cluster=scheduler is not None)
-    try:
-        with _client(scheduler) as client, claim(path, job, overwrite=overwrite) as folder:
-            already_done, left = [], []
-            for task in tasks:
-                if record := folder.finished(task):
-                    already_done.append(record)
-                else:
-                    left.append(task)
-            ended = _do(job, left, folder, limits, client, progress)
-            folder.tidy()
-            report = _report(job, folder)
-    except (OSError, DiskFullError) as error:
-        raise VidkitError(
-            f"The batch cannot go on in {path}: {error}. "
-            "What is finished is kept; once that is mended, the same batch does what is left."
-        ) from error
-    ended.sort(key=lambda record: record.name)
-    return BatchSummary(
-        job_name=job.name,
-        folder=path,
-        done=[record for record in ended if record.status == "done"],
-        already_done=sorted(already_done, key=lambda record: record.name),
-        failed=[record for record in ended if record.status != "done"],
-        elapsed_seconds=time.monotonic() - began,
-        report=report,
+    job = resolve(Job, job)
+    runner = Runner(
+        workers=workers,
+        threads=threads,
+        timeout_seconds=timeout_seconds,
+        scheduler=scheduler,
+        overwrite=overwrite,
+        progress=progress,
     )
+    out = absolute(out)
+    return runner.batch(job, find_sources(sources, root=root, layout=layout, kind=job.reads), out)
 
 
-def source_kind(job: Job | type[Job]) -> Kind:
-    return "features" if FeatureLoader in job.component_fields().values() else "video"
-
-
-def _as_job(job: object) -> Job:
-    if isinstance(job, Job):
-        return job
-    settings = dict(job) if isinstance(job, Mapping) else {"name": job}
-    name = settings.pop("name", None)
-    if not isinstance(name, str):
-        raise OptionError(f'job={job!r:.200} needs a name, as in {{"name": "clips", "seed": 1}}.')
-    return job_class(name)(**settings)
-
-
-def _tasks(
-    job: Job, sources: Sources, out: Path, root: Source | None, layout: str | None
-) -> list[Task]:
-    entries = find_sources(sources, root=root, layout=layout, kind=source_kind(job))
-    # Outputs that are written among the sources must not become sources of the next run.
-    inside, outputs = f"{out}{os.sep}", (".motion/", ".audit/", f"{job.output_suffix}/")
-    fresh = [
+def _without_outputs(entries: list[Entry], out: Path) -> list[Entry]:
+    """Outputs that are written among the sources must not become sources of the next run."""
+    jobs: list[Any] = [each.component for each in installed().of_kind(Job)]
+    inside, endings = f"{out}{os.sep}", [f"{job.output_suffix}/" for job in jobs]
+    return [
         entry
         for entry in entries
-        if not (str(entry.path).startswith(inside) and any(o in f"{entry.key}/" for o in outputs))
-    ]
-    return plan(fresh or entries)
+        if not (entry.address.startswith(inside) and any(e in f"{entry.key}/" for e in endings))
+    ] or entries
 
 
-def _client(scheduler: Any) -> AbstractContextManager[Any]:
-    if scheduler is None:
-        return nullcontext()
-    from vidkit.runner.cluster import connected
-
-    return connected(scheduler)
-
-
-def _do(
-    job: Job, tasks: list[Task], folder: OutputFolder, limits: _Limits, client: Any, shown: bool
-) -> list[Record]:
-    ended = []
-    for task in tasks:
-        if task.stamp is None:
-            error = f"{task.entry.path} does not exist."
-            ended.append(_record(task, status="missing", error=error))
-            folder.commit(ended[-1])
-    present = [task for task in tasks if task.stamp is not None]
-    if not present:
-        return ended
-    step = "frame" if source_kind(job) == "video" else "record"
-    work = Work.of(job, folder.staging)
-    with (
-        ProgressBar(present, step=step, shown=shown) as bar,
-        closing(_outcomes(job, work, present, limits, client, bar)) as outcomes,
-    ):
-        for task, outcome in outcomes:
-            ended.append(_settle(job, task, outcome, folder))
-            bar.finish(task, ended[-1].error)
-    return ended
-
-
-def _outcomes(
-    job: Job, work: Work, tasks: list[Task], limits: _Limits, client: Any, bar: ProgressBar
-) -> Generator[tuple[Task, Made | VidkitError], None, None]:
-    if client is None:
-        yield from run_isolated(
-            work,
-            tasks,
-            workers=limits.workers,
-            threads=limits.threads,
-            timeout_seconds=limits.patience,
-            progress=bar.advance,
-        )
-        return
-    from vidkit.runner.cluster import run_on_cluster
-
-    yield from run_on_cluster(
-        client, job, work, tasks, threads=limits.threads, timeout_seconds=limits.patience
-    )
-
-
-def _settle(job: Job, task: Task, outcome: Made | VidkitError, folder: OutputFolder) -> Record:
-    if isinstance(outcome, DiskFullError):
+def _settle(task: Task, outcome: Made | VidkitError, folder: OutputFolder) -> Record:
+    if isinstance(outcome, OutputError) and outcome.errno in FULL_DISK:
         raise outcome
     if isinstance(outcome, Made):
-        record = _record(
-            task,
-            status="done",
-            output=task.name + job.output_suffix,
-            output_bytes=size_bytes(str(outcome.staged)),
-            facts_json=outcome.facts_json,
-            warnings=outcome.warnings,
-        )
         try:
-            folder.commit(record, outcome.staged)
-            return record
+            return folder.commit(_done(task, outcome, folder), outcome.staged)
+        except OptionError as error:
+            return _record(task, "failed", error=str(error))  # What is in the way stays.
         except OSError as error:
-            if error.errno not in (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EEXIST, errno.ENOENT):
+            if error.errno not in _BAD_NAME:
                 raise
-            outcome = VidkitError(f"{record.output} cannot be written: {error.strerror}.")
-    record = _record(task, status="failed", error=" ".join(str(outcome).split())[:_LONGEST_ERROR])
-    if isinstance(outcome, WorkerError) and outcome.reason != "raised":
-        record = replace(record, status=outcome.reason)
-    folder.commit(record)
-    return record
+            outcome = VidkitError(f"{folder.output_of(task)} cannot be written: {error.strerror}.")
+    ended = isinstance(outcome, WorkerError) and outcome.reason != "raised" and outcome.reason
+    cause = " ".join(str(outcome).split())[:_LONGEST_ERROR]
+    return folder.commit(_record(task, ended or "failed", error=cause))
 
 
-def _record(task: Task, **outcome: Any) -> Record:
-    entry = task.entry
-    return Record(
-        name=task.name,
-        source=str(entry.path),
-        labels=entry.labels,
-        source_stamp=task.stamp,
-        **outcome,
-    )
+def _done(task: Task, made: Made, folder: OutputFolder) -> Record:
+    output = folder.output_of(task)
+    return _record(task, "done", output=output, facts_json=made.facts_json, warnings=made.warnings)
 
 
-def _report(job: Job, folder: OutputFolder) -> Shown | None:
-    if not isinstance(job, _Combining):
-        return None
-    return job.combine(folder.path, [record.to_dict() for record in folder.records.values()])
+def _record(task: Task, status: Status, **outcome: Any) -> Record:
+    source = {"source": task.entry.address, "labels": task.entry.labels, "source_stamp": task.stamp}
+    return Record(name=task.name, status=status, **source | outcome)
+
+
+def _finish(job: Job, folder: OutputFolder, records: list[Record]) -> Result | None:
+    """Tidy the manifest, and save the job's report on this run's sources."""
+    folder.tidy()
+    report = job.combine(folder.path, sorted(records, key=lambda record: record.name))
+    if report is not None:
+        save_report(job, report, folder.path)
+    return report
+
+
+def save_report(job: Job, report: Result, folder: Path) -> list[Path]:
+    for name in job.report_files:
+        with whole(folder / name) as scratch:
+            report.save(scratch)
+    return [folder / name for name in job.report_files]

@@ -1,12 +1,22 @@
 """What a folder's outputs were made with, and how a job differs from that."""
 
 import hashlib
+import inspect
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from types import CodeType, FunctionType
 from typing import Any
 
+import numpy as np
+
+from vidkit.errors import VidkitError
 from vidkit.files import exists
 from vidkit.host.job import Job
+from vidkit.host.registry import installed
+from vidkit.runner.work import components_of
+
+_PLAIN = (int, float, str, bytes, tuple, list, dict, np.ndarray, np.generic)
 
 
 def settings_of(job: Job) -> dict[str, Any]:
@@ -19,17 +29,31 @@ def settings_of(job: Job) -> dict[str, Any]:
             if path.is_file():
                 with path.open("rb") as file:
                     files[name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return {"job": job.name, "settings": settings, "file_sha256": files}
+    code = {
+        f"{each.kind} {each.name!r}": hashlib.sha256(
+            repr([*_code_of(each, set())]).encode()
+        ).hexdigest()
+        for each in components_of(job)
+        if not installed().is_packaged(each)
+    }
+    return {"job": job.name, "settings": settings, "file_sha256": files, "code_sha256": code}
 
 
-def difference(then: dict[str, Any], now: dict[str, Any]) -> str | None:
+def difference(then: dict[str, Any], now: dict[str, Any], job: type[Job]) -> str | None:
     """The first way in which two results of `settings_of` differ, in words."""
     if then.get("job") != now["job"]:
         return f"they are from {then.get('job')}, not {now['job']}"
     old, new = dict(_flattened(then["settings"])), dict(_flattened(now["settings"]))
+    if new.keys() - old.keys():
+        # Options that a later release added have their defaults.
+        with suppress(VidkitError):
+            old = dict(_flattened(job(**then["settings"]).model_dump(mode="json"))) | old
     for name in new | old:
         if old.get(name) != new.get(name):
             return f"{name} was {old.get(name)!r:.100} and is now {new.get(name)!r:.100}"
+    for name, digest in now["code_sha256"].items():
+        if then.get("code_sha256", {}).get(name, digest) != digest:
+            return f"the code of the {name} has changed"
     for name, digest in now["file_sha256"].items():
         if then.get("file_sha256", {}).get(name) != digest:
             return f"the {name} file, {new[name]}, has changed"
@@ -42,3 +66,31 @@ def _flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield from _flattened(value, f"{prefix}{name} ")
         else:
             yield f"{prefix}{name}", value
+
+
+def _code_of(thing: Any, seen: set[int]) -> Iterator[object]:
+    """The code of a class from a cell or a script, and the values that it names."""
+    if isinstance(thing, _PLAIN):
+        text = thing.tobytes() if isinstance(thing, np.ndarray) else repr(thing)
+        yield None if " at 0x" in str(text) else text  # An address differs from run to run.
+    elif isinstance(thing, CodeType):
+        yield thing.co_code, thing.co_names
+        for constant in thing.co_consts:
+            yield from _code_of(constant, seen)
+    elif isinstance(thing, type | FunctionType) and id(thing) not in seen:
+        seen.add(id(thing))
+        for part in _parts(thing):
+            # Not into libraries.
+            if getattr(part, "__module__", thing.__module__) == thing.__module__:
+                yield from _code_of(part, seen)
+
+
+def _parts(thing: type | FunctionType) -> list[Any]:
+    if isinstance(thing, type):
+        members = (
+            each for name, each in vars(thing).items() if not name.startswith(("__", "model_"))
+        )
+        return [*thing.__bases__, *(getattr(each, "__func__", each) for each in members)]
+    used = inspect.getclosurevars(thing)
+    named = sorted((dict(used.nonlocals) | dict(used.globals)).items())
+    return [thing.__code__, thing.__defaults__, *(value for _, value in named)]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vidkit.errors import SourceError
+from vidkit.host.job import Result
 from vidkit.host.shown import Shown
 from vidkit.runner.manifest import Record
 
@@ -25,8 +26,8 @@ class BatchSummary(Shown):
     already_done: list[Record]
     failed: list[Record]
     elapsed_seconds: float
-    #: For an audit, the report on every source in the folder.
-    report: Shown | None = None
+    #: For a job that combines its results, such as the audit, the report on these sources.
+    report: Result | None = None
 
     @property
     def ok(self) -> bool:

@@ -1,11 +1,11 @@
 """What a worker does with one source."""
 
-import errno
 import json
 import os
 import pickle
 import uuid
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,24 +15,20 @@ from typing import cast
 
 from pydantic_core import to_jsonable_python
 
-from vidkit.errors import OptionError, SourceError, VidkitError, VidkitWarning
-from vidkit.host.components import Component, Progress
-from vidkit.host.job import Job
-from vidkit.host.registry import BY_HAND, Registration, installed, register
+from vidkit.errors import PluginError, VidkitWarning
+from vidkit.files import writing
+from vidkit.host.components import Component, Decoder, FeatureLoader, Progress
+from vidkit.host.job import Job, Result, stage
+from vidkit.host.registry import installed, register
 from vidkit.runner.tasks import Task
 from vidkit.runner.workers.worker import pack
 from vidkit.sources.entry import Entry
-from vidkit.video.video import Video
-
-_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
-
-
-class DiskFullError(VidkitError):
-    """No later source would fare better, so the batch stops."""
 
 
 @dataclass(frozen=True)
 class Made:
+    """A result that is saved, but not yet in its place."""
+
     staged: Path
     facts_json: str
     warnings: tuple[str, ...]
@@ -40,46 +36,71 @@ class Made:
 
 @dataclass(frozen=True)
 class Work:
-    """A job, packed to travel. Calling it does one task."""
+    """A job, packed to travel. Calling it does one task; without `staging` nothing is saved."""
 
     packed: bytes
-    staging: Path
+    staging: Path | None
     #: Where the job's relative paths start; a cluster's workers start elsewhere.
     directory: Path
 
     @classmethod
-    def of(cls, job: Job, staging: Path) -> "Work":
+    def of(cls, job: Job, staging: Path | None) -> "Work":
         # Components that the job holds travel in it. Those chosen per source must be sent too.
-        by_hand = [each.component for each in claimants(job) if each.package == BY_HAND]
+        by_hand = [each for each in _claimants(job) if not installed().is_packaged(each)]
         return cls(pack((job, by_hand)), staging, Path.cwd())
 
-    def __call__(self, task: Task, *, progress: Progress) -> Made:
+    def __call__(self, task: Task, *, progress: Progress) -> Made | Result:
         with suppress(OSError):
             os.chdir(self.directory)
-        staged = self.staging / f"{uuid.uuid4().hex}.part"
+        job = _unpack(self.packed)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", VidkitWarning)
-            job = _within_range(_unpack(self.packed), task.entry)
-            try:
-                facts = job.write(task.entry.path, staged, key=task.entry.key, progress=progress)
-            except Exception as error:
-                if _is_full_disk(error):
-                    raise DiskFullError("the disk is full") from error
-                raise
-        notes = (str(each.message) for each in caught if each.category is VidkitWarning)
-        facts_json = json.dumps(to_jsonable_python(facts, fallback=str, inf_nan_mode="null"))
-        return Made(staged, facts_json, tuple(dict.fromkeys(notes)))
+            if self.staging is None:
+                return result_of(job, task.entry, progress)
+            ran = 1 - job.saving_share()
+            result = result_of(job, task.entry, stage(progress, 0, ran))
+            notes = (str(each.message) for each in caught if each.category is VidkitWarning)
+            return save_aside(job, result, self.staging, stage(progress, ran, 1), notes)
 
 
-def claimants(job: Job) -> list[Registration]:
-    """The decoders and loaders that may claim a source because the job names none."""
+def result_of(job: Job, entry: Entry, progress: Progress) -> Result:
+    result = job.run(entry, progress=progress)
+    if not isinstance(result, Result):
+        raise PluginError(f"The job {job.name!r} must return a vidkit.Result, not {result!r:.100}.")
+    return result
+
+
+def save_aside(
+    job: Job, result: Result, staging: Path, progress: Progress, notes: Iterable[str] = ()
+) -> Made:
+    staged = staging / f"{uuid.uuid4().hex}{job.output_suffix}"
+    with writing(staged):
+        result.save(staged, progress=progress)
+    if not staged.exists():
+        raise PluginError(f"A result of the job {job.name!r} must save itself at the path given.")
+    facts = to_jsonable_python(result.facts(), fallback=_plain, inf_nan_mode="null")
+    return Made(staged, json.dumps(facts), tuple(dict.fromkeys(notes)))
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def components_of(job: Job) -> list[type[Component]]:
+    """The job's own class, and those of the components that it holds or may choose."""
+    held = filter(None, (getattr(job, setting) for setting in job.component_fields()))
+    return [type(job), *map(type, held), *_claimants(job)]
+
+
+def _claimants(job: Job) -> list[type[Component]]:
+    """The decoders or loaders that may claim a source because the job names none."""
+    base = Decoder if job.reads == "video" else FeatureLoader
+    if any(isinstance(value, base) for _, value in job):
+        return []
     return [
-        each
-        for setting, base in job.component_fields().items()
-        if getattr(job, setting) is None
+        each.component
         for each in installed().of_kind(base)
-        if getattr_static(each.component, "claims", None)
-        is not getattr_static(base, "claims", None)
+        if getattr_static(each.component, "claims") is not getattr_static(base, "claims")
     ]
 
 
@@ -89,29 +110,3 @@ def _unpack(packed: bytes) -> Job:
     for component in by_hand:
         register(component)
     return job
-
-
-def _within_range(job: Job, entry: Entry) -> Job:
-    frames = entry.frame_range
-    if frames is None:
-        return job
-    if not frames:
-        raise SourceError(f"The row of {entry.key} selects no frames. Correct its count.")
-    if "frame_range" in type(job).model_fields:
-        if getattr(job, "frame_range") is not None:  # noqa: B009 - not every job has it
-            raise OptionError(f"Both frame_range and the row of {entry.key} select frames.")
-        return job.model_copy(update={"frame_range": (frames.start, frames.stop)})
-    with Video(entry.path, getattr(job, "decoder", None)) as video:
-        if frames != range(len(video)):
-            raise OptionError(
-                f"The row of {entry.key} selects frames {frames.start} to {frames.stop - 1} of "
-                f"{len(video)}, but {job.name} takes whole sources. Correct the row, or list the "
-                "path alone."
-            )
-    return job
-
-
-def _is_full_disk(error: BaseException | None) -> bool:
-    if error is None:
-        return False
-    return getattr(error, "errno", None) in _FULL_DISK or _is_full_disk(error.__cause__)

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self
 
 from vidkit.errors import OptionError, SourceError
 from vidkit.files import Source, absolute, existing_path
@@ -78,12 +78,17 @@ class Entry:
     def stretch(self) -> Stretch:
         return Stretch(self.frame_range, self.start_seconds, self.end_seconds)
 
-    def within(self, **stretch: Any) -> Self:
+    def within(self, stretch: Stretch) -> Self:
         """This source, narrowed to the stretch that a job's settings give, if they give one."""
-        given = {name: value for name, value in stretch.items() if value is not None}
-        if given and not self.stretch.is_whole:
-            raise OptionError(f"Both {' and '.join(given)} and {self.key}'s row select frames.")
-        return replace(self, **given) if given else self
+        if stretch.is_whole:
+            return self
+        if not self.stretch.is_whole:
+            raise OptionError(f"Both the settings and the row of {self.key} select a stretch.")
+        return replace(self, **stretch._asdict())
+
+    def check(self) -> None:
+        """Raise a `SourceError` if the source is not there."""
+        existing_path(self.path)
 
     def local_path(self) -> Path:
         """The source as a file or folder on this machine, or a `SourceError`."""

@@ -27,6 +27,9 @@ def read_list(
     Paths start from `root`, by default the list's folder. `layout` is needed only where neither
     the rows nor the files settle it. Missing files are reported together: `missing` is "warn",
     "skip" (warn and leave them out), "error", or "keep" (do not look).
+
+    >>> [(entry.key, entry.labels) for entry in vidkit.read_list("list.txt")]
+    [('video.mp4', (3,))]
     """
     if layout is not None and layout not in LAYOUTS:
         hint = suggest(str(layout), LAYOUTS)

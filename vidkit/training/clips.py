@@ -57,10 +57,7 @@ class ClipDataset(EpochDataset):
             # Workers already share out the cores; torch holds its own threads to one there too.
             os.environ["OMP_NUM_THREADS"] = "1"
         entry = self.entries[index]
-        frames = entry.frame_range
-        bounds = None if frames is None else (frames.start, frames.stop)
-        settings = {"seed": self.seed, "epoch": self.epoch, "frame_range": bounds}
-        clips = self._job.model_copy(update=settings).run(entry.path, key=entry.key)
+        clips = self._job.model_copy(update={"seed": self.seed, "epoch": self.epoch}).run(entry)
         return {
             "data": torch.from_numpy(clips.data),
             "indices": torch.from_numpy(clips.indices),

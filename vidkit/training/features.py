@@ -52,7 +52,7 @@ class FeatureDataset(EpochDataset):
 
     def _count(self, file: int) -> int:
         try:
-            features = load_features(self.entries[file].path, self._loader)
+            features = load_features(self.entries[file], self._loader)
         except BAD_SOURCE as error:
             self._skip_or_raise(error)
             return 0
@@ -66,7 +66,7 @@ class FeatureDataset(EpochDataset):
         entry, position = self.entries[file], index - self._starts[file]
         if file in self._shards:
             features = self._shards[file]
-        elif len(features := load_features(entry.path, self._loader)) > 1:
+        elif len(features := load_features(entry, self._loader)) > 1:
             raise OptionError(
                 f"{entry.key} holds {len(features)} records. Leave one_record_per_file off."
             )

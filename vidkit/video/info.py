@@ -1,6 +1,6 @@
 """What is known about a video once it is open."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -57,6 +57,26 @@ class VideoInfo:
             return False
         allowed = max(_CLOCK_ROUNDING_SECONDS, _RATE_TOLERANCE * float(np.median(steps)))
         return bool(np.ptp(steps) > allowed)
+
+    def part(self, frames: range) -> Self:
+        """Those frames, described as a video of their own."""
+        if len(frames) == self.frame_count:
+            return self
+        start, stop = frames.start, frames.stop
+        end = self.seconds[stop] if stop < self.frame_count else self.duration_seconds
+        duration = float(end - self.seconds[start])
+        keyframes = self.keyframes
+        if keyframes is not None:
+            keyframes = keyframes[(keyframes >= start) & (keyframes < stop)] - start
+        return replace(
+            self,
+            name=f"{self.name} (frames {start} to {stop - 1})",
+            frame_count=len(frames),
+            # At a constant rate, dividing anew would only add rounding error.
+            fps=len(frames) / duration if self.variable_rate and duration > 0 else self.fps,
+            seconds=self.seconds[start:stop] - self.seconds[start],
+            keyframes=keyframes,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the per-frame arrays, ready for JSON."""

@@ -240,5 +240,10 @@ def _count(name: str, value: object, most: int) -> int | None:
 
 
 def open(source: Source, decoder: Decoder | str | None = None) -> Video:
-    """Open a video file, a folder of frames or an MRI volume."""
+    """Open a video file, a folder of frames or an MRI volume.
+
+    >>> with vidkit.open("video.mp4") as video:
+    ...     video[[9, 3, 3]].shape
+    (3, 96, 128, 3)
+    """
     return Video(source, decoder)

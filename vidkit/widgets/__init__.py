@@ -4,5 +4,6 @@ from vidkit.widgets.audit import AuditPanel
 from vidkit.widgets.clips import ClipsPanel
 from vidkit.widgets.features import FeaturesPanel
 from vidkit.widgets.motion import MotionPanel
+from vidkit.widgets.plain import JobPanel
 
-__all__ = ["AuditPanel", "ClipsPanel", "FeaturesPanel", "MotionPanel"]
+__all__ = ["AuditPanel", "ClipsPanel", "FeaturesPanel", "JobPanel", "MotionPanel"]

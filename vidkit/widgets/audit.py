@@ -6,7 +6,7 @@ import ipywidgets as ui
 
 from vidkit.files import printable
 from vidkit.host.shown import Shown
-from vidkit.jobs.audit import KINDS, AuditJob, AuditReport, FileAudit
+from vidkit.jobs.audit import KINDS, AuditJob, AuditReport, FileAudit, audit
 from vidkit.lab.settings import Settings
 from vidkit.sources.entry import Entry
 from vidkit.widgets.latest import Later
@@ -49,7 +49,7 @@ class AuditPanel(Panel[AuditJob]):
         report = self._reports.peek((job, entries))
         if report is None:
             report = self._reports.get(
-                (job, checked), lambda: job.run_many(checked, progress=self._tick)
+                (job, checked), lambda: audit(checked, progress=self._tick, **dict(job))
             )
         self.kind.layout.display = "none" if report is None else None
         if report is None:

@@ -6,14 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from vidkit.host.components import Sampler
 from vidkit.jobs.clips import Clips, ClipsJob
 from vidkit.pictures.marks import with_boxes
 from vidkit.pictures.sheet import contact_sheet, fitted, frame_caption, spread
 from vidkit.pictures.tracks import sampling_track
 from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames
-from vidkit.video.info import VideoInfo
 from vidkit.widgets.footage import Footage
 from vidkit.widgets.latest import Later
 from vidkit.widgets.parts import Figure, box
@@ -21,18 +19,6 @@ from vidkit.widgets.player import Player
 from vidkit.widgets.stepper import Stepper
 
 _MOST_IN_STRIP = 32
-
-
-class _Still(Sampler):
-    """One frame in every place, to see it through a clip's transform without decoding the clip."""
-
-    name = "still"
-
-    frame: int
-    shape: tuple[int, int]
-
-    def indices(self, info: VideoInfo, rng: np.random.Generator) -> NDArray[np.int64]:
-        return np.full(self.shape, self.frame)
 
 
 class ClipsPanel(Player[ClipsJob]):
@@ -70,12 +56,9 @@ class ClipsPanel(Player[ClipsJob]):
         self.redraw()
 
     def _draw_frame(self, job: ClipsJob, entry: Entry, footage: Footage, frame: Frames) -> bool:
-        if entry.frame_range is not None:
-            span = entry.frame_range.start, entry.frame_range.stop
-            job = job.model_copy(update={"frame_range": span})
         video, info, index = footage.video("screen"), footage.info, int(frame.indices)
         try:
-            self._indices = indices = job.indices(video, key=entry.key)
+            self._indices = indices = job.indices(video)
         except Exception:
             self.source_view.show(fitted(frame.pixels))
             raise
@@ -91,9 +74,8 @@ class ClipsPanel(Player[ClipsJob]):
             f"{place + 1} of its {length}" if there else f"its {length} frames"
         )
 
-        self.source_view.show(with_boxes(frame.pixels, job.regions(video, row, key=entry.key)))
-        still = {"sampler": _Still(frame=index, shape=indices.shape), "frame_range": None}
-        seen = job.model_copy(update=still).clips(video, key=entry.key, only=row)
+        self.source_view.show(with_boxes(frame.pixels, job.regions(video, row)))
+        seen = job.assemble(video, np.full((1, length), index), first=row)
         crops = np.hstack([seen.pixels(crop)[0] for crop in range(len(seen.data))])
         size = f"{seen.data.shape[-1]}x{seen.data.shape[-2]}"
         sampled = "" if index in indices[row] else ", if sampled"
@@ -107,9 +89,7 @@ class ClipsPanel(Player[ClipsJob]):
 
         key = (footage, entry, row, job)
         check = self._clips.lane.check
-        clip = self._clips.get(
-            key, lambda: job.clips(footage.video("clip", check), key=entry.key, only=row)
-        )
+        clip = self._clips.get(key, lambda: job.clips(footage.video("clip", check), only=row))
         self.strip.waiting(clip is None)
         if clip is not None:
             shape = (clips * len(clip.data), *clip.data.shape[1:])

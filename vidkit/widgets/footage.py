@@ -3,13 +3,13 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.host.components import Decoder
+from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames
 from vidkit.video.video import Video
 
@@ -19,8 +19,8 @@ _CACHE_BYTES = 400 * 2**20
 class Footage:
     """Each thread reads through a `video` of its own, so a long seek holds up no other."""
 
-    def __init__(self, path: Path, decoder: Decoder | None) -> None:
-        self.path, self.decoder = path, decoder
+    def __init__(self, entry: Entry, decoder: Decoder | None) -> None:
+        self.entry, self.decoder = entry, decoder
         self._videos: dict[str, Video] = {}
         self._frames: OrderedDict[int, Frames] = OrderedDict()
         self._lock = threading.Lock()
@@ -53,7 +53,7 @@ class Footage:
 
 class _CachedVideo(Video):
     def __init__(self, footage: Footage, check: Callable[[], None]) -> None:
-        super().__init__(footage.path, footage.decoder)
+        super().__init__(footage.entry, footage.decoder)
         self._footage, self._check = footage, check
 
     def stream(

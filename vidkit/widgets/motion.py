@@ -123,7 +123,9 @@ class MotionPanel(Player[MotionJob]):
             with suppress(VidkitError):
                 if inside and self._preview(job, footage, near) is None:
                     break
-        self._draw_scans([job, kept] if kept else [job], footage, may_start=shown is not None)
+        self._draw_scans(
+            [job, kept] if kept else [job], entry, footage, may_start=shown is not None
+        )
         return shown is not None
 
     def _preview(self, job: MotionJob, footage: Footage, block: int) -> tuple[Any, Preview] | None:
@@ -138,15 +140,15 @@ class MotionPanel(Player[MotionJob]):
         video = footage.video("excerpt", self._previews.lane.check)
         return read_excerpt(video, start, start + 2 * _BLOCK, max_side_pixels=max_side_pixels)
 
-    def _draw_scans(self, jobs: list[MotionJob], footage: Footage, *, may_start: bool) -> None:
+    def _draw_scans(
+        self, jobs: list[MotionJob], entry: Entry, footage: Footage, *, may_start: bool
+    ) -> None:
         info = footage.info
         short = info.frame_count * info.height * info.width <= _MOST_PIXELS_UNASKED
-        scans = [self._scans.peek((footage.path, job)) for job in jobs]
+        scans = [self._scans.peek((entry, job)) for job in jobs]
         if None in scans and may_start and (short or self._scan_asked):
             job = jobs[scans.index(None)]
-            self._scans.get(
-                (footage.path, job), partial(job.run, footage.path, progress=self._tick)
-            )
+            self._scans.get((entry, job), partial(job.run, entry, progress=self._tick))
         self.scan.layout.display = "none" if short or self._scan_asked or all(scans) else None
 
         motion = scans[0]
@@ -184,7 +186,7 @@ class MotionPanel(Player[MotionJob]):
 
     def _adopt(self, settings: Settings, result: Shown) -> None:
         if isinstance(result, Motion):
-            self._scans.put((result.path, settings.job), result)
+            self._scans.put((self._entries(settings)[0], settings.job), result)
 
     def _on_edit(self) -> None:
         self._scan_asked = False

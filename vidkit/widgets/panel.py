@@ -1,4 +1,4 @@
-"""What the four panels share: a source, a job's settings, a stage to draw on, and the export."""
+"""What all panels share: a source, a job's settings, a stage to draw on, and the export."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -7,11 +7,12 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import ipywidgets as ui
 
+from vidkit.demo.material import demo_settings
 from vidkit.errors import DamagedFrameError, OptionError, SourceError, TooShortError
 from vidkit.files import Source, printable
-from vidkit.host.job import Job, job_class
+from vidkit.host.job import Job
+from vidkit.host.registry import installed
 from vidkit.host.shown import Shown
-from vidkit.lab.demos import demo_job
 from vidkit.lab.settings import Batching, Settings, Sources, output_folder
 from vidkit.sources.entry import Entry
 from vidkit.widgets import lifetime
@@ -42,7 +43,7 @@ class Panel(ABC, Generic[J]):
         self, source: Sources = None, *, output_dir: Source | None = None, **settings: Any
     ) -> None:
         many = {name: settings.pop(name) for name in Batching.model_fields if name in settings}
-        job, batching = job_class(self.job_name)(**settings), Batching(**many)
+        job, batching = installed().find(Job, self.job_name)(**settings), Batching(**many)
         self._output_dir = output_folder(self.job_name, output_dir)
         self._drawing = LatestOnly()
         self._laters: list[Later[Any]] = []
@@ -90,8 +91,10 @@ class Panel(ABC, Generic[J]):
     @property
     def settings(self) -> Settings:
         """The job, with the source and the output folder."""
-        source = self._source.value
-        job = self.job if source else demo_job(self.job, self._output_dir)
+        source, job = self._source.value, self.job
+        if not source:
+            extras = demo_settings(job.demo_material, self._output_dir).items()
+            job = job.model_copy(update={k: v for k, v in extras if getattr(job, k, ...) is None})
         return Settings(job, source, self._output_dir, self._batch_form.value())
 
     def run(self) -> Shown:
@@ -173,8 +176,10 @@ class Panel(ABC, Generic[J]):
         placed = {name for names in self.sections.values() for name in names}
         sections = {
             **self.sections,
-            "More": [name for name in self._job_form.fields if name not in placed],
-            "Many sources": list(self._batch_form.fields),
+            "More" if placed else "Settings": [
+                name for name in self._job_form.fields if name not in placed
+            ],
+            "Many sources, and saving": list(self._batch_form.fields),
         }
         sections = {title: names for title, names in sections.items() if names}
         pages = [box("section", *(fields[n].widget for n in names)) for names in sections.values()]

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from vidkit.errors import DamagedFrameError
-from vidkit.host.job import Job
 from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames
+from vidkit.video.job import VideoJob
 from vidkit.widgets.footage import Footage
 from vidkit.widgets.latest import Later
 from vidkit.widgets.panel import Panel
@@ -17,7 +17,7 @@ from vidkit.widgets.parts import Figure, Note, box
 from vidkit.widgets.pointer import Pointer, Points
 from vidkit.widgets.stepper import Stepper
 
-J = TypeVar("J", bound=Job)
+J = TypeVar("J", bound=VideoJob)
 
 # Frames kept ready on each side of the cursor, since a step back otherwise decodes a whole GOP.
 _READ_AROUND = 24
@@ -40,7 +40,7 @@ class Player(Panel[J]):
 
     def _draw(self, job: J, entries: list[Entry]) -> None:
         entry = self._chosen(entries)
-        footage = self._open(entry, dict(job)["decoder"])
+        footage = self._open(entry.within(job.stretch()), job.decoder)
         info, index = footage.info, self.scrubber.position
         self.scrubber.readout.show(f"frame {index}, {info.seconds[index]:.2f} s")
         self._cursor.mark = float(info.seconds[index] / info.duration_seconds)
@@ -52,11 +52,11 @@ class Player(Panel[J]):
 
     def _open(self, entry: Entry, decoder: Any) -> Footage:
         footage = self._footage
-        if footage is None or (footage.path, footage.decoder) != (entry.path, decoder):
+        if footage is None or (footage.entry, footage.decoder) != (entry, decoder):
             for later in self._laters:
                 later.clear()
             self._release()
-            self._footage = footage = Footage(entry.path, decoder)
+            self._footage = footage = Footage(entry, decoder)
             self.scrubber.span(footage.info.frame_count, footage.info.fps)
             self.about.show("\n".join([footage.video("screen").summary(), *footage.info.damage]))
         return footage

@@ -2,13 +2,17 @@ import numpy as np
 import pytest
 
 import vidkit
-from vidkit.testing import check_sampler, check_subtractor
-from vidkit_example import KeyframeSampler, RunningMedian
+from vidkit.testing import check_job, check_sampler, check_subtractor
+from vidkit_example import Brightness, KeyframeSampler, RunningMedian
 
 
 @pytest.mark.parametrize("train", [False, True])
 def test_the_sampler_keeps_the_contract(train):
     check_sampler(KeyframeSampler(train=train))
+
+
+def test_the_job_keeps_the_contract():
+    check_job(Brightness(step=5))
 
 
 def test_the_subtractor_keeps_the_contract():

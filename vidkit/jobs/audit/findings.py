@@ -37,6 +37,7 @@ _MEASURES = (
 )  # fmt: skip
 COLUMNS = ("name", "status", "problems", *_MEASURES, "details", "path")
 _ROW_FILE = "row.json"
+SAVED_FILES = (_ROW_FILE, "opencv.jpg", "decord.jpg")
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class FileAudit(Result):
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
         """Write a folder of `row.json` and any evidence, as `opencv.jpg` and `decord.jpg`."""
         path = Path(path)
-        with whole(path) as folder:
+        with whole(path, SAVED_FILES) as folder:
             folder.mkdir()
             stored = {"format_version": FORMAT_VERSION, **self.to_dict()}
             (folder / _ROW_FILE).write_text(json.dumps(stored, indent=1) + "\n")

@@ -1,15 +1,13 @@
 """Decoding one source from end to end, and saying what was found."""
 
-import warnings
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vidkit.errors import SourceError, TooShortError, VidkitWarning
-from vidkit.host.components import Decoder, Progress, Sampler
+from vidkit.errors import SourceError, TooShortError
+from vidkit.host.components import Progress, Sampler
 from vidkit.jobs.audit.findings import Finding
 from vidkit.jobs.audit.glimpse import Glimpse
 from vidkit.jobs.audit.matching import Matcher
@@ -21,41 +19,33 @@ from vidkit.video.video import Video
 _MOST_LOST_NAMED = 8
 
 
-def inspect_source(
-    path: Path,
-    *,
-    decoder: Decoder | None,
-    sampler: Sampler | None,
-    probes: int,
-    timeout_seconds: float,
-    progress: Progress,
-) -> tuple[list[Finding], dict[str, Any]]:
-    """The findings and the measures of a row."""
-    with (
-        warnings.catch_warnings(action="ignore", category=VidkitWarning),
-        Video(path, decoder) as video,
-    ):
-        info = video.info
-        answers, right = {}, {}
-        if probes and video.decoder.name == "pyav":
-            indices, beat = choose_probes(info, probes), partial(progress, 0, len(video))
-            for frame in video.stream(indices):
-                right[int(frame.indices)] = Glimpse.of(frame.pixels)
-                beat()
-            answers = ask_peers(video.path, indices, timeout_seconds, beat)
-        matcher = Matcher(answers, right)
-        for frame in video.stream():
-            matcher.see(int(frame.indices), frame.pixels)
-            progress(int(frame.indices) + 1, len(video))
-        lost = video.lost_frames
-    if len(lost) == info.frame_count:
+def inspect_video(
+    video: Video, sampler: Sampler | None, probes: int, timeout_seconds: float, progress: Progress
+) -> tuple[tuple[Finding, ...], dict[str, Any]]:
+    """The findings and the measures of a row. Only the video's stretch is decoded."""
+    info, frames = video.info, video.stretch
+    part = info.part(frames)
+    answers, right = {}, {}
+    if probes and video.decoder.name == "pyav":
+        indices = [frames[each] for each in choose_probes(part, probes)]
+        beat = partial(progress, 0, len(frames))
+        for frame in video.stream(indices):
+            right[int(frame.indices)] = Glimpse.of(frame.pixels)
+            beat()
+        answers = ask_peers(video.entry.local_path(), indices, timeout_seconds, beat)
+    matcher = Matcher(answers, right)
+    for frame in video.stream(frames):
+        matcher.see(int(frame.indices), frame.pixels)
+        progress(int(frame.indices) + 1 - frames.start, len(frames))
+    lost = video.lost_frames
+    if len(lost) == len(frames):
         raise SourceError(f"None of the {len(lost)} frames of {info.name} decodes.")
-    findings = [*_damage(info, lost), *_too_short(info, sampler), *_surprises(info)]
+    findings = [*_damage(info, lost), *_too_short(part, sampler), *_surprises(info)]
     measures = _measures(info) | {"lost_frames": len(lost), "decoder": video.decoder.name}
     for peer, answer in answers.items():
         measures[peer], finding = judge(peer, answer, matcher.matches(peer), info)
         findings += [finding] if finding else []
-    return findings, measures
+    return tuple(findings), measures
 
 
 def _measures(info: VideoInfo) -> dict[str, Any]:

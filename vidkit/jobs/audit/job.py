@@ -1,44 +1,45 @@
-"""The audit's settings, and running it where a crash or a hang costs one row."""
+"""The audit's settings, and its report on many sources."""
 
-from collections.abc import Generator, Iterable, Mapping, Sequence
-from contextlib import closing, suppress
+import warnings
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Unpack
 
 from pydantic import Field
 
-from vidkit.errors import VidkitError
-from vidkit.files import Source, existing_path
-from vidkit.host.components import Decoder, Progress
-from vidkit.host.job import DecoderField, Job, SamplerField
-from vidkit.host.registry import claimant, resolve
-from vidkit.jobs.audit.findings import FileAudit
+from vidkit.errors import VidkitError, VidkitWarning
+from vidkit.host.components import Progress, Sampler
+from vidkit.host.job import stage, with_settings_of
+from vidkit.jobs.audit.findings import SAVED_FILES, FileAudit
 from vidkit.jobs.audit.report import AuditReport
-from vidkit.runner.bar import progress_or_bar
-from vidkit.runner.workers import run_isolated
-from vidkit.sources.find import find_sources
+from vidkit.sources.entry import Entry
+from vidkit.sources.find import Sources, find_sources
+from vidkit.video.job import VideoJob, VideoKeywords
 
-# Opening reports no progress. A peer reads the whole file then, and pyav may have to decode it.
+if TYPE_CHECKING:
+    from vidkit.runner.manifest import Record
+
+# Opening may report no progress. OpenCV and decord read the whole file then; pyav may decode it.
 _PEER_SECONDS_PER_MB, _DECODER_SECONDS_PER_MB = 1, 5
 
 
-class _Task(NamedTuple):
-    place: int
-    name: str
-    path: Path
-    decoder: Decoder | None
+class AuditKeywords(VideoKeywords, total=False):
+    sampler: Sampler | str | None
+    peers: bool
+    probes: int
+    stall_seconds: float
 
 
-class AuditJob(Job):
+class AuditJob(VideoJob):
     """Find files that are unreadable, damaged, too short or misread by OpenCV or decord."""
 
     name = "audit"
     output_suffix = ".audit"
+    demo_material = "faulty_videos"
+    report_files = ("audit.csv", "audit.json")
+    report_is_result = True
 
-    decoder: DecoderField | None = None
-    """What reads the frames; by default the one that suits each source."""
-
-    sampler: SamplerField | None = None
+    sampler: Sampler | None = None
     """Report videos that are too short for this sampler."""
 
     peers: bool = True
@@ -50,125 +51,60 @@ class AuditJob(Job):
     stall_seconds: float = Field(20, gt=0)
     """A decoder that gives no frame for this long, plus some for the file's size, has hung."""
 
-    def run(
-        self, source: Source, *, key: str | None = None, progress: Progress | None = None
-    ) -> FileAudit:
-        path = Path(source).expanduser().absolute()
-        [(_, file)] = self._isolated([(key or path.name, path)], 1, progress)
-        return file
+    def run(self, source: Entry, *, progress: Progress | None = None) -> FileAudit:
+        from vidkit.jobs.audit.inspection import inspect_video
 
-    def run_many(
-        self,
-        sources: Source | Iterable[Source],
-        *,
-        workers: int | None = None,
-        progress: Progress | None = None,
-    ) -> AuditReport:
-        """Audit files, folders, globs and lists. `progress` counts files, and may raise to stop."""
-        named = [(entry.key, entry.path) for entry in find_sources(sources)]
-        files: dict[int, FileAudit] = {}
+        patience = self.stall_seconds + source.state().size_bytes / 1e6 * _PEER_SECONDS_PER_MB
+        try:
+            with (
+                warnings.catch_warnings(action="ignore", category=VidkitWarning),
+                self.open(source, progress) as video,
+            ):
+                probes = self.probes if self.peers else 0
+                found = inspect_video(video, self.sampler, probes, patience, stage(progress, 0, 1))
+        except VidkitError as error:
+            return FileAudit.failed(source.key, source.address, str(error))
+        return FileAudit(source.key, Path(source.address), *found)
 
-        def report_progress(*frames: int) -> None:
-            if progress:
-                progress(len(files), len(named))
-
-        with closing(self._isolated(named, workers, report_progress)) as finished:
-            for place, file in finished:
-                files[place] = file
-                report_progress()
-        return AuditReport(files[place] for place in sorted(files))
-
-    def write(
-        self,
-        source: Source,
-        output: Path,
-        *,
-        key: str | None = None,
-        progress: Progress | None = None,
-    ) -> dict[str, Any]:
-        # A batch calls this in a worker of its own.
-        path = Path(source).expanduser().absolute()
-        file = self._inspect(_Task(0, key or path.name, path, self.decoder), progress=progress)
-        file.save(output)
-        return file.facts()
-
-    def combine(self, folder: Path, records: Sequence[Mapping[str, Any]]) -> AuditReport:
-        """Write audit.csv and audit.json from a batch's records."""
-        report = AuditReport(
-            FileAudit.from_facts(
-                each["name"], each["source"], each["facts"], folder / each["output"]
-            )
-            if each["status"] == "done"
-            else FileAudit.failed(each["name"], each["source"], each["error"] or each["status"])
+    def combine(self, folder: Path, records: Sequence["Record"]) -> AuditReport:
+        return AuditReport(
+            FileAudit.from_facts(each.name, each.source, each.facts, folder / each.output)
+            if each.output
+            else FileAudit.failed(each.name, each.source, each.error or each.status)
             for each in records
         )
-        report.save(folder / "audit.csv")
-        report.save(folder / "audit.json")
-        return report
 
-    def _isolated(
-        self, named: Sequence[tuple[str, Path]], workers: int | None, progress: Progress | None
-    ) -> Generator[tuple[int, FileAudit], None, None]:
-        tasks = [
-            _Task(place, name, path, self._decoder_for(path))
-            for place, (name, path) in enumerate(named)
-        ]
-        for task, outcome in run_isolated(
-            self._inspect,
-            tasks,
-            workers=workers,
-            timeout_seconds=lambda task: self._patience(task.path, _DECODER_SECONDS_PER_MB),
-            quiet=True,
-            progress=(lambda _, done, total: progress(done, total)) if progress else None,
-        ):
-            if isinstance(outcome, VidkitError):
-                outcome = FileAudit.failed(task.name, task.path, f"Decoding failed. {outcome}")
-            yield task.place, outcome
+    def patience_seconds(self, size_bytes: int) -> float:
+        return self.stall_seconds + size_bytes / 1e6 * _DECODER_SECONDS_PER_MB
 
-    def _decoder_for(self, path: Path) -> Decoder | None:
-        # Chosen here, because a worker does not know the decoders that were registered by hand.
-        with suppress(VidkitError):
-            return self.decoder or resolve(
-                Decoder, claimant(Decoder, existing_path(path)) or "pyav"
-            )
-        return None
-
-    def _inspect(self, task: _Task, *, progress: Progress | None) -> FileAudit:
-        from vidkit.jobs.audit.inspection import inspect_source
-
-        try:
-            findings, measures = inspect_source(
-                task.path,
-                decoder=task.decoder,
-                sampler=self.sampler,
-                probes=self.probes if self.peers else 0,
-                timeout_seconds=self._patience(task.path, _PEER_SECONDS_PER_MB),
-                progress=progress or (lambda done, total: None),
-            )
-        except VidkitError as error:
-            return FileAudit.failed(task.name, task.path, str(error))
-        return FileAudit(task.name, task.path, tuple(findings), measures)
-
-    def _patience(self, path: Path, seconds_per_mb: float) -> float:
-        with suppress(OSError):
-            return self.stall_seconds + path.stat().st_size / 1e6 * seconds_per_mb
-        return self.stall_seconds
+    @classmethod
+    def saved_files(cls, folder: Path) -> Collection[str]:
+        return SAVED_FILES
 
 
+@with_settings_of(AuditJob)
 def audit(
-    sources: Source | Iterable[Source],
+    sources: Sources,
     *,
     workers: int | None = None,
-    progress: bool = True,
-    **settings: Any,
+    progress: bool | Progress = True,
+    **settings: Unpack[AuditKeywords],
 ) -> AuditReport:
     """Decode every frame of a file, a folder, a glob, a list file or several, and report.
 
-    `settings` are those of `AuditJob`, such as `sampler=`. `workers` defaults to one per core.
     A file that cannot be read, or that hangs or crashes a decoder, is a row of the report.
+    `workers` defaults to one per core. A function as `progress` is told how many files are done.
+
+    >>> vidkit.audit("video.mp4", peers=False)["video.mp4"].status
+    'ok'
     """
-    job = AuditJob(**settings)
-    if not progress:
-        return job.run_many(sources, workers=workers)
-    with progress_or_bar(None, "audit", unit="file", disable=None) as show:
-        return job.run_many(sources, workers=workers, progress=show)
+    from vidkit.runner.run import Runner
+
+    job, entries = AuditJob(**settings), find_sources(sources)
+    results = Runner(workers=workers, progress=progress).results(job, entries)
+    return AuditReport(
+        result
+        if isinstance(result, FileAudit)
+        else FileAudit.failed(entry.key, entry.address, f"Decoding failed. {result}")
+        for entry, result in zip(entries, results, strict=True)
+    )

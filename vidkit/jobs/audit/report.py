@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, overload
 
 from vidkit.errors import OptionError
 from vidkit.files import Source, printable, whole, write_csv
+from vidkit.host.components import Progress
+from vidkit.host.job import Result
 from vidkit.host.options import suggest
 from vidkit.host.positions import checked_position, checked_slice
-from vidkit.host.shown import Shown
 from vidkit.jobs.audit.findings import COLUMNS, FORMAT_VERSION, KINDS, FileAudit
 from vidkit.jobs.audit.table import html_table, worst_first
 
@@ -21,7 +22,7 @@ _MOST_NAMED = 20
 _MOST_PICTURES = 3
 
 
-class AuditReport(Shown):
+class AuditReport(Result):
     """A `FileAudit` for each source, found by position or by name."""
 
     def __init__(self, files: Iterable[FileAudit]) -> None:
@@ -66,7 +67,7 @@ class AuditReport(Shown):
         found = Counter(kind for file in self for kind in file.problems)
         return {kind: found[kind] for kind in KINDS}
 
-    def save(self, path: Source) -> Path:
+    def save(self, path: Source, *, progress: Progress | None = None) -> Path:
         """Write a .csv or a .json file."""
         path = Path(path).expanduser()
         suffix = path.suffix.lower()

@@ -5,13 +5,14 @@ from functools import partial
 from pathlib import Path
 
 from vidkit.errors import PluginError, SourceError
-from vidkit.files import Source, existing_path
+from vidkit.files import Source
 from vidkit.host.components import FeatureLoader, Progress
-from vidkit.host.job import Job, LoaderField
+from vidkit.host.job import Job
 from vidkit.host.records import FeatureRecord
-from vidkit.host.registry import claimant, feature_loader, resolve
+from vidkit.host.registry import claimant, feature_loader
 from vidkit.jobs.features.result import Features
 from vidkit.jobs.features.vocabulary import read_vocabulary
+from vidkit.sources.entry import Entry, as_entry
 from vidkit.sources.find import find_sources
 
 
@@ -20,23 +21,22 @@ class FeaturesJob(Job):
 
     name = "features"
     output_suffix = ".npz"
+    reads = demo_material = "features"
 
-    loader: LoaderField | None = None
+    loader: FeatureLoader | None = None
     """The reader of the files. By default it is chosen by their content."""
     vocabulary: Path | None = None
     """A file that names the labels, such as YouTube-8M's vocabulary.csv."""
 
-    def run(
-        self, source: Source, *, key: str | None = None, progress: Progress | None = None
-    ) -> Features:
-        path = existing_path(source)
+    def run(self, source: Entry, *, progress: Progress | None = None) -> Features:
+        path = source.local_path()
         names = {} if self.vocabulary is None else read_vocabulary(self.vocabulary)
         return _load(path, self.loader, names, progress)
 
     def trials(self) -> dict[str, Callable[[], object]]:
         return {"vocabulary": partial(read_vocabulary, self.vocabulary)} if self.vocabulary else {}
 
-    def _saving_share(self) -> float:
+    def saving_share(self) -> float:
         # Records are padded and compressed as they are saved, which dwarfs loading them.
         return 1
 
@@ -47,17 +47,22 @@ def load_features(
     """Load a file of one record, a shard, or a folder of such files. A pickle never runs code.
 
     Without a `loader`, the content chooses one. `vocabulary` is a file that names the labels.
+
+    >>> vidkit.load_features("features.pkl")[0]["rgb_data"].shape
+    (512, 1024)
     """
-    source = existing_path(path)
-    names = {} if vocabulary is None else read_vocabulary(vocabulary)
-    return _load(source, None if loader is None else resolve(FeatureLoader, loader), names, None)
+    return FeaturesJob(loader=loader, vocabulary=vocabulary).run(as_entry(path))
 
 
 def _load(
     source: Path, named: FeatureLoader | None, names: dict[int, str], progress: Progress | None
 ) -> Features:
     folder = source.is_dir()
-    files = [each.path for each in find_sources(source, kind="features")] if folder else [source]
+    files = (
+        [each.local_path() for each in find_sources(source, kind="features")]
+        if folder
+        else [source]
+    )
     chosen = named or feature_loader(claimant(FeatureLoader, files[0]) or "youtube8m")
     records: list[FeatureRecord] = []
     for done, file in enumerate(files, 1):

@@ -1,18 +1,20 @@
 """The motion job, and the two functions that run it."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Collection, Generator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.files import Source, existing_path
 from vidkit.host.components import Progress
+from vidkit.host.job import with_settings_of
 from vidkit.jobs.motion.regions import painted_image
-from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.runner.bar import progress_or_bar
+from vidkit.jobs.motion.settings import MotionKeywords, MotionSettings
+from vidkit.runner.progress import progress_or_bar
+from vidkit.sources.entry import Entry, as_entry
 
 if TYPE_CHECKING:
     from vidkit.jobs.motion.outputs import Motion
@@ -24,9 +26,7 @@ class MotionJob(MotionSettings):
     name = "motion"
     output_suffix = ".motion"
 
-    def run(
-        self, source: Source, *, key: str | None = None, progress: Progress | None = None
-    ) -> "Motion":
+    def run(self, source: Entry, *, progress: Progress | None = None) -> "Motion":
         from vidkit.jobs.motion.scan import scan
 
         return scan(self, source, progress)
@@ -48,35 +48,55 @@ class MotionJob(MotionSettings):
 
         resumed_model(self.subtractor, existing_path(saved))
 
-    def _saving_share(self) -> float:
+    @classmethod
+    def saved_files(cls, folder: Path) -> Collection[str]:
+        from vidkit.jobs.motion.outputs import saved_files
+
+        return saved_files(folder)
+
+    def saving_share(self) -> float:
         # The scan is one pass over the source, and each kind of video is another.
         passes = self.event_clips + self.overlay_video
         return passes / (1 + passes)
 
     def masks(
-        self, source: Source, *, progress: Progress | None = None
+        self, source: Entry, *, progress: Progress | None = None
     ) -> Generator[NDArray[np.bool_]]:
         """Yield one cleaned `(H, W)` mask per frame. A lost frame's mask is empty."""
         from vidkit.jobs.motion.masks import source_masks
 
-        return source_masks(self, existing_path(source), progress)
+        return source_masks(self, source, progress)
 
 
-def detect_motion(source: Source, *, progress: Progress | None = None, **settings: Any) -> "Motion":
-    """Find the events in a video. `settings` are the fields of `MotionJob`.
+@with_settings_of(MotionJob)
+def detect_motion(
+    source: Source, *, progress: Progress | None = None, **settings: Unpack[MotionKeywords]
+) -> "Motion":
+    """Find the events in a video. Long work shows a progress bar, unless `progress` is given.
 
-    Work that takes more than a few seconds shows a progress bar, unless `progress` is given.
+    >>> motion = vidkit.detect_motion("video.mp4", padding_seconds=1)
+    >>> times = [(event.start_seconds, event.end_seconds) for event in motion.events]
     """
-    job = MotionJob(**settings)
+    given: dict[str, Any] = dict(settings)
     with progress_or_bar(progress, "scanning") as report:
-        return job.run(source, progress=report)
+        return MotionJob(**given).run(as_entry(source), progress=report)
 
 
+@with_settings_of(MotionJob)
 def foreground_masks(
-    source: Source, *, progress: Progress | None = None, **settings: Any
+    source: Source,
+    *,
+    progress: Progress | None = None,
+    **settings: Unpack[MotionKeywords],
 ) -> Generator[NDArray[np.bool_]]:
-    """Yield a cleaned boolean `(H, W)` mask per frame, worked out at the source's size.
+    """Yield a cleaned boolean `(H, W)` mask per frame.
 
-    `settings` are the fields of `MotionJob`; `max_side_pixels` trades detail for speed.
+    Here `max_side_pixels` defaults to 0, the source's own size. Raise it to trade detail for speed.
+
+    >>> next(vidkit.foreground_masks("video.mp4")).shape
+    (96, 128)
     """
-    return MotionJob(**{"max_side_pixels": 0, **settings}).masks(source, progress=progress)
+    given: dict[str, Any] = {"max_side_pixels": 0, **settings}
+    entry = as_entry(source)
+    entry.check()
+    return MotionJob(**given).masks(entry, progress=progress)

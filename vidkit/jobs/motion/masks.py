@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.errors import SourceError
-from vidkit.files import Source
 from vidkit.host.components import Progress
 from vidkit.jobs.motion.detector import Detector, Sighting
 from vidkit.jobs.motion.opening import opening_indices
 from vidkit.jobs.motion.reading import read, read_ahead
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.pictures.motion import resized_mask
+from vidkit.sources.entry import Entry
 from vidkit.video.video import Video
 
 
@@ -40,16 +40,16 @@ def sightings(detector: Detector, video: Video, progress: Progress | None) -> Ge
                 progress(int(chunk.indices[0]), len(video))
             yield from detector.follow(chunk)
     if len(video.lost_frames) == len(video):
-        raise SourceError(f"{video.path.name} is damaged: none of its frames decodes.")
+        raise SourceError(f"{video.entry.name} is damaged: none of its frames decodes.")
     if progress:
         progress(len(video), len(video))
 
 
 def source_masks(
-    job: MotionSettings, source: Source, progress: Progress | None
+    job: MotionSettings, source: Entry, progress: Progress | None
 ) -> Generator[NDArray[np.bool_]]:
     with (
-        Video(source, job.decoder) as video,
+        job.open(source, progress) as video,
         closing(sightings(prepared_detector(job, video), video, progress)) as seen,
     ):
         shape, done = (video.info.height, video.info.width), 0

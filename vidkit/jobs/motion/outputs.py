@@ -12,7 +12,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from vidkit.errors import OptionError, SourceError, VidkitWarning
+from vidkit.errors import SourceError, VidkitWarning
 from vidkit.files import Source, whole, write_csv
 from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import stage
@@ -22,17 +22,15 @@ from vidkit.jobs.motion.masks import source_masks
 from vidkit.jobs.motion.result import Findings
 from vidkit.pictures.motion import heat_picture, overlay, thumbnail
 from vidkit.pictures.movie import write_movie
-from vidkit.runner.bar import progress_or_bar
+from vidkit.runner.progress import progress_or_bar
 from vidkit.video.frames import Frames
 from vidkit.video.video import Video
 
 _VERSION = 1
 _CONTENTS = (
-    *("events.csv", "events.json", "scores.npz", "events", "overlay.mp4"),
+    *("events.csv", "events.json", "scores.npz", "overlay.mp4"),
     *("background.png", "heat_map.png", "timeline.png", MODEL_FILE, SCENE_FILE),
 )
-# What looking at a folder leaves in it.
-_LITTER = (".DS_Store", ".ipynb_checkpoints", "Thumbs.db")
 _SIDES = ("left", "top", "right", "bottom")
 _COLUMNS = (
     *("event", "start_frame", "end_frame", "start_seconds", "end_seconds", "duration_seconds"),
@@ -53,8 +51,7 @@ class Motion(Findings):
 def write_outputs(
     motion: Motion, detector: Detector | None, path: Path, progress: Progress | None
 ) -> Path:
-    _check_replaceable(path)
-    with whole(path) as folder:
+    with whole(path, saved_files(path)) as folder:
         folder.mkdir()
         records = [_record(motion, number, event) for number, event in enumerate(motion.events, 1)]
         _write_tables(motion, records, folder)
@@ -76,22 +73,20 @@ def write_outputs(
     return path
 
 
-def _check_replaceable(path: Path) -> None:
-    """Saving replaces the whole folder, which must not cost anyone their own files."""
-    contents = path.iterdir() if path.is_dir() else [path] if path.exists() else []
-    for each in contents:
-        if each is path or each.name not in (*_CONTENTS, *_LITTER):
-            raise OptionError(
-                f"{path} is not replaced, because {each.name} is no part of a motion result. "
-                "Name a new folder."
-            )
+def saved_files(folder: Path) -> list[str]:
+    """What a saved result in `folder` consists of, by its own account."""
+    try:
+        events = json.loads((folder / "events.json").read_bytes())["events"]
+        return [*_CONTENTS, *(e[kind] for e in events for kind in ("thumbnail", "clip") if e[kind])]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
 
 
 def _reopened(motion: Motion) -> Video:
-    video = Video(motion.path, motion.decoder)
+    video = Video(motion.source, motion.decoder)
     if not np.array_equal(video.info.seconds, motion.seconds):
         video.close()
-        raise SourceError(f"{motion.path} has changed since it was scanned. Scan it again.")
+        raise SourceError(f"{motion.source.name} has changed since it was scanned. Scan it again.")
     return video
 
 
@@ -117,7 +112,7 @@ def _write_tables(motion: Motion, records: list[dict[str, Any]], folder: Path) -
     write_csv(folder / "events.csv", _COLUMNS, rows)
     report = {
         "format_version": _VERSION,
-        "source": str(motion.path),
+        "source": motion.source.address,
         "video": motion.info.to_dict(),
         "settings": motion.job.model_dump(mode="json"),
         "decoder": motion.decoder.name,
@@ -170,7 +165,7 @@ def _write_overlay(motion: Motion, path: Path, progress: Progress | None) -> Non
     # Finding the masks again costs less than encoding them, and spares keeping hours of them.
     with (
         _reopened(motion) as video,
-        closing(source_masks(motion.job, motion.path, progress)) as masks,
+        closing(source_masks(motion.job, motion.source, progress)) as masks,
     ):
         numbered = enumerate(masks)
 

@@ -28,7 +28,7 @@ def read_excerpt(video: Video, start: int, stop: int, *, max_side_pixels: int) -
     """The frames from `start` up to `stop` that decode, at the size at which they are analysed."""
     excerpt = read(video, range(len(video))[start:stop], analysed_size(video.info, max_side_pixels))
     if not len(excerpt.indices):
-        raise SourceError(f"No frame of {video.path.name} from {start} up to {stop} decodes.")
+        raise SourceError(f"No frame of {video.entry.name} from {start} up to {stop} decodes.")
     return excerpt
 
 

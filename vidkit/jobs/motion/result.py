@@ -1,7 +1,6 @@
 """What the motion job found in one video."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from vidkit.jobs.motion.regions import Size
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.pictures.motion import clock_time, heat_picture, overlay, timeline
 from vidkit.pictures.sheet import contact_sheet, frame_caption, stacked
+from vidkit.sources.entry import Entry
 from vidkit.video.info import VideoInfo
 
 _EVENTS_LISTED, _HIGHLIGHTS_SHOWN = 10, 4
@@ -42,7 +42,7 @@ class Findings(Result):
     scene_changes: list[int]
     lost_frames: list[int]
     job: MotionSettings
-    path: Path
+    source: Entry
     info: VideoInfo
     decoder: Decoder
     device: str

@@ -6,26 +6,25 @@ import cv2
 import numpy as np
 
 from vidkit.errors import OptionError
-from vidkit.files import Source
 from vidkit.host.components import BackgroundModel, Progress
 from vidkit.jobs.motion.events import find_events
 from vidkit.jobs.motion.masks import prepared_detector, sightings
 from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.result import Highlight
 from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.video.video import Video
+from vidkit.sources.entry import Entry
 
 # The picture draws on the busiest frame of each of this many equal parts of the video.
 _HIGHLIGHT_PARTS = 16
 
 
-def scan(job: MotionSettings, source: Source, progress: Progress | None) -> Motion:
+def scan(job: MotionSettings, source: Entry, progress: Progress | None) -> Motion:
     if job.save_model and type(job.subtractor.start()).save is BackgroundModel.save:
         raise OptionError(
             f"The subtractor {job.subtractor.name!r} cannot save its model. Use 'mog2'.",
             option="save_model",
         )
-    with Video(source, job.decoder) as video:
+    with job.open(source, progress) as video:
         info, detector = video.info, prepared_detector(job, video)
         scores = np.zeros(len(video), np.float32)
         boxes = np.zeros((len(video), 4), np.int32)
@@ -49,7 +48,7 @@ def scan(job: MotionSettings, source: Source, progress: Progress | None) -> Moti
     frames_seen = len(video) - len(video.lost_frames)
     return Motion(
         job=job,
-        path=video.path,
+        source=source,
         decoder=video.decoder,
         device=detector.model.device,
         info=info,

@@ -62,6 +62,9 @@ def score_masks(masks: Iterable[ArrayLike], ground_truth: Source) -> MaskScore:
 
     `ground_truth` is a folder with `groundtruth/gt000001.png` and so on, and optionally
     `temporalROI.txt`. Masks are boolean, or uint8 in which 255 is foreground.
+
+    >>> vidkit.score_masks(vidkit.foreground_masks("video.mp4"), "truth").frame_count
+    3
     """
     if isinstance(masks, str | PathLike):
         raise OptionError(

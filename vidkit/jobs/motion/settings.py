@@ -1,12 +1,15 @@
 """The motion job's settings."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from vidkit.host.job import DecoderField, Job, SubtractorField
+from vidkit.files import Source
+from vidkit.host.components import BackgroundSubtractor
 from vidkit.jobs.motion.regions import Polygons
+from vidkit.video.job import VideoJob, VideoKeywords
 
 # docs/motion.md gives the reason for each departure from OpenCV's defaults.
 _TUNED_MOG2: Any = {
@@ -21,10 +24,31 @@ _TUNED_MOG2: Any = {
 }
 
 
-class MotionSettings(Job):
-    decoder: DecoderField | None = None
-    """What reads the source. By default it is chosen to suit the source."""
-    subtractor: SubtractorField = _TUNED_MOG2
+class MotionKeywords(VideoKeywords, total=False):
+    subtractor: BackgroundSubtractor | str
+    max_side_pixels: int
+    watch: Sequence[Any] | str
+    ignore: Sequence[Any] | str
+    watch_image: Source | None
+    ignore_image: Source | None
+    smoothing_pixels: int
+    closing_pixels: int
+    fill_holes: bool
+    min_object_percent: float
+    learn_seconds: float
+    warmup_seconds: float
+    min_event_seconds: float
+    merge_gap_seconds: float
+    max_pause_seconds: float
+    padding_seconds: float
+    event_clips: bool
+    overlay_video: bool
+    save_model: bool
+    resume: Source | None
+
+
+class MotionSettings(VideoJob):
+    subtractor: BackgroundSubtractor = _TUNED_MOG2
     """What tells moving things from the scene."""
     max_side_pixels: int = Field(320, ge=0)
     """Reduce frames to fit this for analysis; 0 keeps their size. Results are in source pixels."""

@@ -12,7 +12,8 @@ from typing import IO, Any
 
 import cloudpickle
 
-from vidkit.errors import VidkitError
+from vidkit.errors import OutputError, VidkitError
+from vidkit.files import FULL_DISK
 
 _PR_SET_PDEATHSIG = 1
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -40,6 +41,9 @@ def serve(answers_descriptor: int) -> None:
         except VidkitError as error:
             answers.send("refused", error)
         except (Exception, SystemExit) as error:
+            if getattr(error, "errno", None) in FULL_DISK:
+                answers.send("refused", OutputError(*error.args[:2]))
+                continue
             answers.send("raised", f"{type(error).__name__}: {error}")
 
 

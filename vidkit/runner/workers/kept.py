@@ -19,6 +19,9 @@ def call_isolated(
 
     Each `beat(done, total)` restarts the time-out. A crash, a hang or an exception is a
     `VidkitError`. Calls take turns, and what they print is dropped.
+
+    >>> vidkit.call_isolated("sums", lambda a, b, progress: a + b, 1, 2, timeout_seconds=60)
+    3
     """
     # A forked process must leave its parent's workers alone.
     turn, worker = _kept.setdefault((os.getpid(), name), (threading.Lock(), Worker(quiet=True)))

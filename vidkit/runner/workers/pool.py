@@ -1,7 +1,7 @@
 """Many calls over a few workers."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -28,7 +28,7 @@ def run_isolated(
     timeout_seconds: float | Callable[[Item], float] | None = None,
     quiet: bool = False,
     progress: Callable[[Item, int, int], None] | None = None,
-) -> Iterator[tuple[Item, Value | VidkitError]]:
+) -> Generator[tuple[Item, Value | VidkitError], None, None]:
     """Yield each item with `function(item, progress=beat)` or its error, as they finish.
 
     A worker is one core: it has one thread, unless there are fewer items than cores.

@@ -28,7 +28,6 @@ Reason = Literal["crashed", "hung", "raised"]
 _PATIENCE_SECONDS = 120
 _IDLE_REPLY_SECONDS = 10
 _WAIT_STEP_SECONDS = 1
-_SLOWEST_BYTES_PER_SECOND = 1e6
 _THREAD_LIMITS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -49,11 +48,6 @@ class WorkerError(VidkitError):
     def __init__(self, message: str, reason: Reason = "raised") -> None:
         super().__init__(message)
         self.reason = reason
-
-
-def patience_seconds(size_bytes: int) -> float:
-    """How long work may go without progress. Opening a long file reports none, so size counts."""
-    return _PATIENCE_SECONDS + size_bytes / _SLOWEST_BYTES_PER_SECOND
 
 
 def pack(value: object) -> bytes:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import default_rng
 from numpy.typing import NDArray
 
+from vidkit.demo.numbered import paint_number
 from vidkit.errors import TooShortError
 from vidkit.host.components import Pixels, Sampler, Transform
 from vidkit.testing.contracts.common import declared, must_work, require
-from vidkit.testing.media import paint_number
 from vidkit.video.info import VideoInfo
 
 _SEEDS = range(4)

@@ -6,8 +6,10 @@ from typing import cast
 
 import numpy as np
 
-from vidkit.files import Source, existing_path
+from vidkit.demo.numbered import numbered_video, read_number
+from vidkit.files import Source
 from vidkit.host.components import Decoder, Pixels, Reader
+from vidkit.sources.entry import as_entry
 from vidkit.testing.contracts.common import (
     declared,
     must_work,
@@ -16,7 +18,6 @@ from vidkit.testing.contracts.common import (
     require,
     scratch_folder,
 )
-from vidkit.testing.media import numbered_video, read_number
 from vidkit.video.info import VideoInfo
 
 _DEFAULT_FRAMES = 70
@@ -35,7 +36,7 @@ def check_decoder(
             video = numbered_video(folder / "numbered.mp4", _DEFAULT_FRAMES)
             check_decoder(decoder, video, numbers=range(_DEFAULT_FRAMES))
         return
-    path = existing_path(source)
+    path = as_entry(source).local_path()
     with must_work(f"The decoder must read {path.name}."):
         require(isinstance(decoder.claims(path), bool), "claims must return True or False.")
         with decoder.open(path) as reader:

@@ -7,9 +7,10 @@ from typing import cast
 import numpy as np
 
 from vidkit.errors import VidkitError
-from vidkit.files import Source, existing_path
+from vidkit.files import Source
 from vidkit.host.components import FeatureLoader
 from vidkit.host.records import FeatureRecord
+from vidkit.sources.entry import as_entry
 from vidkit.testing.contracts.common import (
     declared,
     must_work,
@@ -23,7 +24,7 @@ from vidkit.testing.contracts.common import (
 def check_feature_loader(loader: FeatureLoader | str, source: Source) -> None:
     """Check a loader on a small valid file of its format, and on spoilt copies of that."""
     loader = declared(FeatureLoader, loader)
-    path = existing_path(source)
+    path = as_entry(source).local_path()
     with must_work(f"The loader must read {path.name}."):
         require(isinstance(loader.claims(path), bool), "claims must return True or False.")
         records = list(loader.load(path))

@@ -1,0 +1,42 @@
+"""What an editor and `help` show of the public functions."""
+
+import doctest
+import inspect
+import shutil
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from PIL import Image
+
+import vidkit
+from vidkit.host.registry import installed
+from vidkit.testing import demo_features
+
+PUBLIC = [getattr(vidkit, name) for name in vidkit.__all__]
+FUNCTIONS = [each for each in PUBLIC if inspect.isfunction(each)]
+WITH_EXAMPLES = [each for each in PUBLIC if each in FUNCTIONS or ">>>" in (each.__doc__ or "")]
+
+
+@pytest.mark.parametrize("public", WITH_EXAMPLES, ids=lambda each: each.__name__)
+def test_the_example_runs(public, numbered, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(installed(), "registrations", list(installed().registrations))
+    shutil.copy(numbered, "video.mp4")
+    Path("list.txt").write_text("video.mp4 3\n")
+    demo_features(tmp_path / "made").rename("features.pkl")
+    Path("truth").mkdir()
+    for number in (1, 2, 3):
+        Image.new("L", (128, 96)).save(f"truth/gt{number:06}.png")
+    test = doctest.DocTestParser().get_doctest(public.__doc__, {"vidkit": vidkit}, "", None, None)
+    failed, attempted = doctest.DocTestRunner(verbose=False).run(test)
+    assert (failed, bool(attempted)) == (0, True)
+
+
+@pytest.mark.parametrize(
+    "function", [each for each in FUNCTIONS if "settings" in each.__annotations__]
+)
+def test_a_type_checker_sees_the_keywords_that_help_shows(function):
+    [keywords] = get_args(function.__annotations__["settings"])
+    typed = {*keywords.__annotations__, *function.__annotations__} - {"settings", "return"}
+    assert typed == set(inspect.signature(function).parameters)

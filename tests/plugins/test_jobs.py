@@ -1,0 +1,141 @@
+"""A job from someone else's package gets everything that the built-in ones have."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import vidkit
+from tests.jobs import JOBS
+from tests.material import ROOT
+from tests.runner.moody import install, run_vidkit
+from vidkit.errors import PluginError, VidkitWarning
+from vidkit.host.registry import installed
+from vidkit.testing import ContractError, check_job, numbered_video
+from vidkit.widgets import JobPanel
+
+
+@pytest.fixture(autouse=True)
+def own_registry(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(installed(), "registrations", list(installed().registrations))
+
+
+@pytest.fixture
+def example(tmp_path):
+    environment = install(tmp_path / "site", "vidkit-example", "vidkit_example")
+    return environment | {"PYTHONPATH": f"{environment['PYTHONPATH']}:{ROOT / 'plugins/example'}"}
+
+
+def test_it_has_a_command_a_notebook_and_a_reference(example):
+    numbered_video("a.mp4", 30)
+    Path("list.csv").write_text("path,start_frame,frame_count\na.mp4,5,15\n")
+    for words in (
+        ["brightness", "list.csv", "--out", "out", "--step", "10"],
+        ["run", "brightness", "a.mp4", "-p", "step", "20"],
+    ):
+        done = run_vidkit(*words, env=example)
+        assert done.returncode == 0, done.stderr
+    assert list(json.loads(Path("out/a.mp4@5-20.json").read_text())["levels"]) == ["5", "15"]
+    assert list(json.loads(Path("out/brightness/a.mp4.json").read_text())["levels"]) == ["0", "20"]
+    assert '"darkest"' in Path("out/manifest.jsonl").read_text()
+    words = [sys.executable, ROOT / "docs/make_reference.py", "vidkit-example"]
+    assert "| `step` | `--step` |" in subprocess.check_output(words, env=example, text=True)
+
+
+class Count(vidkit.Result):
+    def __init__(self, count):
+        self.count = count
+
+    def save(self, path, *, progress=None):
+        path.write_text(str(self.count))
+
+    def facts(self):
+        return {"count": self.count}
+
+
+class Sampled(vidkit.Job):
+    """Counts the frames that a sampler takes."""
+
+    name = "sampled"
+    output_suffix = ".count"
+    report_files = ("total.txt",)
+
+    sampler: vidkit.Sampler = "tsn"
+    """What chooses the frames."""
+
+    def run(self, source, *, progress=None):
+        return Count(vidkit.sample_clips(source, sampler=self.sampler).indices.size)
+
+    def combine(self, folder, records):
+        return Count(sum(each.facts["count"] for each in records))
+
+
+def test_its_settings_may_name_components_and_it_may_combine_its_results():
+    vidkit.register(Sampled)
+    sources = [numbered_video(name, 12) for name in ("a.mp4", "b.mp4")]
+    vidkit.run_batch({"name": "sampled", "sampler": {"name": "tsn", "segments": 3}}, sources, "out")
+    assert Path("out/total.txt").read_text() == "6"
+
+
+def test_its_panel_is_made_from_its_settings(numbered):
+    vidkit.register(Sampled)
+    with JobPanel.of("sampled")(numbered, output_dir="out") as panel:
+        panel.controls["sampler.segments"].set(5)
+        panel.wait()
+        assert panel.summary.text == "Count\ncount: 5"
+        assert "vidkit sampled" in panel.settings.command()
+        assert panel.settings.save(panel.run())[0].read_text() == "5"
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_the_built_in_jobs_keep_the_contract(name):
+    check_job(name)
+
+
+def test_the_contract_finds_a_result_that_saves_elsewhere():
+    class Elsewhere(Count):
+        def save(self, path, *, progress=None):
+            pass
+
+    class Careless(Sampled):
+        """Saves nothing."""
+
+        report_files = ()
+
+        def run(self, source, *, progress=None):
+            return Elsewhere(0)
+
+        def combine(self, folder, records):
+            return None
+
+    with pytest.raises(ContractError, match="must save itself at the path given"):
+        check_job(Careless())
+
+
+def test_a_job_without_a_suffix_is_refused():
+    class Bare(vidkit.Job):
+        name = "bare"
+
+    with pytest.raises(PluginError, match="output_suffix"):
+        vidkit.register(Bare)
+
+
+def test_a_decoder_whose_claims_raises_costs_only_itself():
+    @vidkit.register
+    class Broken(vidkit.Decoder):
+        name = "broken"
+
+        @classmethod
+        def claims(cls, source):
+            raise KeyError("oops")
+
+        def open(self, source):
+            raise NotImplementedError
+
+    Path("in").mkdir()
+    numbered_video("in/a.mp4", 12)
+    with pytest.warns(VidkitWarning, match="'broken'.*passed over"):
+        assert vidkit.run_batch({"name": "clips", "sampler": "tsn"}, "in", "out").done

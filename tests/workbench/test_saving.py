@@ -1,0 +1,189 @@
+"""What saving from a notebook keeps, replaces and refuses. The cells are the shipped ones."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+
+import vidkit
+from tests.workbench.media import edit
+from vidkit.demo.numbered import numbered_video
+from vidkit.errors import OptionError, VidkitError
+from vidkit.lab.shipped import find_notebook
+
+
+class Notebook:
+    """A notebook's parameters, panel, Result and save cells, run here in any order."""
+
+    def __init__(self, name, **parameters):
+        cells = nbformat.read(find_notebook(name), 4).cells
+        self.code = [cell.source for cell in cells if cell.cell_type == "code"]
+        self.variables = {}
+        self.cell("output_dir =")
+        self.variables |= {"output_dir": "out"} | parameters
+        self.cell("from_parameters")
+        self.panel = self.variables["panel"]
+        self.panel._rest()  # The preview is not under test.
+        self.panel.redraw = lambda *change: None
+
+    def cell(self, holding):
+        exec(next(code for code in self.code if holding in code), self.variables)
+
+    def run_and_save(self, **changes):
+        for name, value in changes.items():
+            edit(self.panel, name, value)
+        self.cell("panel.run()")
+        self.cell("settings.save")
+        return self
+
+
+@pytest.fixture(scope="module")
+def short(tmp_path_factory):
+    return numbered_video(tmp_path_factory.mktemp("media") / "short.mp4", 24)
+
+
+def copies(video, *names):
+    for name in names:
+        Path(name).parent.mkdir(exist_ok=True)
+        shutil.copy(video, name)
+
+
+def audited(folder="out"):
+    with Path(folder, "audit.csv").open() as file:
+        return [row["name"] for row in csv.DictReader(file)]
+
+
+def frame_count(path):
+    return np.load(path)["indices"].shape[1]
+
+
+def test_another_cameras_file_of_the_same_name_is_refused_until_overwrite(short, numbered):
+    copies(short, "cam1/00001.mp4")
+    copies(numbered, "cam2/00001.mp4")
+    notebook = Notebook("clips", source="cam1/00001.mp4", sampler="tsn").run_and_save()
+    first = Path("out/00001.mp4.npz").read_bytes()
+    with pytest.raises(OptionError, match=r"made from .*cam1.*such as .*out-2"):
+        notebook.run_and_save(source="cam2/00001.mp4")
+    assert Path("out/00001.mp4.npz").read_bytes() == first
+    notebook.run_and_save(overwrite=True)
+    assert np.load("out/00001.mp4.npz")["indices"].max() > 24
+
+
+def test_tuning_and_saving_again_replaces_that_result_alone(short):
+    copies(short, "a.mp4", "b.mp4")
+    notebook = Notebook("clips", source="a.mp4", sampler="tsn", overwrite=True).run_and_save()
+    notebook.run_and_save(source="b.mp4", **{"sampler.segments": 3})
+    notebook.run_and_save(overwrite=False, **{"sampler.segments": 5})
+    Notebook("audit", source="a.mp4", peers=False).run_and_save()
+    assert (frame_count("out/a.mp4.npz"), frame_count("out/b.mp4.npz")) == (8, 5)
+
+
+def test_a_batch_keeps_a_saved_result_only_if_it_has_its_settings(short):
+    copies(short, "in/a.mp4", "in/b.mp4")
+    notebook = Notebook("clips", source="in/a.mp4", sampler="tsn").run_and_save()
+    notebook.run_and_save(source="in/b.mp4", **{"sampler.segments": 3})
+    summary = vidkit.run_batch({"name": "clips", "sampler": "tsn"}, "in", "out")
+    assert [[each.name for each in part] for part in (summary.already_done, summary.done)] == [
+        ["a.mp4"],
+        ["b.mp4"],
+    ]
+
+
+@pytest.mark.parametrize("again", ["notebook", "result", "batch", "without manifest"])
+def test_saving_again_removes_only_what_vidkit_wrote(square, again):
+    notebook = Notebook("motion", source=str(square), event_clips=True).run_and_save()
+    events = Path("out/square.mp4.motion/events")
+    (events / "notes.txt").write_text("mine")
+    shutil.copy(events / "0001.mp4", events / "fox.mp4")
+    if again == "without manifest":
+        Path("out/manifest.jsonl").unlink()
+        Path("out/manifest.csv").unlink()
+    if again == "result":
+        vidkit.detect_motion(square).save(events.parent)
+    elif again == "batch":
+        vidkit.run_batch("motion", square, "out", overwrite=True)
+    else:
+        notebook.run_and_save(event_clips=False)
+    assert sorted(each.name for each in events.iterdir()) == ["0001.jpg", "fox.mp4", "notes.txt"]
+
+
+def test_a_users_file_under_an_outputs_name_is_not_replaced(square):
+    notebook = Notebook("motion", source=str(square)).run_and_save()
+    (mine := Path("out/square.mp4.motion/events/0001.mp4")).write_text("mine")
+    with pytest.raises(OptionError, match="did not write it"):
+        notebook.run_and_save(event_clips=True)
+    assert (mine.read_text(), mine.with_suffix(".jpg").exists()) == ("mine", True)
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_the_demo_never_replaces_real_results(short, by_hand):
+    if by_hand:
+        vidkit.audit(short, peers=False).save("out/audit.csv")
+    else:
+        Notebook("audit", source=str(short), peers=False).run_and_save()
+    Notebook("audit", peers=False).run_and_save()
+    assert (audited(), len(audited("out/demo/results"))) == (["short.mp4"], 5)
+
+
+def test_real_results_follow_the_demos_with_any_settings(short):
+    Notebook("audit", peers=False).run_and_save().run_and_save(source=str(short), probes=2)
+    assert audited() == ["short.mp4"]
+
+
+def test_overwrite_works_after_a_batch_and_the_refusal_offers_a_folder(short):
+    copies(short, "in/a.mp4", "in/b.mp4")
+    notebook = Notebook("clips", source="in", sampler="tsn").run_and_save()
+    with pytest.raises(OptionError, match=r"segments was 8 and is now 3.*such as .*out-2"):
+        notebook.run_and_save(source="in/a.mp4", **{"sampler.segments": 3})
+    notebook.run_and_save(overwrite=True)
+    assert [frame_count(each) for each in Path("out").glob("*.npz")] == [3]
+
+
+def test_a_report_lists_only_what_was_asked_for(short):
+    copies(short, "A/a.mp4", "B/b.mp4")
+    Notebook("audit", source="A", peers=False).run_and_save().run_and_save(source="B")
+    assert audited() == ["b.mp4"]
+
+
+CELL = """
+FRAMES = {frames}
+
+@vidkit.register
+class Mine(vidkit.Sampler):
+    name = "mine"
+
+    def indices(self, info, rng):
+        return [[each + {shift} for each in FRAMES]]
+"""
+
+
+@pytest.mark.parametrize("edited", [{"frames": [1, 3], "shift": 0}, {"frames": [1, 2], "shift": 1}])
+def test_an_edited_sampler_is_not_already_done(short, own_registry, edited):
+    def run_cell_and_folder(**values):
+        exec(CELL.format(**values), {"vidkit": vidkit, "__name__": "__main__"})
+        return Notebook("clips", source="in", sampler="mine").run_and_save().variables["result"]
+
+    copies(short, "in/a.mp4")
+    assert run_cell_and_folder(frames=[1, 2], shift=0).done
+    assert run_cell_and_folder(frames=[1, 2], shift=0).already_done
+    with pytest.raises(OptionError, match="the code of the sampler 'mine' has changed"):
+        run_cell_and_folder(**edited)
+
+
+def test_a_result_is_saved_as_the_source_and_settings_that_made_it(short, capsys):
+    copies(short, "a.mp4")
+    Path("b.mp4").write_text("not a video")
+    notebook = Notebook("clips", source="a.mp4", sampler="tsn")
+    notebook.cell("panel.run()")
+    with pytest.raises(VidkitError):
+        notebook.run_and_save(source="b.mp4", seed=7)
+    notebook.cell("settings.save")
+    assert [each.name for each in Path("out").glob("*.npz")] == ["a.mp4.npz"]
+    assert (
+        json.loads(Path("out/manifest.jsonl").read_text().split("\n")[0])["settings"]["seed"] == 0
+    )
+    assert "b.mp4" not in capsys.readouterr().out

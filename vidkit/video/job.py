@@ -1,0 +1,38 @@
+"""What the jobs that read frames have in common."""
+
+from typing import Self, TypedDict
+
+from pydantic import Field, model_validator
+
+from vidkit.host.components import Decoder, Progress
+from vidkit.host.job import Job, stage
+from vidkit.sources.entry import Entry
+from vidkit.sources.stretch import Stretch
+from vidkit.video.video import Video
+
+
+class VideoKeywords(TypedDict, total=False):
+    decoder: Decoder | str | None
+    start_seconds: float | None
+    end_seconds: float | None
+
+
+class VideoJob(Job):
+    decoder: Decoder | None = None
+    """What reads the source. By default it is chosen to suit it."""
+    start_seconds: float | None = Field(None, ge=0)
+    """Leave out what comes before this time. Results keep the source's own frame numbers."""
+    end_seconds: float | None = Field(None, gt=0)
+    """Leave out what comes from this time on."""
+
+    @model_validator(mode="after")
+    def _check_stretch(self) -> Self:
+        self.stretch()
+        return self
+
+    def stretch(self) -> Stretch:
+        return Stretch.checked(None, self.start_seconds, self.end_seconds)
+
+    def open(self, source: Entry, progress: Progress | None = None) -> Video:
+        """The source, whose `stretch` is that of its entry or of these settings."""
+        return Video(source.within(self.stretch()), self.decoder, stage(progress, 0, 0))
