@@ -62,6 +62,10 @@ class Reader(ABC):
         """
         return self.stream(indices)
 
+    def read_stored(self, indices: Sequence[int]) -> NDArray[Any]:
+        """`read`, with the file's own values and 1 or 3 channels. Override it for over 8 bits."""
+        return self.read(indices)
+
     def sound(
         self,
         start_seconds: float,

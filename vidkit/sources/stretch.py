@@ -3,13 +3,29 @@
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from vidkit.errors import FrameIndexError, OptionError, SourceError
 
 if TYPE_CHECKING:
     from vidkit.video.info import VideoInfo
 
-# Containers round times to their clock, which is 1 ms in Matroska.
-_SLACK_SECONDS = 0.0006
+# A time typed as a decimal must find the frame that starts there, and so must a true time where
+# the container rounds its own to 1 ms, as Matroska does.
+_SLACK_SECONDS, _ROUNDED_CLOCK_SLACK_SECONDS = 1e-6, 0.0006
+_FRAMES_THAT_SHOW_THE_CLOCK = 256
+
+
+def slack_seconds(times: NDArray[np.float64], info: "VideoInfo") -> NDArray[np.float64]:
+    """How far a frame may start from each time, and still count as starting at it."""
+    ticks = 1000 * info.seconds[:_FRAMES_THAT_SHOW_THE_CLOCK]
+    is_rounded = np.abs(ticks - ticks.round()).max() < 1e-6 and np.diff(ticks.round(), 2).any()
+    clock = _ROUNDED_CLOCK_SLACK_SECONDS if is_rounded else _SLACK_SECONDS
+    # Times often come through float32, which is good to only 1 ms after a few hours.
+    single = times.clip(0, 1e30).astype(np.float32)
+    rounding = np.where(single == times, np.spacing(single) / 2, 0)
+    return np.asarray(np.minimum(clock + rounding, 0.25 / info.fps), np.float64)
 
 
 class Stretch(NamedTuple):
@@ -67,5 +83,6 @@ class Stretch(NamedTuple):
                 f"start_seconds={start:g} is outside {info.name}, "
                 f"which runs from 0 to {info.duration_seconds:g} s."
             )
-        first, stop = info.seconds.searchsorted([start - _SLACK_SECONDS, end - _SLACK_SECONDS])
+        times = np.array([start, end], np.float64)
+        first, stop = info.seconds.searchsorted(times - slack_seconds(times, info))
         return range(first, stop) if first < stop else range(max(first - 1, 0), max(first, 1))

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from vidkit.errors import FrameIndexError
+from vidkit.host.libraries import require
 from vidkit.host.shown import Shown
 
 if TYPE_CHECKING:
+    import torch
     from PIL.Image import Image
 
 _MOST_SHOWN = 24
@@ -49,6 +51,13 @@ class Frames(Shown):
             ) from error
         pixels = self.pixels.reshape(-1, *self.shape[-3:])[places]
         return Frames(pixels, np.asarray(self.indices[key]), np.asarray(self.seconds[key]))
+
+    def to_torch(self) -> "torch.Tensor":
+        """The pixels as a uint8 tensor `(..., 3, H, W)` that shares their memory."""
+        require("torch", "to_torch()")
+        import torch
+
+        return torch.from_numpy(self.pixels).movedim(-1, -3)
 
     def summary(self) -> str:
         size = f"{self.shape[-2]}x{self.shape[-3]}"

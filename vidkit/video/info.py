@@ -4,7 +4,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from vidkit.errors import FrameIndexError
+from vidkit.sources.stretch import slack_seconds
 
 # Containers round times to their clock (1 ms in Matroska), which is not a varying rate.
 _CLOCK_ROUNDING_SECONDS = 0.0015
@@ -34,6 +37,12 @@ class VideoInfo:
     #: A pixel's width over its height. Frames are not stretched to make it 1.
     pixel_aspect: float = 1.0
     hdr: bool = False
+    #: Bits per stored value. Frames have 8 whatever this is; `Video.stored` keeps them all.
+    bit_depth: int = 8
+    #: The part of the whole upright frame that players show: left, top, width and height.
+    crop: tuple[int, int, int, int] | None = None
+    #: More of what the stream says of itself, as plain values. The keys depend on the decoder.
+    header: dict[str, Any] = field(default_factory=dict, repr=False)
     #: Damage that was found on opening, one sentence each.
     damage: tuple[str, ...] = ()
     #: Where the recorder paused, as `(seconds, length_seconds)`. `seconds` goes straight on, so
@@ -78,12 +87,30 @@ class VideoInfo:
             keyframes=keyframes,
         )
 
+    def indices_at(self, seconds: ArrayLike, nearest: bool = False) -> NDArray[np.int64]:
+        """The numbers of the frames that `Video.at` gives, without decoding them."""
+        times = np.asarray(seconds, np.float64)
+        slack = slack_seconds(times, self)
+        outside = ~((times >= 0) & (times <= self.duration_seconds + slack))
+        if outside.any():
+            raise FrameIndexError(
+                f"{times[outside][0]:g} s is outside {self.name}, "
+                f"which runs from 0 to {self.duration_seconds:g} s."
+            )
+        shown = self.seconds.searchsorted(times + slack, side="right") - 1
+        if nearest:
+            after = np.minimum(shown + 1, self.frame_count - 1)
+            is_closer = self.seconds[after] - times < np.abs(times - self.seconds[shown])
+            shown = np.where(is_closer, after, shown)
+        return np.asarray(shown, np.int64)
+
     def to_dict(self) -> dict[str, Any]:
         """Everything but the per-frame arrays, ready for JSON."""
         facts = {key: value for key, value in vars(self).items() if key not in _PER_FRAME}
         return facts | {
             "duration_seconds": self.duration_seconds,
             "variable_rate": self.variable_rate,
+            "crop": self.crop and list(self.crop),
             "damage": list(self.damage),
             "pauses": [list(pause) for pause in self.pauses],
         }

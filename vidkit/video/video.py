@@ -23,8 +23,8 @@ from vidkit.video.sound import Sound
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-# A time typed as a decimal must find the frame that starts there, despite rounding.
-_TIME_SLACK_SECONDS = 1e-6
+Key = int | slice | Sequence[int] | NDArray[Any]
+
 _MOST_BYTES_AT_ONCE = 16 * 2**30
 _MOST_SAMPLE_RATE, _MOST_CHANNELS = 768_000, 64
 
@@ -70,37 +70,30 @@ class Video(Shown):
     def __len__(self) -> int:
         return self.info.frame_count
 
-    def __getitem__(self, key: int | slice | Sequence[int] | NDArray[Any]) -> Frames:
+    def __getitem__(self, key: Key) -> Frames:
         indices = self._checked(key)
-        unique, places = np.unique(indices.ravel(), return_inverse=True)
-        shape = (*indices.shape, self.info.height, self.info.width, 3)
-        if not indices.size:
-            return self._frames(np.empty(shape, np.uint8), indices)
-        if math.prod(shape) > _MOST_BYTES_AT_ONCE:
-            raise OptionError(
-                f"{indices.size:,} frames of {self.entry.name} take {math.prod(shape) / 2**30:.0f} "
-                f"GiB; the limit for one request is {_MOST_BYTES_AT_ONCE // 2**30} GiB. "
-                "Use video.chunks(), or ask for fewer."
-            )
-        pixels = self.reader.read(unique.tolist())
-        if not np.array_equal(unique, indices.ravel()):
-            pixels = pixels[places]
-        return self._frames(pixels.reshape(shape), indices)
+        return self._frames(self._read(indices, as_stored=False), indices)
 
     def __iter__(self) -> Iterator[Frames]:
         return self.stream()
 
-    def at(self, seconds: float | Sequence[float]) -> Frames:
-        """The frame on show at a time, or at each of several, counted from the first frame."""
-        times = np.asarray(seconds, np.float64)
-        outside = ~((times >= 0) & (times <= self.info.duration_seconds + _TIME_SLACK_SECONDS))
-        if outside.any():
-            raise FrameIndexError(
-                f"{times[outside][0]:g} s is outside {self.entry.name}, "
-                f"which runs from 0 to {self.info.duration_seconds:g} s."
-            )
-        after = np.searchsorted(self.info.seconds, times + _TIME_SLACK_SECONDS, side="right")
-        return self[np.asarray(after - 1)]
+    def at(self, seconds: float | Sequence[float], nearest: bool = False) -> Frames:
+        """The frame on show at a time, or at each of several, counted from the first frame.
+
+        With `nearest`, it is the frame that starts closest to that time.
+
+        >>> int(vidkit.open("video.mp4").at(0).indices)
+        0
+        """
+        return self[self.info.indices_at(seconds, nearest)]
+
+    def stored(self, key: Key) -> NDArray[Any]:
+        """Frames with all the bits that the file has: `(..., H, W, 1)` if grey, or else RGB.
+
+        >>> vidkit.open("video.mp4").stored([0, 1]).dtype
+        dtype('uint8')
+        """
+        return self._read(self._checked(key), as_stored=True)
 
     def sound(
         self,
@@ -130,7 +123,8 @@ class Video(Shown):
     ) -> Iterator[Frames]:
         """Yield those frames (default: all) once each, in order, skipping lost ones.
 
-        `min_size` (width, height) lets the decoder save time by reducing frames as far as that.
+        `min_size` (width, height) lets the decoder save time by reducing frames, in their own
+        proportions, until a side is that short.
         """
         if min_size is not None and not all(isinstance(n, int) and n > 0 for n in min_size):
             raise OptionError(
@@ -196,6 +190,22 @@ class Video(Shown):
             video.close()
         captions = [frame_caption(int(each.indices), float(each.seconds)) for each in frames]
         return contact_sheet([each.pixels for each in frames], captions, columns=4, cell_size=220)
+
+    def _read(self, indices: NDArray[np.int64], *, as_stored: bool) -> NDArray[Any]:
+        shape = (*indices.shape, self.info.height, self.info.width)
+        if not indices.size:
+            return np.empty((*shape, 3), np.uint8)
+        if (size := 3 * math.prod(shape)) > _MOST_BYTES_AT_ONCE:
+            raise OptionError(
+                f"{indices.size:,} frames of {self.entry.name} take {size / 2**30:.0f} "
+                f"GiB; the limit for one request is {_MOST_BYTES_AT_ONCE // 2**30} GiB. "
+                "Use video.chunks(), or ask for fewer."
+            )
+        unique, places = np.unique(indices.ravel(), return_inverse=True)
+        pixels = (self.reader.read_stored if as_stored else self.reader.read)(unique.tolist())
+        if not np.array_equal(unique, indices.ravel()):
+            pixels = pixels[places]
+        return pixels.reshape(*shape, -1 if as_stored else 3)
 
     def _frames(self, pixels: Pixels, indices: NDArray[np.int64]) -> Frames:
         return Frames(pixels, indices, np.asarray(self.info.seconds[indices]))

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 import vidkit
+from vidkit_builtins.decoders.window import Window
 
 
 class NiftiDecoder(vidkit.Decoder):
@@ -12,7 +13,7 @@ class NiftiDecoder(vidkit.Decoder):
 
     name = "nifti"
 
-    window: tuple[float, float] | None = None
+    window: Window = None
     """The intensities shown as black and as white; by default percentiles 0.1 and 99.9."""
 
     volume: int | None = Field(None, ge=0)
@@ -20,13 +21,6 @@ class NiftiDecoder(vidkit.Decoder):
 
     fps: float = Field(30, ge=1e-6, le=1e6)
     """Slices per second, for samplers that count in time."""
-
-    @field_validator("window")
-    @classmethod
-    def _rising(cls, window: tuple[float, float] | None) -> tuple[float, float] | None:
-        if window and window[0] >= window[1]:
-            raise ValueError("Give the intensity for black first, then a higher one for white")
-        return window
 
     @classmethod
     def claims(cls, source: Path) -> bool:

@@ -52,6 +52,10 @@ class NiftiReader(vidkit.Reader):
             pixel_aspect=spacing[0] / spacing[1] if 0 < math.prod(spacing) < math.inf else 1.0,
         )
 
+    def read_stored(self, indices: Sequence[int]) -> NDArray[Any]:
+        values = self.intensities[list(indices)]
+        return values if values.ndim == 4 else values[..., None]
+
     def read(self, indices: Sequence[int]) -> NDArray[np.uint8]:
         low, high = self.window
         frames = np.empty((len(indices), self.info.height, self.info.width, 3), np.uint8)

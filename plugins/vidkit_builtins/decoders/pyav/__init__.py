@@ -7,6 +7,7 @@ from pydantic import Field
 
 import vidkit
 from vidkit.support import usable_cores
+from vidkit_builtins.decoders.window import Window
 
 # Each thread delays a frame by one more, which outweighs its help beyond this.
 _MOST_AUTOMATIC_THREADS = 8
@@ -23,6 +24,15 @@ class PyAVDecoder(vidkit.Decoder):
     keep_concealed: bool = False
     """Return damaged frames as FFmpeg patched them up. They may show parts of other frames."""
 
+    tone_map: bool = False
+    """Turn HDR (HLG or PQ) into BT.709 SDR. Other video stays as it is."""
+
+    crop: bool = False
+    """Cut frames to the part that players show, where the file names one (info.crop)."""
+
+    window: Window = None
+    """The stored values to show as black and as white, such as 0 and 4095 for 12 bits in 16."""
+
     def open(self, source: Path) -> vidkit.Reader:
         return self.open_entry(vidkit.Entry(source))
 
@@ -34,4 +44,5 @@ class PyAVDecoder(vidkit.Decoder):
         # Frame threads spend much of their time waiting for each other.
         cores = usable_cores()
         threads = self.threads or (min(2 * cores, _MOST_AUTOMATIC_THREADS) if cores > 1 else 1)
-        return PyAVReader(entry, threads, keep_concealed=self.keep_concealed)
+        look = {"tone_map": self.tone_map, "crop": self.crop, "window": self.window}
+        return PyAVReader(entry, threads, keep_concealed=self.keep_concealed, **look)

@@ -1,8 +1,9 @@
 """From decoded frames to upright RGB of one size."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -49,42 +50,72 @@ class Converter:
         self._reformatter = VideoReformatter()
 
     def upright_rgb(self, frame: av.VideoFrame, min_size: Size | None = None) -> NDArray[np.uint8]:
-        size = self._layout.width, self._layout.height
-        if min_size and frame.format.name in _REDUCIBLE:
-            width, height = min_size[::-1] if self._layout.quarter_turns % 2 else min_size
-            if width < size[0] and height < size[1]:
-                size = width + width % 2, height + height % 2
-                frame = _reduced(frame, size)
-        try:
-            rgb = self._to_rgb(frame, size, None)
-        except av.FFmpegError:
-            # FFmpeg refuses rare and reserved matrices. Players take the nearest common one.
-            nearest = (
-                Colorspace.BT2020 if frame.colorspace in _BT2020_VARIANTS else Colorspace.ITU601
-            )
-            try:
-                rgb = self._to_rgb(frame, size, nearest)
-            except av.FFmpegError as error:
-                raise SourceError(
-                    f"{self._name} has {frame.format.name} frames, which FFmpeg cannot make RGB."
-                ) from error
-        # A frame that was RGB already is the decoder's own memory, which later frames may use.
-        pixels = np.array(rgb.to_ndarray(), np.uint8, order="C", copy=rgb is frame or None)
+        size = self._size(min_size if frame.format.name in _REDUCIBLE else None)
+        if size != self._size(None):
+            frame = _reduced(frame, size)
+        return self._upright(frame, size, "rgb24")
+
+    def upright_rgb48(self, frame: av.VideoFrame, min_size: Size | None) -> NDArray[np.uint16]:
+        return self._upright(frame, self._size(min_size), "rgb48le")
+
+    def upright_stored(self, frame: av.VideoFrame) -> NDArray[Any]:
+        """Grey `(H, W, 1)` or RGB `(H, W, 3)`, with as many bits as the frame has."""
+        bits = bit_depth(frame)
+        is_grey = frame.format.name.startswith(("gray", "ya", "mono"))
+        if bits > 8:
+            values = self._upright(frame, self._size(None), "gray16le" if is_grey else "rgb48le")
+            values >>= 16 - bits
+        else:
+            values = self._upright(frame, self._size(None), "gray" if is_grey else "rgb24")
+        return values[..., None] if is_grey else values
+
+    def _size(self, min_size: Size | None) -> Size:
+        """The least even size in the frame's proportions that covers `min_size`."""
+        whole = self._layout.width, self._layout.height
+        if min_size is None:
+            return whole
+        least = min_size[::-1] if self._layout.quarter_turns % 2 else min_size
+        scale = max(least[0] / whole[0], least[1] / whole[1])
+        width, height = (round(side * scale) for side in whole)
         return (
-            self._upright(pixels) if self._layout.quarter_turns or self._layout.mirrored else pixels
+            (width + width % 2, height + height % 2)
+            if width < whole[0] and height < whole[1]
+            else whole
         )
 
-    def _to_rgb(self, frame: av.VideoFrame, size: Size, matrix: Colorspace | None) -> av.VideoFrame:
-        return self._reformatter.reformat(frame, *size, "rgb24", matrix, matrix, threads=1)
+    def _upright(self, frame: av.VideoFrame, size: Size, pixel_format: str) -> NDArray[Any]:
+        # FFmpeg refuses rare and reserved matrices. Players take the nearest common one.
+        nearest = Colorspace.BT2020 if frame.colorspace in _BT2020_VARIANTS else Colorspace.ITU601
+        for matrix in (None, nearest):
+            with suppress(av.FFmpegError):
+                made = self._reformatter.reformat(
+                    frame, *size, pixel_format, matrix, matrix, threads=1
+                )
+                # A frame left as it was is the decoder's own memory, which later frames may use.
+                return self._turned(
+                    np.array(made.to_ndarray(), order="C", copy=made is frame or None)
+                )
+        raise SourceError(
+            f"{self._name} has {frame.format.name} frames, which FFmpeg cannot make RGB."
+        )
 
-    def _upright(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    def _turned(self, pixels: NDArray[Any]) -> NDArray[Any]:
+        if not (self._layout.quarter_turns or self._layout.mirrored):
+            return pixels
         import cv2  # several times faster here than copying a turned NumPy view
 
         turned = cv2.flip(pixels, 1) if self._layout.mirrored else pixels
         if self._layout.quarter_turns:
             turns = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
             turned = cv2.rotate(turned, turns[self._layout.quarter_turns - 1])
-        return np.asarray(turned, np.uint8)
+        return np.asarray(turned)
+
+
+def bit_depth(frame: av.VideoFrame) -> int:
+    """Bits per stored value. Fewer than 8 count as 8, and floats as 16."""
+    bits = [each.bits for each in frame.format.components]
+    depth = sum(bits) if frame.format.is_bayer else max(bits, default=8)
+    return min(max(depth, 8), 16)
 
 
 def _reduced(frame: av.VideoFrame, size: Size) -> av.VideoFrame:

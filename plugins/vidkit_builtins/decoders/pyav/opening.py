@@ -17,12 +17,12 @@ from vidkit_builtins.decoders.pyav.convert import Converter, Layout
 from vidkit_builtins.decoders.pyav.forward import ForwardPass, TroubleError
 from vidkit_builtins.decoders.pyav.headers.base import ENTRY
 from vidkit_builtins.decoders.pyav.index import Index, from_headers
+from vidkit_builtins.decoders.pyav.look import picture_facts
 from vidkit_builtins.decoders.pyav.losses import scan_for_losses
 from vidkit_builtins.decoders.pyav.packets import DISCARD, KEYFRAME, Packets
 from vidkit_builtins.decoders.pyav.session import LostPlaceError, Session
 from vidkit_builtins.decoders.pyav.survey import survey
 
-_HDR_TRANSFERS = (16, 18)  # PQ and HLG
 _FALLBACK_FPS = Fraction(25)
 
 
@@ -142,6 +142,6 @@ def _describe(
         header_duration_seconds=float(stream.duration * tick) if stream.duration else None,
         rotation_degrees=90 * layout.quarter_turns,
         pixel_aspect=1 / aspect if layout.quarter_turns % 2 else aspect,
-        hdr=first.color_trc in _HDR_TRANSFERS,
+        **picture_facts(session.file, stream, first),
         damage=tuple(damage),
     )

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import vidkit
 from vidkit.errors import DamagedFrameError
 from vidkit_builtins.decoders.pyav.convert import Converter, Size
 from vidkit_builtins.decoders.pyav.forward import ForwardPass, Request, TroubleError
+from vidkit_builtins.decoders.pyav.look import PLAIN, Look
 from vidkit_builtins.decoders.pyav.opening import open_video
 from vidkit_builtins.decoders.pyav.session import LostPlaceError, Session
 from vidkit_builtins.decoders.pyav.sound.spans import FrameStamps
@@ -26,12 +28,16 @@ _MOST_FALSE_ENTRIES = 4
 
 
 class PyAVReader(vidkit.Reader):
-    def __init__(self, entry: vidkit.Entry, threads: int, *, keep_concealed: bool) -> None:
+    def __init__(
+        self, entry: vidkit.Entry, threads: int, *, keep_concealed: bool, **look: Any
+    ) -> None:
         self._entry, self._threads, self._keep_concealed = entry, threads, keep_concealed
         with SourceFile(entry) as file:
             self._size, self._fingerprint = file.size, file.fingerprint(file.size)
         opened = open_video(entry, threads, strict=not keep_concealed)
         self.info, self._index, self._layout = opened.info, opened.index, opened.layout
+        self._look = Look.of(self.info, **look)
+        self.info = self._look.describe(self.info)
         self._may_seek = True
         # Places in the index's entries.
         self._troubled: set[int] = set()
@@ -77,8 +83,14 @@ class PyAVReader(vidkit.Reader):
             return sound
 
     def read(self, indices: Sequence[int]) -> Pixels:
-        frames = np.empty((len(indices), self.info.height, self.info.width, 3), np.uint8)
-        for place, (index, pixels) in enumerate(self._serve(indices)):
+        return self._read(indices, self._look)
+
+    def read_stored(self, indices: Sequence[int]) -> NDArray[Any]:
+        return self._read(indices, replace(self._look, as_stored=True))
+
+    def _read(self, indices: Sequence[int], look: Look) -> NDArray[Any]:
+        frames = np.empty((0, self.info.height, self.info.width, 3), np.uint8)
+        for place, (index, pixels) in enumerate(self._serve(indices, look)):
             if pixels is None:
                 raise DamagedFrameError(
                     f"Frame {index} of {self._entry.name} is lost to damage. video.chunks() skips "
@@ -87,25 +99,27 @@ class PyAVReader(vidkit.Reader):
                 )
             if len(indices) == 1:
                 return pixels[None]
+            if not place:
+                frames = np.empty((len(indices), *pixels.shape), pixels.dtype)
             frames[place] = pixels
         return frames
 
     def stream(self, indices: Sequence[int]) -> Iterator[tuple[int, Pixels]]:
-        return ((index, pixels) for index, pixels in self._serve(indices) if pixels is not None)
+        served = self._serve(indices, self._look)
+        return ((index, pixels) for index, pixels in served if pixels is not None)
 
     def stream_reduced(self, indices: Sequence[int], size: Size) -> Iterator[tuple[int, Pixels]]:
         # Checksums are of whole frames.
-        served = self._serve(indices, size if self._index.checksums is None else None)
+        min_size = size if self._index.checksums is None else None
+        served = self._serve(indices, replace(self._look, min_size=min_size))
         return ((index, pixels) for index, pixels in served if pixels is not None)
 
-    def _serve(
-        self, indices: Sequence[int], min_size: Size | None = None
-    ) -> Iterator[tuple[int, Pixels | None]]:
+    def _serve(self, indices: Sequence[int], look: Look) -> Iterator[tuple[int, Pixels | None]]:
         for run, request in self._runs(indices):
             for index in run:
                 # Held for one frame only, so that requests may interleave.
                 with self._own_lock():
-                    pixels = self._pixels(index, request, min_size)
+                    pixels = self._pixels(index, request, look)
                 yield index, pixels
 
     def _runs(self, indices: Sequence[int]) -> Iterator[tuple[Sequence[int], Request]]:
@@ -129,7 +143,7 @@ class PyAVReader(vidkit.Reader):
             self._reset()
         return self._lock
 
-    def _pixels(self, frame: int, request: Request, min_size: Size | None) -> Pixels | None:
+    def _pixels(self, frame: int, request: Request, look: Look) -> Pixels | None:
         index = self._index
         place = index.entry_place(frame)
         while not self._is_refused(frame):
@@ -149,10 +163,13 @@ class PyAVReader(vidkit.Reader):
                 continue
             if self._is_refused(frame):
                 break
-            pixels = None if decoded is None else self._converter.upright_rgb(decoded, min_size)
+            pixels = None if decoded is None else look.render(self._converter, decoded)
             if index.checksums is None or index.is_spoilt(frame):
                 return pixels
-            if pixels is not None and checksum(pixels) == index.checksums[frame]:
+            plain = (
+                pixels if look == PLAIN or not decoded else PLAIN.render(self._converter, decoded)
+            )
+            if plain is not None and checksum(plain) == index.checksums[frame]:
                 return pixels
             if forward.is_from_start:
                 break
