@@ -1,0 +1,9 @@
+source: /data/in/walk.mp4
+output_dir: /data/out/audit
+decoder: null
+decoder_options: {}
+sampler: null
+sampler_options: {}
+peers: false
+probes: 24
+stall_seconds: 20.0
