@@ -16,7 +16,6 @@ from vidkit.errors import OutputError, VidkitError
 from vidkit.files import FULL_DISK
 
 _PR_SET_PDEATHSIG = 1
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _BEAT_SECONDS = 0.1
 
 
@@ -25,7 +24,6 @@ def serve(answers_descriptor: int) -> None:
     if sys.platform == "linux":
         # The kernel can end us even while a hung library holds the GIL.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        _keep_freed_memory()
     calls: SimpleQueue[bytes] = SimpleQueue()
     requests = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -45,13 +43,6 @@ def serve(answers_descriptor: int) -> None:
                 answers.send("refused", OutputError(*error.args[:2]))
                 continue
             answers.send("raised", f"{type(error).__name__}: {error}")
-
-
-def _keep_freed_memory() -> None:
-    """glibc would return each source's buffers to the kernel, and fault them in for the next."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 def _listen(requests: IO[bytes], calls: SimpleQueue[bytes]) -> None:
