@@ -1,6 +1,7 @@
 """YAML as people mean it when they type settings."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 import yaml
@@ -30,6 +31,16 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _integer)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
-def load_yaml(content: str | bytes) -> Any:
-    """Whole numbers are decimal, dates stay text, and a repeated key is a `yaml.YAMLError`."""
-    return yaml.load(content, _Loader)
+def load_yaml(content: str | bytes, *, text_keys: Collection[str] = ()) -> Any:
+    """Whole numbers are decimal, dates stay text, and a repeated key is a `yaml.YAMLError`.
+
+    The values of `text_keys` stay as typed: a path such as `1.10` or `no` is no number or truth.
+    """
+    loader = _Loader(content)
+    root = loader.get_single_node()
+    for key, value in root.value if isinstance(root, yaml.MappingNode) else ():
+        if key.value in text_keys and not value.tag.endswith(":null"):
+            for node in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                if isinstance(node, yaml.ScalarNode):
+                    node.tag = loader.DEFAULT_SCALAR_TAG
+    return root and loader.construct_document(root)

@@ -129,7 +129,7 @@ def _read_parameters(path: Path) -> dict[str, Any]:
     # It looks like any other space, so no message about the syntax would help.
     hint = " It has no-break spaces; replace them." if "\xa0".encode() in content else ""
     try:
-        parameters = load_yaml(content)
+        parameters = load_yaml(content, text_keys=_PATHS)
     except yaml.MarkedYAMLError as error:
         where = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
         raise OptionError(f"{path}{where} is not YAML: {error.problem}.{hint}") from error
@@ -139,10 +139,7 @@ def _read_parameters(path: Path) -> dict[str, Any]:
         raise OptionError(f"{path} is empty. Give it lines like `source: clip.mp4`.")
     if not isinstance(parameters, dict):
         raise OptionError(f"{path} must hold lines like `source: clip.mp4`.{hint}")
-    # A path such as `1.10` or `no` is no number or truth value.
-    spelt = yaml.load(content, yaml.BaseLoader)
-    paths = {name: spelt[name] for name in _PATHS if name in spelt and parameters[name] is not None}
-    return {str(name): value for name, value in parameters.items()} | paths
+    return {str(name): value for name, value in parameters.items()}
 
 
 def _execute(path: Path, executed: Path, parameters: dict[str, Any]) -> str | None:
