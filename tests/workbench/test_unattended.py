@@ -161,3 +161,41 @@ counts = []
     notebook = new_notebook(cells=list(map(new_code_cell, cells)), metadata={"kernelspec": kernel})
     nbformat.write(notebook, "again.ipynb")
     assert run_notebook("again.ipynb") == [Path("again-executed.ipynb")]
+
+
+def notebook_of(code):
+    kernel = {"name": "python3", "language": "python", "display_name": "Python"}
+    notebook = new_notebook(cells=[new_code_cell(code)], metadata={"kernelspec": kernel})
+    nbformat.write(notebook, "own.ipynb")
+    return "own.ipynb"
+
+
+def test_a_kernel_that_has_finished_is_not_interrupted():
+    """The kernel's children get its signals, and this one stays until it is told to go."""
+    watch = "import signal, sys; signal.pthread_sigmask(signal.SIG_BLOCK, [2]); print(flush=True)"
+    watch += "; input(); open('signals', 'w').write(str(len(signal.sigpending())))"
+    code = f"""
+import os, subprocess, sys
+child = subprocess.Popen([sys.executable, "-c", {watch!r}], stdin=-1, stdout=-1)
+child.stdout.readline()
+kernel = get_ipython().kernel
+def shut_down(restart, usual=kernel.do_shutdown):
+    child.communicate(b"\\n")
+    return usual(restart)
+kernel.do_shutdown = shut_down
+"""
+    run_notebook(notebook_of(code))
+    assert Path("signals").read_text() == "0"
+
+
+def test_ctrl_c_still_interrupts_a_running_cell():
+    code = """
+import os, time
+try:
+    os.kill(os.getppid(), 2)
+    time.sleep(600)
+except KeyboardInterrupt:
+    open("interrupted", "w").close()
+"""
+    subprocess.run([sys.executable, "-m", "vidkit", "run", notebook_of(code)], capture_output=True)
+    assert Path("interrupted").exists()

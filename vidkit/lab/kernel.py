@@ -1,5 +1,6 @@
 """Kernels that run in this Python, whatever the user's own `python3` kernel points at."""
 
+import sys
 from typing import Any
 
 import zmq
@@ -21,3 +22,9 @@ class ThisPythonKernel(AsyncKernelManager):
         if zmq.has("curve"):
             # Without it, the kernel warns on every run.
             self.transport_encryption = "auto"
+
+    async def _async_interrupt_kernel(self) -> None:
+        # Every shutdown starts with an interrupt, which a kernel that is still tidying up after
+        # its last cell logs as an error. Only a run that is being cut short needs one.
+        if not self.shutting_down or sys.exception():
+            await super()._async_interrupt_kernel()
