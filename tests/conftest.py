@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
 
+from tests.hanging import only_hangs_time_out  # noqa: F401 - a fixture
 from tests.material import SHARED
 from vidkit.testing import numbered_video
 

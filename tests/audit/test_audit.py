@@ -3,7 +3,6 @@ import os
 import re
 import subprocess
 import sys
-import time
 from importlib.util import find_spec
 
 import numpy as np
@@ -12,6 +11,7 @@ from PIL import Image
 
 import vidkit
 from tests.decoders.awkward import KINDS
+from tests.hanging import hang
 from vidkit.errors import OptionError
 from vidkit.jobs.audit import AuditJob, FileAudit
 from vidkit.jobs.audit.peers import Peer, ask
@@ -128,19 +128,19 @@ def test_a_sampler_that_repeats_frames_counts_as_too_short(folder):
     assert file.row()["opencv"] is None
 
 
-def test_a_decoder_that_hangs_or_crashes_costs_one_row(folder):
+def test_a_decoder_that_hangs_or_crashes_costs_one_row(folder, only_hangs_time_out):
     class Fragile(vidkit.Decoder):
         name = "fragile"
 
         def open(self, source):
             if source.name == "still.mp4":
-                time.sleep(600)
+                hang()
             if source.name == "short.mp4":
                 os._exit(3)
             return vidkit.decoder("pyav").open(source)
 
     sources = [folder / name for name in ["still.mp4", "short.mp4", "b_frames.mp4"]]
-    hung, crashed, fine = vidkit.audit(sources, decoder=Fragile(), stall_seconds=5, workers=2)
+    hung, crashed, fine = vidkit.audit(sources, decoder=Fragile(), stall_seconds=1, workers=2)
     assert "no progress" in hung.row()["details"]
     assert "crashed" in crashed.row()["details"]
     assert (hung.problems, crashed.problems, fine.problems) == (
@@ -153,13 +153,15 @@ def test_a_decoder_that_hangs_or_crashes_costs_one_row(folder):
 @pytest.mark.parametrize(
     ("misbehave", "verdict"),
     [
-        (lambda path: time.sleep(600), "hangs"),
+        (hang, "hangs"),
         (lambda path: os._exit(3), "crashes"),
         (lambda path: 1 / 0, "fails"),
     ],
 )
-def test_a_peer_that_hangs_or_crashes_is_a_finding(numbered, misbehave, verdict):
-    answer = ask(Peer("test peer", "os", misbehave), numbered, [0], 3)
+def test_a_peer_that_hangs_or_crashes_is_a_finding(
+    numbered, misbehave, verdict, only_hangs_time_out
+):
+    answer = ask(Peer("test peer", "os", misbehave), numbered, [0], 0.5)
     word, finding = judge("opencv", answer, [], vidkit.open(numbered).info)
     assert word == verdict
     assert f"OpenCV {verdict} on this file" in finding.message

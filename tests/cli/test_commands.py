@@ -201,7 +201,7 @@ def test_a_lone_sources_worker_dies_with_the_command(tmp_path, plugin):
             wait_until(lambda: openings(tmp_path, "a"))
         finally:
             process.kill()
-    wait_until(lambda: is_gone(openings(tmp_path, "a")[0]["pid"]), 20)
+    wait_until(lambda: is_gone(openings(tmp_path, "a")[0]["pid"]))
 
 
 def test_info_takes_a_lists_root_and_tells_files_of_one_name_apart(command, numbered):

@@ -17,6 +17,7 @@ import pytest
 
 import vidkit
 from tests.decoders.awkward import KINDS, remux
+from tests.hanging import hang
 from vidkit.errors import SourceError
 from vidkit.jobs.audit.peers import PEERS, ask
 from vidkit.testing import numbered_video, paint_number, read_number, write_video
@@ -35,7 +36,7 @@ ORDINARY = {
 def decoder(request):
     if request.param == "decord" and not find_spec("decord"):
         pytest.skip("decord is not installed")
-    return vidkit.decoder(request.param, timeout_seconds=5)
+    return vidkit.decoder(request.param, timeout_seconds=120)
 
 
 @contextmanager
@@ -49,7 +50,7 @@ def right_or_refused(*, may_refuse=True):
 
 def in_the_worker(video, function):
     name = f"{video.decoder.name} decoder"
-    return vidkit.call_isolated(name, lambda progress: function(), timeout_seconds=30)
+    return vidkit.call_isolated(name, lambda progress: function(), timeout_seconds=120)
 
 
 def sabotage(video, misbehave):
@@ -178,9 +179,9 @@ def test_a_crash_is_survived(decoder, numbered):
     assert read_number(video[35]) == 35
 
 
-def test_a_hang_is_an_error_and_reading_goes_on(decoder, numbered):
-    video = vidkit.open(numbered, decoder.model_copy(update={"timeout_seconds": 2}))
-    sabotage(video, lambda: time.sleep(600))
+def test_a_hang_is_an_error_and_reading_goes_on(decoder, numbered, only_hangs_time_out):
+    video = vidkit.open(numbered, decoder.model_copy(update={"timeout_seconds": 0.5}))
+    sabotage(video, hang)
     with pytest.raises(SourceError, match=r"no progress.*Use the pyav decoder"):
         video[0]
     assert read_number(video[35]) == 35

@@ -1,6 +1,5 @@
 """A plugin whose sources say how their decoder is to behave, and helpers to run it."""
 
-import ctypes
 import errno
 import json
 import os
@@ -15,6 +14,7 @@ import numpy as np
 import pytest
 
 import vidkit
+from tests.hanging import hang
 from vidkit.demo.numbered import paint_number
 from vidkit.errors import SourceError
 from vidkit.host.registry import Registration, installed
@@ -51,7 +51,7 @@ class MoodyDecoder(vidkit.Decoder):
         if mood == "crash":
             os.kill(os.getpid(), signal.SIGSEGV)
         if mood == "hang":
-            ctypes.PyDLL(None).sleep(600)  # Holds the GIL, as a stuck library may.
+            hang()
         if mood == "bug":
             raise KeyError("oops")
         if mood == "bad":

@@ -58,15 +58,15 @@ def test_order_workers_and_moving_the_data_change_nothing(tmp_path):
     assert len({each["indices"] for each in arrays(tmp_path / "one").values()}) == 4
 
 
-def test_each_failure_costs_its_own_source_alone(tmp_path):
+def test_each_failure_costs_its_own_source_alone(tmp_path, only_hangs_time_out):
     data = dataset(tmp_path / "data", a="crash", b=1, c="hang", d="bug", e="bad", f="slow")
     sources = [data, data / "gone.mp4"]
-    summary = run_batch("clips", sources, tmp_path / "out", workers=2, timeout_seconds=3)
+    summary = run_batch("clips", sources, tmp_path / "out", workers=2, timeout_seconds=1)
     assert list(arrays(tmp_path / "out")) == ["b.moody.npz", "f.moody.npz"]
     assert [(row["status"], row["error"]) for row in table(tmp_path / "out")] == [
         ("crashed", "It crashed its worker (Segmentation fault)."),
         ("done", ""),
-        ("hung", "It made no progress for 3 s and was stopped."),
+        ("hung", "It made no progress for 1 s and was stopped."),
         ("failed", "KeyError: 'oops'"),
         ("failed", "e.moody is not a video."),
         ("done", ""),

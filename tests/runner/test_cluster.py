@@ -68,11 +68,14 @@ def cluster(tmp_path_factory):
 
 
 def test_the_command_gives_what_a_local_run_gives(tmp_path, plugin, cluster):
-    data = dataset(tmp_path / "data", a=1, b="crash", c=3, d="hang", e="bad", f=6)
+    data = dataset(tmp_path / "data", a=1, b="crash", c=3, e="bad", f=6)
+    stuck = dataset(tmp_path / "stuck", d="hang")
+    hung = run_batch("clips", stuck, tmp_path / "hung", scheduler=cluster.client, timeout_seconds=1)
+    assert [record.status for record in hung.failed] == ["hung"]
     for out, place in (("local", []), ("dask", ["--scheduler", cluster.address])):
-        words = ["--sampler", "tsn", "--sampler-train", "--timeout", 3, *place]
+        words = ["--sampler", "tsn", "--sampler-train", *place]
         result = run_vidkit("clips", data, "--out", tmp_path / out, *words, env=plugin)
-        assert "3 done, 1 crashed, 1 hung, 1 failed" in result.stdout, result.stderr
+        assert "3 done, 1 crashed, 1 failed" in result.stdout, result.stderr
     assert arrays(tmp_path / "dask") == arrays(tmp_path / "local")
     manifests = [(tmp_path / out / "manifest.csv").read_text() for out in ("dask", "local")]
     assert manifests[0] == manifests[1]
@@ -91,7 +94,7 @@ def test_tasks_in_flight_are_bounded_and_a_killed_worker_costs_nothing(tmp_path,
             )
             child = busy(data, moods)[0]
             psutil.Process(child).parent().kill()
-            wait_until(lambda: is_gone(child), 20)
+            wait_until(lambda: is_gone(child))
         finally:
             for name in moods:
                 (data / f"{name}.go").touch()

@@ -36,7 +36,7 @@ def test_an_interrupted_run_leaves_no_worker_and_is_finished_by_the_next(
     _, errors = process.communicate(timeout=60)
     assert process.returncode != 0
     assert "Traceback" not in errors
-    wait_until(lambda: is_gone(openings(data, "b")[0]["pid"]), 20)
+    wait_until(lambda: is_gone(openings(data, "b")[0]["pid"]))
     assert list(arrays(out)) == ["a.moody.npz"]
 
     dataset(data, b=2)

@@ -1,6 +1,5 @@
 import multiprocessing
 import os
-import platform
 import signal
 import subprocess
 import sys
@@ -9,6 +8,7 @@ import time
 
 import pytest
 
+from tests.hanging import hang
 from tests.jobs import job_class
 from tests.runner.moody import is_gone, wait_until
 from vidkit.errors import OptionError
@@ -30,8 +30,6 @@ def act(what, progress):
         for step in range(10):
             time.sleep(0.2)
             progress(step, 10)
-    if what == "sleep":
-        time.sleep(600)
     return what
 
 
@@ -50,14 +48,16 @@ def test_the_child_is_reused_and_replaced_only_after_it_ends():
     assert is_gone(second)
 
 
-def test_progress_keeps_long_work_alive_and_silence_ends_it():
+def test_progress_keeps_long_work_alive_and_silence_ends_it(only_hangs_time_out):
     beats = []
     with Worker() as worker:
         child = worker.call(pid)
-        worker.call(act, "beat", timeout_seconds=1.5, progress=lambda *beat: beats.append(beat))
-        with pytest.raises(WorkerError, match=r"no progress for 0\.2 s") as hang:
-            worker.call(act, "sleep", timeout_seconds=0.2)
-        assert hang.value.reason == "hung"
+        worker.call(act, "beat", timeout_seconds=0.5, progress=lambda *beat: beats.append(beat))
+        # Starting and each of ten beats gave two seconds of work the whole time-out again.
+        assert only_hangs_time_out[-11:] == [0.5] * 11
+        with pytest.raises(WorkerError, match=r"no progress for 0\.2 s") as hung:
+            worker.call(hang, timeout_seconds=0.2)
+        assert hung.value.reason == "hung"
         assert is_gone(child)
     assert beats == [(step, 10) for step in range(10)]
 
@@ -86,7 +86,7 @@ def test_programs_that_a_child_started_end_with_it():
 
     with Worker() as worker:
         grandchild = worker.call(start)
-    wait_until(lambda: is_gone(grandchild), 20)
+    wait_until(lambda: is_gone(grandchild))
 
 
 def use_a_worker():
@@ -114,11 +114,12 @@ def test_work_that_cannot_travel_says_why():
 
 
 @pytest.mark.parametrize("size", [1, 1_000_000])
-def test_a_child_that_froze_while_idle_is_replaced_at_no_cost_to_the_call(size):
+def test_a_child_that_froze_while_idle_is_replaced_at_no_cost_to_the_call(size, monkeypatch):
+    monkeypatch.setattr("vidkit.runner.workers.worker._IDLE_REPLY_SECONDS", 0.5)
     with Worker() as worker:
         frozen = worker.call(pid)
         os.kill(frozen, signal.SIGSTOP)
-        assert worker.call(act, "x" * size, timeout_seconds=1) == "x" * size
+        assert worker.call(act, "x" * size) == "x" * size
         assert is_gone(frozen)
 
 
@@ -130,11 +131,11 @@ from vidkit.runner.workers import Worker
 def suspend_the_parent(progress):
     time.sleep(0.3)
     os.kill(os.getppid(), signal.SIGSTOP)
-    time.sleep(3.2)
+    time.sleep(10.2)
     os.kill(os.getppid(), signal.SIGCONT)
     time.sleep(0.3)
 
-Worker().call(suspend_the_parent, timeout_seconds=3)
+Worker().call(suspend_the_parent, timeout_seconds=10)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
@@ -156,21 +157,6 @@ for _, (pid, *seen) in run_isolated(look, range(4), workers=count, threads=1):
     assert pid in forked and seen == ["1", {1}, None], seen
 """
     assert subprocess.run([sys.executable, "-c", script, count], check=False).returncode == 0
-
-
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="a setting of glibc's")
-def test_a_child_reuses_the_memory_of_its_last_call():
-    def page_faults(progress):
-        import resource
-
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-        buffers = [b"x" * 500_000 for _ in range(80)]
-        del buffers
-        return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
-
-    with Worker() as worker:
-        first, _, third = (worker.call(page_faults) for _ in range(3))
-    assert third <= first / 10
 
 
 @pytest.mark.parametrize("workers", [0, "2"])

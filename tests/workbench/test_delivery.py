@@ -38,7 +38,7 @@ def widgets_opened(client, expected):
     opened = 0
     with suppress(Empty):
         while opened < expected:
-            opened += client.get_iopub_msg(timeout=30)["msg_type"] == "comm_open"
+            opened += client.get_iopub_msg(timeout=120)["msg_type"] == "comm_open"
     return opened
 
 

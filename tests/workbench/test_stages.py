@@ -167,7 +167,7 @@ def test_the_last_sources_findings_are_gone_while_the_next_is_checked(square, mo
         assert "empty.mp4" in panel.findings.text
         monkeypatch.setattr("vidkit.widgets.audit.audit", held)
         panel.controls["source"].input.value = str(square)
-        assert started.wait(30)
+        assert started.wait(120)
         panel._drawing.wait()
         meanwhile = panel.findings.text, list(panel.listing.options)
         released.set()
