@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import vidkit
 from tests.subtractors.reference import footage
-from vidkit.errors import OptionError, SourceError, VidkitWarning
+from vidkit.errors import OptionError, OutputError, SourceError, VidkitWarning
 
 CPU = vidkit.subtractor("mog2", device="cpu")
 
@@ -83,7 +83,7 @@ def test_a_failed_save_keeps_the_earlier_file(saved, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(np, "savez", fill_the_disk)
-    with pytest.raises(OptionError, match="No space left"):
+    with pytest.raises(OutputError, match="No space left"):
         model.save(path)
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"earlier"]
 

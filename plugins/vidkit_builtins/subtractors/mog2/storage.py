@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from vidkit.errors import OptionError, SourceError
+from vidkit.errors import SourceError
 from vidkit.support import whole
 from vidkit_builtins.subtractors.inputs import check_frames
 from vidkit_builtins.subtractors.mog2.mixtures import Layout, Table
@@ -49,16 +49,9 @@ def save(path: str | PathLike[str], saved: Saved) -> None:
     )
     counts = saved.table[0].astype(np.uint8)
     modes, in_use = _modes(saved.table, layout)
-    try:
-        with whole(path) as made, made.open("wb") as file:
-            np.savez(
-                file,
-                header=header.model_dump_json(),
-                counts=counts.reshape(layout.height, layout.width),
-                modes=modes[in_use],
-            )
-    except OSError as error:
-        raise OptionError(f"The model cannot be saved as {path}: {error.strerror}.") from error
+    with whole(path) as made, made.open("wb") as file:
+        counts = counts.reshape(layout.height, layout.width)
+        np.savez(file, header=header.model_dump_json(), counts=counts, modes=modes[in_use])
 
 
 def load(path: str | PathLike[str]) -> Saved:
