@@ -1,12 +1,37 @@
+import os
+import sys
+
 import pytest
 from hypothesis import settings
 
 from tests.hanging import only_hangs_time_out  # noqa: F401 - a fixture
 from tests.material import SHARED
+from vidkit.host.cores import affinity_cores
 from vidkit.testing import numbered_video
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# Tests start hundreds of interpreters, and without bytecode each would compile vidkit again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+# Idle threads of NumPy and torch spin, on cores that other tests need.
+os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a kernel, a browser or a hang."""
+    return min(affinity_cores() + 1, 8)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared" in item.fixturenames:
+            item.add_marker("slow")
+    # The files that take longest start first, so that no process is left alone with one at the end.
+    items.sort(key=lambda item: item.path.parent.name not in ("workbench", "runner"))
 
 
 @pytest.fixture(scope="session")
