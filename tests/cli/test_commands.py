@@ -66,6 +66,12 @@ def test_the_other_jobs(command, numbered, tmp_path):
     assert all(Path(path).is_file() for path in made)
 
 
+@pytest.fixture
+def terminal(capsys, monkeypatch):
+    monkeypatch.setattr("_pytest.capture.CaptureIO.isatty", lambda self: True, raising=False)
+
+
+@pytest.mark.usefixtures("terminal")
 def test_a_batch_shows_its_rate_and_fails_if_a_source_did(command, plugin, tmp_path):
     data = dataset(tmp_path / "data", a=1, **{"b\x1b[2J": "bad"})
     status, output, errors = command("clips", data, "--out", "out")
@@ -76,6 +82,7 @@ def test_a_batch_shows_its_rate_and_fails_if_a_source_did(command, plugin, tmp_p
     assert "source" in errors
 
 
+@pytest.mark.usefixtures("terminal")
 def test_a_lone_source_shows_its_frames(command, plugin, tmp_path):
     source = dataset(tmp_path, a="slow") / "a.moody"
     errors = command("clips", source, "--out", "out", "--sampler", "tsn")[2]

@@ -141,7 +141,8 @@ def test_a_scheduler_that_does_not_answer(tmp_path, numbered, monkeypatch):
 
 
 def test_an_adaptive_cluster_starts_its_workers_for_a_batch(tmp_path, numbered):
-    options = {"n_workers": 0, "processes": False, "dashboard_address": None, "host": "127.0.0.1"}
+    options = {"n_workers": 0, "processes": False, "protocol": "tcp://", "host": "127.0.0.1"}
+    options |= {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(threads_per_worker=1, **options) as cluster:
         cluster.adapt(minimum=0, maximum=1, interval="100ms")
         with distributed.Client(cluster, set_as_default=False) as client:

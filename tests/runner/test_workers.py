@@ -144,7 +144,7 @@ Worker().call(suspend_the_parent, timeout_seconds=10)
 @pytest.mark.parametrize("count", ["1", "2"])
 def test_forked_workers_take_their_thread_limits_and_leave_their_siblings_alone(count):
     script = """
-import os, sys, threadpoolctl
+import os, sys, numpy, threadpoolctl
 from vidkit.runner.workers import run_isolated, spare
 
 def look(item, progress):

@@ -84,7 +84,7 @@ class Settings:
         """The absolute paths and globs that `source` names. This writes the demo if need be."""
         if not self.source:
             return [material.demo_source(self.job.demo_material, self.output_dir)]
-        given = self.source if isinstance(self.source, list | tuple) else [self.source]
+        given: Any = self.source if isinstance(self.source, list | tuple) else [self.source]
         return [as_entry(each).path for each in given]
 
     def entries(self) -> list[Entry]:

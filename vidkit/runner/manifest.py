@@ -52,7 +52,8 @@ class Record:
     def from_line(cls, line: bytes) -> "Record":
         values = json.loads(line)
         values["facts_json"] = json.dumps(values.pop("facts"))
-        record = cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in values.items()})
+        values |= {name: tuple(each) for name, each in values.items() if isinstance(each, list)}
+        record = cls(**values)
         # Outputs get deleted by these names, so they must stay inside the folder.
         output = record.output or "none"
         if output.startswith("/") or {"..", "."} & set(output.split("/")):

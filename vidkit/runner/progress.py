@@ -8,10 +8,18 @@ from typing import Any
 from tqdm import tqdm
 
 from vidkit.host.components import Progress
+from vidkit.host.job import Job
 
 _SOURCES = "{l_bar}{bar}| {n:.0f}/{total:.0f} [{elapsed}<{remaining}, {rate_fmt}{postfix}]"
-_LOG_LINE = "{desc} {percentage:.0f}% [{elapsed}<{remaining}{postfix}]\n"
 _DELAY_SECONDS, _LOG_SECONDS = 2, 60
+
+
+class _Log:
+    """Takes a bar's redrawings as whole lines."""
+
+    def write(self, text: str) -> None:
+        if text.strip():
+            print(text.strip(), file=sys.stderr)
 
 
 def _bar(**style: Any) -> "tqdm[Any]":
@@ -20,7 +28,7 @@ def _bar(**style: Any) -> "tqdm[Any]":
         # Text there too, since a closed widget is saved, and comes back as an error.
         style |= {"file": sys.stdout, "ncols": 100}
     elif not sys.stderr.isatty():
-        style |= {"delay": _LOG_SECONDS, "mininterval": _LOG_SECONDS, "bar_format": _LOG_LINE}
+        style |= {"file": _Log(), "delay": _LOG_SECONDS, "mininterval": _LOG_SECONDS}
     return tqdm(smoothing=0, miniters=0, **style)
 
 
@@ -30,7 +38,7 @@ def progress_or_bar(progress: Progress | None, label: str) -> Iterator[Progress]
     if progress:
         yield progress
         return
-    with _bar(desc=label, leave=False, delay=_DELAY_SECONDS) as bar:
+    with _bar(desc=label, unit="frame", leave=False, delay=_DELAY_SECONDS) as bar:
 
         def show(done: int, total: int) -> None:
             bar.total = total
@@ -40,17 +48,24 @@ def progress_or_bar(progress: Progress | None, label: str) -> Iterator[Progress]
 
 
 class Tally:
-    """Counts sources, each in part while it runs, on a bar or to the caller's function."""
+    """Counts sources, each in part while it runs, on a bar or to the caller's function.
 
-    def __init__(self, label: str, total: int, progress: bool | Progress) -> None:
+    The bar for one source counts its frames.
+    """
+
+    def __init__(self, job: Job, total: int, progress: bool | Progress) -> None:
         self._total, self._progress = total, progress
         self._finished = self._failed = 0
         self._running: dict[object, float] = {}
-        style = {"unit": "source", "bar_format": _SOURCES, "leave": total > 1}
-        self.bar = _bar(desc=label, total=total, disable=progress is not True, **style)
+        unit = "frame" if job.reads == "video" else "record"
+        many = {"total": total, "unit": "source", "bar_format": _SOURCES}
+        style = many if total > 1 else {"leave": False, "unit": unit}
+        self.bar = _bar(desc=job.name, disable=progress is not True, **style)
 
     def advance(self, task: object, done: int, total: int) -> None:
-        self._running[task] = min(done / max(total, 1), 0.99)
+        if self._total == 1:
+            self.bar.total = total
+        self._running[task] = done if self._total == 1 else min(done / max(total, 1), 0.99)
         self._show()
 
     def finish(self, task: object, failure: str | None) -> None:

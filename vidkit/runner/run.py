@@ -129,7 +129,7 @@ class Runner(Options):
             with claim(out, job, overwrite=self.overwrite, drafts=drafts) as folder:
                 yield folder
         except OSError as error:
-            cause = os.strerror(error.errno) if error.errno else error
+            cause = "the disk is full" if error.errno in FULL_DISK else error
             raise OutputError(
                 error.errno,
                 f"Nothing more can be saved in {out}: {cause}. What is finished is kept; "
@@ -152,7 +152,7 @@ class Runner(Options):
         def patience(task: Task) -> float:
             return self.timeout_seconds or job.patience_seconds(task.size_bytes)
 
-        work, tally = Work.of(job, staging), Tally(job.name, len(tasks), self.progress)
+        work, tally = Work.of(job, staging), Tally(job, len(tasks), self.progress)
         limits: dict[str, Any] = {"threads": self.threads, "timeout_seconds": patience}
         outcomes = (
             run_on_cluster(client, job, work, tasks, **limits)
@@ -239,8 +239,8 @@ def _done(task: Task, made: Made, folder: OutputFolder) -> Record:
 
 
 def _record(task: Task, status: Status, **outcome: Any) -> Record:
-    source = {"source": task.entry.address, "labels": task.entry.labels, "source_stamp": task.stamp}
-    return Record(name=task.name, status=status, **source | outcome)
+    outcome |= {"source": task.entry.address, "labels": task.entry.labels}
+    return Record(name=task.name, status=status, source_stamp=task.stamp, **outcome)
 
 
 def _finish(job: Job, folder: OutputFolder, records: list[Record]) -> Result | None:
