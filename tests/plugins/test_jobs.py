@@ -80,6 +80,26 @@ def test_its_settings_may_name_components_and_it_may_combine_its_results():
     assert Path("out/total.txt").read_text() == "6"
 
 
+class Listing(Sampled):
+    keeps_rows = True
+
+    def combine_rows(self, folder, rows, saved):
+        return Count([[record.name for _, record in rows], list(saved)])
+
+    def forecast(self, sources, *, progress):
+        return f"{len(sources)} to do."
+
+
+def test_it_may_keep_a_lists_rows_and_say_beforehand_what_it_will_take(capsys):
+    a, b = (numbered_video(name, 12) for name in ("a.mp4", "b.mp4"))
+    report = vidkit.run_batch(Listing(), [b, a, b], "out", workers=1).report
+    assert report.count == [["b.mp4", "a.mp4", "b.mp4"], ["a.mp4", "b.mp4"]]
+    assert "2 to do." in capsys.readouterr().err
+    report = vidkit.run_batch(Listing(), [vidkit.Entry(a, frame_range=(0, 9)), b], "out").report
+    assert report.count == [["a.mp4@0-9", "b.mp4"], ["a.mp4", "a.mp4@0-9", "b.mp4"]]
+    assert "1 to do." in capsys.readouterr().err
+
+
 def test_its_panel_is_made_from_its_settings(numbered):
     vidkit.register(Sampled)
     with JobPanel.of("sampled")(numbered, output_dir="out") as panel:

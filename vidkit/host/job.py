@@ -67,6 +67,8 @@ class Job(components.Job):
     report_files: ClassVar[tuple[str, ...]] = ()
     #: Whether a notebook gives that report even for one source, with failed sources in it.
     report_is_result: ClassVar[bool] = False
+    #: Whether the output folder is a list that later runs add to; `combine_rows` then reports.
+    keeps_rows: ClassVar[bool] = False
 
     @abstractmethod
     def run(self, source: "Entry", *, progress: Progress | None = None) -> Result:
@@ -75,6 +77,23 @@ class Job(components.Job):
     def combine(self, folder: Path, records: Sequence[Any]) -> Result | None:
         """One report on a run's sources, from their manifest records and outputs in `folder`."""
         return None
+
+    def combine_rows(
+        self, folder: Path, rows: Sequence[tuple["Entry", Any]], saved: Mapping[str, Any]
+    ) -> Result | None:
+        """With `keeps_rows`: this run's rows, in order and with repeats, each with its record.
+
+        `saved` has the records of every run so far, by name.
+        """
+        return None
+
+    def forecast(self, sources: Sequence["Entry"], *, progress: Progress) -> str | None:
+        """A sentence to show before a batch starts on those sources, such as the space needed."""
+        return None
+
+    def ending(self) -> str:
+        """The `output_suffix` with these settings, where one of them chooses the format."""
+        return self.output_suffix
 
     def trials(self) -> dict[str, Callable[[], object]]:
         """By setting, a call that raises if it suits no source, as when its file does not load."""

@@ -107,12 +107,12 @@ class OutputFolder:
         return record
 
     def output_of(self, task: Task) -> str:
-        return task.name + self._job.output_suffix
+        return task.name + self._job.ending()
 
     def commit(self, record: Record, staged: Path | None = None) -> Record:
         """In this order, a kill at any point leaves no output that the manifest misdescribes."""
         earlier = self.records.get(record.name)
-        output = self.path / (record.name + self._job.output_suffix)
+        output = self.path / (record.name + self._job.ending())
         ours = (
             earlier if earlier and earlier.output and self.path / earlier.output == output else None
         )
@@ -146,7 +146,7 @@ class OutputFolder:
     def _binds(self, record: Record) -> bool:
         if not record.output or record.draft_settings:
             return False
-        return not record.output.endswith(self._job.output_suffix) or self._is_current(record)
+        return not record.output.endswith(self._job.ending()) or self._is_current(record)
 
     def _is_current(self, record: Record) -> bool:
         # Most jobs accept every output, and a large manifest's facts are slow to read.

@@ -21,8 +21,8 @@ from vidkit.runner.folder import OutputFolder, claim
 from vidkit.runner.manifest import Record, Status
 from vidkit.runner.progress import Tally, progress_or_bar
 from vidkit.runner.summary import BatchSummary
-from vidkit.runner.tasks import Task, plan
-from vidkit.runner.trials import try_settings
+from vidkit.runner.tasks import Task, plan, rows_of
+from vidkit.runner.trials import show_forecast, try_settings
 from vidkit.runner.work import Made, Work, result_of, save_aside
 from vidkit.runner.workers import WorkerError, run_isolated
 from vidkit.sources.entry import Entry
@@ -58,7 +58,7 @@ class Runner(Options):
 
     def result(self, job: Job, entry: Entry) -> Result:
         """One source's result, made in this process and not yet saved."""
-        [task] = plan([entry])
+        [task] = plan([entry], name_stretches=job.keeps_rows)
         with self._bar(job.name) as progress:
             result = result_of(job, entry, progress)
         vars(result)["_origin"] = Origin(job, task)  # Results may be frozen.
@@ -76,14 +76,16 @@ class Runner(Options):
         with self._claim(out, job, drafts=True) as folder, self._bar("saving") as progress:
             folder.finished(task)  # It refuses to replace another source's output.
             made = save_aside(job, result, folder.staging, progress)
-            _finish(job, folder, [folder.commit(_done(task, made, folder), made.staged)])
+            record = folder.commit(_done(task, made, folder), made.staged)
+            _finish(job, folder, [record], [task.entry], [task])
             return out / folder.output_of(task)
 
     def batch(
         self, job: Job, entries: list[Entry], out: Path, *, drafts: bool = False
     ) -> BatchSummary:
         """Do and save each source that `out` has no up-to-date output for."""
-        began, tasks = time.monotonic(), plan(_without_outputs(entries, out))
+        began, entries = time.monotonic(), _without_outputs(entries, out)
+        tasks = plan(entries, name_stretches=job.keeps_rows)
         if self.overwrite and not any(task.stamp for task in tasks):
             raise SourceError(
                 "None of the sources exists, so nothing is overwritten. The first would be "
@@ -104,9 +106,11 @@ class Runner(Options):
                 if task.stamp is None
             ]
             left = [task for task in left if task.stamp is not None]
+            if left and self.progress is True:
+                show_forecast(job, [task.entry for task in left])
             with closing(self._outcomes(job, left, folder.staging, client)) as outcomes:
                 ended += (_settle(task, outcome, folder) for task, outcome in outcomes)
-            report = _finish(job, folder, kept + ended)
+            report = _finish(job, folder, kept + ended, entries, tasks)
         if report is not None:
             vars(report)["_origin"] = Origin(job, tasks[0])
         ended.sort(key=lambda record: record.name)
@@ -243,10 +247,18 @@ def _record(task: Task, status: Status, **outcome: Any) -> Record:
     return Record(name=task.name, status=status, source_stamp=task.stamp, **outcome)
 
 
-def _finish(job: Job, folder: OutputFolder, records: list[Record]) -> Result | None:
+def _finish(
+    job: Job, folder: OutputFolder, records: list[Record], entries: list[Entry], tasks: list[Task]
+) -> Result | None:
     """Tidy the manifest, and save the job's report on this run's sources."""
     folder.tidy()
-    report = job.combine(folder.path, sorted(records, key=lambda record: record.name))
+    if job.keeps_rows:
+        # An output outlives its source, so the folder's record of it counts, not this run's.
+        named = {record.name: record for record in records} | folder.records
+        rows = [(entry, named[name]) for entry, name in rows_of(entries, tasks)]
+        report = job.combine_rows(folder.path, rows, folder.records)
+    else:
+        report = job.combine(folder.path, sorted(records, key=lambda record: record.name))
     if report is not None:
         save_report(job, report, folder.path)
     return report

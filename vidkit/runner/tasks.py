@@ -26,8 +26,11 @@ class Task:
         return cls(name, entry, stamp, size_bytes)
 
 
-def plan(entries: Iterable[Entry]) -> list[Task]:
-    """Name outputs by their paths below the deepest folder that holds all that was given."""
+def plan(entries: Iterable[Entry], *, name_stretches: bool = False) -> list[Task]:
+    """Name outputs by their paths below the deepest folder that holds all that was given.
+
+    With `name_stretches`, no other stretch of a source can take an output's name in a later run.
+    """
     unique = _merged(entries)
     paths = [entry.address for entry in unique]
     top = os.path.commonpath({_given_folder(*pair) for pair in zip(paths, unique, strict=True)})
@@ -38,7 +41,7 @@ def plan(entries: Iterable[Entry]) -> list[Task]:
         frames = entry.frame_range
         # A list of frame folders gives each its count, which is no reason for another name.
         plain = entry.stretch.is_whole or (
-            frames is not None and not frames.start and uses[path] == 1
+            frames is not None and not frames.start and uses[path] == 1 and not name_stretches
         )
         name += "" if plain else f"@{entry.stretch}"
         if name in tasks:
@@ -47,11 +50,21 @@ def plan(entries: Iterable[Entry]) -> list[Task]:
     return list(tasks.values())
 
 
+def rows_of(entries: Iterable[Entry], tasks: Iterable[Task]) -> list[tuple[Entry, str]]:
+    """Each entry, with the name of the task that it was merged into."""
+    names = {_identity(task.entry): task.name for task in tasks}
+    return [(entry, names[_identity(entry)]) for entry in entries]
+
+
+def _identity(entry: Entry) -> object:
+    return entry.address, entry.stretch
+
+
 def _merged(entries: Iterable[Entry]) -> list[Entry]:
     """Repeats of a source become one entry, whatever their order."""
     unique: dict[object, Entry] = {}
     for entry in entries:
-        identity = (entry.address, entry.stretch)
+        identity = _identity(entry)
         if other := unique.get(identity):
             key = max(entry.key, other.key, key=lambda key: (len(key), key))
             labels = tuple(sorted({*other.labels, *entry.labels}, key=str))

@@ -1,15 +1,19 @@
-"""Trying a job's settings once, so that a bad one does not fail every source in turn."""
+"""Before a batch: trying a job's settings once, and saying what the batch will take."""
 
+import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 
-from vidkit.errors import OptionError, SourceError, UnavailableError
+from vidkit.errors import OptionError, SourceError, UnavailableError, VidkitError
 from vidkit.host.components import Progress
 from vidkit.host.job import Job
 from vidkit.runner.workers import Worker, WorkerError
+from vidkit.sources.entry import Entry
 
 # A trial reports no progress, and may have weights to download.
 _TRIAL_SECONDS = 1800
+_FORECAST_SECONDS = 30
 
 
 def try_settings(job: Job, *, on_cluster: bool) -> None:
@@ -24,6 +28,14 @@ def try_settings(job: Job, *, on_cluster: bool) -> None:
                 # A cluster's workers may have the GPU or the network that this machine lacks.
                 if not on_cluster:
                     raise
+
+
+def show_forecast(job: Job, entries: list[Entry]) -> None:
+    """In a child too. A source that spoils the forecast fails again in its turn, and says why."""
+    if type(job).forecast is not Job.forecast:
+        with Worker(quiet=True) as worker, suppress(VidkitError):
+            if said := worker.call(job.forecast, entries, timeout_seconds=_FORECAST_SECONDS):
+                print(said, file=sys.stderr)
 
 
 def _run(trial: Callable[[], object], *, progress: Progress) -> None:

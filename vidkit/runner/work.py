@@ -73,7 +73,7 @@ def result_of(job: Job, entry: Entry, progress: Progress) -> Result:
 def save_aside(
     job: Job, result: Result, staging: Path, progress: Progress, notes: Iterable[str] = ()
 ) -> Made:
-    staged = staging / f"{uuid.uuid4().hex}{job.output_suffix}"
+    staged = staging / f"{uuid.uuid4().hex}{job.ending()}"
     with writing(staged):
         result.save(staged, progress=progress)
     if not staged.exists():
