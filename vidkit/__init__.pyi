@@ -10,6 +10,8 @@ from .host.components import Transform as Transform
 from .host.hookspecs import hookimpl as hookimpl
 from .host.job import Job as Job
 from .host.job import Result as Result
+from .host.models import Model as Model
+from .host.models import RunningModel as RunningModel
 from .host.records import FeatureRecord as FeatureRecord
 from .host.registry import decoder as decoder
 from .host.registry import feature_loader as feature_loader

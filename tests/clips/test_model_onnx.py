@@ -4,6 +4,7 @@ import pytest
 import vidkit
 from vidkit.errors import OptionError, SourceError
 from vidkit.jobs.clips import ClipsJob
+from vidkit.testing import check_model
 
 onnx = pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
@@ -53,6 +54,10 @@ def test_a_transforms_own_mean_is_kept_for_a_graph_that_does_not_normalise(numbe
     settings = {"transform": "resize_crop", "onnx_normalizes": False, "model_output": "embeddings"}
     clips = vidkit.sample_clips(numbered, model=model, **settings)
     np.testing.assert_allclose(clips.prediction.embeddings, clips.data.mean((2, 3, 4)), atol=1e-3)
+
+
+def test_the_contract_holds(model):
+    check_model({"name": "onnx", "location": model, "onnx_normalizes": True})
 
 
 def test_the_user_must_say_who_normalises(model):

@@ -11,8 +11,9 @@ import pytest
 
 import vidkit
 from vidkit.errors import OptionError, SourceError, UnavailableError, VidkitWarning
+from vidkit.host import model_choice
 from vidkit.jobs.clips import ClipsJob
-from vidkit.jobs.clips.model import step
+from vidkit.testing import check_model
 
 torch = pytest.importorskip("torch")
 video_models = pytest.importorskip("torchvision.models.video")
@@ -79,7 +80,7 @@ def hub(tmp_path, monkeypatch):
 
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     monkeypatch.setattr(torch.hub, "download_url_to_file", refuse)
-    step._load.cache_clear()
+    model_choice._place_for.cache_clear()
     (tmp_path / "hub/checkpoints").mkdir(parents=True)
     return tmp_path / "hub/checkpoints" / Path(PUBLISHED.url).name
 
@@ -157,7 +158,11 @@ def test_the_published_file_is_known_by_its_hash(numbered, seeded, hub, monkeypa
     digest = hashlib.sha256(seeded.trained.read_bytes()).hexdigest()
     monkeypatch.setattr(PUBLISHED.value, "url", f"r2plus1d_18-{digest[:8]}.pth")
     assert run(numbered, seeded.trained).prediction.top[0][0] in PUBLISHED.meta["categories"]
-    step._load.cache_clear()
+    model_choice._place_for.cache_clear()
+
+
+def test_the_contract_holds(seeded):
+    check_model({"name": "r2plus1d_18", "weights": str(seeded.trained)}, (2, 32, 32))
 
 
 def test_the_model_is_loaded_once(numbered, seeded, monkeypatch):
@@ -210,9 +215,9 @@ def test_cuda_without_a_gpu_is_an_error(numbered, seeded):
     [
         ({"model": "r2plus1d"}, "Give 'r2plus1d_18', or a file that exists"),
         ({"model": "r2plus1d_18", "weights": "kinetics"}, "Give 'KINETICS400_V1'"),
-        ({"model": "r2plus1d_18", "onnx_normalizes": True}, "is for ONNX files"),
+        ({"model": "r2plus1d_18", "onnx_normalizes": True}, "needs the model onnx"),
         ({"model_output": "embeddings"}, "need a model"),
-        ({"weights": __file__}, 'needs model="r2plus1d_18"'),
+        ({"weights": __file__}, "needs the model r2plus1d_18"),
     ],
 )
 def test_bad_settings_are_refused_before_any_work(settings, words):

@@ -38,7 +38,9 @@ def test_every_hook_is_in_the_guide():
     assert dict(documented) == {hook: HOOKS[hook].__name__ for hook in declared}
 
 
-@pytest.mark.parametrize("base", [*HOOKS.values(), vidkit.Reader, vidkit.BackgroundModel])
+@pytest.mark.parametrize(
+    "base", [*HOOKS.values(), vidkit.Reader, vidkit.BackgroundModel, vidkit.RunningModel]
+)
 def test_every_method_for_plugins_is_in_the_guide(base):
     public = {name for name in vars(base) if not name.startswith("_")} - set(dir(Component))
     assert not {name for name in public - {"kind"} if f"`{name}" not in page("plugins.md")}

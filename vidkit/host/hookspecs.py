@@ -16,6 +16,7 @@ from vidkit.host.components import (
     Sampler,
     Transform,
 )
+from vidkit.host.models import Model
 
 hookspec = pluggy.HookspecMarker("vidkit")
 hookimpl = pluggy.HookimplMarker("vidkit")
@@ -39,6 +40,11 @@ def vidkit_samplers() -> list[type[Sampler]]:
 @hookspec
 def vidkit_transforms() -> list[type[Transform]]:
     """Transforms turn a clip's frames into a model's input."""
+
+
+@hookspec
+def vidkit_models() -> list[type[Model]]:
+    """Models turn clips into labels or features."""
 
 
 @hookspec

@@ -116,6 +116,10 @@ class Job(components.Job):
         """The files that `save` wrote in an output that is a folder, if no manifest lists them."""
         return ()
 
+    def _named_components(self) -> list[type[Component]]:
+        """Those that a setting names without holding them. Workers need them too."""
+        return []
+
     @classmethod
     def component_fields(cls) -> dict[str, type[Component]]:
         """The settings that hold a component, with its base class."""
@@ -169,7 +173,7 @@ class Job(components.Job):
         """The inverse of `parameters`. Missing ones take their defaults."""
         settings = dict(parameters)
         for name in cls.component_fields():
-            options = _options_mapping(f"{name}_options", settings.pop(f"{name}_options", None))
+            options = options_mapping(f"{name}_options", settings.pop(f"{name}_options", None))
             choice = settings.get(name) or cls.model_fields[name].default
             if options and isinstance(choice, Component):
                 choice = describe(choice)
@@ -207,7 +211,7 @@ def _as_mapping(choice: Any) -> Any:
     return {"name": choice} if isinstance(choice, str) else choice
 
 
-def _options_mapping(name: str, options: object) -> Mapping[str, Any]:
+def options_mapping(name: str, options: object) -> Mapping[str, Any]:
     # `papermill -p` passes a mapping as text.
     try:
         parsed = load_yaml(options) if isinstance(options, str) else options

@@ -22,6 +22,7 @@ from vidkit.host.components import (
     Sampler,
     Transform,
 )
+from vidkit.host.models import Model
 from vidkit.host.options import suggest
 
 C = TypeVar("C", bound=Component)
@@ -31,6 +32,7 @@ HOOKS: dict[str, type[Component]] = {
     "vidkit_decoders": Decoder,
     "vidkit_samplers": Sampler,
     "vidkit_transforms": Transform,
+    "vidkit_models": Model,
     "vidkit_feature_loaders": FeatureLoader,
     "vidkit_background_subtractors": BackgroundSubtractor,
 }
@@ -41,6 +43,10 @@ BY_HAND = "vidkit.register"
 class Registration:
     component: type[Component]
     package: str
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.package == "vidkit-lab"
 
     def unavailable(self) -> str | None:
         try:
@@ -167,12 +173,12 @@ def describe(component: Component) -> dict[str, Any]:
     return {"name": component.name, **component.model_dump(mode="json")}
 
 
-def claimants(base: type[Decoder | FeatureLoader], path: Path) -> list[str]:
+def claimants(base: type[Decoder | FeatureLoader | Model], path: Path | str) -> list[str]:
     """The names of the components that claim a source. One whose check fails is passed over."""
     names = []
     for each in installed().of_kind(base):
         try:
-            if cast(type[Decoder], each.component).claims(path):
+            if cast(Any, each.component).claims(path):
                 names.append(each.component.name)
         except Exception as error:
             owner = f"The {base.kind.replace('_', ' ')} {each.component.name!r} of {each.package}"

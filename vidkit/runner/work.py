@@ -46,7 +46,8 @@ class Work:
     @classmethod
     def of(cls, job: Job, staging: Path | None) -> "Work":
         # Components that the job holds travel in it. Those chosen per source must be sent too.
-        by_hand = [each for each in _claimants(job) if not installed().is_packaged(each)]
+        chosen = [*_claimants(job), *job._named_components()]
+        by_hand = [each for each in chosen if not installed().is_packaged(each)]
         return cls(pack((job, by_hand)), staging, Path.cwd())
 
     def __call__(self, task: Task, *, progress: Progress) -> Made | Result:
@@ -89,7 +90,7 @@ def _plain(value: object) -> object:
 def components_of(job: Job) -> list[type[Component]]:
     """The job's own class, and those of the components that it holds or may choose."""
     held = filter(None, (getattr(job, setting) for setting in job.component_fields()))
-    return [type(job), *map(type, held), *_claimants(job)]
+    return [type(job), *map(type, held), *job._named_components(), *_claimants(job)]
 
 
 def _claimants(job: Job) -> list[type[Component]]:

@@ -7,6 +7,7 @@ from vidkit.testing.contracts.common import ContractError
 from vidkit.testing.contracts.decoders import check_decoder
 from vidkit.testing.contracts.features import check_feature_loader
 from vidkit.testing.contracts.jobs import check_job
+from vidkit.testing.contracts.models import check_model
 from vidkit.testing.contracts.subtractors import check_subtractor
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "check_decoder",
     "check_feature_loader",
     "check_job",
+    "check_model",
     "check_sampler",
     "check_subtractor",
     "check_transform",

@@ -30,7 +30,7 @@ class ClipsPanel(Player[ClipsJob]):
         "Transform": ["transform"],
         "Model": [
             *["model", "weights", "onnx_normalizes", "model_output"],
-            *["top_k", "class_names", "device"],
+            *["top_k", "class_names", "device", "model_options"],
         ],
     }
 

@@ -32,6 +32,7 @@ class ClipsKeywords(VideoKeywords, total=False):
     epoch: int
     frame_range: range | tuple[int, int] | None
     model: str | Path | None
+    model_options: dict[str, Any] | None
     weights: str | Path
     onnx_normalizes: bool | None
     model_output: Literal["labels", "embeddings"]

@@ -1,12 +1,9 @@
 """Moving clips from one normalisation to another, so that none is ever applied twice."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
-#: A mean and a standard deviation for each channel; `None` for plain values in [0, 1].
-Normalization = tuple[Sequence[float], Sequence[float]] | None
+from vidkit.host.models import Normalization
 
 
 def renormalized(

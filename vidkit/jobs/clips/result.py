@@ -12,9 +12,10 @@ from vidkit.files import Source, whole
 from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import Result
 from vidkit.host.libraries import require
+from vidkit.host.models import Normalization
 from vidkit.host.positions import checked_position
 from vidkit.jobs.clips.model.prediction import Prediction
-from vidkit.jobs.clips.normalization import Normalization, renormalized
+from vidkit.jobs.clips.normalization import renormalized
 
 if TYPE_CHECKING:
     import torch

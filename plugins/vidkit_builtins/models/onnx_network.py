@@ -6,21 +6,23 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+import vidkit
 from vidkit.errors import OptionError, SourceError, UnavailableError
-from vidkit.host.cores import thread_limit
-from vidkit.jobs.clips.model.network import Network
+from vidkit.support import Normalization, usable_cores
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
-class OnnxNetwork(Network):
-    def __init__(self, path: Path, device: str) -> None:
-        self.name = path.name
+class OnnxNetwork(vidkit.RunningModel):
+    trained = None
+
+    def __init__(self, path: Path, device: str, normalizes: bool) -> None:
+        self.name, self._normalizes = path.name, normalizes
         use_gpu = device != "cpu" and _CUDA in onnxruntime.get_available_providers()
         options = onnxruntime.SessionOptions()
         # The runtime ignores the variable by which batch workers share out the cores.
-        options.intra_op_num_threads = thread_limit() or 0
+        options.intra_op_num_threads = usable_cores()
         try:
             self._session = onnxruntime.InferenceSession(
                 path, options, [_CUDA if use_gpu else _CPU]
@@ -45,7 +47,17 @@ class OnnxNetwork(Network):
             case [_, int(count)]:
                 self.class_count = count
 
-    def run(self, clip: NDArray[np.float32], *, embed: bool) -> NDArray[np.float32]:
+    def normalization(self, applied: Normalization) -> Normalization:
+        kinetics = vidkit.transform("r2plus1d", normalize=True).normalization()
+        return None if self._normalizes else applied or kinetics
+
+    def classify(self, clips: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.stack([self._run(clip, 0) for clip in clips])
+
+    def embed(self, clips: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.stack([self._run(clip, -1) for clip in clips])
+
+    def _run(self, clip: NDArray[np.float32], output: int) -> NDArray[np.float32]:
         # A size that the export left free is a name or `None`.
         sizes = zip(self._input.shape, (1, *clip.shape), strict=True)
         shape = tuple(fixed if isinstance(fixed, int) else free for fixed, free in sizes)
@@ -62,4 +74,4 @@ class OnnxNetwork(Network):
             raise OptionError(
                 f"{self.name} fails on clips shaped {clip.shape}: {error}", option="model"
             ) from error
-        return np.asarray(outputs[-1 if embed else 0].reshape(shape[0], -1)[0], np.float32)
+        return np.asarray(outputs[output].reshape(shape[0], -1)[0], np.float32)

@@ -10,30 +10,37 @@ import torch
 from numpy.typing import NDArray
 from torchvision.models.video import R2Plus1D_18_Weights, r2plus1d_18
 
+import vidkit
 from vidkit.errors import OptionError, SourceError, UnavailableError
-from vidkit.jobs.clips.model.network import Network
+from vidkit.support import Normalization
 
 _PUBLISHED = R2Plus1D_18_Weights.KINETICS400_V1
-KINETICS_CLASSES: list[str] = _PUBLISHED.meta["categories"]
 
 
-class TorchNetwork(Network):
-    def __init__(self, weights: str | Path, device: str) -> None:
+class TorchNetwork(vidkit.RunningModel):
+    def __init__(self, weights: str, device: str) -> None:
         """`weights` is one of torchvision's names, or a file."""
         self.device = _choose_device(device)
         self.name = f"r2plus1d_18 with {Path(weights).name}"
-        state = _read(weights) if isinstance(weights, Path) else _download(weights)
+        named = weights in R2Plus1D_18_Weights.__members__
+        state = _download(weights) if named else _read(Path(weights))
         self._module = _build(state, Path(weights).name).to(self.device).eval()
         self._head, self._module.fc = self._module.fc, torch.nn.Identity()
         self.class_count = self._head.out_features
         self.trained = _was_trained(self._module)
-        if isinstance(weights, str) or _is_published(weights):
-            self.class_names = KINETICS_CLASSES
+        if named or _is_published(Path(weights)):
+            self.class_names = _PUBLISHED.meta["categories"]
 
-    def run(self, clip: NDArray[np.float32], *, embed: bool) -> NDArray[np.float32]:
-        with torch.inference_mode():
-            embedding = self._module(torch.from_numpy(clip)[None].to(self.device))
-            return np.asarray((embedding if embed else self._head(embedding))[0].cpu())
+    def normalization(self, applied: Normalization) -> Normalization:
+        return vidkit.transform("r2plus1d", normalize=True).normalization()
+
+    @torch.inference_mode()
+    def classify(self, clips: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.asarray(self._head(torch.from_numpy(self.embed(clips)).to(self.device)).cpu())
+
+    @torch.inference_mode()
+    def embed(self, clips: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.asarray(self._module(torch.from_numpy(clips).to(self.device)).cpu())
 
 
 def _choose_device(device: str) -> str:
