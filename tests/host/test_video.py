@@ -83,7 +83,7 @@ def test_a_closed_video_refuses_reads_but_still_shows_itself(video):
 
 @pytest.mark.parametrize(
     ("source", "cause"),
-    [("missing.mp4", "does not exist"), ("x://y/a.mp4", "local files"), (3, "not a path")],
+    [("missing.mp4", "does not exist"), ("xx://y/a.mp4", "Protocol not known"), (3, "not a path")],
 )
 def test_a_source_that_is_not_there(source, cause):
     with pytest.raises(vidkit.VidkitError, match=cause):

@@ -23,6 +23,7 @@ from vidkit.host.registry import installed, register
 from vidkit.runner.tasks import Task
 from vidkit.runner.workers.worker import pack
 from vidkit.sources.entry import Entry
+from vidkit.sources.places.copies import holding
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Work:
         with suppress(OSError):
             os.chdir(self.directory)
         job = _unpack(self.packed)
-        with warnings.catch_warnings(record=True) as caught:
+        with warnings.catch_warnings(record=True) as caught, holding() as _copies:
             warnings.simplefilter("always", VidkitWarning)
             if self.staging is None:
                 return result_of(job, task.entry, progress)

@@ -1,78 +1,120 @@
 """The one type that stands for a source inside vidkit."""
 
-import hashlib
 import os
-import stat
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
-from vidkit.errors import OptionError, SourceError
-from vidkit.files import Source, absolute, existing_path
+from vidkit.errors import OptionError
+from vidkit.sources.places import Readable, place_of
+from vidkit.sources.places.base import UNREADABLE, LocalFile, Place, State
 from vidkit.sources.stretch import Stretch
 
-#: The stamp of a source that cannot be looked at, so that nobody knows whether it has changed.
-UNREADABLE = "unreadable"
+__all__ = ["UNREADABLE", "Below", "Entry", "Readable", "State", "as_entry", "numbered"]
+
+_set = object.__setattr__
 
 
-class State(NamedTuple):
-    #: Changes when the bytes do; `None` if the source is not there.
-    stamp: str | None
-    size_bytes: int
+class Below(str):
+    """A folder's path, to which an entry adds its key. A long list's entries share one."""
 
 
-@dataclass(frozen=True, slots=True, init=False)
+@dataclass(frozen=True, init=False)
 class Entry:
     """A source: where its bytes are, which stretch of it, its key and its labels.
 
-    >>> vidkit.Entry("video.mp4", start_seconds=1, end_seconds=2, labels=(3,)).key
+    `path` is a path, a URL, "tar://member::archive", bytes or a binary file. Times are seconds or
+    "HH:MM:SS.ss".
+
+    >>> vidkit.Entry("video.mp4", start_seconds=1, end_seconds="00:00:02", labels=(3,)).key
     'video.mp4'
     """
 
-    path: Path
+    __slots__ = (
+        "_where", "end_seconds", "frame_range", "key", "label_names", "labels", "repeat",
+        "start_seconds",
+    )  # fmt: skip
+    if TYPE_CHECKING:
+        _where: str | Place
+
+    #: A `Path` for a local source. For others it prints as the address, and opens as a local copy.
+    path: Path = property(lambda self: self._path())  # type: ignore[assignment]  # noqa: RUF009
     #: The path relative to the list's root or the folder given. It seeds random choices.
-    key: str
+    key: str  # type: ignore[misc]
     #: Numbers from 0, or names where the list or the folders give only names.
-    labels: tuple[int | str, ...]
+    labels: tuple[int | str, ...]  # type: ignore[misc]
     #: The labels' names, where they are known.
-    label_names: tuple[str, ...]
+    label_names: tuple[str, ...]  # type: ignore[misc]
     #: The stretch, as frames from 0 or as seconds from the first frame. Its end is excluded.
-    frame_range: range | None
-    start_seconds: float | None
-    end_seconds: float | None
+    frame_range: range | None  # type: ignore[misc]
+    start_seconds: float | None  # type: ignore[misc]
+    end_seconds: float | None  # type: ignore[misc]
+    #: How many earlier rows have the same key. Each gets random choices of its own.
+    repeat: int  # type: ignore[misc]
 
     def __init__(
         self,
-        path: Source,
+        path: Readable,
         *,
         key: str | None = None,
         labels: Iterable[int | str] = (),
         label_names: Iterable[str] = (),
         frame_range: range | tuple[int, int] | None = None,
-        start_seconds: float | None = None,
-        end_seconds: float | None = None,
+        start_seconds: float | str | None = None,
+        end_seconds: float | str | None = None,
+        repeat: int = 0,
     ) -> None:
-        if isinstance(path, str) and "://" in path:
-            raise SourceError(f"{path} is a URL. vidkit reads local files; download it first.")
-        path = path if isinstance(path, Path) and path.is_absolute() else absolute(path)
-        stretch = Stretch.checked(frame_range, start_seconds, end_seconds)
-        values = (path, str(key or path.name), tuple(labels), tuple(label_names), *stretch)
-        for name, value in zip(self.__slots__, values, strict=True):
-            object.__setattr__(self, name, value)
+        where: str | Place
+        if isinstance(path, Below):
+            where = path
+        else:
+            place = path.place if isinstance(path, Entry) else place_of(path, key)
+            where, key = place.address if type(place) is LocalFile else place, key or place.name
+        frame_range, start, end = Stretch.checked(frame_range, start_seconds, end_seconds)
+        _set(self, "_where", where)
+        _set(self, "key", str(key))
+        _set(self, "labels", tuple(labels))
+        _set(self, "label_names", tuple(label_names))
+        _set(self, "frame_range", frame_range)
+        _set(self, "start_seconds", start)
+        _set(self, "end_seconds", end)
+        _set(self, "repeat", repeat)
+
+    def __getstate__(self) -> list[Any]:
+        return [getattr(self, name) for name in Entry.__slots__]
+
+    def __setstate__(self, values: list[Any]) -> None:
+        for name, value in zip(Entry.__slots__, values, strict=True):
+            _set(self, name, value)
 
     def __fspath__(self) -> str:
-        return str(self.path)
+        return os.fspath(self.path)
+
+    def _path(self) -> Path | Place:
+        return Path(self.address) if self.is_local else self.place
+
+    @property
+    def place(self) -> Place:
+        where = self._where
+        if isinstance(where, Below):
+            return LocalFile(where + self.key.replace("/", os.sep))
+        return LocalFile(where) if isinstance(where, str) else where
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the source is a file or folder on this machine, with `address` as its path."""
+        return isinstance(self._where, str)
 
     @property
     def name(self) -> str:
         """The file's own name, for messages."""
-        return self.path.name
+        return self.place.name
 
     @property
     def address(self) -> str:
-        """Where the bytes are, as manifests and outputs record it."""
-        return str(self.path)
+        """Where the bytes are, as manifests and outputs record it. It holds no secret."""
+        return self.place.address
 
     @property
     def stretch(self) -> Stretch:
@@ -88,40 +130,36 @@ class Entry:
 
     def check(self) -> None:
         """Raise a `SourceError` if the source is not there."""
-        existing_path(self.path)
+        self.local_path() if self.is_local else self.place.look()
 
     def local_path(self) -> Path:
-        """The source as a file or folder on this machine, or a `SourceError`."""
-        return existing_path(self.path)
+        """The source as a file or folder on this machine, or a `SourceError`.
+
+        Other sources are copied. The copy lasts while the video or the job that asked for it does.
+        """
+        return self.place.local_path()
 
     def open_bytes(self) -> BinaryIO:
         """The source as a new, seekable binary file."""
-        return self.local_path().open("rb")
+        return self.place.open()
 
     def state(self) -> State:
-        try:
-            status = self.path.stat()
-            if not stat.S_ISDIR(status.st_mode):
-                return State(f"{status.st_size}:{status.st_mtime_ns}", status.st_size)
-            return _folder_state(self.path)
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            return State(None, 0)
-        except OSError:
-            return State(UNREADABLE, 0)  # Reading it will say why.
+        return self.place.state()
 
 
-def as_entry(source: Source) -> Entry:
+def as_entry(source: Readable) -> Entry:
     """Whatever a user passes for one source."""
     return source if isinstance(source, Entry) else Entry(source)
 
 
-def _folder_state(folder: Path) -> State:
-    with os.scandir(folder) as listing:
-        files = sorted(
-            (each.name, each.stat().st_size, each.stat().st_mtime_ns)
-            for each in listing
-            if each.is_file() and not each.name.startswith(".")
-        )
-    size = sum(size for _, size, _ in files)
-    digest = hashlib.blake2b(ascii(files).encode(), digest_size=12).hexdigest()
-    return State(f"{size}:{digest}", size)
+def numbered(entries: list[Entry]) -> list[Entry]:
+    """The same list, in which each entry now counts the earlier ones with its key."""
+    latest: dict[str, int] = {}
+    for position, entry in enumerate(entries):
+        # An entry that was numbered in a longer list keeps its number, and so its draws.
+        repeat = latest[entry.key] = max(latest.get(entry.key, -1) + 1, entry.repeat)
+        if repeat != entry.repeat:
+            entries[position] = changed = object.__new__(type(entry))
+            changed.__setstate__(entry.__getstate__())
+            _set(changed, "repeat", repeat)
+    return entries

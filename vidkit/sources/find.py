@@ -11,7 +11,7 @@ from vidkit.errors import OptionError, SourceError
 from vidkit.files import Source, absolute, exists
 from vidkit.host.components import Decoder, FeatureLoader
 from vidkit.host.registry import claimants, installed
-from vidkit.sources.entry import Entry
+from vidkit.sources.entry import Entry, numbered
 from vidkit.sources.lists import read_list
 from vidkit.sources.missing import Missing, settle_missing
 from vidkit.sources.suffixes import LIST_SUFFIXES, VIDEO_SUFFIXES
@@ -41,7 +41,7 @@ def find_sources(
     ]
     if not entries:
         raise OptionError("No source was given.", option="source")
-    return settle_missing(entries, missing)
+    return settle_missing(numbered(entries), missing)
 
 
 def is_single(source: Sources, kind: Kind = "video") -> bool:

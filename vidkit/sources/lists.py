@@ -6,7 +6,7 @@ from vidkit.errors import OptionError, SourceError
 from vidkit.files import Source
 from vidkit.host.options import suggest
 from vidkit.sources import ucf101
-from vidkit.sources.entry import Entry
+from vidkit.sources.entry import Entry, numbered
 from vidkit.sources.missing import Missing, settle_missing
 from vidkit.sources.numbered import numbered_entries
 from vidkit.sources.rows import ListFile
@@ -38,7 +38,7 @@ def read_list(
     entries = _with_labels_of_one_type(file, _entries(file, layout))
     if not entries:
         raise SourceError(f"{file.path.name} lists no sources.")
-    return settle_missing(entries, missing)
+    return settle_missing(numbered(entries), missing)
 
 
 def _entries(file: ListFile, layout: str | None) -> list[Entry]:

@@ -1,6 +1,8 @@
 """The part of a source that counts."""
 
 import math
+import re
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -28,6 +30,22 @@ def slack_seconds(times: NDArray[np.float64], info: "VideoInfo") -> NDArray[np.f
     return np.asarray(np.minimum(clock + rounding, 0.25 / info.fps), np.float64)
 
 
+_TIME = re.compile(r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?(\d+(?:[.,]\d*)?)")
+
+
+def seconds_of(time: Any) -> float:
+    """Seconds from a number, a timedelta, or text such as `90.5`, `01:30.5` or `00:01:30.50`."""
+    if isinstance(time, timedelta):
+        return time.total_seconds()
+    if isinstance(time, str) and (found := _TIME.fullmatch(time.strip())):
+        hours, minutes, seconds = (float(each.replace(",", ".")) for each in found.groups("0"))
+        return round(hours * 3600 + minutes * 60 + seconds, 9)
+    try:
+        return float(time)
+    except (TypeError, ValueError):
+        raise ValueError(f"{time!r:.50} is neither seconds nor HH:MM:SS.ss") from None
+
+
 class Stretch(NamedTuple):
     frame_range: range | None = None
     start_seconds: float | None = None
@@ -39,7 +57,7 @@ class Stretch(NamedTuple):
             return cls()
         try:
             frames = frames if frames is None or isinstance(frames, range) else range(*frames)
-            start, end = (None if each is None else float(each) for each in (start, end))
+            start, end = (None if each is None else seconds_of(each) for each in (start, end))
         except (TypeError, ValueError) as error:
             raise OptionError(f"A stretch takes whole frames, or seconds: {error}.") from None
         if frames is not None and (

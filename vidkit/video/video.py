@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.errors import FrameIndexError, OptionError, SourceError, VidkitWarning
-from vidkit.files import Source
 from vidkit.host.components import Decoder, Pixels, Progress, Reader
 from vidkit.host.registry import claimant, resolve
 from vidkit.host.shown import Shown
-from vidkit.sources.entry import as_entry
+from vidkit.sources.entry import Readable, as_entry
+from vidkit.sources.places.copies import holding
 from vidkit.sources.stretch import Stretch
 from vidkit.video.frames import Frames
 from vidkit.video.sound import Sound
@@ -33,13 +33,18 @@ class Video(Shown):
     """An open source, indexed by frame number. Made by `vidkit.open`."""
 
     def __init__(
-        self, source: Source, decoder: Decoder | str | None = None, progress: Progress | None = None
+        self,
+        source: Readable,
+        decoder: Decoder | str | None = None,
+        progress: Progress | None = None,
     ) -> None:
         self.entry = as_entry(source)
         if decoder is None:
-            decoder = claimant(Decoder, self.entry.local_path()) or "pyav"
+            with self.entry.place.sample() as path:
+                decoder = claimant(Decoder, path) or "pyav"
         self.decoder = resolve(Decoder, decoder)
-        self._reader = self.decoder.open_entry(self.entry, progress)
+        with holding() as self._copies:
+            self._reader = self.decoder.open_entry(self.entry, progress)
         self.info = self._reader.info
         self._closed = self._warned = False
         self._lost: set[int] = set()
@@ -164,6 +169,7 @@ class Video(Shown):
     def close(self) -> None:
         self._closed = True
         self._reader.close()
+        self._copies.clear()
 
     def __enter__(self) -> Self:
         return self
@@ -249,8 +255,8 @@ def _count(name: str, value: object, most: int) -> int | None:
     return int(value)
 
 
-def open(source: Source, decoder: Decoder | str | None = None) -> Video:
-    """Open a video file, a folder of frames or an MRI volume.
+def open(source: Readable, decoder: Decoder | str | None = None) -> Video:
+    """Open a video, a folder of frames or an MRI volume: a path, URL, bytes or binary file.
 
     >>> with vidkit.open("video.mp4") as video:
     ...     video[[9, 3, 3]].shape

@@ -1,0 +1,37 @@
+"""Where a source's bytes are: on disk, in memory, in an open file, at a URL or in an archive."""
+
+import os
+import re
+from typing import IO
+
+from vidkit.files import Source, absolute
+from vidkit.sources.places.archives import Member
+from vidkit.sources.places.base import LocalFile, Place
+from vidkit.sources.places.http import WebFile
+from vidkit.sources.places.memory import Held, place_of_file
+from vidkit.sources.places.remote import StoredFile
+from vidkit.sources.places.urls import is_url, is_web
+
+#: Whatever stands for the bytes of one source.
+Readable = Source | bytes | bytearray | memoryview | IO[bytes]
+
+_MEMBER = re.compile(r"(?:tar|zip)://(.*?)::(.+)", re.S)
+
+
+def place_of(source: Readable, name: str | None = None) -> Place:
+    """`name` is for sources that have none of their own."""
+    if isinstance(source, Place):
+        return source
+    if isinstance(source, bytes | bytearray | memoryview):
+        return Held(bytes(source), name)
+    if hasattr(source, "read") and not isinstance(source, str):
+        return place_of_file(source, name)
+    if not isinstance(source, str) or not is_url(source):
+        return LocalFile(os.fspath(absolute(source)))
+    if member := _MEMBER.fullmatch(source):
+        return Member(place_of(member[2]), member[1])
+    if source.startswith("file://"):
+        from fsspec.core import strip_protocol
+
+        return place_of(strip_protocol(source))
+    return WebFile(source) if is_web(source) else StoredFile(source)

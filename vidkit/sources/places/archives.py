@@ -1,0 +1,184 @@
+"""Members of tar and zip archives, which are read in place and never unpacked by their names."""
+
+import posixpath
+import struct
+import tarfile
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, BinaryIO, NamedTuple, cast
+
+from vidkit.errors import SourceError, VidkitError, VidkitWarning
+from vidkit.sources.places.base import MissingError, Place, State, open_copy, stamped, window
+from vidkit.sources.places.copies import copy_of
+
+_COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bz2", b"\xfd7z": "xz"}
+# Video hardly shrinks, so only an archive that was made to fill a disk grows by more.
+_MOST_GROWTH, _ALWAYS_ALLOWED_BYTES = 200, 2**30
+_ZIP_HEADER = struct.Struct("<4s22xHH")
+
+
+class Span(NamedTuple):
+    """Where a member lies, as long as its archive is in that state."""
+
+    state: State
+    offset: int
+    size: int
+    zipped: zipfile.ZipInfo | None = None
+
+
+class Member(Place):
+    """One that was found by listing carries its span, so that no worker lists the archive again."""
+
+    __slots__ = ("_span", "archive", "inner")
+
+    def __init__(self, archive: Place, inner: str, span: Span | None = None) -> None:
+        self.archive, self.inner, self._span = archive, _normal(inner), span
+
+    @property
+    def address(self) -> str:
+        kind = "zip" if self.archive.name.lower().endswith(".zip") else "tar"
+        return f"{kind}://{self.inner}::{self.archive.address}"
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return (*self.archive.parts, *self.inner.split("/"))
+
+    def look(self) -> State:
+        return self._state(self._located())
+
+    def open(self) -> BinaryIO:
+        span, address = self._located(), self.address
+        if span.zipped is None:
+            file = _plain_tar(self.archive, span.state)
+            return cast(BinaryIO, window(address, file, span.offset, span.size))
+        if span.zipped.flag_bits & 1:
+            raise SourceError(f"{self} is encrypted. Unpack the archive with its password first.")
+        if span.zipped.compress_type == zipfile.ZIP_STORED:
+            return self._zipped_bytes(span.zipped)
+
+        def unpack(target: BinaryIO, info: zipfile.ZipInfo = span.zipped) -> None:
+            with _reading(self), self._zipped_bytes(info) as packed:
+                _unpack(self, zipfile.ZipExtFile(packed, "r", info), info.compress_size, target)  # type: ignore[call-overload]
+
+        copy = copy_of((address, self._state(span)), self.name, unpack, shared=True)
+        return cast(BinaryIO, open_copy(address, copy))
+
+    def _zipped_bytes(self, info: zipfile.ZipInfo) -> BinaryIO:
+        with _reading(self):
+            file = self.archive.open()
+            file.seek(info.header_offset)
+            mark, *lengths = _ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size))
+            if mark != b"PK\3\4":
+                file.close()
+                raise zipfile.BadZipFile("its header is damaged")
+        offset = info.header_offset + _ZIP_HEADER.size + sum(lengths)
+        return cast(BinaryIO, window(self.address, file, offset, info.compress_size))
+
+    def _state(self, span: Span) -> State:
+        # A zip has a checksum for each member, so adding others changes nothing here.
+        return stamped(span.size, span.zipped.CRC if span.zipped else (span.state, span.offset))
+
+    def _located(self) -> Span:
+        state = self.archive.look()
+        if self._span is None or self._span.state != state:
+            self._span = _spans(self.archive, state).get(self.inner)
+        if self._span is None:
+            raise MissingError(f"{self.archive} has no member {self.inner}.")
+        return self._span
+
+
+def members_of(archive: Place) -> dict[str, Member]:
+    """An archive's files, by name."""
+    spans = _spans(archive, archive.look())
+    return {name: Member(archive, name, span) for name, span in spans.items()}
+
+
+@lru_cache(maxsize=16)
+def _spans(archive: Place, state: State) -> dict[str, Span]:
+    with _reading(archive):
+        with archive.open() as file:
+            if file.read(4) in (b"PK\3\4", b"PK\5\6"):
+                return {
+                    _normal(each.filename): Span(state, each.header_offset, each.file_size, each)
+                    for each in zipfile.ZipFile(file).infolist()
+                    if not each.is_dir()
+                }
+        with _plain_tar(archive, state) as file:
+            return _tar_spans(archive, state, file)
+
+
+def _tar_spans(archive: Place, state: State, file: BinaryIO) -> dict[str, Span]:
+    spans: dict[str, Span] = {}
+    tar = tarfile.TarFile(fileobj=file)
+    try:
+        for each in tar:
+            name = _normal(each.name)
+            if each.isreg() and not each.issparse():
+                spans[name] = Span(state, each.offset_data, each.size)
+            elif each.islnk() or each.issym():
+                folder = posixpath.dirname(name) if each.issym() else ""
+                if target := spans.get(_normal(posixpath.join(folder, each.linkname))):
+                    spans[name] = target
+        # tarfile takes a damaged header for the end.
+        file.seek(tar.offset)
+        is_whole = file.read(tarfile.BLOCKSIZE) == bytes(tarfile.BLOCKSIZE)
+    except tarfile.ReadError:
+        is_whole = False
+    if not is_whole:
+        message = f"{archive} is cut off or damaged after {len(spans)} files. Copy it again."
+        warnings.warn(message, VidkitWarning, stacklevel=2)
+    return spans
+
+
+def _plain_tar(archive: Place, state: State) -> BinaryIO:
+    """A compressed tar can only be read from its start, so it is unpacked once, as one file."""
+    if not (compression := _compression(archive, state)):
+        return archive.open()
+
+    def unpack(target: BinaryIO) -> None:
+        from fsspec.compression import compr
+
+        with _reading(archive), archive.open() as file:
+            _unpack(archive, compr[compression](file, mode="rb"), state.size_bytes, target)
+
+    copy = copy_of((archive.address, state, compression), archive.name, unpack, shared=True)
+    return cast(BinaryIO, open_copy(archive.address, copy))
+
+
+@lru_cache(maxsize=4096)
+def _compression(archive: Place, state: State) -> str | None:
+    with archive.open() as file:
+        head = file.read(tarfile.BLOCKSIZE)
+    return None if head[257:262] == b"ustar" else _COMPRESSIONS.get(head[:3])
+
+
+def _unpack(place: Place, unpacked: Any, packed_bytes: int, target: BinaryIO) -> None:
+    most = max(packed_bytes * _MOST_GROWTH, _ALWAYS_ALLOWED_BYTES)
+    while chunk := unpacked.read(2**20):
+        if target.tell() > most:
+            raise SourceError(
+                f"{place} grows to over {_MOST_GROWTH} times its size. If that is right, "
+                "unpack it yourself."
+            )
+        target.write(chunk)
+
+
+@contextmanager
+def _reading(place: Place) -> Iterator[None]:
+    from lzma import LZMAError
+
+    faults = (tarfile.TarError, zipfile.BadZipFile, zlib.error, LZMAError, struct.error)
+    try:
+        yield
+    except VidkitError:
+        raise
+    except (*faults, EOFError, OSError, ValueError, NotImplementedError) as error:
+        raise SourceError(f"{place} cannot be read as a tar or zip archive: {error}.") from None
+
+
+def _normal(name: str) -> str:
+    return posixpath.normpath(name.replace("\\", "/")).lstrip("/")
