@@ -4,9 +4,10 @@ from typing import Self, TypedDict
 
 from pydantic import Field, model_validator
 
+from vidkit.files import Source
 from vidkit.host.components import Decoder, Progress
 from vidkit.host.job import Job, stage
-from vidkit.sources.entry import Entry
+from vidkit.sources.entry import as_entry
 from vidkit.sources.stretch import Stretch
 from vidkit.video.video import Video
 
@@ -33,6 +34,6 @@ class VideoJob(Job):
     def stretch(self) -> Stretch:
         return Stretch.checked(None, self.start_seconds, self.end_seconds)
 
-    def open(self, source: Entry, progress: Progress | None = None) -> Video:
+    def open(self, source: Source, progress: Progress | None = None) -> Video:
         """The source, whose `stretch` is that of its entry or of these settings."""
-        return Video(source.within(self.stretch()), self.decoder, stage(progress, 0, 0))
+        return Video(as_entry(source).within(self.stretch()), self.decoder, stage(progress, 0, 0))
