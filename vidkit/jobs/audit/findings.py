@@ -25,6 +25,9 @@ KINDS = {
     "wrong_header_count": "wrong header count",
     "variable_rate": "variable rate",
     "rotated": "rotated",
+    "hdr": "HDR",
+    "unused_bits": "unused bits",
+    "cropped": "cropped by players",
     "opencv": "misread by OpenCV",
     "decord": "misread by decord",
 }

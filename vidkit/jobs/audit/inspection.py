@@ -17,6 +17,8 @@ from vidkit.video.info import VideoInfo
 from vidkit.video.video import Video
 
 _MOST_LOST_NAMED = 8
+# Cameras pad their values to 12 or 16 bits. Two unused bits leave a quarter of the range.
+_LEAST_PADDED_BITS, _QUARTER_LEVEL = 12, 64
 
 
 def inspect_video(
@@ -34,13 +36,17 @@ def inspect_video(
             beat()
         answers = ask_peers(video.entry.local_path(), indices, timeout_seconds, beat)
     matcher = Matcher(answers, right)
+    brightest = (0, frames.start)
     for frame in video.stream(frames):
+        if info.bit_depth >= _LEAST_PADDED_BITS:
+            brightest = max(brightest, (int(frame.pixels.max()), int(frame.indices)))
         matcher.see(int(frame.indices), frame.pixels)
         progress(int(frame.indices) + 1 - frames.start, len(frames))
     lost = video.lost_frames
     if len(lost) == len(frames):
         raise SourceError(f"None of the {len(lost)} frames of {info.name} decodes.")
     findings = [*_damage(info, lost), *_too_short(part, sampler), *_surprises(info)]
+    findings += _unused_bits(video, *brightest)
     measures = _measures(info) | {"lost_frames": len(lost), "decoder": video.decoder.name}
     for peer, answer in answers.items():
         measures[peer], finding = judge(peer, answer, matcher.matches(peer), info)
@@ -86,6 +92,21 @@ def _too_short(info: VideoInfo, sampler: Sampler | None) -> Iterator[Finding]:
         )
 
 
+def _unused_bits(video: Video, peak_level: int, brightest_frame: int) -> Iterator[Finding]:
+    depth = video.info.bit_depth
+    if depth < _LEAST_PADDED_BITS or peak_level > _QUARTER_LEVEL:
+        return
+    if brightest_frame not in video.lost_frames and (
+        peak := int(video.stored(brightest_frame).max())
+    ):
+        yield Finding(
+            "unused_bits",
+            f"Its values reach only about {peak} of the {2**depth - 1} that {depth} bits hold, so "
+            f"frames are dark. The decoder's option window=(0, {2 ** peak.bit_length() - 1}) "
+            "spreads them out, and video.stored() gives them as they are.",
+        )
+
+
 def _surprises(info: VideoInfo) -> Iterator[Finding]:
     if info.header_frame_count not in (None, 0, info.frame_count):
         yield Finding(
@@ -102,4 +123,15 @@ def _surprises(info: VideoInfo) -> Iterator[Finding]:
             "rotated",
             f"Frames must be turned {info.rotation_degrees} degrees counter-clockwise "
             "to be upright; vidkit does that.",
+        )
+    if info.hdr:
+        yield Finding(
+            "hdr", "It is HDR, which looks washed out without the decoder's option tone_map=True."
+        )
+    if info.crop:
+        left, top, width, height = info.crop
+        yield Finding(
+            "cropped",
+            f"Players show only the {width}x{height} pixels at ({left}, {top}), "
+            "as vidkit does with the decoder's option crop=True.",
         )

@@ -6,10 +6,11 @@ from pydantic import Field
 
 import vidkit
 from vidkit_builtins.decoders.images.folder import frame_files, is_frame_folder
+from vidkit_builtins.decoders.window import Window
 
 
 class ImagesDecoder(vidkit.Decoder):
-    """A folder of frames, in natural order."""
+    """A folder of frames in natural order, a TIFF stack or an animated WebP."""
 
     name = "images"
 
@@ -17,13 +18,26 @@ class ImagesDecoder(vidkit.Decoder):
     """Which files are the frames, such as img_*.jpg; needed if the folder holds several series."""
 
     fps: float = Field(30, ge=1e-6, le=1e6)
-    """The frame rate, which image files do not record."""
+    """The frame rate, which only an animation records itself."""
+
+    window: Window = None
+    """The stored values to show as black and as white, such as 0 and 4095 for 12 bits in 16."""
 
     @classmethod
     def claims(cls, source: Path) -> bool:
-        return source.is_dir() and is_frame_folder(source)
+        if source.is_dir():
+            return is_frame_folder(source)
+        if source.suffix.lower() not in (".tif", ".tiff", ".webp"):
+            return False
+        from vidkit_builtins.decoders.images.stack import is_stack
+
+        return source.is_file() and is_stack(vidkit.Entry(source))
 
     def open(self, source: Path) -> vidkit.Reader:
         from vidkit_builtins.decoders.images.reader import ImagesReader
+        from vidkit_builtins.decoders.images.stack import StackReader
 
-        return ImagesReader(source.name, frame_files(source, self.pattern), self.fps)
+        if source.is_dir():
+            files = frame_files(source, self.pattern)
+            return ImagesReader(source.name, files, self.fps, self.window)
+        return StackReader(vidkit.Entry(source), self.fps, self.window)

@@ -65,8 +65,6 @@ def _tree(folder: Path) -> Iterator[list[str]]:
 
 
 def _image_names(folder: Path) -> list[str]:
-    if not folder.is_dir():
-        raise SourceError(f"{folder.name} is a file; the images decoder reads a folder of frames.")
     try:
         with os.scandir(folder) as entries:
             names = _visible((each.name for each in entries if not each.is_dir()), IMAGE_SUFFIXES)

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field
 
 import vidkit
-from vidkit.support import usable_cores
+from vidkit.support import VIDEO_SUFFIXES, usable_cores
 from vidkit_builtins.decoders.window import Window
 
 # Each thread delays a frame by one more, which outweighs its help beyond this.
@@ -41,6 +41,13 @@ class PyAVDecoder(vidkit.Decoder):
     ) -> vidkit.Reader:
         from vidkit_builtins.decoders.pyav.reader import PyAVReader
 
+        if not entry.name.lower().endswith(VIDEO_SUFFIXES):
+            from vidkit_builtins.decoders.images import ImagesDecoder
+            from vidkit_builtins.decoders.images.stack import StackReader, is_stack
+
+            # FFmpeg would give one frame of these, or none.
+            if is_stack(entry):
+                return StackReader(entry, ImagesDecoder().fps, self.window)
         # Frame threads spend much of their time waiting for each other.
         cores = usable_cores()
         threads = self.threads or (min(2 * cores, _MOST_AUTOMATIC_THREADS) if cores > 1 else 1)
