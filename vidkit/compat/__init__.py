@@ -1,5 +1,6 @@
-"""Stand-ins for the tools that vidkit replaces: changing the import is the whole migration."""
+"""Drop-in replacements for other tools: changing the import is the whole migration."""
 
+from vidkit.compat.capture import VideoCapture
 from vidkit.compat.opencv import createBackgroundSubtractorMOG2
 from vidkit.compat.paddlevideo import (
     ActionFeatureDecoder,
@@ -15,6 +16,7 @@ __all__ = [
     "FeatureDecoder",
     "FrameDecoder",
     "MRIDecoder",
+    "VideoCapture",
     "VideoDecoder",
     "createBackgroundSubtractorMOG2",
     "process_video",

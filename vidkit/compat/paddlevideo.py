@@ -1,4 +1,4 @@
-"""Stand-ins for PaddleVideo's decode stages. Each adds keys to the dict it is called with."""
+"""Drop-in replacements for PaddleVideo's decode stages. Each adds keys to its argument."""
 
 import math
 import random
@@ -10,7 +10,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from vidkit.errors import OptionError, SourceError, VidkitError
+from vidkit.compat.decord import VideoReader
+from vidkit.compat.reading import UnsupportedError
+from vidkit.errors import OptionError, SourceError
 from vidkit.host.components import Pixels
 from vidkit.host.options import suggest
 from vidkit.host.registry import feature_loader
@@ -21,10 +23,6 @@ Results = dict[str, Any]
 
 _BACKENDS = ("cv2", "decord", "pyav")
 _MODES = ("train", "valid", "test")
-
-
-class UnsupportedError(VidkitError, NotImplementedError):
-    """A backend or a mode that PaddleVideo does not have either."""
 
 
 class FrameList(Sequence[Pixels]):
@@ -44,39 +42,6 @@ class FrameList(Sequence[Pixels]):
         return np.asarray(self._video[:].pixels, dtype)
 
 
-@dataclass(frozen=True)
-class DecordArray:
-    """Acts as decord's `NDArray`."""
-
-    _pixels: Pixels
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._pixels.shape
-
-    def asnumpy(self) -> Pixels:
-        return self._pixels
-
-
-class DecordReader:
-    """Acts as decord's `VideoReader`."""
-
-    def __init__(self, video: Video) -> None:
-        self._video = video
-
-    def __len__(self) -> int:
-        return len(self._video)
-
-    def __getitem__(self, key: int | slice) -> DecordArray:
-        return DecordArray(self._video[key].pixels)
-
-    def get_batch(self, indices: Sequence[int] | NDArray[Any]) -> DecordArray:
-        return DecordArray(self._video[np.ravel(indices)].pixels)
-
-    def get_avg_fps(self) -> float:
-        return self._video.info.fps
-
-
 @dataclass(eq=False)
 class VideoDecoder:
     """Adds `format`, `backend`, `frames` and `frames_len`; `"pyav"` also `start_idx`, `end_idx`.
@@ -91,13 +56,25 @@ class VideoDecoder:
     num_clips: int = 1
     target_fps: float = 30
 
+    def __post_init__(self) -> None:
+        # An unknown backend is otherwise an error only when called, as in PaddleVideo.
+        if not isinstance(self.backend, str) or any(mark in self.backend for mark in "./\\"):
+            raise OptionError(
+                "vidkit.compat.VideoDecoder is PaddleVideo's pipeline stage, whose first argument "
+                "is a backend, not a video. For TorchCodec's class, use "
+                "`from vidkit.compat.torchcodec import VideoDecoder`.",
+                option="backend",
+            )
+
     def __call__(self, results: Results) -> Results:
         self._check()
-        video = Video(_filename(results), "pyav")
-        if self.backend == "pyav":
-            results.update(self._window(video))
+        source = _filename(results)
+        if self.backend == "decord":
+            results["frames"] = VideoReader(source)
+        elif self.backend == "cv2":
+            results["frames"] = FrameList(Video(source, "pyav"))
         else:
-            results["frames"] = FrameList(video) if self.backend == "cv2" else DecordReader(video)
+            results.update(self._window(Video(source, "pyav")))
         results.update(format="video", backend=self.backend, frames_len=len(results["frames"]))
         return results
 

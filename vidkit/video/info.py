@@ -87,6 +87,28 @@ class VideoInfo:
             keyframes=keyframes,
         )
 
+    def indices_of(self, key: object) -> NDArray[np.int64]:
+        """The frame numbers, from 0, that `video[key]` gives, without decoding them."""
+        count = self.frame_count
+        if isinstance(key, slice):
+            try:
+                return np.arange(*key.indices(count), dtype=np.int64)
+            except (TypeError, ValueError) as error:
+                raise FrameIndexError(f"{key} does not select frames: {error}.") from None
+        indices = np.asarray(key)
+        if indices.size and indices.dtype.kind not in "iu":
+            raise FrameIndexError(
+                f"{key!r:.200} does not select frames: frame numbers are 64-bit integers. "
+                "For a time, use video.at(seconds)."
+            )
+        outside = (indices < -count) | (indices >= count)
+        if outside.any():
+            raise FrameIndexError(
+                f"Frame {indices[outside][0]} is outside {self.name}, "
+                f"which has frames 0 to {count - 1}."
+            )
+        return np.asarray(indices.astype(np.int64) % count)
+
     def indices_at(self, seconds: ArrayLike, nearest: bool = False) -> NDArray[np.int64]:
         """The numbers of the frames that `Video.at` gives, without decoding them."""
         times = np.asarray(seconds, np.float64)

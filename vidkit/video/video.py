@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.errors import FrameIndexError, OptionError, SourceError, VidkitWarning
+from vidkit.errors import OptionError, SourceError, VidkitWarning
 from vidkit.host.components import Decoder, Pixels, Progress, Reader
 from vidkit.host.registry import claimant, resolve
 from vidkit.host.shown import Shown
@@ -76,7 +76,7 @@ class Video(Shown):
         return self.info.frame_count
 
     def __getitem__(self, key: Key) -> Frames:
-        indices = self._checked(key)
+        indices = self.info.indices_of(key)
         return self._frames(self._read(indices, as_stored=False), indices)
 
     def __iter__(self) -> Iterator[Frames]:
@@ -98,7 +98,7 @@ class Video(Shown):
         >>> vidkit.open("video.mp4").stored([0, 1]).dtype
         dtype('uint8')
         """
-        return self._read(self._checked(key), as_stored=True)
+        return self._read(self.info.indices_of(key), as_stored=True)
 
     def sound(
         self,
@@ -137,7 +137,7 @@ class Video(Shown):
             )
         wanted: Sequence[int] = range(len(self))
         if indices is not None:
-            wanted = np.unique(self._checked(indices)).tolist()
+            wanted = np.unique(self.info.indices_of(indices)).tolist()
         owed = iter(wanted)
         reader = self.reader
         served = reader.stream_reduced(wanted, min_size) if min_size else reader.stream(wanted)
@@ -215,27 +215,6 @@ class Video(Shown):
 
     def _frames(self, pixels: Pixels, indices: NDArray[np.int64]) -> Frames:
         return Frames(pixels, indices, np.asarray(self.info.seconds[indices]))
-
-    def _checked(self, key: object) -> NDArray[np.int64]:
-        count = len(self)
-        if isinstance(key, slice):
-            try:
-                return np.arange(*key.indices(count), dtype=np.int64)
-            except (TypeError, ValueError) as error:
-                raise FrameIndexError(f"{key} does not select frames: {error}.") from None
-        indices = np.asarray(key)
-        if indices.size and indices.dtype.kind not in "iu":
-            raise FrameIndexError(
-                f"{key!r:.200} does not select frames: frame numbers are 64-bit integers. "
-                "For a time, use video.at(seconds)."
-            )
-        outside = (indices < -count) | (indices >= count)
-        if outside.any():
-            raise FrameIndexError(
-                f"Frame {indices[outside][0]} is outside {self.entry.name}, "
-                f"which has frames 0 to {count - 1}."
-            )
-        return np.asarray(indices.astype(np.int64) % count)
 
     def _note_lost(self, index: int) -> None:
         self._lost.add(index)

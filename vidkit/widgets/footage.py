@@ -69,7 +69,9 @@ class _CachedVideo(Video):
             self._check()
 
     def _through_cache(self, indices: object) -> Iterator[Frames]:
-        wanted = np.unique(self._checked(slice(None) if indices is None else indices)).tolist()
+        wanted = np.unique(
+            self.info.indices_of(slice(None) if indices is None else indices)
+        ).tolist()
         held = {
             index: frame for index in wanted if (frame := self._footage.recall(index)) is not None
         }

@@ -1,0 +1,180 @@
+"""A drop-in replacement for TorchCodec's `VideoDecoder`."""
+
+import math
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit.compat.reading import (
+    ReaderError,
+    UnsupportedError,
+    frame_edges,
+    open_video,
+    reader_errors,
+)
+from vidkit.compat.torchcodec_types import Frame, FrameBatch, VideoStreamMetadata
+from vidkit.errors import FrameIndexError, OptionError
+from vidkit.host.libraries import require
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+__all__ = ["Frame", "FrameBatch", "VideoDecoder", "VideoStreamMetadata"]
+
+_ROUNDING_SECONDS = 1e-9
+_MOST_FPS = 100_000
+
+
+class _TimeError(FrameIndexError, ReaderError):
+    """TorchCodec raises an `IndexError` for one time, and a `RuntimeError` for several."""
+
+
+class _StreamError(UnsupportedError, ValueError):
+    pass
+
+
+class VideoDecoder:
+    """TorchCodec's decoder, with exact frames. Times are the stream's own, as TorchCodec's are.
+
+    >>> from vidkit.compat.torchcodec import VideoDecoder
+    >>> VideoDecoder("video.mp4").get_frames_at([0, 8]).data.shape[:2]
+    torch.Size([2, 3])
+    """
+
+    cpu_fallback = False
+
+    def __init__(
+        self,
+        source: Any,
+        *,
+        stream_index: int | None = None,
+        dimension_order: str = "NCHW",
+        num_ffmpeg_threads: int = 1,
+        device: Any = None,
+        seek_mode: str = "exact",
+        transforms: Any = None,
+        output_dtype: Any = None,
+        custom_frame_mappings: Any = None,
+    ) -> None:
+        require("torch", "VideoDecoder")
+        import torch
+
+        output_dtype = output_dtype or torch.uint8
+        _check_choice("dimension_order", dimension_order, ("NCHW", "NHWC"))
+        _check_choice("seek_mode", seek_mode, ("exact", "approximate"))
+        _check_choice("output_dtype", output_dtype, (torch.uint8, torch.float32, "auto"))
+        if (device := torch.device(device or torch.get_default_device())).type != "cpu":
+            raise UnsupportedError(f"device={device}: vidkit decodes on the CPU only. Use 'cpu'.")
+        if transforms:
+            raise UnsupportedError("vidkit takes no transforms here. Apply them to the frames.")
+        if custom_frame_mappings is not None:
+            raise UnsupportedError("vidkit keeps its own index. Leave out custom_frame_mappings.")
+        if isinstance(source, torch.Tensor):
+            source = source.numpy().tobytes()
+        self._video = open_video(source, num_ffmpeg_threads)
+        info = self._video.info
+        self.metadata = VideoStreamMetadata.of(info)
+        self.stream_index = self.metadata.stream_index
+        if stream_index not in (None, self.stream_index):
+            raise _StreamError(
+                f"stream_index={stream_index}: vidkit reads only the main video stream of "
+                f"{info.name}, which is {self.stream_index}."
+            )
+        self._edges = frame_edges(info) + self.metadata.begin_stream_seconds
+        self._channels_first = dimension_order == "NCHW"
+        self._as_float = output_dtype == torch.float32 or (output_dtype == "auto" and info.hdr)
+
+    def __len__(self) -> int:
+        return len(self._video)
+
+    def __getitem__(self, key: int | slice) -> "Tensor":
+        if not isinstance(key, Integral | slice):
+            raise TypeError(
+                f"{key!r:.200} must be an int or a slice. Use get_frames_at for a list."
+            )
+        return self._batch(key).data
+
+    def get_frame_at(self, index: int) -> Frame:
+        batch = self._batch(index)
+        return Frame(batch.data, float(batch.pts_seconds), float(batch.duration_seconds))
+
+    def get_frames_at(self, indices: "Tensor | list[int]") -> FrameBatch:
+        return self._batch(np.ravel(indices))
+
+    def get_frames_in_range(self, start: int, stop: int, step: int = 1) -> FrameBatch:
+        return self._batch(range(len(self))[start:stop:step])
+
+    def get_frame_played_at(self, seconds: float) -> Frame:
+        return self.get_frame_at(int(self._played_at(seconds)))
+
+    def get_frames_played_at(self, seconds: "Tensor | list[float]") -> FrameBatch:
+        return self.get_frames_at(self._played_at(seconds).tolist())
+
+    def get_frames_played_in_range(
+        self, start_seconds: float, stop_seconds: float, fps: float | None = None
+    ) -> FrameBatch:
+        """The frames on show from the start to just before the stop, or `fps` of them a second."""
+        import torch
+
+        begin, end = self.metadata.begin_stream_seconds, self.metadata.end_stream_seconds
+        if not (
+            begin <= start_seconds < end
+            and start_seconds <= stop_seconds <= end + _ROUNDING_SECONDS
+        ):
+            raise OptionError(
+                f"start_seconds={start_seconds} and stop_seconds={stop_seconds} must be in order, "
+                f"and within {begin:g} to {end:g} s."
+            )
+        if fps is None:
+            first = int(self._played_at(start_seconds))
+            stop = int(self._edges[:-1].searchsorted(stop_seconds - _ROUNDING_SECONDS))
+            return self.get_frames_in_range(first, stop if stop_seconds > start_seconds else first)
+        if not 0 < fps <= _MOST_FPS:
+            raise OptionError(f"fps={fps} must be above 0, and at most {_MOST_FPS}.", option="fps")
+        count = math.floor((stop_seconds - start_seconds) * fps + 0.5)
+        times = torch.from_numpy(start_seconds + np.arange(count) / fps)
+        frames = self.get_frames_played_at(times)
+        return FrameBatch(frames.data, times, torch.full_like(times, 1 / fps))
+
+    def get_all_frames(self, fps: float | None = None) -> FrameBatch:
+        times = self.metadata.begin_stream_seconds, self.metadata.end_stream_seconds
+        return (
+            self._batch(slice(None))
+            if fps is None
+            else self.get_frames_played_in_range(*times, fps)
+        )
+
+    def _played_at(self, seconds: Any) -> NDArray[np.int64]:
+        times = np.asarray(seconds, np.float64)
+        begin, end = self.metadata.begin_stream_seconds, self.metadata.end_stream_seconds
+        if (outside := ~((times >= begin) & (times < end))).any():
+            raise _TimeError(
+                f"{times[outside][0]:g} s is outside {self._video.info.name}, "
+                f"which runs from {begin:g} s to just before {end:g} s."
+            )
+        return np.asarray(self._edges[:-1].searchsorted(times + _ROUNDING_SECONDS, "right") - 1)
+
+    def _batch(self, key: Any) -> FrameBatch:
+        import torch
+
+        indices = self._video.info.indices_of(key)
+        with reader_errors():
+            pixels = self._floats(indices) if self._as_float else self._video[indices].pixels
+        data = torch.from_numpy(pixels)
+        starts, ends = (torch.as_tensor(self._edges[each]) for each in (indices, indices + 1))
+        return FrameBatch(
+            data.movedim(-1, -3) if self._channels_first else data, starts, ends - starts
+        )
+
+    def _floats(self, indices: NDArray[np.int64]) -> NDArray[np.float32]:
+        stored = self._video.stored(indices)
+        white = np.float32(2**self._video.info.bit_depth - 1)
+        return np.asarray(stored.repeat(3 // stored.shape[-1], axis=-1) / white, np.float32)
+
+
+def _check_choice(option: str, value: object, known: tuple[object, ...]) -> None:
+    if value not in known:
+        rule = " or ".join(map(repr, known))
+        raise OptionError(f"{option}={value!r} must be {rule}.", option=option)
