@@ -2,8 +2,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# A file's tests stay in one process, and so share its fixtures.
+PYTEST := $(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder
+# A little of every part, without a kernel, a browser, a cluster or a compiler.
+QUICK := tests/host tests/features tests/released tests/cli/test_flags.py \
+	tests/audit/test_matching.py tests/audit/test_report.py \
+	tests/clips/test_job.py tests/clips/test_paddlevideo_rules.py tests/clips/test_transforms.py \
+	tests/clips/test_uniform.py tests/decoders/test_pyav_exact.py \
+	tests/motion/test_events.py tests/motion/test_job.py tests/runner/test_finding.py \
+	tests/runner/test_lists.py tests/workbench/test_controls.py
 
-.PHONY: demo lab test lint
+.PHONY: demo lab test quick lint
 
 demo: $(VENV)/.installed
 	$(BIN)/vidkit run clips --html
@@ -13,7 +22,10 @@ lab: $(VENV)/.installed
 	$(BIN)/vidkit lab
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest
+	$(PYTEST)
+
+quick: $(VENV)/.installed-dev
+	$(PYTEST) -m 'not slow' $(QUICK)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ from tests.decoders.awkward import KINDS
 from vidkit_builtins.decoders.pyav import session
 
 
-@pytest.fixture(scope="module", params=["kept", "reread"])
+@pytest.fixture(scope="module", params=["kept", pytest.param("reread", marks=pytest.mark.slow)])
 def either_packet_source(request):
     """Test videos are small enough to stay in memory. Read them as large ones are, too."""
     with pytest.MonkeyPatch.context() as patch:

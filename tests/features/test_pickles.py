@@ -242,6 +242,7 @@ EDITS = st.tuples(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(st.sampled_from(VALID), st.lists(EDITS, min_size=1, max_size=3))
 @pytest.mark.filterwarnings("ignore")

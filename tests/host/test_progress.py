@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 from tests.jobs import job_class, work_on
-from vidkit.demo.scene import demo_video
+from tests.motion import scenes
 from vidkit.testing import demo_features
 
 
@@ -20,7 +20,8 @@ def shares_reported(name, source, output, **settings):
 
 @pytest.fixture(scope="module")
 def scene(tmp_path_factory):
-    return demo_video(tmp_path_factory.mktemp("scene"))
+    film = scenes.film(150, lambda index: scenes.crossing(index, 10, 90))
+    return scenes.record(tmp_path_factory.mktemp("scene") / "walk.mp4", film)[0]
 
 
 @pytest.mark.parametrize(
@@ -35,6 +36,7 @@ def test_features(tmp_path):
     assert len(set(shares_reported("features", demo_features(tmp_path), tmp_path / "out"))) > 10
 
 
+@pytest.mark.slow
 def test_clips_with_a_model(numbered, tmp_path):
     from tests.clips.test_model_onnx import TWO_CLIPS, mean_colour_model
 
