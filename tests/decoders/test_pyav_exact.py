@@ -138,6 +138,7 @@ def test_unwanted_frames_that_nothing_needs_are_not_decoded(numbered, decoded):
     assert len(decoded) == len(set(decoded)) < 180
 
 
+@pytest.mark.slow
 def test_a_small_file_with_too_many_packets_to_keep_is_read_whole(tmp_path):
     with vidkit.open(numbered_video(tmp_path / "a.mp4", 2_100)) as video:
         assert len(video) == 2_100

@@ -122,9 +122,8 @@ def test_damage_is_skipped_recorded_and_warned_of_once(tmp_path):
     assert len(warned) == 1
     assert motion.lost_frames == [30, 59]
     assert motion.facts()["lost_frames"] == 2
-    red, green, _ = np.asarray(motion.timeline(width=672))[30, 52:652].T
-    assert set(np.flatnonzero(red // 2 > green) * 59 // 600) >= {30}
-    assert np.count_nonzero(red // 2 > green) < 2.5 * 600 / 59
+    red, green, _ = np.asarray(motion.timeline(width=600))[30].T
+    assert np.flatnonzero((red > 1.8 * green)[5::10]).tolist() == [30, 59]
     assert_events(motion, [(10, 49)])
     with pytest.warns(VidkitWarning):
         masks = all_masks(tmp_path, decoder="images")
@@ -158,6 +157,7 @@ def test_progress_runs_to_the_end_and_may_cancel(two_walks):
     assert not [each for each in threading.enumerate() if "read-ahead" in each.name]
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_frames_or_events(tmp_path):
     def peak_bytes(laps):
         lap = np.full((30, 96, 128, 3), 80, np.uint8)
