@@ -83,7 +83,8 @@ def timeline(
     height: int = 150,
 ) -> Image.Image:
     """Scores (shares of the frame) over time, with `spans` of seconds marked."""
-    end = max([float(seconds[-1]), *(stop for _, stop in spans)])
+    last_frame_ends = float(seconds[-1] + np.diff(seconds[-2:]).sum())
+    end = max([last_frame_ends, *(stop for _, stop in spans)])
     curves = [("foreground, with events as bars", scores, spans)]
     # Tracks are drawn for screens with two pixels to a point.
     track = score_track(seconds, end, curves, lost_frames, size=(2 * width, 2 * height))
