@@ -134,6 +134,7 @@ def test_consecutive_single_frames_decode_each_packet_once(awkward, decoded, nam
 
 def test_unwanted_frames_that_nothing_needs_are_not_decoded(numbered, decoded):
     with vidkit.open(numbered, vidkit.decoder("pyav", threads=1)) as video:
+        decoded.clear()
         assert [read_number(frame) for frame in video[28::30]] == list(range(28, 300, 30))
     assert len(decoded) == len(set(decoded)) < 180
 

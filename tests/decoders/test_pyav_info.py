@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vidkit
-from tests.decoders.awkward import UNEVEN_SECONDS
+from tests.decoders.awkward import UNEVEN_SECONDS, remux, shifted
 from vidkit.testing import numbered_video, read_number
 
 
@@ -63,3 +63,31 @@ def test_pixel_aspect_hdr_and_keyframes(tmp_path, numbered):
     plain = info_of(numbered)
     assert (plain.pixel_aspect, plain.hdr, plain.codec) == (1, False, "h264")
     assert plain.keyframes.tolist() == list(range(0, 300, 30))
+
+
+@pytest.mark.parametrize("suffix", [".ts", ".mpg"])
+def test_a_recorders_pause_is_closed_up_and_reported(tmp_path, suffix):
+    """In the program stream, only one frame in many has a timestamp to place it by."""
+    whole = numbered_video(tmp_path / "a.mkv", 300, codec="mpeg2video", options={"g": "15"})
+    path = remux(whole, tmp_path / f"a{suffix}", lambda p: p[:150] + shifted(60)(p[150:]))
+    info = info_of(path)
+    assert info.pauses == (pytest.approx((5, 60), abs=0.5),)
+    assert info.duration_seconds == pytest.approx(10, abs=0.15)
+
+
+def test_a_new_clock_is_no_pause(awkward):
+    assert info_of(awkward("clock_restarts.ts")[0]).pauses == ()
+
+
+def test_the_shared_recorders_pause(shared):
+    assert info_of(shared / "faults/frames/recorder_pauses.mp4").pauses == ((3, 60),)
+
+
+def test_slots_left_empty_for_an_encoders_delay_take_no_time(awkward, tmp_path):
+    def delayed(packets):
+        for number, packet in enumerate(packets):
+            packet.pts = packet.dts = number + 2 * (number > 0)
+        return packets
+
+    info = info_of(remux(awkward("mpeg4_b_frames.avi")[0], tmp_path / "a.avi", delayed))
+    assert (info.fps, info.variable_rate) == (30, False)

@@ -52,8 +52,12 @@ def numbers_of(remote, indices):
         return [read_number(pixels) for _, pixels in reader.stream(indices)]
 
 
+@pytest.mark.parametrize("is_saved", [False, True])
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
-def test_a_read_that_fails_anywhere_is_an_error_and_not_damage(name, tmp_path, capfd):
+def test_a_read_that_fails_anywhere_is_an_error_and_not_damage(
+    name, is_saved, tmp_path, capfd, monkeypatch
+):
+    monkeypatch.setenv("VIDKIT_CACHE", str(tmp_path) if is_saved else "")
     path = numbered_video(tmp_path / name, 200, options={"g": "20"})
     sound = Remote(path)
     assert numbers_of(sound, [3, 190]) == [3, 190]
@@ -67,7 +71,8 @@ def test_a_read_that_fails_anywhere_is_an_error_and_not_damage(name, tmp_path, c
     assert capfd.readouterr().err == ""
 
 
-def test_ctrl_c_during_a_read_is_not_swallowed(numbered):
+def test_ctrl_c_during_a_read_is_not_swallowed(numbered, monkeypatch):
+    monkeypatch.setenv("VIDKIT_CACHE", "")
     vidkit.decoder("pyav").open_entry(sound := Remote(numbered)).close()
     with pytest.raises(KeyboardInterrupt):
         vidkit.decoder("pyav").open_entry(Remote(numbered, sound.calls // 2, KeyboardInterrupt))
@@ -81,11 +86,13 @@ session._MOST_KEPT_BYTES = 0
 unused, used = vidkit.open(sys.argv[1]), vidkit.open(sys.argv[1])
 frames = used.stream()
 next(frames)
+# As in a large program, these outlive the modules' globals.
+vidkit.errors.kept, sys.kept = (unused, frames), list(sys.modules.values())
 """
 
 
-def test_leaving_python_with_videos_open_prints_nothing(numbered):
+def test_leaving_python_with_videos_open_prints_nothing(awkward):
     done = subprocess.run(
-        [sys.executable, "-c", LEAVING, numbered], capture_output=True, check=True
+        [sys.executable, "-c", LEAVING, awkward("no_pts.avi")[0]], capture_output=True, check=True
     )
     assert done.stderr == b""

@@ -52,4 +52,5 @@ class PyAVDecoder(vidkit.Decoder):
         cores = usable_cores()
         threads = self.threads or (min(2 * cores, _MOST_AUTOMATIC_THREADS) if cores > 1 else 1)
         look = {"tone_map": self.tone_map, "crop": self.crop, "window": self.window}
-        return PyAVReader(entry, threads, keep_concealed=self.keep_concealed, **look)
+        report = progress or (lambda done, total: None)
+        return PyAVReader(entry, threads, report, keep_concealed=self.keep_concealed, **look)

@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkit_builtins.decoders.pyav.headers.base import BROKEN
 from vidkit_builtins.decoders.pyav.packets import (
     KEYFRAME,
     MISSING,
@@ -13,38 +14,54 @@ from vidkit_builtins.decoders.pyav.packets import (
     Packets,
 )
 
-# As in FFmpeg: in a broadcast stream, a longer leap is a new clock and not a pause.
+# As in FFmpeg: in a broadcast stream, time does not follow a longer leap.
 _LONGEST_PAUSE_SECONDS = 10
+_MOST_DELAYED_SLOTS = 5
 
 Ticks = NDArray[np.float64]
 
 
 def frame_times(
     packets: Packets, shown: Integers, *, tick: Fraction, fallback_fps: Fraction, may_leap: bool
-) -> tuple[NDArray[np.float64], float]:
-    """Each frame's start in seconds, and the rate. `shown` is each frame's packet."""
+) -> tuple[NDArray[np.float64], float, tuple[tuple[float, float], ...]]:
+    """Each frame's start in seconds, the rate and the pauses. `shown` is each frame's packet."""
     in_file_order = np.argsort(shown, kind="stable")
     stamps = _stamps(packets, shown)
     steps = np.zeros(0)
     if stamps is not None:
         keyframes = packets.flagged(KEYFRAME)[shown]
-        steps = _steps(stamps[in_file_order], keyframes[in_file_order])
+        stamps, keyframes = stamps[in_file_order], keyframes[in_file_order]
+        _mend(stamps, keyframes, packets.flagged(BROKEN)[shown[in_file_order]])
+        steps = _steps(stamps, keyframes)
     if np.count_nonzero(steps > 0) * 2 <= len(steps):
         stated = int(packets.duration[shown[0]]) if len(shown) == 1 else 0
         fps = float(1 / (stated * tick) if stated > 0 else fallback_fps)
-        return np.arange(len(shown)) / fps, fps
+        return np.arange(len(shown)) / fps, fps, ()
 
     usual = float(np.median(steps[steps > 0]))
-    if may_leap:
-        steps[steps > max(_LONGEST_PAUSE_SECONDS / float(tick), 100 * usual)] = np.nan
-    steps[np.isnan(steps)] = usual
+    longest = max(_LONGEST_PAUSE_SECONDS / float(tick), 100 * usual) if may_leap else np.inf
+    leaps = np.flatnonzero(steps > longest)
+    # A clock that comes straight back had a wrong stamp, and no pause.
+    paused = leaps[~np.isnan(np.append(steps, 0)[leaps + 1])]
+    lengths = (steps[paused] - usual) * float(tick)
+    steps[leaps] = steps[np.isnan(steps)] = usual
+    if _starts_with_encoder_delay(packets, shown, steps / usual):
+        steps[0] = usual
     starts = np.concatenate([[0], np.cumsum(steps)])
     last = float(packets.duration[shown[-1]])
     # A duration of one tick is what a container gives when it does not know.
     if last <= 1:
         last = float(steps[-1]) or usual
     fps = float(len(shown) / (Fraction(starts[-1] + last) * tick))
-    return starts * tick.numerator / tick.denominator, fps
+    seconds = starts * tick.numerator / tick.denominator
+    return seconds, fps, tuple(zip(seconds[paused + 1].tolist(), lengths.tolist(), strict=True))
+
+
+def _starts_with_encoder_delay(packets: Packets, shown: Integers, slots: Ticks) -> bool:
+    """In an AVI, FFmpeg leaves empty the slots in which Xvid was waiting for its B-frames."""
+    if packets.pts[0] != MISSING or packets.flagged(BROKEN)[:2].any():
+        return False
+    return bool(1 < slots[0] <= _MOST_DELAYED_SLOTS and (np.diff(shown) < 0).any())
 
 
 def _stamps(packets: Packets, shown: Integers) -> Ticks | None:
@@ -58,13 +75,33 @@ def _stamps(packets: Packets, shown: Integers) -> Ticks | None:
     for stamps in (pts, dts):
         if (stamps != MISSING).all():
             return stamps.astype(np.float64)
-    known = np.flatnonzero(pts != MISSING)
+    # Where two packets begin in one piece of a program stream, the stamp is the second's.
+    known = np.flatnonzero((pts != MISSING) & (pts != np.append(pts[1:], MISSING)))
     if len(known) < 2:
         return None
-    usual = np.median(np.diff(pts[known]) / np.diff(known))
+    gaps = np.diff(known)
+    usual = np.median(np.diff(pts[known]) / gaps)
     places = np.arange(len(pts))
     beyond = places - places.clip(known[0], known[-1])
-    return np.asarray(np.interp(places, known, pts[known]) + usual * beyond, np.float64)
+    filled = np.asarray(np.interp(places, known, pts[known]) + usual * beyond, np.float64)
+    # A leap lies at one frame, a keyframe if there is one, and is not spread over those around it.
+    for gap in np.flatnonzero(np.abs(np.diff(pts[known]) - usual * gaps) > MOST_REORDERED * usual):
+        before, after = known[gap : gap + 2]
+        between = places[before + 1 : after]
+        is_later = np.logical_or.accumulate(packets.flags[shown[between]] & KEYFRAME > 0)
+        nearest = np.where(is_later | ~is_later.any(), after, before)
+        filled[between] = pts[nearest] + usual * (between - nearest)
+    return filled
+
+
+def _mend(stamps: Ticks, keyframes: NDArray[np.bool_], broken: NDArray[np.bool_]) -> None:
+    """Replace the stray stamps of garbled packets, which would pass for a new clock."""
+    for place in np.flatnonzero(broken[1:-1]) + 1:
+        before, after = stamps[max(0, place - 8) : place], stamps[place + 1 : place + 9]
+        least = before.max() if keyframes[place] else before.min()
+        most = after.max() + MOST_REORDERED * np.ptp(after) / len(after)
+        if before.max() < after.max() and len(after) > 1 and not least <= stamps[place] <= most:
+            stamps[place] = (before.max() + after[after > before.max()].min()) / 2
 
 
 def _steps(stamps: Ticks, keyframes: NDArray[np.bool_]) -> Ticks:

@@ -60,17 +60,20 @@ def _why_unreadable(file: SourceFile, error: av.FFmpegError | OSError) -> str:
 
 
 def _has_whole_moov(file: SourceFile) -> bool:
-    end, place = file.size, 0
-    while place + 8 <= end:
-        head = file.bytes_at(place, 16)
-        size = int.from_bytes(head[:4])
-        size = int.from_bytes(head[8:]) if size == 1 else size
-        if size < 8:
-            return False
-        place += size
-        if head[4:8] == b"moov":
-            return place <= end
-    return False
+    return any(kind == b"moov" for kind, _, _ in boxes(file, 0, file.size))
+
+
+def boxes(file: SourceFile, start: int, end: int) -> Iterator[tuple[bytes, int, int]]:
+    """The kind of each whole MP4 box between two positions, and where its contents lie."""
+    while start + 8 <= end:
+        head = file.bytes_at(start, 16)
+        size, head_bytes = int.from_bytes(head[:4]), 8
+        if size == 1:
+            size, head_bytes = int.from_bytes(head[8:]), 16
+        if size < head_bytes or start + size > end:
+            return
+        yield head[4:8], start + head_bytes, start + size
+        start += size
 
 
 def main_stream(container: InputContainer, name: str) -> VideoStream:
@@ -97,7 +100,8 @@ def demux(
     file: SourceFile, container: InputContainer, *streams: Stream
 ) -> Iterator["av.Packet[Any]"]:
     """The packets that hold data, going on past bytes that the demuxer rejects."""
-    errors = 0
+    # Python may close this generator as it exits, when `av` is gone.
+    rejections, errors = (av.FFmpegError, OSError), 0
     while errors < _MOST_ERRORS_IN_A_ROW:
         try:
             for packet in container.demux(*streams):
@@ -106,6 +110,6 @@ def demux(
                     errors = 0
                     yield packet
             break
-        except (av.FFmpegError, OSError):
+        except rejections:
             errors += 1
     file.check()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import av
 
+from vidkit_builtins.decoders.pyav.headers.base import SECOND_FIELD
 from vidkit_builtins.decoders.pyav.index import NO_FRAME, Index
 from vidkit_builtins.decoders.pyav.session import Session
 
@@ -64,8 +65,10 @@ class ForwardPass:
 
     def _step(self, target: int, request: Request) -> None:
         index, number = self._index, self.session.next_number
-        last = len(index.packets) - 1 if request.last_packet is None else request.last_packet
-        packet = self.session.take(index.packets) if number <= last else None
+        last = index.last_fed if request.last_packet is None else request.last_packet
+        # Damage makes FFmpeg drop sound frames that are waiting, so those are let out first.
+        is_over = number > last or (index.damaged[number] and self._may_stop(number, target))
+        packet = None if is_over else self.session.take(index.packets)
         if packet is None:
             self._drained = True
         else:
@@ -79,10 +82,17 @@ class ForwardPass:
         except av.FFmpegError:
             if not self.careful:
                 raise TroubleError from None
-            if number in self._due:
-                self._note_damage(number)
+            begun = number - bool(packet is not None and index.packets.flags[number] & SECOND_FIELD)
+            if begun in self._due:
+                self._note_damage(begun)
         if self._drained:
             self._give_up_before(len(index.shown))
+
+    def _may_stop(self, damaged: int, target: int) -> bool:
+        """Whether all that follows a damaged packet is lost, or reached from another entry."""
+        index = self._index
+        is_refused = self.session.strict and index.checksums is None and len(index.entries) > 1
+        return bool(is_refused and damaged > index.shown[target] and not index.disposable[damaged])
 
     def _expect(self, number: int) -> None:
         frame = int(self._index.frame_of_packet[number])
@@ -120,4 +130,4 @@ class ForwardPass:
         if not self.careful:
             raise TroubleError
         if self._index.checksums is None:
-            self._index.mark_damaged(packet)
+            self._index.damaged[packet] = True

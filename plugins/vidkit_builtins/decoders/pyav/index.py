@@ -1,14 +1,22 @@
 """Which packet gives which frame, and where decoding must start to reach it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit_builtins.decoders.pyav.headers.base import BROKEN, DISPOSABLE, ENTRY, PERIOD, SILENT
+from vidkit_builtins.decoders.pyav.headers.base import (
+    BROKEN,
+    DISPOSABLE,
+    ENTRY,
+    PERIOD,
+    SECOND_FIELD,
+    SILENT,
+)
 from vidkit_builtins.decoders.pyav.packets import (
     DISCARD,
-    INCOMPLETE,
     KEYFRAME,
     MISSING,
     MOST_REORDERED,
@@ -30,7 +38,7 @@ class Index:
     entry_frames: Integers
     #: Packets that no other frame needs.
     disposable: NDArray[np.bool_]
-    #: Packets known to be damaged. Reading adds the ones it finds, with `mark_damaged`.
+    #: Packets known to be damaged. Reading adds the ones it finds.
     damaged: NDArray[np.bool_]
     #: Each frame's pixels as decoding from the start gave them, if that is how it was indexed.
     checksums: Integers | None = None
@@ -39,31 +47,41 @@ class Index:
     def __post_init__(self) -> None:
         self.frame_of_packet = np.full(len(self.packets), NO_FRAME)
         self.frame_of_packet[self.shown[::-1]] = np.arange(len(self.shown))[::-1]
-        self._has_damage = bool(self.damaged.any())
 
-    def mark_damaged(self, packet: int) -> None:
-        self.damaged[packet] = self._has_damage = True
+    @cached_property
+    def last_fed(self) -> int:
+        """The last packet worth decoding. A cut-off one could only disturb the decoder."""
+        if self.checksums is not None:
+            return len(self.packets) - 1
+        return self.last_packet(int(self.shown.max()))
 
-    def entry_place(self, frame: int) -> int:
-        """The place in `entries` of the latest one that reaches `frame`."""
-        return int(self.entry_frames.searchsorted(frame, "right")) - 1
+    def last_packet(self, packet: int) -> int:
+        """The packet that completes the frame which `packet` begins."""
+        return packet + bool((self.packets.flags[packet + 1 : packet + 2] & SECOND_FIELD).any())
+
+    def entry_place(self, frames: Any) -> Any:
+        """The place in `entries` of the latest one that reaches a frame, or each of several."""
+        return self.entry_frames.searchsorted(frames, "right") - 1
 
     def is_spoilt(self, frame: int) -> bool:
         """Whether the frame is damaged, or may be predicted from one that is."""
-        if not self._has_damage:
-            return False
         packet = self.shown[frame]
-        start = self.entries[self.entry_place(frame)]
+        place = self.entry_place(frame)
+        if self.entries[place] > packet:  # let out of order, beside damage
+            place = self.entries.searchsorted(packet, "right") - 1
+        start = self.entries[place]
         if not self.damaged[start : packet + 1].any():
             return False
         if len(self.entries) == 1:
             # With gradual refresh no frame is an entry, but a whole cycle renews the picture.
             cycles = np.flatnonzero(self.packets.flags[:packet] & KEYFRAME)
             start = cycles[-2] if len(cycles) > 1 else 0
-        earlier = slice(start, packet)
-        return bool(
-            self.damaged[packet] or (self.damaged[earlier] > self.disposable[earlier]).any()
-        )
+        needed = start + np.flatnonzero(self.damaged[start:packet] > self.disposable[start:packet])
+        # A picture that is shown before the entry matters only through its header.
+        is_leading = self.frame_of_packet[needed] < self.entry_frames[place]
+        is_garbled = self.packets.flags[needed] & BROKEN > 0
+        is_harmless = is_leading & ~is_garbled & (self.checksums is None)
+        return bool(self.damaged[packet] or not is_harmless.all())
 
 
 def from_headers(packets: Packets, first_shown: int, reorder_depth: int) -> Index | None:
@@ -88,7 +106,7 @@ def from_headers(packets: Packets, first_shown: int, reorder_depth: int) -> Inde
     if broken[start:].mean() > 0.5:
         return None
     is_picture[:start] = False
-    if ends_mid_packet(packets):
+    if packets.ends_mid_packet:
         is_picture[-1] = is_picture[packets.stranded()] = False
     pictures = _in_shown_order(packets, packets.order, np.flatnonzero(is_picture))
     if pictures is None or first_shown not in pictures or packets.reorder_depth > reorder_depth:
@@ -109,10 +127,6 @@ def from_headers(packets: Packets, first_shown: int, reorder_depth: int) -> Inde
     )
 
 
-def ends_mid_packet(packets: Packets) -> bool:
-    return bool(packets.flags[-1] & INCOMPLETE)
-
-
 def _in_shown_order(packets: Packets, order: Integers, pictures: Integers) -> Integers | None:
     keys, pts = order[pictures], packets.pts[pictures]
     readable = keys != MISSING
@@ -120,13 +134,13 @@ def _in_shown_order(packets: Packets, order: Integers, pictures: Integers) -> In
         return pictures
     has_pts = tell_the_order(pts)
     is_whole = not packets.flagged(BROKEN)[pictures].any()
-    if not (is_whole or has_pts):
-        return None
-    ranked = np.argsort(keys if is_whole else pts, kind="stable")
+    # A garbled picture goes after all that came before it.
+    guessed = keys if is_whole else np.where(readable, keys, np.maximum.accumulate(keys))
+    ranked = np.argsort(pts if has_pts and not is_whole else guessed, kind="stable")
     if np.abs(ranked - np.arange(len(ranked))).max() > MOST_REORDERED:
         return None
     # Within a period, the headers and the stamps must tell one story.
-    checked = ranked[readable[ranked]]
+    checked = ranked[~packets.flagged(BROKEN)[pictures[ranked]]]
     checked = checked[np.argsort(keys[checked] // PERIOD, kind="stable")]
     rising = np.diff(keys[checked]) > 0
     if has_pts:

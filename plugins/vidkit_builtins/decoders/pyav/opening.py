@@ -1,7 +1,8 @@
 """Opening a file: its index, its layout and its description."""
 
+from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import av
@@ -14,32 +15,43 @@ from vidkit_builtins.decoders.limits import MAX_FRAME_PIXELS, check_frame_size
 from vidkit_builtins.decoders.pyav.clock import frame_times
 from vidkit_builtins.decoders.pyav.container import has_format_flag
 from vidkit_builtins.decoders.pyav.convert import Converter, Layout
+from vidkit_builtins.decoders.pyav.damage import settle_damage
 from vidkit_builtins.decoders.pyav.forward import ForwardPass, TroubleError
-from vidkit_builtins.decoders.pyav.headers.base import ENTRY
 from vidkit_builtins.decoders.pyav.index import Index, from_headers
 from vidkit_builtins.decoders.pyav.look import picture_facts
-from vidkit_builtins.decoders.pyav.losses import scan_for_losses
-from vidkit_builtins.decoders.pyav.packets import DISCARD, KEYFRAME, Packets
+from vidkit_builtins.decoders.pyav.losses import blank_ends, scan_for_losses
+from vidkit_builtins.decoders.pyav.packets import KEYFRAME, MISSING, Packets, mark_of
+from vidkit_builtins.decoders.pyav.recipe import PREFERRED, SELF_CONTAINED, Recipe
+from vidkit_builtins.decoders.pyav.saved import Findings
 from vidkit_builtins.decoders.pyav.session import LostPlaceError, Session
+from vidkit_builtins.decoders.pyav.source import SourceFile
 from vidkit_builtins.decoders.pyav.survey import survey
+from vidkit_builtins.decoders.pyav.tables import has_long_tables, scan_tables
 
 _FALLBACK_FPS = Fraction(25)
 
 
 @dataclass
 class Opened:
-    info: vidkit.VideoInfo
-    index: Index
-    layout: Layout
+    findings: Findings
     #: The pass that decoded the first frame, if reading can go on with it.
     forward: ForwardPass | None
+    #: Whether finding all this again would take longer than loading it.
+    is_worth_saving: bool
 
 
-def open_video(entry: vidkit.Entry, threads: int, *, strict: bool) -> Opened:
-    session = Session(entry, threads, strict=strict)
-    packets, damage = scan_for_losses(session)
+def open_video(
+    file: SourceFile, threads: int, progress: Callable[[int, int], None], *, strict: bool
+) -> Opened:
+    """Reading the file is the first half of the progress, and decoding it, if need be, the rest."""
+
+    def report(done: float) -> None:
+        progress(min(int(done), 2 * file.size), 2 * file.size)
+
+    session, packets, damage = _scan(Session(file, threads, strict=strict), report)
+    recipe, is_short = _recipe(session, packets), session.has_kept_all
     if not len(packets):
-        raise SourceError(f"{entry.name} has a video stream, but no frames in it.")
+        raise SourceError(f"{file.name} has a video stream, but no frames in it.")
     try:
         session.enter(packets, 0)
         frames, is_clean = _first_frames(session, packets)
@@ -52,23 +64,61 @@ def open_video(entry: vidkit.Entry, threads: int, *, strict: bool) -> Opened:
     if not frames:
         raise _nothing_decodes(session)
     first = frames[0]
-    check_frame_size(entry.name, first.height, first.width)
+    check_frame_size(file.name, first.height, first.width)
     layout = Layout.of(first)
 
     forward = None
     index = from_headers(packets, first.pts or 0, session.codec.reorder_depth)
     if index is None:
-        index = _survey(session, packets, layout, threads)
-    elif is_clean and session.threads == threads and session.next_number < len(packets):
+        recipe = None
+        index = _survey(
+            session, packets, layout, threads, lambda part: report((1 + part) * file.size)
+        )
+    damage += settle_damage(index, session.codec.reorder_depth)
+    is_surveyed = index.checksums is not None
+    may_go_on = is_clean and not recipe and not is_surveyed
+    if may_go_on and session.threads == threads and session.next_number < len(packets):
         with suppress(TroubleError):
             adopting = ForwardPass(session, index, 0, careful=False)
             adopting.adopt(frames)
             forward = adopting
-    damage += _damage_in(index)
     info = _describe(session, index, layout, first, damage)
     if forward is None:
         session.close()
-    return Opened(info, index, layout, forward)
+    report(2 * file.size)
+    return Opened(Findings(info, index, layout, recipe), forward, is_surveyed or not is_short)
+
+
+def _scan(session: Session, report: Callable[[int], None]) -> tuple[Session, Packets, list[str]]:
+    if has_long_tables(session):
+        session.ignore_other_streams()
+        packets = scan_tables(session, report)
+        if packets and not len(blank_ends(session, packets)):
+            session.next_number = len(packets)
+            return session, packets, []
+        session.close()
+        session = session.fresh(session.threads)
+    return session, *scan_for_losses(session, report)
+
+
+def _recipe(session: Session, packets: Packets) -> Recipe | None:
+    """How to make the decoder that reads the frames, if it is not to be the container's."""
+    name = session.codec.codec.canonical_name
+    is_mp4 = session.container.format.name.startswith("mov")
+    is_long = not session.has_kept_all
+    if is_mp4 and is_long and name in SELF_CONTAINED and _lie_as_listed(session.file, packets):
+        return replace(Recipe.of(session.codec), is_direct=True)
+    return Recipe.of(session.codec) if name in PREFERRED else None
+
+
+def _lie_as_listed(file: SourceFile, packets: Packets) -> bool:
+    """Whether the demuxer hands on the file's own bytes."""
+    if not len(packets) or (packets.position == MISSING).any():
+        return False
+    return all(
+        mark_of(file.bytes_at(int(packets.position[n]), int(packets.size[n]))) == packets.mark[n]
+        for n in (0, -1)
+    )
 
 
 def _first_frames(session: Session, packets: Packets) -> tuple[list[av.VideoFrame], bool]:
@@ -87,30 +137,24 @@ def _first_frames(session: Session, packets: Packets) -> tuple[list[av.VideoFram
 
 def _nothing_decodes(session: Session) -> SourceError:
     return SourceError(
-        f"{session.entry.name} has no frame that decodes. It is not a video, is damaged throughout "
+        f"{session.file.name} has no frame that decodes. It is not a video, is damaged throughout "
         f"or encrypted, or its frames are too large (the limit is {MAX_FRAME_PIXELS:,} pixels)."
     )
 
 
-def _survey(session: Session, packets: Packets, layout: Layout, threads: int) -> Index:
-    converter = Converter(session.entry.name, layout)
+def _survey(
+    session: Session,
+    packets: Packets,
+    layout: Layout,
+    threads: int,
+    report: Callable[[float], None],
+) -> Index:
+    converter = Converter(session.file.name, layout)
     for count in (threads, 1):
         with closing(session.fresh(count)) as fresh:
-            if index := survey(fresh, packets, converter):
+            if index := survey(fresh, packets, converter, report):
                 return index
     raise _nothing_decodes(session)
-
-
-def _damage_in(index: Index) -> list[str]:
-    notes = []
-    packets, first = index.packets, int(index.shown.min())
-    # A stream that is joined between keyframes is sound; one that loses its first is not.
-    starts_well = packets.flags[0] & (KEYFRAME | ENTRY) and not packets.flags[0] & DISCARD
-    if starts_well and packets.flagged(KEYFRAME)[1 : first + 1].any():
-        notes.append(f"Its first {first} packets do not decode.")
-    if count := np.count_nonzero(index.damaged):
-        notes.append(f"{count} of its packets are garbled; frames that need them are skipped.")
-    return notes
 
 
 def _describe(
@@ -119,7 +163,7 @@ def _describe(
     stream, container = session.stream, session.container
     tick = stream.time_base or Fraction(1)
     rates = (session.codec.framerate, stream.guessed_rate, stream.average_rate)
-    seconds, fps = frame_times(
+    seconds, fps, pauses = frame_times(
         index.packets,
         index.shown,
         tick=tick,
@@ -129,7 +173,7 @@ def _describe(
     aspect = float(stream.sample_aspect_ratio or session.codec.sample_aspect_ratio or 1)
     height, width = layout.upright_size
     return vidkit.VideoInfo(
-        name=session.entry.name,
+        name=session.file.name,
         frame_count=len(index.shown),
         height=height,
         width=width,
@@ -144,4 +188,5 @@ def _describe(
         pixel_aspect=1 / aspect if layout.quarter_turns % 2 else aspect,
         **picture_facts(session.file, stream, first),
         damage=tuple(damage),
+        pauses=pauses,
     )

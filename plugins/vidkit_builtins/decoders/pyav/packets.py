@@ -1,9 +1,8 @@
 """One pass over a stream's packets, with no decoding. A packet's number is its place in it."""
 
 from array import array
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import av
@@ -22,23 +21,25 @@ from vidkit_builtins.decoders.pyav.headers.base import (
 )
 
 # Flags of the packet itself, beside those of the codec's headers.
-KEYFRAME, DISCARD, INCOMPLETE, ENDS_IN_ZEROS = 16, 32, 64, 128
+KEYFRAME, DISCARD, INCOMPLETE = 16, 32, 64
 MISSING = -(2**63)
 #: No codec shows a frame this many frames away from its place in the file.
 MOST_REORDERED = 32
+_PACKETS_PER_REPORT = 256
+_COLUMNS = ("position", "size", "pts", "dts", "duration", "flags", "mark", "order")
 
 Integers = NDArray[np.int64]
 
 
+@dataclass
 class Settings:
     """Which packets carry the decoder settings that later packets rely on."""
 
-    def __init__(self) -> None:
-        #: The packets after the first at which a setting takes a new value.
-        self.changes: list[int] = []
-        #: For an entry, the earlier packets whose settings it needs and does not repeat.
-        self.needed_by: dict[int, list[int]] = {}
-        self._latest: dict[Hashable, tuple[bytes, int]] = {}
+    #: The packets after the first at which a setting takes a new value.
+    changes: list[int] = field(default_factory=list)
+    #: For an entry, the earlier packets whose settings it needs and does not repeat.
+    needed_by: dict[int, list[int]] = field(default_factory=dict)
+    _latest: dict[Hashable, tuple[bytes, int]] = field(default_factory=dict, init=False)
 
     def note(self, number: int, carried: dict[Hashable, bytes], *, is_entry: bool) -> None:
         if number and any(self._latest.get(key, [None])[0] != carried[key] for key in carried):
@@ -48,7 +49,7 @@ class Settings:
             self.needed_by[number] = sorted(earlier)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Packets:
     """Columns with a row for each packet. Times are in the stream's ticks, or `MISSING`."""
 
@@ -61,6 +62,14 @@ class Packets:
     dts: Integers
     duration: Integers
     flags: Integers
+    #: The last 4 bytes, by which a packet is known again.
+    mark: Integers
+    #: The most frames that must wait in the decoder for one that is shown before them.
+    reorder_depth: int = -1
+
+    def __post_init__(self) -> None:
+        if self.reorder_depth < 0:
+            self.reorder_depth = self._deepest_reordering()
 
     def __len__(self) -> int:
         return len(self.size)
@@ -68,16 +77,18 @@ class Packets:
     def flagged(self, flags: int) -> NDArray[np.bool_]:
         return (self.flags & flags).astype(np.bool_)
 
+    @property
+    def ends_mid_packet(self) -> bool:
+        return bool(self.flags[-1] & INCOMPLETE)
+
     def stranded(self) -> Integers:
         """Packets shown after a cut-off last one, where no stamp says how many frames later."""
-        is_cut_picture = self.flags[-1] & (INCOMPLETE | SILENT | BROKEN) == INCOMPLETE
+        is_cut_picture = self.ends_mid_packet and not self.flags[-1] & (SILENT | BROKEN)
         if self.order is None or not is_cut_picture or tell_the_order(self.pts):
             return np.zeros(0, np.int64)
         return np.flatnonzero(self.order > self.order[-1])
 
-    @cached_property
-    def reorder_depth(self) -> int:
-        """The most frames that must wait in the decoder for one that is shown before them."""
+    def _deepest_reordering(self) -> int:
         if self.order is None:
             return 0
         keys = self.order[(self.order != MISSING) & ~self.flagged(SILENT)]
@@ -93,13 +104,21 @@ def tell_the_order(pts: Integers) -> bool:
     return bool((pts != MISSING).all() and (np.diff(pts) < 0).any())
 
 
-def scan(stream: VideoStream, packets: Iterable["av.Packet[Any]"]) -> Packets:
+def mark_of(data: bytes | memoryview) -> int:
+    return int.from_bytes(data[-4:])
+
+
+def scan(
+    stream: VideoStream, packets: Iterable["av.Packet[Any]"], report: Callable[[], None]
+) -> Packets:
     headers, settings, rows = header_reader(stream.codec_context), Settings(), array("q")
     is_decided = headers is not None
     for number, packet in enumerate(packets):
         flags, order, is_keyframe = 0, MISSING, packet.is_keyframe
         if headers and number and is_keyframe and packet.has_sidedata("new_extradata"):
             headers, is_decided = None, False
+        if not number % _PACKETS_PER_REPORT:
+            report()
         data = bytes(packet)
         if headers:
             try:
@@ -116,7 +135,7 @@ def scan(stream: VideoStream, packets: Iterable["av.Packet[Any]"]) -> Packets:
                 flags &= ~DISPOSABLE
                 headers.carried.clear()
         flags |= KEYFRAME * is_keyframe | DISCARD * packet.is_discard
-        flags |= INCOMPLETE * packet.is_corrupt | ENDS_IN_ZEROS * data.endswith(b"\0\0")
+        flags |= INCOMPLETE * packet.is_corrupt
         position, pts, dts = packet.pos, packet.pts, packet.dts
         rows.extend(
             (
@@ -126,8 +145,11 @@ def scan(stream: VideoStream, packets: Iterable["av.Packet[Any]"]) -> Packets:
                 MISSING if dts is None else dts,
                 packet.duration or 0,
                 flags,
+                mark_of(data),
                 order,
             )
         )
-    *columns, orders = np.frombuffer(rows, np.int64).reshape(-1, 7).T.copy()
-    return Packets(settings, orders if is_decided else None, *columns)
+    columns = dict(
+        zip(_COLUMNS, np.frombuffer(rows, np.int64).reshape(-1, 8).T.copy(), strict=True)
+    )
+    return Packets(settings, **columns if is_decided else columns | {"order": None})

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 import vidkit
 from vidkit.errors import DamagedFrameError
+from vidkit_builtins.decoders.pyav import cache, saved
 from vidkit_builtins.decoders.pyav.convert import Converter, Size
 from vidkit_builtins.decoders.pyav.forward import ForwardPass, Request, TroubleError
 from vidkit_builtins.decoders.pyav.look import PLAIN, Look
@@ -18,7 +19,7 @@ from vidkit_builtins.decoders.pyav.opening import open_video
 from vidkit_builtins.decoders.pyav.session import LostPlaceError, Session
 from vidkit_builtins.decoders.pyav.sound.spans import FrameStamps
 from vidkit_builtins.decoders.pyav.sound.track import SoundTrack
-from vidkit_builtins.decoders.pyav.source import SourceFile, has_changed
+from vidkit_builtins.decoders.pyav.source import ChangedError, SourceFile, has_changed
 from vidkit_builtins.decoders.pyav.survey import checksum
 
 Pixels = NDArray[np.uint8]
@@ -29,21 +30,45 @@ _MOST_FALSE_ENTRIES = 4
 
 class PyAVReader(vidkit.Reader):
     def __init__(
-        self, entry: vidkit.Entry, threads: int, *, keep_concealed: bool, **look: Any
+        self,
+        entry: vidkit.Entry,
+        threads: int,
+        progress: Callable[[int, int], None],
+        *,
+        keep_concealed: bool,
+        **look: Any,
     ) -> None:
         self._entry, self._threads, self._keep_concealed = entry, threads, keep_concealed
-        with SourceFile(entry) as file:
-            self._size, self._fingerprint = file.size, file.fingerprint(file.size)
-        opened = open_video(entry, threads, strict=not keep_concealed)
-        self.info, self._index, self._layout = opened.info, opened.index, opened.layout
-        self._look = Look.of(self.info, **look)
-        self.info = self._look.describe(self.info)
+        file = SourceFile(entry)
+        try:
+            found, forward = self._open(file, progress)
+            self._look = Look.of(found.info, **look)
+        except BaseException:
+            file.close()
+            raise
+        self.info, self._index = self._look.describe(found.info), found.index
+        self._layout, self._recipe = found.layout, found.recipe
         self._may_seek = True
         # Places in the index's entries.
         self._troubled: set[int] = set()
         self._false_entries: set[int] = set()
         self._reset()
-        self._forward = opened.forward
+        self._forward = forward
+
+    def _open(
+        self, file: SourceFile, progress: Callable[[int, int], None]
+    ) -> tuple[saved.Findings, ForwardPass | None]:
+        strict = not self._keep_concealed
+        self._size, self._fingerprint = file.size, file.fingerprint(file.size)
+        self._saved_at = saved.place_of(file, (self._fingerprint, strict))
+        if self._saved_at and (found := saved.load(self._saved_at)):
+            session = Session(file, self._threads, found.recipe, strict=strict)
+            return found, ForwardPass(session, found.index, 0, careful=False)
+        opened = open_video(file, self._threads, progress, strict=strict)
+        # A file that changes meanwhile gets another version, so nobody will load this.
+        if self._saved_at and opened.is_worth_saving:
+            saved.save(self._saved_at, opened.findings)
+        return opened.findings, opened.forward
 
     def _reset(self) -> None:
         self._process, self._lock = os.getpid(), threading.Lock()
@@ -129,13 +154,13 @@ class PyAVReader(vidkit.Reader):
         index, frames = self._index, np.asarray(indices)
         wanted = indices if isinstance(indices, range) else set(indices)
         last_packets = np.maximum.accumulate(index.shown[frames])
-        entries = index.entries[index.entry_frames.searchsorted(frames, "right") - 1]
+        entries = index.entries[index.entry_place(frames)]
         ends = [*np.flatnonzero(entries[1:] > last_packets[:-1] + 1) + 1, len(frames)]
         # Emptying the decoder is the quickest way to end, but then it cannot go on.
         may_go_on = len(frames) == 1 or frames[-1] == frames[-2] + 1
         for start, end in zip([0, *ends], ends, strict=False):
             stays_open = index.checksums is not None or (end == len(frames) and may_go_on)
-            last_packet = None if stays_open else int(last_packets[end - 1])
+            last_packet = None if stays_open else index.last_packet(int(last_packets[end - 1]))
             yield indices[start:end], Request(wanted, indices[-1], last_packet)
 
     def _own_lock(self) -> threading.Lock:
@@ -145,7 +170,7 @@ class PyAVReader(vidkit.Reader):
 
     def _pixels(self, frame: int, request: Request, look: Look) -> Pixels | None:
         index = self._index
-        place = index.entry_place(frame)
+        place = int(index.entry_place(frame))
         while not self._is_refused(frame):
             careful = place in self._troubled
             start = self._start_place(place, careful=careful)
@@ -159,6 +184,8 @@ class PyAVReader(vidkit.Reader):
                 elif isinstance(error, TroubleError):
                     self._troubled.add(place)
                 else:
+                    if isinstance(error, ChangedError) and self._saved_at:
+                        cache.forget(self._saved_at)
                     raise
                 continue
             if self._is_refused(frame):
@@ -184,7 +211,9 @@ class PyAVReader(vidkit.Reader):
         if len(self._false_entries) >= _MOST_FALSE_ENTRIES:
             return 0
         # Starting one entry early rules out the seek as the cause of the trouble.
-        place -= careful
+        entries = self._index.entries
+        if careful and place and not self._index.damaged[entries[place - 1] : entries[place]].any():
+            place -= 1
         while place in self._false_entries:
             place -= 1
         return max(place, 0)
@@ -196,16 +225,18 @@ class PyAVReader(vidkit.Reader):
             if forward.reaches(frame, entry):
                 return forward
             # A surveyed stream is only sure to repeat itself from the start of a new session.
-            may_reuse = entry or index.checksums is None
+            # Nor is a decoder that has met damage.
+            may_reuse = (entry or index.checksums is None) and not careful
             if may_reuse and forward.session.enter(index.packets, entry):
                 self._forward = ForwardPass(forward.session, index, first_frame, careful=careful)
                 return self._forward
         self._end_pass()
-        with SourceFile(self._entry) as file:
-            if file.fingerprint(self._size) != self._fingerprint:
-                raise has_changed(file.name)
+        file = SourceFile(self._entry)
+        if file.fingerprint(self._size) != self._fingerprint:
+            file.close()
+            raise has_changed(file.name)
         threads, strict = 1 if careful else self._threads, not self._keep_concealed
-        session = Session(self._entry, threads, strict=strict, may_seek=self._may_seek)
+        session = Session(file, threads, self._recipe, strict=strict, may_seek=self._may_seek)
         session.enter(index.packets, entry)
         self._forward = ForwardPass(session, index, first_frame, careful=careful)
         return self._forward

@@ -15,7 +15,6 @@ from av.codec.context import ThreadType
 from av.format import Flags
 from av.stream import Discard
 
-import vidkit
 from vidkit_builtins.decoders.pyav.container import (
     PIXEL_LIMIT,
     demux,
@@ -23,7 +22,9 @@ from vidkit_builtins.decoders.pyav.container import (
     main_stream,
     open_container,
 )
-from vidkit_builtins.decoders.pyav.packets import MISSING, Packets
+from vidkit_builtins.decoders.pyav.headers.base import ENTRY
+from vidkit_builtins.decoders.pyav.packets import KEYFRAME, MISSING, Packets, mark_of
+from vidkit_builtins.decoders.pyav.recipe import LIBVPX, Recipe
 from vidkit_builtins.decoders.pyav.source import SourceFile, has_changed
 
 # Reading past this many packets costs about as much as a seek.
@@ -32,7 +33,7 @@ _MOST_DELAYED_FRAMES = 16
 # A short clip's packets stay in memory after the scan, which spares reading them a second time.
 _MOST_KEPT_BYTES, _MOST_KEPT_PACKETS = 4 * 2**20, 2_000
 # These neither fail on damage nor mark it, unless asked to.
-_HIDE_THEIR_ERRORS = {"mjpeg", "msmpeg4v2", "msmpeg4v3", "wmv1", "wmv2"}
+_HIDE_THEIR_ERRORS = {"mjpeg", "msmpeg4v2", "msmpeg4v3", "wmv1", "wmv2", "h263"}
 _open_sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
 
 
@@ -41,25 +42,35 @@ class LostPlaceError(Exception):
 
 
 class Session:
+    """It owns `file`. With a direct recipe it has no `container` and no `stream`."""
+
     def __init__(
-        self, entry: vidkit.Entry, threads: int, *, strict: bool, may_seek: bool = True
+        self,
+        file: SourceFile,
+        threads: int,
+        recipe: Recipe | None = None,
+        *,
+        strict: bool,
+        may_seek: bool = True,
     ) -> None:
-        self.entry, self.threads, self.strict, self.may_seek = entry, threads, strict, may_seek
+        self.threads, self.strict, self.may_seek = threads, strict, may_seek
         self._closer = weakref.finalize(self, (resources := ExitStack()).close)
         # Another thread may still be decoding when the interpreter exits.
         self._closer.atexit = False
-        self.file = resources.enter_context(SourceFile(entry))
-        try:
-            self.container = resources.enter_context(open_container(self.file))
-            self.stream = main_stream(self.container, entry.name)
-        except BaseException:
-            self.close()
-            raise
-        self.codec = self.stream.codec_context
+        self.file, self._recipe = resources.enter_context(file), recipe
+        self._is_direct = bool(recipe and recipe.is_direct)
+        if not self._is_direct:
+            try:
+                self.container = resources.enter_context(open_container(file))
+                self.stream = main_stream(self.container, file.name)
+            except BaseException:
+                self.close()
+                raise
+            self._packets = demux(file, self.container, self.stream)
+        self.codec = recipe.new_decoder() if recipe else self.stream.codec_context
         self.may_hold_back = True
         self._holds_back = False
         self._stated_depth = self.codec.reorder_depth
-        self._packets = demux(self.file, self.container, self.stream)
         self._kept: list[av.Packet[Any]] = []
         resources.callback(self._kept.clear)
         self.next_number = 0
@@ -84,7 +95,7 @@ class Session:
             codec.options["err_detect"] = "explode"
 
     def fresh(self, threads: int) -> "Session":
-        return Session(self.entry, threads, strict=self.strict)
+        return Session(SourceFile(self.file.entry), threads, strict=self.strict)
 
     @property
     def is_unused(self) -> bool:
@@ -99,6 +110,10 @@ class Session:
         self._closer.detach()
         if self.file.is_local:  # a connection is still the parent's
             self.file.close()
+
+    @property
+    def has_kept_all(self) -> bool:
+        return bool(self._kept)
 
     def ignore_other_streams(self) -> None:
         for other in self.container.streams:
@@ -122,6 +137,9 @@ class Session:
 
     def take(self, packets: Packets) -> "av.Packet[Any]":
         """The next packet, with its number as its pts, so that frames tell where they came from."""
+        recipe = self._recipe
+        if recipe and recipe.decoder == LIBVPX and packets.flags[self.next_number] & ENTRY:
+            self.codec = recipe.new_decoder()  # It refuses a damaged keyframe only as its first.
         if not self.codec.is_open:
             self._configure_decoder(packets)
         packet = self._kept[self.next_number] if self._kept else self._read_next(packets)
@@ -130,19 +148,28 @@ class Session:
         return packet
 
     def _read_next(self, packets: Packets) -> "av.Packet[Any]":
-        packet = next(self._packets, None)
-        if packet is None or packet.size != packets.size[self.next_number]:
-            if self._has_sought:
-                raise LostPlaceError
-            raise has_changed(self.entry.name)
+        number = self.next_number
+        packet: av.Packet[Any] | None
+        size = int(packets.size[number])
+        if self._is_direct:
+            # Unlike one made from bytes, this has the padding that decoders read into.
+            data = self.file.bytes_at(int(packets.position[number]), size)
+            (packet := av.Packet(len(data))).update(data)
+            packet.is_keyframe = bool(packets.flags[number] & KEYFRAME)
+        else:
+            packet = next(self._packets, None)
+        if packet is None or (packet.size, mark_of(memoryview(packet))) != (
+            size,
+            packets.mark[number],
+        ):
+            raise LostPlaceError if self._has_sought else has_changed(self.file.name)
         return packet
 
     def decode(self, packet: "av.Packet[Any] | None") -> list[av.VideoFrame]:
         """Feed a packet, or `None` to get the frames that are still inside."""
-        if packet is not None:
-            self._settings_until = self.next_number
-        elif self._holds_back:
-            return self._let_threads_end() + self.codec.decode(None)
+        if packet is None:
+            return (self._let_threads_end() if self._holds_back else []) + self.codec.decode(None)
+        self._settings_until = self.next_number
         return self.codec.decode(packet)
 
     def _let_threads_end(self) -> list[av.VideoFrame]:
@@ -175,7 +202,7 @@ class Session:
 
     def _go_to(self, packets: Packets, number: int) -> bool:
         ahead = number - self.next_number
-        if self._kept:
+        if self._kept or self._is_direct:
             self.next_number = number
         elif self.may_seek and not 0 <= ahead <= _NEAR_PACKETS:
             if not any(self._seek(packets, mark) for mark in _landmarks(packets, number)):

@@ -21,7 +21,7 @@ class SourceFile:
     """`read` and `seek` are for FFmpeg, which would swallow an error: they keep it for `check`."""
 
     def __init__(self, entry: vidkit.Entry) -> None:
-        self.name = entry.name
+        self.entry, self.name = entry, entry.name
         self._failures: list[BaseException] = []
         try:
             self._file = file = entry.open_bytes()
@@ -67,13 +67,25 @@ class SourceFile:
             raise self._unreadable(error) from error
 
     def bytes_at(self, position: int, count: int) -> bytes:
-        """Fewer than `count` only at the file's end."""
+        """Fewer than `count` only at the file's end. FFmpeg's place in the file is kept."""
+        self.check()
+        place = self.tell()
         self._move(min(position, self.size))
-        data = self.read(count)
+        data: bytes = self.read(count)
         while len(data) < count and (more := self.read(count - len(data))):
             data += more
+        self._move(place)
         self.check()
         return data
+
+    def version(self) -> tuple[object, ...] | None:
+        """What changes when the bytes do, as far as anything tells without reading them."""
+        if self.is_local:
+            # Unlike the time of modification, the time of change cannot be set back.
+            status = os.fstat(self._file.fileno())
+            return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+        stamp, size = self.entry.state()
+        return (stamp, size) if stamp and size == self.size else None
 
     def fingerprint(self, size: int) -> bytes:
         """Of the first `size` bytes. It tells a replaced file, but lets a recording grow."""
@@ -121,5 +133,9 @@ def _guarded(
     return server.send
 
 
-def has_changed(name: str) -> SourceError:
-    return SourceError(f"{name} has changed since it was opened. Open it again.")
+class ChangedError(SourceError):
+    """The bytes are not those that were indexed."""
+
+
+def has_changed(name: str) -> ChangedError:
+    return ChangedError(f"{name} has changed since it was opened. Open it again.")

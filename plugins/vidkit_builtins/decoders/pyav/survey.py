@@ -1,7 +1,7 @@
 """Indexing by decoding every frame once, for streams whose headers leave doubt."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import av
 import numpy as np
@@ -18,7 +18,9 @@ def checksum(pixels: NDArray[np.uint8]) -> int:
     return zlib.crc32(pixels.data)
 
 
-def survey(session: Session, packets: Packets, converter: Converter) -> Index | None:
+def survey(
+    session: Session, packets: Packets, converter: Converter, report: Callable[[float], None]
+) -> Index | None:
     """`None` if no frame decodes, or if threads meet damage, which they cannot place."""
     # Around a splice, holding frames back would let out some that plain decoding drops.
     session.may_hold_back = False
@@ -27,6 +29,7 @@ def survey(session: Session, packets: Packets, converter: Converter) -> Index | 
     checksums: list[int] = []
     keyframes: list[int] = []
     for frame in _every_frame(session, packets, damaged):
+        report(session.next_number / len(packets))
         if frame is None or (frame.is_corrupt and session.threads > 1):
             return None
         # A frame that names no packet, or an earlier one again, goes with the one before it.

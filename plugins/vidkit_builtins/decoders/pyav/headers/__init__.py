@@ -9,7 +9,8 @@ from av.video.codeccontext import VideoCodecContext
 from vidkit_builtins.decoders.pyav.headers.base import HeaderReader, InOrder
 from vidkit_builtins.decoders.pyav.headers.h264 import H264
 from vidkit_builtins.decoders.pyav.headers.hevc import Hevc
-from vidkit_builtins.decoders.pyav.headers.mpeg import MicrosoftMpeg4, Mpeg2, Mpeg4
+from vidkit_builtins.decoders.pyav.headers.mpeg import Mpeg2, Mpeg4
+from vidkit_builtins.decoders.pyav.headers.simple import H263, Ffv1, MicrosoftMpeg4, Theora, Wmv2
 from vidkit_builtins.decoders.pyav.headers.vpx import Av1, Vp8, Vp9
 
 _READERS: dict[str, type[HeaderReader]] = {
@@ -20,11 +21,18 @@ _READERS: dict[str, type[HeaderReader]] = {
     "mpeg4": Mpeg4,
     "msmpeg4v2": MicrosoftMpeg4,
     "msmpeg4v3": MicrosoftMpeg4,
+    "wmv1": MicrosoftMpeg4,
+    "h263": H263,
+    "ffv1": Ffv1,
+    "theora": Theora,
     "vp8": Vp8,
     "vp9": Vp9,
     "av1": Av1,
 }
-_KEYFRAMES_ONLY = {"mjpeg", "prores", "dnxhd", "dvvideo", "rawvideo", "huffyuv", "ffvhuff", "v210"}
+_KEYFRAMES_ONLY = {
+    *("mjpeg", "prores", "dnxhd", "dvvideo", "rawvideo", "v210"),
+    *("huffyuv", "ffvhuff", "utvideo", "magicyuv"),
+}
 
 
 def header_reader(codec: VideoCodecContext) -> HeaderReader | None:
@@ -35,4 +43,6 @@ def header_reader(codec: VideoCodecContext) -> HeaderReader | None:
         return None
     if name in _KEYFRAMES_ONLY:
         return InOrder(b"")
+    if name == "wmv2":
+        return Wmv2(codec.height, codec.width)
     return _READERS[name](codec.extradata or b"") if name in _READERS else None

@@ -12,11 +12,13 @@ DISPOSABLE = 2
 SILENT = 4
 #: It should yield a frame, but it or a frame it needs is missing or garbled.
 BROKEN = 8
+#: It holds the second field of the frame that the packet before it began.
+SECOND_FIELD = 128
 
 #: An order key is `period * PERIOD + place`. No frame is shown before one of an earlier period.
 PERIOD = 1 << 34
 
-BLANK, _NOT_ZERO = bytes(16), re.compile(b"[^\0]")
+BLANK, _NOT_ZERO = bytes(8), re.compile(b"[^\0]")
 
 
 class GarbledError(Exception):

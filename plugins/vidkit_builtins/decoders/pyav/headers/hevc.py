@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from vidkit_builtins.decoders.pyav.headers.base import (
+    BROKEN,
     DISPOSABLE,
     ENTRY,
     SILENT,
@@ -21,6 +22,7 @@ from vidkit_builtins.decoders.pyav.headers.nal import (
 _LEADING, _BROKEN_LINK, _IDR, _CRA = range(6, 10), range(16, 19), (19, 20), 21
 _SLICES = {*range(10), *range(16, 22)}
 _VPS, _SPS, _PPS, _ENDS, _LAST_SEI = 32, 33, 34, (36, 37), 40
+_REMARKS = (35, 38, 39, 40)
 
 
 class _Sequence(NamedTuple):
@@ -36,16 +38,18 @@ class _PictureSettings(NamedTuple):
 
 
 class Hevc(NalReader):
+    header_bytes = 2
+
     def __init__(self, extradata: bytes) -> None:
         super().__init__(extradata)
-        self._sequences: dict[int, _Sequence] = {}
-        self._pictures: dict[int, _PictureSettings] = {}
-        self._started = self._ended = False
+        self.sequences: dict[int, _Sequence] = {}
+        self.pictures: dict[int, _PictureSettings] = {}
+        self._started = False
         with suppress(GarbledError, IndexError):
             if extradata.startswith((b"\0\0\1", b"\0\0\0\1")):
                 units = self.units(extradata)
             else:
-                self._size_bytes = extradata[21] % 4 + 1
+                self.size_bytes = extradata[21] % 4 + 1
                 units, end = [], 23
                 for _ in range(extradata[22]):
                     more, end = counted_units(
@@ -57,6 +61,9 @@ class Hevc(NalReader):
 
     def is_slice(self, first_byte: int) -> bool:
         return first_byte >> 1 in _SLICES
+
+    def is_remark(self, first_byte: int) -> bool:
+        return first_byte >> 1 in _REMARKS
 
     def read(self, packet: bytes) -> tuple[int, int]:
         picture = None
@@ -82,34 +89,35 @@ class Hevc(NalReader):
             raise GarbledError  # the picture's first slice is missing
         is_entry = kind >= _BROKEN_LINK.start
         drops_waiting_frames = is_entry and bits.take(1) and kind != _CRA
-        picture = self._pictures.get(bits.golomb())
-        if picture is None or picture.sequence not in self._sequences:
+        picture = self.pictures.get(bits.golomb())
+        if picture is None or picture.sequence not in self.sequences:
             raise GarbledError
-        sequence = self._sequences[picture.sequence]
+        sequence = self.sequences[picture.sequence]
         bits.take(picture.extra_bits)
         bits.golomb()  # slice type
         is_hidden = picture.has_output_flag and not bits.take(1)
-        is_splice = drops_waiting_frames or self._ended or kind in _BROKEN_LINK
+        is_splice = drops_waiting_frames or self.has_ended or kind in _BROKEN_LINK
         if is_hidden or (is_splice and self._started):
             raise UndecidedError
         self._started = True
         if kind in _IDR:
             self.lose_track()
-            return ENTRY, self.order_key(0, sequence.order_bits, is_anchor=True)
         if sequence.separate_planes:
             bits.take(2)
         unused_in_layer = not is_entry and kind % 2 == 0
         is_anchor = layer == 0 and not unused_in_layer and kind not in _LEADING
-        key = self.order_key(
-            bits.take(sequence.order_bits), sequence.order_bits, is_anchor=is_anchor
-        )
+        count = 0 if kind in _IDR else bits.take(sequence.order_bits)
+        key = self.order_key(count, sequence.order_bits, is_anchor=is_anchor)
+        if self.is_repeated(key, is_entry=is_entry) and not is_entry:
+            self.lose_track()
+            return BROKEN, self.order_key(count, sequence.order_bits, is_anchor=is_anchor)
         if is_entry:
             return ENTRY, key
         return DISPOSABLE if unused_in_layer and layer == sequence.top_layer else 0, key
 
     def _read_setting(self, unit: bytes) -> None:
         kind = unit[0] >> 1
-        self._ended |= kind in _ENDS
+        self.has_ended |= kind in _ENDS
         if kind not in (_VPS, _SPS, _PPS) or unit[1] >> 3:
             return
         bits = Bits(unescape(unit[2:]))
@@ -117,10 +125,10 @@ class Hevc(NalReader):
             number = bits.take(4)
         elif kind == _SPS:
             number, sequence = _read_sequence(bits)
-            self._sequences[number] = sequence
+            self.sequences[number] = sequence
         else:
             number = bits.golomb()
-            self._pictures[number] = _PictureSettings(
+            self.pictures[number] = _PictureSettings(
                 bits.golomb(), bool(bits.take(2) & 1), bits.take(3)
             )
         self.carried[kind, number] = unit

@@ -9,13 +9,13 @@ from vidkit_builtins.decoders.pyav.headers.base import (
     PERIOD,
     GarbledError,
     HeaderReader,
-    InOrder,
     UndecidedError,
     check_not_blanked,
 )
 
 _PICTURE, _SEQUENCE, _VOP = b"\0\0\1\x00", b"\0\0\1\xb3", b"\0\0\1\xb6"
 _PICTURE_EXTENSION = re.compile(b"\0\0\1\xb5[\x80-\x8f].(.)", re.DOTALL)
+_QUANTISER_TABLES, _SLICE = re.compile(b"\0\0\1\xb5[\x30-\x3f]"), b"\0\0\1\x01"
 _OBJECT_LAYER = re.compile(b"\0\0\1[\x20-\x2f].*?(?=\0\0\1|\\Z)", re.DOTALL)
 _USER_DATA = re.compile(b"\0\0\1\xb2(?:DivX|XviD|Lavc|FFmpeg)[ -~]*")
 _WHOLE_FRAME = 3
@@ -59,7 +59,8 @@ class Mpeg2(_BetweenAnchors):
     def _follows_gap(self, kind: int, time: int) -> bool:
         """Whether pictures are missing. Editors drop those that lead a group, so these pass."""
         if kind == 3:
-            return self._room is not None and self._between >= self._room
+            is_late = self._anchor_time is not None and 0 < (time - self._anchor_time) % 1024 < 512
+            return is_late or (self._room is not None and self._between >= self._room)
         is_short = self._room is not None and self._between < self._room
         step = 0 if self._anchor_time is None else (time - self._anchor_time) % 1024
         self._anchor_time = time
@@ -83,16 +84,9 @@ class Mpeg2(_BetweenAnchors):
         check_not_blanked(packet[start:])
         is_broken = self._follows_gap(kind, packet[start + 4] << 2 | packet[start + 5] >> 6)
         flags, key = self.place(is_between=kind == 3, is_entry=kind == 1 and sequence >= 0)
+        if _QUANTISER_TABLES.search(packet, start, packet.find(_SLICE, start)):
+            flags &= ~DISPOSABLE  # Later pictures use them too.
         return BROKEN if is_broken else flags, key
-
-
-class MicrosoftMpeg4(InOrder):
-    """Versions 2 and 3 (DivX 3), which have no B-pictures and begin with the picture's type."""
-
-    def flags(self, packet: bytes) -> int:
-        if packet[0] >> 6 > 1:
-            raise GarbledError
-        return 0 if packet[0] >> 6 else ENTRY
 
 
 class Mpeg4(_BetweenAnchors):

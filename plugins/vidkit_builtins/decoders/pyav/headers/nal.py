@@ -43,21 +43,39 @@ def counted_units(data: bytes, start: int, count: int) -> tuple[list[bytes], int
 
 
 class NalReader(HeaderReader):
+    #: The length of a unit's own header.
+    header_bytes: int
+
     def __init__(self, extradata: bytes) -> None:
         super().__init__(extradata)
         #: The width of each unit's length field; 0 where units follow start codes.
-        self._size_bytes = 0
+        self.size_bytes = 0
+        #: Whether a unit has ended the sequence in a way that affects later pictures.
+        self.has_ended = False
         self._anchor: int | None = None
+        self._keys: set[int] = set()
 
     def is_slice(self, first_byte: int) -> bool:
         raise NotImplementedError
+
+    def is_remark(self, first_byte: int) -> bool:
+        """Whether such a unit is a delimiter, a message or filler."""
+        raise NotImplementedError
+
+    def is_repeated(self, key: int, *, is_entry: bool) -> bool:
+        """Two pictures claim one place if the keyframe that restarted the count is missing."""
+        is_known = key in self._keys
+        if is_entry:
+            self._keys.clear()
+        self._keys.add(key)
+        return is_known
 
     def lose_track(self) -> None:
         super().lose_track()
         self._anchor = None
 
     def units(self, data: bytes) -> list[bytes]:
-        size_bytes = self._size_bytes
+        size_bytes = self.size_bytes
         units = sized_units(data, size_bytes) if size_bytes else list(self._delimited_units(data))
         if BLANK in data:
             for unit in units:
