@@ -4,7 +4,8 @@ import csv
 import errno
 import os
 import re
-import tempfile
+import secrets
+import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -59,14 +60,17 @@ def whole(path: Path, written: Collection[str] = ()) -> Iterator[Path]:
     Of a folder that is already there, only the files `written` by an earlier save are removed.
     """
     with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory("", PARTIAL_PREFIX, path.parent, True) as stage:
-            made = Path(stage, path.name)
-            yield made
+        # Not `tempfile`'s: on Windows, what is made in its folders stays private after a move.
+        stage = path.parent / f"{PARTIAL_PREFIX}{secrets.token_hex(6)}"
+        stage.mkdir(parents=True)
+        try:
+            yield (made := stage / path.name)
             check_room(made, path, written)
             if made.is_dir():
                 remove_output(path, written)
             move_in(made, path)
+        finally:
+            shutil.rmtree(stage, ignore_errors=True)
 
 
 @contextmanager

@@ -233,3 +233,9 @@ def test_a_log_gets_no_progress_bar(tmp_path, plugin):
     data = dataset(tmp_path / "data", a="slow", b=1)
     result = run_vidkit("clips", data, "--out", tmp_path / "out", env=plugin)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path, numbered):
+    (named := tmp_path / "猫.mp4").write_bytes(numbered.read_bytes())
+    result = run_vidkit("info", named, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert result.stdout.startswith("猫.mp4: 300 frames"), result.stderr

@@ -43,3 +43,10 @@ def test_a_full_disk_is_vidkits_error_and_still_an_os_error(tmp_path, numbered, 
         vidkit.sample_clips(numbered).save(tmp_path / "a.npz")
     assert isinstance(caught.value, OSError)
     assert pickle.loads(pickle.dumps(caught.value)).errno == errno.ENOSPC
+
+
+def test_work_in_progress_is_as_open_to_others_as_its_folder(tmp_path):
+    (tmp_path / "plain").mkdir()
+    with whole(tmp_path / "a.txt") as scratch:
+        scratch.touch()
+        assert scratch.parent.stat().st_mode == (tmp_path / "plain").stat().st_mode

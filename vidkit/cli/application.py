@@ -1,5 +1,6 @@
 """The commands together, and what becomes of their errors."""
 
+import io
 import sys
 import warnings
 from importlib.metadata import version
@@ -20,6 +21,10 @@ _FAILED, _MISUSED = 1, 2
 
 
 def run(words: list[str]) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            # Redirected on Windows, it would be in a code page that lacks most characters.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("always", VidkitWarning)
         warnings.showwarning = lambda message, *_: complain("warning", message)

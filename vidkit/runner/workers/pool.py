@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Generator, Iterable
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from vidkit.errors import OptionError, VidkitError
@@ -66,7 +66,10 @@ def run_isolated(
             threading.Thread(target=serve, args=(worker,), daemon=True).start()
         owed = len(items)
         while owed:
-            kind, item, value = events.get()
+            try:
+                kind, item, value = events.get(timeout=0.5)  # Windows lets no Ctrl-C end a wait.
+            except Empty:
+                continue
             if kind == "broke":
                 raise value
             if kind == "finished":

@@ -207,7 +207,9 @@ class _Child:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL if quiet else None,
                 env=os.environ | limits,
-                start_new_session=True,  # Ctrl-C goes to the parent alone, which ends the child.
+                # Ctrl-C goes to the parent alone, which ends the child.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         except OSError as error:
             started.set_exception(error)
