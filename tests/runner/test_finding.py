@@ -36,7 +36,7 @@ def test_a_folder_is_searched_with_its_subfolders_as_labels(tree):
 
 
 def test_globs(tree):
-    (tree / "dog/loop").unlink()
+    (tree / "dog/deep/loop").symlink_to(tree)
     assert keys("data/**/*.mp4") == ["cat/v10.mp4", "dog/deep/x.mp4"]
     assert keys("data/cat/*") == ["v2.MOV", "v10.mp4"]
     assert keys("data/odd/*.xyz") == ["a.xyz"]

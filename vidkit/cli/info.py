@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from vidkit.cli.output import complain, say, say_fields
+from vidkit.cli.sources import ColumnsOption, LayoutOption, RootOption, SourcesArgument
 from vidkit.errors import VidkitError
 from vidkit.host.components import Decoder
 from vidkit.host.registry import resolve
@@ -16,31 +17,30 @@ FORMAT_VERSION = 1
 
 
 def info(
-    sources: Annotated[
-        list[str], typer.Argument(metavar="SOURCE", help="Files, folders, globs or lists.")
-    ],
+    sources: SourcesArgument,
     decoder: Annotated[
         str | None, typer.Option(metavar="NAME", help="By default, the one that suits the source.")
     ] = None,
     pattern: Annotated[
         str | None, typer.Option(metavar="GLOB", help="Which images of a folder are its frames.")
     ] = None,
-    root: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Where a list's paths start.")
-    ] = None,
-    layout: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A list's layout, where it is ambiguous.")
-    ] = None,
+    root: RootOption = None,
+    layout: LayoutOption = None,
+    columns: ColumnsOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
 ) -> None:
     """Show a video's real frame count, size and rate."""
     choice = {"name": decoder or "images", "pattern": pattern} if pattern else decoder
     component = resolve(Decoder, choice) if choice else None
     failed = False
-    entries = find_sources(sources, root=root, layout=layout)
+    entries = find_sources(sources, root=root, layout=layout, columns=columns)
     for entry in entries:
         # Among many sources, a file's name alone may not say which is meant.
-        place = f"{entry.address.removesuffix(entry.name)[:-1]}: " if len(entries) > 1 else ""
+        place = (
+            f"{entry.place.parent() if entry.is_local else entry.address}: "
+            if len(entries) > 1
+            else ""
+        )
         try:
             with Video(entry, component) as video:
                 keyframes = video.info.keyframes

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, cast, get_args, get_origin
 import typer
 
 from vidkit.cli.output import complain, say, say_fields
+from vidkit.cli.sources import ColumnsOption, LayoutOption, RootOption, SourcesArgument
 from vidkit.host.components import Component
 from vidkit.host.flags import Flag, default_value, flags_of, job_from_flags
 from vidkit.host.job import Job
@@ -37,10 +38,7 @@ def _option(*names: str, metavar: str | None = None, help: str) -> Any:
 def _run(
     job_type: type[Job],
     flags: dict[str, str | bool],
-    sources: Annotated[
-        list[str],
-        typer.Argument(metavar="SOURCE", help="Files, folders, quoted globs or list files."),
-    ],
+    sources: SourcesArgument,
     out: Annotated[str, _option("--out", "-o", metavar="DIR", help="The output folder.")],
     workers: Annotated[
         int | None, _option(metavar="N", help="Sources at a time.  [default: one a core]")
@@ -56,17 +54,9 @@ def _run(
             help="Give a source up after this long without progress.  [default: 120 + 1 a MB]",
         ),
     ] = None,
-    root: Annotated[
-        str | None, _option(metavar="DIR", help="Where a list's paths start.  [default: beside it]")
-    ] = None,
-    layout: Annotated[
-        str | None,
-        _option(
-            metavar="NAME",
-            help="A list's layout, where it is ambiguous: videos, frames, frames_with_offset, "
-            "kinetics, ucf101 or csv.",
-        ),
-    ] = None,
+    root: RootOption = None,
+    layout: LayoutOption = None,
+    columns: ColumnsOption = None,
     scheduler: Annotated[
         str | None, _option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
@@ -95,6 +85,7 @@ def _run(
         threads=threads,
         root=root,
         layout=layout,
+        columns=columns,
         timeout_seconds=timeout,
         scheduler=scheduler,
         overwrite=overwrite,

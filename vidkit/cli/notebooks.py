@@ -7,6 +7,7 @@ import typer
 
 from vidkit.cli.output import say
 from vidkit.errors import OptionError
+from vidkit.sources.places.urls import without_secrets
 
 
 def run(
@@ -39,7 +40,8 @@ def run(
     given = dict(each.split("\0") for each in parameters or ())
     for name, value in {"source": source, "output_dir": out}.items():
         if value is not None and given.setdefault(name, value) != value:
-            raise OptionError(f"{name} is given twice, as {value} and as {given[name]}.")
+            first, second = without_secrets([value, given[name]])
+            raise OptionError(f"{name} is given twice, as {first} and as {second}.")
     written = run_notebook(
         notebook, given, parameters_file=parameters_file, executed=executed, html=html
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from vidkit.demo import material
 from vidkit.errors import OptionError
@@ -21,13 +21,16 @@ from vidkit.host.registry import installed
 from vidkit.host.shown import Shown
 from vidkit.lab.demo import demo_results_folder
 from vidkit.lab.parameters import as_typed, reject_misspelt
+from vidkit.lab.secrets import LEFT_OUT
 from vidkit.runner.run import Origin, Runner, origin_of, save_report
 from vidkit.runner.summary import BatchSummary
 from vidkit.runner.tasks import plan
 from vidkit.runner.work import components_of
+from vidkit.sources.columns import as_text, checked_columns
 from vidkit.sources.entry import Entry, as_entry
 from vidkit.sources.find import find_sources, is_single
 from vidkit.sources.lists import LAYOUTS
+from vidkit.sources.places.urls import path_or_url, secrets_in, without_secrets
 
 Sources = Source | Sequence[Source] | None
 
@@ -40,14 +43,26 @@ class Batching(Options):
 
     name = "notebook"
 
-    root: Path | None = None
-    """The folder that a list's paths start from. Not set: the list's own folder."""
+    root: Path | str | None = None
+    """The folder, URL or archive that a list's paths start from. Not set: the list's own folder."""
     layout: Literal[LAYOUTS] | None = None  # type: ignore[valid-type]
     """The layout of a list's rows, where they are ambiguous."""
+    columns: dict[str, str] | None = None
+    """A table's columns by role, such as path=video_id,start_seconds=start,end_seconds=end."""
     workers: int | None = Field(None, ge=1)
     """Processes that work at once. Not set: one for each core."""
     overwrite: bool = False
     """Replace what other settings, or another source of the same name, left in the folder."""
+
+    @field_validator("root")
+    @classmethod
+    def _path_unless_url(cls, root: Path | str | None) -> Path | str | None:
+        return path_or_url(root) if root else None
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _read_columns(cls, columns: object) -> dict[str, str] | None:
+        return checked_columns(columns) or None
 
 
 @dataclass(frozen=True)
@@ -69,7 +84,7 @@ class Settings:
         given = {name: variables[name] for name in known if name in variables}
         given |= {name: as_typed(name, given.get(name)) for name in ("source", "output_dir")}
         for name, declared in (job.model_fields | Batching.model_fields).items():
-            if name in given and declared.annotation == Path | None:
+            if name in given and (declared.annotation == Path | None or name == "root"):
                 given[name] = as_typed(name, given[name]) or None
             elif isinstance(given.get(name), str) and name not in job.component_fields():
                 given[name] = parse_typed(given[name], declared)
@@ -80,19 +95,25 @@ class Settings:
             Batching(**{name: given[name] for name in Batching.model_fields if name in given}),
         )
 
-    def sources(self) -> list[Path]:
-        """The absolute paths and globs that `source` names. This writes the demo if need be."""
+    def _given(self) -> list[Any]:
+        """This writes the demo if need be."""
         if not self.source:
             return [material.demo_source(self.job.demo_material, self.output_dir)]
-        given: Any = self.source if isinstance(self.source, list | tuple) else [self.source]
-        return [as_entry(each).path for each in given]
+        return list(self.source) if isinstance(self.source, list | tuple) else [self.source]
+
+    def sources(self) -> list[Path | str]:
+        """The absolute paths, globs and URLs that `source` names, without their secrets."""
+        entries = map(as_entry, self._given())
+        return [each.path if each.is_local else without_secrets(each.address) for each in entries]
 
     def entries(self) -> list[Entry]:
         """Each source that the job will read."""
-        sources, many = self.sources(), self.batching
+        given, many = self._given(), self.batching
         if self._is_single():
-            as_entry(sources[0]).check()
-        return find_sources(sources, root=many.root, layout=many.layout, kind=self.job.reads)
+            as_entry(given[0]).check()
+        return find_sources(
+            given, root=many.root, layout=many.layout, columns=many.columns, kind=self.job.reads
+        )
 
     def run(self) -> Shown:
         """The job's result for one source; for many, a batch's summary, with its files written.
@@ -137,23 +158,24 @@ class Settings:
             "source": sources[0] if len(sources) == 1 else sources,
             "output_dir": str(self.output_dir),
             **_anchored(self.job).parameters(),
-            **_anchored(self.batching).model_dump(mode="json", exclude_defaults=True),
+            **self._shown_batching(),
         }
 
     def export(self, path: Source | None = None) -> Path:
         """Write a file for papermill's or `vidkit run`'s `-f`, by default in `output_dir`."""
         path = Path(path or self.output_dir / f"{self.job.name}-parameters.yaml")
         with whole(path) as scratch:
-            scratch.write_text(_as_yaml(self.parameters()), encoding="utf-8")
+            scratch.write_text(self._remark() + _as_yaml(self.parameters()), encoding="utf-8")
         return path
 
     def command(self) -> str:
         """The command line that gives this result."""
         out = self.output_dir if self.source else demo_results_folder(self.output_dir)
         words = [command_line(_anchored(self.job), self.sources(), out)]
-        for name, value in _anchored(self.batching).model_dump(exclude_defaults=True).items():
+        for name, value in self._shown_batching().items():
+            value = as_text(value) if isinstance(value, dict) else value
             words += [f"--{name}"] if value is True else [f"--{name}", shlex.quote(str(value))]
-        return " ".join(words)
+        return " ".join([*words, self._remark()]).strip()
 
     def local_components(self) -> list[str]:
         """The chosen components that no installed plugin provides, so no other process has."""
@@ -171,11 +193,20 @@ class Settings:
             if package.name in wanted or (package.name or "").startswith(_LIBRARY_FAMILIES)
         }
         versions = {"python": platform.python_version(), **dict(sorted(versions.items()))}
-        return _as_yaml(self.parameters() | {"versions": versions})
+        return self._remark() + _as_yaml(self.parameters() | {"versions": versions})
 
     def _is_single(self) -> bool:
-        sources = self.sources()
-        return len(sources) == 1 and is_single(sources[0], self.job.reads)
+        given = self._given()
+        return len(given) == 1 and is_single(given[0], self.job.reads)
+
+    def _remark(self) -> str:
+        """A comment for YAML and the shell, if what is shown lacks something."""
+        hidden = (as_entry(each).place.has_secrets for each in self._given())
+        return f"# {LEFT_OUT}\n" if secrets_in(self.batching.root) or any(hidden) else ""
+
+    def _shown_batching(self) -> dict[str, Any]:
+        given = _anchored(self.batching).model_dump(mode="json", exclude_defaults=True)
+        return dict(without_secrets(given))
 
 
 def output_folder(job_name: str, given: Source | None) -> Path:

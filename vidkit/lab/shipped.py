@@ -54,7 +54,7 @@ def _plain_notebook(name: str, path: Path) -> Path:
     values: dict[str, object] = {"source": None, "output_dir": f"out/{name}"}
     values |= {f.setting: default_value(job, f, name) for f in flags_of(job) if not f.option}
     values |= {f"{setting}_options": {} for setting in job.component_fields()}
-    values |= {"root": None, "layout": None, "workers": None, "overwrite": False}
+    values |= dict.fromkeys(("root", "layout", "columns", "workers")) | {"overwrite": False}
     lines = (f"{key} = {None if value is ... else value!r}" for key, value in values.items())
     cells = [
         v4.new_markdown_cell(f"# {name}\n\n{job.__doc__ or ''}"),

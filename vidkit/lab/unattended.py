@@ -14,7 +14,9 @@ from vidkit.files import Source, existing_path, whole
 from vidkit.host.options import suggest
 from vidkit.host.typed_yaml import load_yaml
 from vidkit.lab.demo import demo_results_folder
+from vidkit.lab.secrets import kept_secret
 from vidkit.lab.shipped import find_notebook
+from vidkit.sources.places.urls import secrets_in, without_secrets
 
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _PATHS = ("source", "output_dir")
@@ -51,8 +53,8 @@ def _run(path: Path, given: dict[str, Any], executed: Path | None, *, html: bool
             raise OptionError(message, option=name)
         if not _is_utf8(given[name]):
             raise OptionError(
-                f"{name}={given[name]!r} is not UTF-8, so a notebook cannot hold it. "
-                "Rename the file, or use the job's own command.",
+                f"{name}={without_secrets(given[name])!r} is not UTF-8, so a notebook cannot hold "
+                "it. Rename the file, or use the job's own command.",
                 option=name,
             )
 
@@ -64,11 +66,14 @@ def _run(path: Path, given: dict[str, Any], executed: Path | None, *, html: bool
         raise OptionError(f"{executed} is the notebook itself. Name another file for the result.")
     try:
         executed.parent.mkdir(parents=True, exist_ok=True)
-        failure = _execute(path, executed, given)
+        with kept_secret(executed, given) as target:
+            failure = _execute(path, target, given)
     except OSError as error:
         raise OptionError(f"{executed} cannot be written: {error.strerror}.") from error
     written = [executed, _write_report(executed)] if html else [executed]
     if failure:
+        for secret in secrets_in(given):
+            failure = failure.replace(secret, "")
         raise NotebookError(f"{path.name} failed: {failure}\nWhat ran is kept in {executed}.")
     return written
 

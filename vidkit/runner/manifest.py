@@ -1,6 +1,7 @@
 """The manifest: a header line with the settings, then a line for each source as it ends."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,8 @@ Status = Literal["done", "failed", "missing", "crashed", "hung"]
 
 FORMAT, FORMAT_VERSION = "vidkit-manifest", 1
 _COLUMNS = ("name", "status", "error", "warnings", "output", "source", "labels")
+# A root, a drive, or a step of `.` or `..`, by the rules of any system.
+_LEADS_OUTSIDE = re.compile(r"^([A-Za-z]:)?[/\\]|(^|[/\\])\.\.? *([/\\]|$)")
 _OPTIONAL = ("output_files", "draft_settings")
 
 
@@ -55,9 +58,8 @@ class Record:
         values |= {name: tuple(each) for name, each in values.items() if isinstance(each, list)}
         record = cls(**values)
         # Outputs get deleted by these names, so they must stay inside the folder.
-        output = record.output or "none"
-        if output.startswith("/") or {"..", "."} & set(output.split("/")):
-            raise ValueError(output)
+        if record.output and (_LEADS_OUTSIDE.search(record.output) or Path(record.output).anchor):
+            raise ValueError(record.output)
         return record
 
 

@@ -21,12 +21,14 @@ from vidkit.runner.folder import OutputFolder, claim
 from vidkit.runner.manifest import Record, Status
 from vidkit.runner.progress import Tally, progress_or_bar
 from vidkit.runner.summary import BatchSummary
-from vidkit.runner.tasks import Task, plan, rows_of
+from vidkit.runner.tasks import Task, plan, rows_of, tasks_of
 from vidkit.runner.trials import show_forecast, try_settings
 from vidkit.runner.work import Made, Work, result_of, save_aside
 from vidkit.runner.workers import WorkerError, run_isolated
+from vidkit.sources.columns import Columns
 from vidkit.sources.entry import Entry
 from vidkit.sources.find import Sources, find_sources
+from vidkit.sources.places.copies import remove_orphans
 
 _LONGEST_ERROR = 1000
 # Faults of one output's name. Any other would hit every source, and stops the batch.
@@ -66,7 +68,7 @@ class Runner(Options):
 
     def results(self, job: Job, entries: Sequence[Entry]) -> list[Result | VidkitError]:
         """Each source's result or error, made in workers and not saved."""
-        tasks = [Task.of(entry.key, entry) for entry in entries]
+        tasks = tasks_of([entry.key for entry in entries], entries)
         outcomes = dict(self._outcomes(job, tasks, None, None))
         return [outcomes[task] for task in tasks]
 
@@ -168,6 +170,8 @@ class Runner(Options):
                 yield task, outcome
                 failed = isinstance(outcome, VidkitError)
                 tally.finish(task, f"{task.name}: {outcome}" if failed else None)
+        if not all(task.entry.is_local for task in tasks):
+            remove_orphans()  # Workers are ended with no chance to tidy up.
 
 
 def run_batch(
@@ -179,6 +183,7 @@ def run_batch(
     threads: int | None = None,
     root: Source | None = None,
     layout: str | None = None,
+    columns: Columns | None = None,
     timeout_seconds: float | None = None,
     scheduler: Any = None,
     overwrite: bool = False,
@@ -187,8 +192,9 @@ def run_batch(
     """Do `job` on each source that `out` has no up-to-date output for.
 
     `job` is a job, its name, or a mapping of `name` and settings. `sources` are files, folders,
-    globs, lists or entries; `root` and `layout` are `read_list`'s. `workers` processes (default:
-    one a core) have `threads` each, or `scheduler` is the address or `Client` of a Dask cluster.
+    URLs, archives, globs, lists or entries; `root`, `layout` and `columns` are `read_list`'s.
+    `workers` processes (default: one a core) have `threads` each, or `scheduler` is the address or
+    `Client` of a Dask cluster.
     A source is given up after `timeout_seconds` without progress. `overwrite` deletes the outputs
     of earlier runs first. A source that fails does not raise: it is in the summary.
 
@@ -206,7 +212,8 @@ def run_batch(
         progress=progress,
     )
     out = absolute(out)
-    return runner.batch(job, find_sources(sources, root=root, layout=layout, kind=job.reads), out)
+    entries = find_sources(sources, root=root, layout=layout, columns=columns, kind=job.reads)
+    return runner.batch(job, entries, out)
 
 
 def _without_outputs(entries: list[Entry], out: Path) -> list[Entry]:

@@ -1,12 +1,16 @@
 """From entries to tasks: each source once, with its output's name and its present state."""
 
+import hashlib
 import os
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from vidkit.errors import OptionError
 from vidkit.sources.entry import UNREADABLE, Entry
+from vidkit.sources.missing import remote_states
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -18,12 +22,15 @@ class Task:
     stamp: str | None
     size_bytes: int
 
-    @classmethod
-    def of(cls, name: str, entry: Entry) -> "Task":
-        stamp, size_bytes = entry.state()
+
+def tasks_of(names: Sequence[str], entries: Sequence[Entry]) -> list[Task]:
+    tasks, states = [], remote_states(entries)
+    for name, entry in zip(names, entries, strict=True):
+        stamp, size_bytes = entry.state() if entry.is_local else states[entry.address]
         if stamp not in (None, UNREADABLE) and not entry.stretch.is_whole:
             stamp = f"{stamp}:{entry.stretch}"
-        return cls(name, entry, stamp, size_bytes)
+        tasks.append(Task(name, entry, stamp, size_bytes))
+    return tasks
 
 
 def plan(entries: Iterable[Entry], *, name_stretches: bool = False) -> list[Task]:
@@ -32,22 +39,20 @@ def plan(entries: Iterable[Entry], *, name_stretches: bool = False) -> list[Task
     With `name_stretches`, no other stretch of a source can take an output's name in a later run.
     """
     unique = _merged(entries)
-    paths = [entry.address for entry in unique]
-    top = os.path.commonpath({_given_folder(*pair) for pair in zip(paths, unique, strict=True)})
-    uses = Counter(paths)
-    tasks: dict[str, Task] = {}
-    for path, entry in zip(paths, unique, strict=True):
-        name = path[len(top) :].replace(os.sep, "/").lstrip("/")
+    uses = Counter(entry.address for entry in unique)
+    named: dict[str, Entry] = {}
+    for name, entry in zip(_mirrored(unique), unique, strict=True):
+        path = entry.address
         frames = entry.frame_range
         # A list of frame folders gives each its count, which is no reason for another name.
         plain = entry.stretch.is_whole or (
             frames is not None and not frames.start and uses[path] == 1 and not name_stretches
         )
         name += "" if plain else f"@{entry.stretch}"
-        if name in tasks:
-            raise OptionError(f"{path} and {tasks[name].entry.address} would share an output.")
-        tasks[name] = Task.of(name, entry)
-    return list(tasks.values())
+        if name in named:
+            raise OptionError(f"{path} and {named[name].address} would share an output.")
+        named[name] = entry
+    return tasks_of(list(named), unique)
 
 
 def rows_of(entries: Iterable[Entry], tasks: Iterable[Task]) -> list[tuple[Entry, str]]:
@@ -73,7 +78,36 @@ def _merged(entries: Iterable[Entry]) -> list[Entry]:
     return list(unique.values())
 
 
-def _given_folder(path: str, entry: Entry) -> str:
+def _mirrored(entries: list[Entry]) -> list[str]:
+    """Sources with no folder in common, as on two drives or servers, are named in full."""
+    paths = [entry.place.parts for entry in entries]
+    folders = {_given_folder(*pair) for pair in zip(paths, entries, strict=True)}
+    levels = (set(map(os.path.normcase, level)) for level in zip(*folders, strict=False))
+    depth = len(list(takewhile(lambda names: len(names) == 1, levels)))
+    names = []
+    for parts, entry in zip(paths, entries, strict=True):
+        below = parts[depth:] if depth else (parts[0].rstrip(":"), *parts[1:])
+        names.append("/".join(filter(None, below if entry.is_local else map(_harmless, below))))
+    # Different URLs may give one name, as `get?id=1` and `get?id=2` do.
+    sharing = Counter(
+        name for name, _ in {(n, e.address) for n, e in zip(names, entries, strict=True)}
+    )
+    return [
+        name if entry.is_local or sharing[name] == 1 else f"{name}~{_digest(entry.address)}"
+        for name, entry in zip(names, entries, strict=True)
+    ]
+
+
+def _given_folder(parts: tuple[str, ...], entry: Entry) -> tuple[str, ...]:
     """The folder that the key starts from, or the source's own if it lies outside that."""
-    tail = os.sep + entry.key.replace("/", os.sep)
-    return (path.removesuffix(tail) or os.sep) if path.endswith(tail) else os.path.dirname(path)  # noqa: PTH120
+    tail = tuple(entry.key.split("/"))
+    return parts[: -len(tail)] if parts[-len(tail) :] == tail else parts[:-1]
+
+
+def _harmless(part: str) -> str:
+    """A piece of a URL or of a member's name, as a name that leads nowhere else on any system."""
+    return re.sub(r'[\x00-\x1f/\\:*?"<>|]|[. ]$', "_", part)
+
+
+def _digest(address: str) -> str:
+    return hashlib.sha256(ascii(address).encode()).hexdigest()[:8]

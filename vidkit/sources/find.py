@@ -1,26 +1,46 @@
-"""Finding the sources in folders, globs and lists."""
+"""Finding the sources in folders, archives, globs and lists."""
 
-import glob
 import os
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from vidkit.errors import OptionError, SourceError
-from vidkit.files import Source, absolute, exists
+from vidkit.files import Source, exists
 from vidkit.host.components import Decoder, FeatureLoader
 from vidkit.host.registry import claimants, installed
+from vidkit.sources.columns import Columns
 from vidkit.sources.entry import Entry, numbered
-from vidkit.sources.lists import read_list
+from vidkit.sources.lists import listed
 from vidkit.sources.missing import Missing, settle_missing
-from vidkit.sources.suffixes import LIST_SUFFIXES, VIDEO_SUFFIXES
+from vidkit.sources.objects import is_frame, is_pair
+from vidkit.sources.patterns import (
+    Found,
+    has_wildcard,
+    is_pattern,
+    matches,
+    spelt_out,
+    split_pattern,
+)
+from vidkit.sources.places import Readable, is_readable, place_of
+from vidkit.sources.places.archives import ArchiveFolder, Member, is_archive
+from vidkit.sources.places.base import LocalFile, MissingError, Place
+from vidkit.sources.places.memory import Borrowed
+from vidkit.sources.places.urls import without_secrets
+from vidkit.sources.roots import Labels, names_among
+from vidkit.sources.shards import labels_beside
+from vidkit.sources.suffixes import ARCHIVE_SUFFIXES, LIST_SUFFIXES, VIDEO_SUFFIXES
 
-Sources = Source | Iterable[Source]
+#: Several are sources again, or `(path, label)` pairs, or a DataFrame.
+Sources = Readable | Iterable[Any]
 Kind = Literal["video", "features"]
 
 #: A batch keeps its working files in this subfolder, which thereby marks an output folder.
 BATCH_FOLDER = ".vidkit-batch"
+# Only files on disk are shown to decoders in a search, so elsewhere volumes go by their names.
+_VOLUME_SUFFIXES = (".nii", ".nii.gz")
 
 
 def find_sources(
@@ -28,37 +48,45 @@ def find_sources(
     *,
     root: Source | None = None,
     layout: str | None = None,
+    columns: Columns | None = None,
     kind: Kind = "video",
     missing: Missing = "keep",
 ) -> list[Entry]:
-    """The entries of files, folders, globs and lists. `root` and `layout` apply to lists."""
-    several = isinstance(sources, Iterable) and not isinstance(sources, str | bytes)
-    finder = _Finder(kind, root, layout)
-    entries = [
-        entry
-        for source in cast(Iterable[Source], sources if several else [sources])
-        for entry in finder.expand(source)
-    ]
+    """The entries of files, folders, archives, globs and lists. The options are `read_list`'s."""
+    finder = _Finder(kind, root, layout, columns)
+    given: Any = sources
+    is_one_pair = is_pair(given) and not (is_readable(given[1]) or is_pair(given[1]))
+    if is_readable(given) or is_frame(given) or is_one_pair or not isinstance(given, Iterable):
+        given = [given]
+    entries: list[Entry] = []
+    for are_pairs, group in groupby(given, lambda each: isinstance(each, tuple | list)):
+        for found in [finder.rows(group)] if are_pairs else map(finder.expand, group):
+            entries += found
     if not entries:
         raise OptionError("No source was given.", option="source")
+    for position, entry in enumerate(entries):
+        # Workers cannot share an open file.
+        if not entry.is_local and isinstance(place := entry.place, Borrowed):
+            entries[position] = replace(entry, path=cast(Path, place.held()))
     return settle_missing(numbered(entries), missing)
 
 
 def is_single(source: Sources, kind: Kind = "video") -> bool:
-    """Whether `source` is one file or one folder of frames, not a list, a glob or a tree."""
-    if not isinstance(source, str | os.PathLike):
+    """Whether `source` is one file or one folder of frames, not a source of sources."""
+    if isinstance(source, Entry) or not isinstance(source, str | os.PathLike):
+        return is_readable(source)
+    if spelt_out(source) or is_pattern(source):
         return False
-    path = absolute(source)
-    if not exists(path):
-        return not _is_glob(source)
-    return _Finder(kind).is_one_source(path) if path.is_dir() else not _is_list(path)
+    place = place_of(source)
+    return not (_is_list(place) or _Finder(kind).as_folder(place))
 
 
 class _Finder:
-    def __init__(self, kind: Kind, root: Source | None = None, layout: str | None = None) -> None:
-        self._kind, self._root, self._layout = kind, root, layout
+    def __init__(self, kind: Kind, *list_options: Any) -> None:
+        self._kind, self._list_options = kind, list_options
         self._what = "videos or frame folders" if kind == "video" else "feature files"
-        self._suffixes: tuple[str, ...] = VIDEO_SUFFIXES
+        self._base: type[Decoder | FeatureLoader] = Decoder if kind == "video" else FeatureLoader
+        self._suffixes: tuple[str, ...] = VIDEO_SUFFIXES + _VOLUME_SUFFIXES
         if kind == "features":
             loaders = installed().of_kind(FeatureLoader)
             self._suffixes = tuple(
@@ -67,97 +95,146 @@ class _Finder:
                 for suffix in cast(type[FeatureLoader], each.component).suffixes
             )
 
-    def expand(self, source: Source) -> list[Entry]:
+    def expand(self, source: Any) -> list[Entry]:
+        """Each kind of source of sources has its line here."""
         if isinstance(source, Entry):
             return [source]
-        if not isinstance(source, str | os.PathLike) or not os.fspath(source):
-            raise OptionError(f"source={source!r:.200} is not a path.", option="source")
-        path = absolute(source)
-        if not exists(path) and _is_glob(source):
+        if is_frame(source):
+            return self.rows(source)
+        if not is_readable(source) or source == "":
+            shown = without_secrets(source)
+            raise OptionError(f"source={shown!r:.200} is not a path.", option="source")
+        if names := spelt_out(source):
+            return [entry for name in names for entry in self.expand(name)]
+        if is_pattern(source):
             return self._matches(os.fspath(source))
-        if _is_list(path):
-            return read_list(path, self._root, self._layout, missing="keep")
-        if not exists(path) or not path.is_dir() or self.is_one_source(path):
-            return [Entry(path=path, key=path.name)]
-        if entries := _labelled(self._walk(path), path):
+        place = place_of(source)
+        if _is_list(place):
+            return self.rows(place)
+        if not (folder := self.as_folder(place)):
+            return [Entry(place)]
+        if entries := self._entries(self._search(Found(folder))):
             return entries
-        raise SourceError(f"{source} holds no {self._what}. Name files of other kinds directly.")
+        if is_archive(place) and self._has_outside_readers():
+            return [Entry(place)]  # Such as a zip of frames, for a decoder that will be named.
+        raise SourceError(f"{place} holds no {self._what}. Name files of other kinds directly.")
 
-    def is_one_source(self, path: Path) -> bool:
-        return self._kind == "video" and bool(claimants(Decoder, path))
+    def rows(self, source: Any) -> list[Entry]:
+        """A list's entries. A row that is only an archive stands for what it holds."""
+        entries = []
+        for entry in listed(source, *self._list_options):
+            is_shard = entry.key.endswith(ARCHIVE_SUFFIXES) and entry.stretch.is_whole
+            if is_shard and entry.state().stamp and self.as_folder(entry.place):
+                members = self._members(Found(entry.place, (entry.key,)), entry.labels)
+                entries += members or [entry]
+            else:
+                entries.append(entry)
+        return entries
 
-    def _is_wanted_file(self, path: Path) -> bool:
-        return path.name.lower().endswith(self._suffixes) or self.is_one_source(path)
+    def as_folder(self, place: Place) -> Place | None:
+        """`place` as a folder to search, unless it is one source."""
+        if self._is_claimed(place) and (self._kind == "video" or is_archive(place)):
+            return None
+        if is_archive(place) and not place.folder():
+            return ArchiveFolder.of(place)
+        return place.folder()
 
-    def _walk(self, folder: Path, above: frozenset[str] = frozenset()) -> Iterator[Path]:
-        real = os.path.realpath(folder)
-        if real in above:  # A link back up the tree.
-            return
+    def _is_claimed(self, place: Place) -> bool:
+        return isinstance(place, LocalFile) and bool(claimants(self._base, Path(place.address)))
+
+    def _is_one_source(self, found: Found) -> bool:
+        if not found.is_folder and found.place.name.lower().endswith(self._suffixes):
+            return True
+        return self._kind == "video" and self._is_claimed(found.place)
+
+    def _has_outside_readers(self) -> bool:
+        return any(each.package != "vidkit-lab" for each in installed().of_kind(self._base))
+
+    def _search(self, folder: Found) -> list[Found]:
+        """The sources below a folder or, if it has none, its archives. Else they may be copies."""
+        files = list(self._walk(folder))
+        return [each for each in files if not self._is_shard(each)] or files
+
+    def _is_shard(self, found: Found) -> bool:
+        return is_archive(found.place) and not (found.is_folder or self._is_claimed(found.place))
+
+    def _walk(self, folder: Found) -> Iterator[Found]:
         try:
-            with os.scandir(folder) as listing:
-                children = [each for each in listing if not each.name.startswith(".")]
-        except OSError:
+            children = folder.children()
+        except SourceError:
+            if not isinstance(folder.place, LocalFile):
+                raise
             yield folder  # It then fails as a source, which tells the user.
             return
         for child in children:
-            path = folder / child.name
-            if not _is_folder(child):
-                if self._is_wanted_file(path):
-                    yield path
-            elif not exists(path / BATCH_FOLDER):
-                yield from [path] if self.is_one_source(path) else self._walk(path, above | {real})
+            if child.is_folder and _is_output(child.place):
+                continue
+            if self._is_one_source(child) or self._is_shard(child):
+                yield child
+            elif child.is_folder:
+                yield from self._walk(child)
 
     def _matches(self, pattern: str) -> list[Entry]:
-        parts = Path(os.path.expanduser(pattern)).parts  # noqa: PTH111
-        fixed = list(takewhile(lambda part: not _is_glob(part), parts))
-        # A folder that exists may have brackets in its name.
-        while len(fixed) < len(parts) - 1 and exists(Path(*parts[: len(fixed) + 1])):
-            fixed.append(parts[len(fixed)])
-        top, rest = absolute(Path(*fixed)), Path(*parts[len(fixed) :])
-        ending_given = bool(rest.suffix) and not _is_glob(rest.suffix)
-        paths: set[Path] = set()
-        listed: list[Entry] = []
-        for match in sorted(glob.glob(str(rest), root_dir=top, recursive=True)):  # noqa: PTH207
-            path = top / match
-            below_top = (Path(match), *Path(match).parents[:-1])
-            if any(exists(top / each / BATCH_FOLDER) for each in below_top):
+        top, rest = split_pattern(pattern)
+        ending = os.path.splitext(rest[-1])[1]  # noqa: PTH122
+        ending_given = bool(ending) and not has_wildcard(ending)
+        found: dict[tuple[str, ...], Found] = {}
+        rows: list[Entry] = []
+        try:
+            matched = sorted(matches(Found(top), rest), key=lambda each: "/".join(each.parts))
+        except MissingError:
+            matched = []
+        for match in matched:
+            depths = range(1, len(match.parts) + 1)
+            if any(_is_output(top.child("/".join(match.parts[:depth]))) for depth in depths):
                 continue
-            if path.is_dir():
-                paths.update([path] if self.is_one_source(path) else self._walk(path))
-            elif ending_given and _is_list(path):
-                listed += self.expand(path)
-            elif ending_given or self._is_wanted_file(path):
-                paths.add(path)
-        if entries := listed + _labelled(paths, top):
+            if match.is_folder and not self._is_one_source(match):
+                found |= {each.parts: each for each in self._walk(match)}
+            elif ending_given and _is_list(match.place):
+                rows += self.rows(match.place)
+            elif ending_given or self._is_one_source(match) or self._is_shard(match):
+                found[match.parts] = match
+        files = list(found.values())
+        if not (ending_given and is_archive(top.child(rest[-1]))):
+            files = [each for each in files if not self._is_shard(each)] or files
+        if entries := rows + self._entries(files):
             return entries
-        raise SourceError(f"{pattern} does not exist, and as a pattern it matches no {self._what}.")
+        shown = without_secrets(pattern)
+        raise SourceError(f"{shown} does not exist, and as a pattern it matches no {self._what}.")
+
+    def _members(self, archive: Found, labels: Labels = ()) -> list[Entry]:
+        inside = self._search(Found(ArchiveFolder.of(archive.place)))
+        return self._entries(inside, archive.parts, labels)
+
+    def _entries(
+        self, files: list[Found], above: tuple[str, ...] = (), labels: Labels = ()
+    ) -> list[Entry]:
+        """In natural order, labelled by a file beside each or by the first subfolder."""
+        from natsort import natsorted
+
+        entries = []
+        members = [each.place for each in files if isinstance(each.place, Member)]
+        beside = dict(zip(members, labels_beside(members), strict=True))
+        # An archive often has one folder around its classes' folders.
+        is_wrapped = bool(members) and len({each.parts[0] for each in files}) == 1
+        depth = int(is_wrapped and all(len(each.parts) > 2 for each in files))
+        for each in files:
+            by_folder = each.parts[:-1][depth : depth + 1]
+            if self._is_shard(each):
+                held = self._members(Found(each.place, (*above, *each.parts)), by_folder)
+                if held or not self._has_outside_readers():
+                    entries += held
+                    continue
+            own = (members and beside.get(cast(Member, each.place))) or by_folder or labels
+            key = "/".join((*above, *each.parts))
+            entries.append(Entry(each.place, key=key, labels=own, label_names=names_among(own)))
+        entries.sort(key=lambda entry: entry.key)  # Settles ties such as `1` and `01`.
+        return natsorted(entries, key=lambda entry: entry.key)
 
 
-def _labelled(paths: Iterable[Path], top: Path) -> list[Entry]:
-    """Entries in natural order, labelled by the subfolder of `top` that each is in."""
-    from natsort import natsorted
-
-    entries = []
-    depth = len(top.parts)
-    for path in paths:
-        parts = path.parts[depth:] or (path.name,)
-        names = parts[:1] if len(parts) > 1 else ()
-        entries.append(Entry(path=path, key="/".join(parts), labels=names, label_names=names))
-    entries.sort(key=lambda entry: entry.key)  # Settles ties such as `1` and `01`.
-    return natsorted(entries, key=lambda entry: entry.key)
+def _is_output(place: Place) -> bool:
+    return isinstance(place, LocalFile) and exists(place.child(BATCH_FOLDER).address)
 
 
-def _is_folder(child: os.DirEntry[str]) -> bool:
-    try:
-        return child.is_dir()
-    except OSError:
-        return False
-
-
-def _is_glob(source: Source) -> bool:
-    text = os.fspath(source)
-    return any(mark in text for mark in "*?[") and "://" not in text
-
-
-def _is_list(path: Path) -> bool:
-    return path.suffix.lower() in LIST_SUFFIXES and not (exists(path) and path.is_dir())
+def _is_list(place: Place) -> bool:
+    return place.name.lower().endswith(LIST_SUFFIXES) and not place.folder()

@@ -1,16 +1,30 @@
 """What to do about sources that are not there."""
 
 import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
 from typing import Literal, get_args
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning
 from vidkit.files import exists
 from vidkit.host.options import suggest
-from vidkit.sources.entry import Entry
+from vidkit.sources.entry import Entry, State
 
 Missing = Literal["warn", "skip", "error", "keep"]
 
 _MOST_NAMED = 10
+_REQUESTS_AT_ONCE = 16
+
+
+def remote_states(entries: Sequence[Entry]) -> dict[str, State]:
+    """By address, the state of each source that is not a local file. Many are asked at once."""
+    places = {entry.address: entry.place for entry in entries if not entry.is_local}
+    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+    try:
+        return dict(zip(places, pool.map(lambda each: each.state(), places.values()), strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def settle_missing(entries: list[Entry], missing: Missing) -> list[Entry]:
@@ -18,16 +32,19 @@ def settle_missing(entries: list[Entry], missing: Missing) -> list[Entry]:
     if missing not in get_args(Missing):
         hint = suggest(str(missing), get_args(Missing))
         raise OptionError(f"missing={missing!r} is not allowed. {hint}", option="missing")
-    absent = [] if missing == "keep" else [each for each in entries if not exists(each.path)]
+    if missing == "keep":
+        return entries
+    states = remote_states(entries)
+    there = [exists(e.address) if e.is_local else states[e.address].stamp for e in entries]
+    absent = [each for each, is_there in zip(entries, there, strict=True) if not is_there]
     if not absent:
         return entries
     names = ", ".join(each.key for each in absent[:_MOST_NAMED])
     more = f" and {len(absent) - _MOST_NAMED} more" if len(absent) > _MOST_NAMED else ""
     message = f"{len(absent)} of {len(entries)} sources are missing: {names}{more}."
     if len(absent) == len(entries):
-        message += f" The first would be {absent[0].path}. Set root to the folder they are in."
+        message += f" The first would be {absent[0].address}. Set root to the folder they are in."
     if missing == "error":
         raise SourceError(message)
     warnings.warn(message, VidkitWarning, stacklevel=3)
-    dropped = set(absent) if missing == "skip" else set()
-    return [each for each in entries if each not in dropped]
+    return list(compress(entries, there)) if missing == "skip" else entries

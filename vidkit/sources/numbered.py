@@ -3,10 +3,12 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import cast
 
-from vidkit.errors import OptionError
+from vidkit.errors import OptionError, SourceError
 from vidkit.sources.entry import Entry
-from vidkit.sources.rows import SEPARATORS, ListFile, Row, whole_number
+from vidkit.sources.places.urls import is_url
+from vidkit.sources.rows import SEPARATORS, ListFile, Row, frames_from, whole_number
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
 _GAP = f"{SEPARATORS} \xa0"
@@ -16,6 +18,7 @@ _QUOTED = re.compile(r"""("(?P<double>(?:[^"]|"")+)"|'(?P<single>[^']+)')(?P<res
 _FILE_THEN_TEXT = re.compile(
     rf"(.+?(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}|\.pkl|\.nii|\.nii\.gz))[{_GAP}](.+)", re.I
 )
+_WITH_QUERY = re.compile(r"[\w:+]+://[^?\t]*\?[^\s;,]*")
 _HEADER = re.compile(
     r"#?\s*(path|file|video|folder|clip|name)(_?(path|name))?"
     r"([\s,;]+(offset|count|frames|labels?|class))+",
@@ -32,13 +35,21 @@ class _Parsed:
 
 def numbered_entries(file: ListFile, layout: str | None) -> list[Entry]:
     """Entries in `layout`: videos, frames, frames_with_offset, or `None` for what is on disk."""
-    rows = [
-        _parse(file, row)
-        for row in file.rows
-        if not _HEADER.fullmatch(row.text) or file.locate(row.text)
-    ]
-    layouts = [layout] * len(rows) if layout else _layouts_on_disk(file, rows)
-    return [_entry(file, *pair) for pair in zip(rows, layouts, strict=True)]
+    entries: list[Entry | None] = []
+    unsettled: dict[int, _Parsed] = {}
+    for row in file.rows():
+        if _HEADER.fullmatch(row.text) and not file.root.locate(row.text):
+            continue
+        parsed = _parse(file, row)
+        if layout or len(parsed.values) < 2 or isinstance(parsed.values[0], str):
+            entries.append(_entry(file, parsed, layout or "videos"))
+        else:
+            unsettled[len(entries)] = parsed
+            entries.append(None)
+    layouts = _layouts_on_disk(file, list(unsettled.values()))
+    for position, settled in zip(list(unsettled), layouts, strict=True):
+        entries[position] = _entry(file, unsettled.pop(position), settled)
+    return cast(list[Entry], entries)
 
 
 def _parse(file: ListFile, row: Row) -> _Parsed:
@@ -51,6 +62,8 @@ def _parse(file: ListFile, row: Row) -> _Parsed:
         if quoted["rest"]:
             return _Parsed(row, inside.strip(), _values(quoted["rest"]))
         text = inside  # A spreadsheet quotes a whole row as readily as a path.
+    if signed := _WITH_QUERY.match(text):
+        return _Parsed(row, signed[0], _values(text[signed.end() :]))
     # Each trailing number is a label or the end of the path, as in `take 2`.
     ends = [len(text)]
     words = list(_WORD.finditer(text))
@@ -58,7 +71,7 @@ def _parse(file: ListFile, row: Row) -> _Parsed:
         ends.append(words[-1].end())
     end = ends[-1]
     if not text[:end].lower().endswith(VIDEO_SUFFIXES):
-        if found := next((each for each in ends if file.locate(text[:each])), None):
+        if found := next((each for each in ends if file.root.locate(text[:each])), None):
             end = found
         elif named := _FILE_THEN_TEXT.fullmatch(text):
             end = named.end(1)
@@ -80,10 +93,10 @@ def _layouts_on_disk(file: ListFile, rows: list[_Parsed]) -> list[str]:
     """Several numbers are labels after a file, and start with frames after a folder."""
     layouts: list[str | None] = []
     for each in rows:
-        if len(each.values) < 2 or isinstance(each.values[0], str):
-            layouts.append("single")
-        elif located := file.locate(each.path):
-            layouts.append("frames" if file.is_folder(located) else "videos")
+        if is_url(each.path):
+            layouts.append("videos")
+        elif located := file.root.locate(file.root.with_ending(each.path)):
+            layouts.append("frames" if file.root.is_folder(located) else "videos")
         else:
             layouts.append(None)
     seen = {layout for layout in layouts if layout in ("frames", "videos")}
@@ -105,21 +118,25 @@ def _layouts_on_disk(file: ListFile, rows: list[_Parsed]) -> list[str]:
             'Set layout to "frames" (folder count label label) or "frames_with_offset" '
             "(folder offset count label).",
         )
-    return [layout.replace("single", "videos") for layout in settled]
+    return settled
 
 
 def _ambiguous(file: ListFile, parsed: _Parsed, choice: str) -> OptionError:
-    cause = f"{parsed.row.text!r:.200} can be read in more than one way. {choice}"
+    cause = f"{parsed.row} can be read in more than one way. {choice}"
     return OptionError(str(file.error(parsed.row, cause)), option="layout")
 
 
 def _entry(file: ListFile, parsed: _Parsed, layout: str) -> Entry:
-    match layout, parsed.values:
-        case "videos", labels:
-            return file.entry(parsed.path, labels)
-        case "frames", (int(count), *rest):
-            return file.entry(parsed.path, tuple(rest), file.frames(parsed.row, 0, count))
-        case "frames_with_offset", (int(offset), int(count), *rest):
-            return file.entry(parsed.path, tuple(rest), file.frames(parsed.row, offset, count))
+    root, path = file.root, parsed.path
+    try:
+        match layout, parsed.values:
+            case "videos", labels:
+                return root.entry(root.with_ending(path), labels)
+            case "frames", (int(count), *rest):
+                return root.entry(path, tuple(rest), frame_range=frames_from(0, count))
+            case "frames_with_offset", (int(offset), int(count), *rest):
+                return root.entry(path, tuple(rest), frame_range=frames_from(offset, count))
+    except SourceError as error:
+        raise file.error(parsed.row, str(error)) from None
     form = "folder count label..." if layout == "frames" else "folder offset count label"
-    raise file.error(parsed.row, f"{parsed.row.text!r:.200} is not a row of {layout} ({form}).")
+    raise file.error(parsed.row, f"{parsed.row} is not a row of {layout} ({form}).")

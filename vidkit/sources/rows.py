@@ -1,110 +1,84 @@
-"""A list file's text, and the paths in it."""
+"""A list file's rows, and the numbers and labels in them."""
 
 import csv
-import os
+import io
 import re
-import unicodedata
-from dataclasses import dataclass
+from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
-from pathlib import Path
+from typing import NamedTuple
 
-from vidkit.errors import OptionError, SourceError
-from vidkit.files import Source, absolute, existing_path, exists
-from vidkit.sources.entry import Entry
+from vidkit.errors import SourceError
+from vidkit.files import Source
+from vidkit.sources.places import Readable, place_of
+from vidkit.sources.places.base import LocalFile
+from vidkit.sources.places.urls import without_secrets
+from vidkit.sources.roots import Labels, Root
 
 SEPARATORS = "\t;,"
 
 _LARGEST_LIST_BYTES = 1 << 30
 _LONGEST_ROW = 32_768
+_BLANKS = f'{SEPARATORS}" '
 _NUMBER = re.compile(r"[-+]?\d{1,18}([.,]\d{0,18})?([eE]\+\d\d)?")
 # `1.000` is one or a thousand.
 _THOUSANDS = re.compile(r"[.,]\d{3}$")
+_TOTAL = re.compile(
+    r"((?:grand |sub)?totals?|sum)\b(?:[\W\d]|\b(?:videos?|files?|clips?|rows?)\b)*", re.I
+)
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     line: int
     text: str
 
+    def __str__(self) -> str:
+        """As a message quotes it."""
+        return f"{' '.join(map(without_secrets, self.text.split(' ')))!r:.200}"
+
 
 class ListFile:
-    """The rows that hold something, and the folder that their paths start from."""
+    """The rows that hold something, read as they are needed, and where their paths start."""
 
-    def __init__(self, source: Source, root: Source | None) -> None:
-        self.path = absolute(existing_path(source))
-        self.root = self.path.parent if root is None else absolute(root)
-        if not (exists(self.root) and self.root.is_dir()):
-            raise OptionError(f"root={os.fspath(self.root)!r} is not a folder.", option="root")
-        self._prefix = os.path.join(self.root, "")  # noqa: PTH118 - ends with a separator
-        # Lists that were joined have a byte-order mark where each began.
-        lines = enumerate(self._text().replace("\n\ufeff", "\n").split("\n"), 1)
-        self.rows = [Row(line, text.strip(" ")) for line, text in lines if self._has_content(text)]
-        for row in self.rows:
-            if len(row.text) > _LONGEST_ROW or "\0" in row.text:
-                raise self.error(row, "This is not a list of sources saved as UTF-8 text.")
+    def __init__(self, source: Readable, root: Source | None) -> None:
+        self.place = place_of(source)
+        self.name = self.place.name
+        if isinstance(self.place, LocalFile):
+            self.place.local_path()  # Refuses a pipe.
+        if self.place.look().size_bytes > _LARGEST_LIST_BYTES:
+            raise SourceError(f"{self.name} is over 1 GB, too large for a list. Split it.")
+        folder = self.place.parent() if root is None else None
+        self.root = Root(folder) if folder else Root.named(root)
 
     def error(self, row: Row, cause: str) -> SourceError:
-        return SourceError(f"{self.path.name}, line {row.line}: {cause}")
+        return SourceError(f"{self.name}, line {row.line}: {cause}")
 
-    def locate(self, written: str) -> str | None:
-        """The spelling of a path that exists. Other systems write slashes and accents otherwise."""
-        if exists(self._joined(written)):
-            return written
-        slashed = written.replace("\\", "/")
-        forms = (slashed, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")))
-        others = (each for each in forms if each != written)
-        return next((each for each in others if exists(self._joined(each))), None)
-
-    def is_folder(self, located: str) -> bool:
-        return os.path.isdir(self._joined(located))  # noqa: PTH112 - a Path costs more than the look
-
-    def entry(
-        self,
-        written: str,
-        labels: tuple[int | str, ...] = (),
-        frame_range: range | None = None,
-    ) -> Entry:
-        if "\\" in written or not written.isascii():
-            written = self.locate(written) or written.replace("\\", "/")
-        joined = self._joined(written)
-        path = absolute(joined) if ".." in written else Path(joined)
-        full = str(path)
-        inside = full.startswith(self._prefix)
-        key = full[len(self._prefix) :] if inside else os.path.relpath(full, self.root)
-        return Entry(
-            path=path,
-            key=path.name if key == "." else key.replace(os.sep, "/"),
-            labels=labels,
-            label_names=tuple(label for label in labels if isinstance(label, str)),
-            frame_range=frame_range,
-        )
-
-    def frames(self, row: Row, offset: int, count: int) -> range:
-        if offset < 0 or count < 0:
-            raise self.error(row, f"{min(offset, count)} is not a number of frames.")
-        return range(offset, offset + count)
-
-    def _joined(self, written: str) -> str:
-        return os.path.join(self._prefix, os.path.expanduser(written))  # noqa: PTH111, PTH118
-
-    def _has_content(self, text: str) -> bool:
-        text = text.strip().strip(f'{SEPARATORS}" ')
-        # A file's name may start with `#`, but hardly with `# `.
-        return bool(text) and not text.startswith("# ") and text != "#"
-
-    def _text(self) -> str:
+    def rows(self) -> Iterator[Row]:
         try:
-            if self.path.stat().st_size > _LARGEST_LIST_BYTES:
-                raise SourceError(f"{self.path.name} is over 1 GB, too large for a list. Split it.")
-            return self.path.read_text(encoding="utf-8-sig")
+            with io.TextIOWrapper(self.place.open(), encoding="utf-8") as lines:
+                for line, text in enumerate(lines, 1):
+                    # Lists that were joined have a byte-order mark where each began.
+                    row = Row(line, text.removeprefix("\ufeff").strip(" \n"))
+                    if len(row.text) > _LONGEST_ROW or "\0" in text:
+                        raise self.error(row, "This is not a list of sources saved as UTF-8 text.")
+                    if self._has_content(row.text):
+                        yield row
         except UnicodeDecodeError as error:
             raise SourceError(
-                f"{self.path.name} is not UTF-8 text (byte {error.start}). If it is a list, "
-                'save it as UTF-8 ("CSV UTF-8" in a spreadsheet).'
+                f"{self.name} is not UTF-8 text ({error.object[error.start :][:12]!r}). If it is a "
+                'list, save it as UTF-8 ("CSV UTF-8" in a spreadsheet).'
             ) from None
         except OSError as error:
-            raise SourceError(f"{self.path.name} cannot be read: {error.strerror}.") from error
+            raise SourceError(f"{self.name} cannot be read: {error.strerror}.") from error
+
+    def _has_content(self, text: str) -> bool:
+        text = text.strip().strip(_BLANKS)
+        # A file's name may start with `#`, but hardly with `# `.
+        if not text or text == "#" or text.startswith(("# ", "```", "~~~")):
+            return False
+        # A folder of frames may be called `total`.
+        total = _TOTAL.fullmatch(text)
+        return not total or any(map(self.root.has, (total[1], re.split(r"[\s;,]", text)[0])))
 
 
 def cells(text: str, separator: str) -> list[str]:
@@ -119,3 +93,18 @@ def whole_number(text: str) -> int | None:
         return None
     number = Decimal(text.replace(",", "."))
     return int(number) if number == int(number) else None
+
+
+@lru_cache(maxsize=4096)
+def labels_in(cell: str) -> Labels:
+    """Several numbers, or one name."""
+    numbers = [whole_number(word) for word in re.findall(r"[^\s,;|\[\]]+", cell)]
+    if None in numbers:
+        return (" ".join(cell.split()),)
+    return tuple(each for each in numbers if each is not None)
+
+
+def frames_from(offset: int, count: int) -> range:
+    if offset < 0 or count < 0:
+        raise SourceError(f"{min(offset, count)} is not a number of frames.")
+    return range(offset, offset + count)

@@ -1,9 +1,14 @@
 """The endings by which files are recognised, in lower case."""
 
 LIST_SUFFIXES = (".txt", ".list", ".lst", ".csv", ".tsv")
+ARCHIVE_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
 VIDEO_SUFFIXES = (
     ".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".avi", ".divx", ".mkv", ".webm", ".wmv", ".asf",
     ".flv", ".f4v", ".ogv", ".gif", ".mpg", ".mpeg", ".m1v", ".m2v", ".vob", ".ts", ".mts", ".m2ts",
     ".mxf", ".dv", ".dav", ".rm", ".rmvb", ".y4m", ".ivf", ".nut", ".mjpeg", ".mjpg", ".h264",
-    ".264", ".h265", ".265", ".hevc",
+    ".264", ".h265", ".265", ".hevc", ".mod", ".tod", ".m2t", ".vro", ".mpe", ".mpv", ".m2p",
+    ".trp", ".wtv", ".dvr-ms", ".3gpp", ".ogm", ".xvid", ".amv", ".dif", ".mj2", ".h263", ".avc",
+    ".obu", ".mp2v", ".insv",
 )  # fmt: skip
+#: No server is asked whether something of such a name is a folder.
+FILE_SUFFIXES = (*VIDEO_SUFFIXES, *LIST_SUFFIXES, *ARCHIVE_SUFFIXES)

@@ -9,6 +9,7 @@ from torch.utils.data import get_worker_info
 from vidkit.files import Source
 from vidkit.host.components import Decoder, Sampler, Transform
 from vidkit.jobs.clips import ClipsJob
+from vidkit.sources.columns import Columns
 from vidkit.sources.find import Sources, find_sources
 from vidkit.training.dataset import EpochDataset, Item, OnError
 from vidkit.training.labels import Targets
@@ -34,6 +35,7 @@ class ClipDataset(EpochDataset):
         decoder: Decoder | str | None = None,
         root: Source | None = None,
         layout: str | None = None,
+        columns: Columns | None = None,
         classes: int | Sequence[str] | None = None,
         multi_label: bool = False,
         seed: int = 0,
@@ -41,7 +43,9 @@ class ClipDataset(EpochDataset):
     ) -> None:
         super().__init__(seed=seed, on_error=on_error)
         self._job = ClipsJob(sampler=sampler, transform=transform, decoder=decoder)
-        self.entries = find_sources(sources, root=root, layout=layout, missing="warn")
+        self.entries = find_sources(
+            sources, root=root, layout=layout, columns=columns, missing="warn"
+        )
         self._targets = Targets(self.entries, classes, multi_label)
 
     @property

@@ -13,6 +13,7 @@ from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import resolve
 from vidkit.jobs.clips.randomness import Randomness
 from vidkit.jobs.features import Features, load_features
+from vidkit.sources.columns import Columns
 from vidkit.sources.find import Sources, find_sources
 from vidkit.training.dataset import BAD_SOURCE, EpochDataset, Item, OnError
 
@@ -33,6 +34,7 @@ class FeatureDataset(EpochDataset):
         *,
         loader: FeatureLoader | str | None = None,
         root: Source | None = None,
+        columns: Columns | None = None,
         one_record_per_file: bool = False,
         train: bool = False,
         seed: int = 0,
@@ -40,7 +42,9 @@ class FeatureDataset(EpochDataset):
     ) -> None:
         super().__init__(seed=seed, on_error=on_error)
         self.train = train
-        self.entries = find_sources(sources, root=root, kind="features", missing="warn")
+        self.entries = find_sources(
+            sources, root=root, columns=columns, kind="features", missing="warn"
+        )
         self._loader = None if loader is None else resolve(FeatureLoader, loader)
         self._shards: dict[int, Features] = {}
         files = range(len(self.entries))

@@ -1,30 +1,36 @@
 """What the jobs that read frames have in common."""
 
+from datetime import timedelta
 from typing import Self, TypedDict
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from vidkit.files import Source
 from vidkit.host.components import Decoder, Progress
 from vidkit.host.job import Job, stage
 from vidkit.sources.entry import as_entry
-from vidkit.sources.stretch import Stretch
+from vidkit.sources.stretch import Stretch, seconds_of
 from vidkit.video.video import Video
 
 
 class VideoKeywords(TypedDict, total=False):
     decoder: Decoder | str | None
-    start_seconds: float | None
-    end_seconds: float | None
+    start_seconds: float | str | None
+    end_seconds: float | str | None
 
 
 class VideoJob(Job):
     decoder: Decoder | None = None
     """What reads the source. By default it is chosen to suit it."""
     start_seconds: float | None = Field(None, ge=0)
-    """Leave out what comes before this time. Results keep the source's own frame numbers."""
+    """Leave out what comes before this time (or HH:MM:SS.ss). Frames keep their own numbers."""
     end_seconds: float | None = Field(None, gt=0)
     """Leave out what comes from this time on."""
+
+    @field_validator("start_seconds", "end_seconds", mode="before")
+    @classmethod
+    def _read_time(cls, time: object) -> object:
+        return seconds_of(time) if isinstance(time, str | timedelta) else time
 
     @model_validator(mode="after")
     def _check_stretch(self) -> Self:

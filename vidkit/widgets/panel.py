@@ -211,7 +211,8 @@ class Panel(ABC, Generic[J]):
             self._blame(None)
 
     def _entries(self, settings: Settings) -> list[Entry]:
-        key = (settings.source, settings.batching.root, settings.batching.layout)
+        many = settings.batching
+        key = (settings.source, many.root, many.layout, many.columns)
         if key != self._listed[0]:
             self._listed = (key, settings.entries())
         return self._listed[1]

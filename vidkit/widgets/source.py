@@ -9,6 +9,7 @@ from natsort import natsorted
 
 from vidkit.files import printable
 from vidkit.lab.settings import Sources
+from vidkit.sources.entry import as_entry
 from vidkit.widgets.controls import Control
 from vidkit.widgets.parts import Note, box, button
 
@@ -22,7 +23,7 @@ class SourceChooser(Control):
         self.value = source
         path = ui.Text(
             _spelt(source),
-            placeholder="A file, a folder, a list or a glob. Empty shows the demo.",
+            placeholder="A file, folder, URL, archive, list or glob. Empty shows the demo.",
             continuous_update=False,
         )
         super().__init__("source", "", edited, path)
@@ -80,4 +81,7 @@ class SourceChooser(Control):
 
 
 def _spelt(source: Sources) -> str:
-    return ", ".join(map(printable, source if isinstance(source, list | tuple) else [source or ""]))
+    given = source if isinstance(source, list | tuple) else [source or ""]
+    return ", ".join(
+        printable(e if isinstance(e, str | Path) else as_entry(e).address) for e in given
+    )

@@ -11,6 +11,7 @@ from vidkit.errors import SourceError
 from vidkit.files import Source, printable, whole
 from vidkit.host.components import Progress
 from vidkit.host.job import Result
+from vidkit.sources.places.urls import path_or_url
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -65,7 +66,7 @@ class FileAudit(Result):
     """What an audit found in one source."""
 
     name: str
-    path: Path
+    path: Path | str
     findings: tuple[Finding, ...] = ()
     #: Counts, size, rate and each peer's verdict, as far as they are known.
     measures: Mapping[str, Any] = field(default_factory=dict)
@@ -73,7 +74,7 @@ class FileAudit(Result):
     @classmethod
     def failed(cls, name: str, path: Source, message: str) -> Self:
         """The row of a source that could not be read."""
-        return cls(name, Path(path), (Finding("unreadable", message),))
+        return cls(name, path_or_url(path), (Finding("unreadable", message),))
 
     @property
     def problems(self) -> tuple[str, ...]:
@@ -139,7 +140,9 @@ class FileAudit(Result):
         for kind, message in facts["problems"].items():
             evidence = folder / f"{kind}.jpg"
             findings.append(Finding(kind, message, evidence if evidence.is_file() else None))
-        return cls(name, Path(path), tuple(findings), {each: facts[each] for each in _MEASURES})
+        return cls(
+            name, path_or_url(path), tuple(findings), {each: facts[each] for each in _MEASURES}
+        )
 
     def summary(self) -> str:
         lines = [f"{printable(self.name)}: {self.status}"]

@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Unpack
 from pydantic import Field
 
 from vidkit.errors import VidkitError, VidkitWarning
+from vidkit.files import Source
 from vidkit.host.components import Progress, Sampler
 from vidkit.host.job import stage, with_settings_of
 from vidkit.jobs.audit.findings import SAVED_FILES, FileAudit
 from vidkit.jobs.audit.report import AuditReport
+from vidkit.sources.columns import Columns
 from vidkit.sources.entry import Entry
 from vidkit.sources.find import Sources, find_sources
+from vidkit.sources.places.urls import path_or_url
 from vidkit.video.job import VideoJob, VideoKeywords
 
 if TYPE_CHECKING:
@@ -64,7 +67,7 @@ class AuditJob(VideoJob):
                 found = inspect_video(video, self.sampler, probes, patience, stage(progress, 0, 1))
         except VidkitError as error:
             return FileAudit.failed(source.key, source.address, str(error))
-        return FileAudit(source.key, Path(source.address), *found)
+        return FileAudit(source.key, path_or_url(source.address), *found)
 
     def combine(self, folder: Path, records: Sequence["Record"]) -> AuditReport:
         return AuditReport(
@@ -86,6 +89,9 @@ class AuditJob(VideoJob):
 def audit(
     sources: Sources,
     *,
+    root: Source | None = None,
+    layout: str | None = None,
+    columns: Columns | None = None,
     workers: int | None = None,
     progress: bool | Progress = True,
     **settings: Unpack[AuditKeywords],
@@ -94,13 +100,15 @@ def audit(
 
     A file that cannot be read, or that hangs or crashes a decoder, is a row of the report.
     `workers` defaults to one per core. A function as `progress` is told how many files are done.
+    `root`, `layout` and `columns` are `read_list`'s.
 
     >>> vidkit.audit("video.mp4", peers=False)["video.mp4"].status
     'ok'
     """
     from vidkit.runner.run import Runner
 
-    job, entries = AuditJob(**settings), find_sources(sources)
+    job = AuditJob(**settings)
+    entries = find_sources(sources, root=root, layout=layout, columns=columns)
     results = Runner(workers=workers, progress=progress).results(job, entries)
     return AuditReport(
         result

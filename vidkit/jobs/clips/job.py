@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, field_validator
 
 from vidkit.errors import OptionError
-from vidkit.files import Source
 from vidkit.host.components import Progress, Sampler, Transform
 from vidkit.host.job import stage, with_settings_of
 from vidkit.host.registry import resolve
@@ -19,7 +18,7 @@ from vidkit.jobs.clips.checks import checked_indices
 from vidkit.jobs.clips.model.step import ModelStep
 from vidkit.jobs.clips.randomness import Randomness
 from vidkit.jobs.clips.result import Clips
-from vidkit.sources.entry import Entry, as_entry
+from vidkit.sources.entry import Entry, Readable, as_entry
 from vidkit.sources.stretch import Stretch
 from vidkit.video.job import VideoJob, VideoKeywords
 from vidkit.video.video import Video
@@ -151,7 +150,7 @@ class ClipsJob(ModelStep, Sampling):
 
 @with_settings_of(ClipsJob)
 def sample_clips(
-    source: Source, *, key: str | None = None, **settings: Unpack[ClipsKeywords]
+    source: Readable, *, key: str | None = None, **settings: Unpack[ClipsKeywords]
 ) -> Clips:
     """Clips from one source, ready for a model.
 

@@ -12,8 +12,10 @@ from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import claimant, feature_loader
 from vidkit.jobs.features.result import Features
 from vidkit.jobs.features.vocabulary import read_vocabulary
-from vidkit.sources.entry import Entry, as_entry
+from vidkit.sources.entry import Entry, Readable, as_entry
 from vidkit.sources.find import find_sources
+from vidkit.sources.places.archives import is_archive
+from vidkit.sources.places.copies import holding
 
 
 class FeaturesJob(Job):
@@ -29,9 +31,14 @@ class FeaturesJob(Job):
     """A file that names the labels, such as YouTube-8M's vocabulary.csv."""
 
     def run(self, source: Entry, *, progress: Progress | None = None) -> Features:
-        path = source.local_path()
+        if not source.stretch.is_whole:
+            raise SourceError(
+                f"The stretch {source.stretch} was asked of {source.name}, but feature files have "
+                "no clock and are loaded whole. Leave the stretch out."
+            )
         names = {} if self.vocabulary is None else read_vocabulary(self.vocabulary)
-        return _load(path, self.loader, names, progress)
+        with holding():
+            return _load(source, self.loader, names, progress)
 
     def trials(self) -> dict[str, Callable[[], object]]:
         return {"vocabulary": partial(read_vocabulary, self.vocabulary)} if self.vocabulary else {}
@@ -42,7 +49,7 @@ class FeaturesJob(Job):
 
 
 def load_features(
-    path: Source, loader: FeatureLoader | str | None = None, *, vocabulary: Source | None = None
+    path: Readable, loader: FeatureLoader | str | None = None, *, vocabulary: Source | None = None
 ) -> Features:
     """Load a file of one record, a shard, or a folder of such files. A pickle never runs code.
 
@@ -55,18 +62,14 @@ def load_features(
 
 
 def _load(
-    source: Path, named: FeatureLoader | None, names: dict[int, str], progress: Progress | None
+    source: Entry, named: FeatureLoader | None, names: dict[int, str], progress: Progress | None
 ) -> Features:
-    folder = source.is_dir()
-    files = (
-        [each.local_path() for each in find_sources(source, kind="features")]
-        if folder
-        else [source]
-    )
-    chosen = named or feature_loader(claimant(FeatureLoader, files[0]) or "youtube8m")
+    folder = source.place.folder() or is_archive(source.place)
+    files = find_sources(source.path, kind="features") if folder else [source]
+    chosen = named or feature_loader(claimant(FeatureLoader, files[0].local_path()) or "youtube8m")
     records: list[FeatureRecord] = []
     for done, file in enumerate(files, 1):
-        for position, record in enumerate(chosen.load(file)):
+        for position, record in enumerate(chosen.load(file.local_path())):
             if not isinstance(record, FeatureRecord):
                 raise PluginError(f"The loader {chosen.name!r} must yield vidkit.FeatureRecord.")
             if records and record.layout != records[0].layout:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.files import Source, existing_path
+from vidkit.files import existing_path
 from vidkit.host.components import Progress
 from vidkit.host.job import with_settings_of
 from vidkit.jobs.motion.regions import painted_image
 from vidkit.jobs.motion.settings import MotionKeywords, MotionSettings
 from vidkit.runner.progress import progress_or_bar
-from vidkit.sources.entry import Entry, as_entry
+from vidkit.sources.entry import Entry, Readable, as_entry
 
 if TYPE_CHECKING:
     from vidkit.jobs.motion.outputs import Motion
@@ -70,7 +70,7 @@ class MotionJob(MotionSettings):
 
 @with_settings_of(MotionJob)
 def detect_motion(
-    source: Source, *, progress: Progress | None = None, **settings: Unpack[MotionKeywords]
+    source: Readable, *, progress: Progress | None = None, **settings: Unpack[MotionKeywords]
 ) -> "Motion":
     """Find the events in a video. Long work shows a progress bar, unless `progress` is given.
 
@@ -84,7 +84,7 @@ def detect_motion(
 
 @with_settings_of(MotionJob)
 def foreground_masks(
-    source: Source,
+    source: Readable,
     *,
     progress: Progress | None = None,
     **settings: Unpack[MotionKeywords],

@@ -18,6 +18,17 @@ Readable = Source | bytes | bytearray | memoryview | IO[bytes]
 _MEMBER = re.compile(r"(?:tar|zip)://(.*?)::(.+)", re.S)
 
 
+def is_readable(source: object) -> bool:
+    kinds = str | os.PathLike | bytes | bytearray | memoryview
+    return isinstance(source, kinds) or hasattr(source, "read")
+
+
+def split_member(url: str) -> tuple[str, str] | None:
+    """The name within an archive, and the archive."""
+    found = _MEMBER.fullmatch(url)
+    return (found[1], found[2]) if found else None
+
+
 def place_of(source: Readable, name: str | None = None) -> Place:
     """`name` is for sources that have none of their own."""
     if isinstance(source, Place):
@@ -28,8 +39,8 @@ def place_of(source: Readable, name: str | None = None) -> Place:
         return place_of_file(source, name)
     if not isinstance(source, str) or not is_url(source):
         return LocalFile(os.fspath(absolute(source)))
-    if member := _MEMBER.fullmatch(source):
-        return Member(place_of(member[2]), member[1])
+    if member := split_member(source):
+        return Member(place_of(member[1]), member[0])
     if source.startswith("file://"):
         from fsspec.core import strip_protocol
 

@@ -6,7 +6,7 @@ import tarfile
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, BinaryIO, NamedTuple, cast
@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, NamedTuple, cast
 from vidkit.errors import SourceError, VidkitError, VidkitWarning
 from vidkit.sources.places.base import MissingError, Place, State, open_copy, stamped, window
 from vidkit.sources.places.copies import copy_of
+from vidkit.sources.suffixes import ARCHIVE_SUFFIXES, VIDEO_SUFFIXES
 
 _COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bz2", b"\xfd7z": "xz"}
 # Video hardly shrinks, so only an archive that was made to fill a disk grows by more.
@@ -28,6 +29,10 @@ class Span(NamedTuple):
     offset: int
     size: int
     zipped: zipfile.ZipInfo | None = None
+
+
+#: An archive's files, and what each of its folders holds.
+Listing = tuple[dict[str, Span], dict[str, dict[str, bool]]]
 
 
 class Member(Place):
@@ -45,7 +50,19 @@ class Member(Place):
 
     @property
     def parts(self) -> tuple[str, ...]:
-        return (*self.archive.parts, *self.inner.split("/"))
+        return (*self.archive.parts, *filter(None, self.inner.split("/")))
+
+    @property
+    def has_secrets(self) -> bool:
+        return self.archive.has_secrets
+
+    def folder(self) -> Place | None:
+        if self._span or self.name.lower().endswith(VIDEO_SUFFIXES):
+            return None
+        return ArchiveFolder.of(self.archive).child(self.inner).folder()
+
+    def parent(self) -> Place:
+        return ArchiveFolder.of(self.archive).child(posixpath.dirname(self.inner))
 
     def look(self) -> State:
         return self._state(self._located())
@@ -85,19 +102,82 @@ class Member(Place):
     def _located(self) -> Span:
         state = self.archive.look()
         if self._span is None or self._span.state != state:
-            self._span = _spans(self.archive, state).get(self.inner)
+            self._span = _listing(self.archive, state)[0].get(self.inner)
         if self._span is None:
             raise MissingError(f"{self.archive} has no member {self.inner}.")
         return self._span
 
 
-def members_of(archive: Place) -> dict[str, Member]:
-    """An archive's files, by name."""
-    spans = _spans(archive, archive.look())
-    return {name: Member(archive, name, span) for name, span in spans.items()}
+class ArchiveFolder(Member):
+    """An archive, or a folder in one, as it was when it was listed."""
+
+    __slots__ = ("_folders", "_spans")
+
+    def __init__(self, archive: Place, inner: str, listing: Listing) -> None:
+        super().__init__(archive, inner)
+        self._spans, self._folders = listing
+
+    @classmethod
+    def of(cls, archive: Place) -> "ArchiveFolder":
+        return cls(archive, "", _listing(archive, archive.look()))
+
+    def folder(self) -> Place | None:
+        return self if self.inner in self._folders else None
+
+    def children(self) -> dict[str, bool]:
+        return self._folders.get(self.inner, {})
+
+    def child(self, relative: str) -> Place:
+        inner = _normal(f"{self.inner}/{relative}".lstrip("/"))
+        return self.member(inner) or ArchiveFolder(
+            self.archive, inner, (self._spans, self._folders)
+        )
+
+    def member(self, inner: str) -> Member | None:
+        return Member(self.archive, inner, self._spans[inner]) if inner in self._spans else None
+
+
+def is_archive(place: Place) -> bool:
+    return place.name.lower().endswith(ARCHIVE_SUFFIXES) and not isinstance(place, ArchiveFolder)
+
+
+def folder_of(place: Place) -> Place | None:
+    """A folder or an archive as a folder."""
+    return place.folder() or (ArchiveFolder.of(place) if is_archive(place) else None)
+
+
+def contents_of(members: Sequence[Member], most_bytes: int) -> list[bytes | None]:
+    """Small members of one archive, which is opened once. `None` for any that is larger."""
+    if not members:
+        return []
+    archive, first = members[0].archive, members[0]._located()
+    spans = [each._span or each._located() for each in members]
+    with (
+        _reading(archive),
+        archive.open() if first.zipped else _plain_tar(archive, first.state) as file,
+    ):
+        zipped = zipfile.ZipFile(file) if first.zipped else None
+
+        def read(span: Span) -> bytes:
+            if zipped and span.zipped:
+                return zipped.read(span.zipped)
+            file.seek(span.offset)
+            return file.read(span.size)
+
+        return [read(span) if span.size <= most_bytes else None for span in spans]
 
 
 @lru_cache(maxsize=16)
+def _listing(archive: Place, state: State) -> Listing:
+    spans = _spans(archive, state)
+    folders: dict[str, dict[str, bool]] = {"": {}}
+    for inner in spans:
+        parts = inner.split("/")
+        for depth, name in enumerate(parts):
+            folders.setdefault("/".join(parts[:depth]), {})[name] = depth < len(parts) - 1
+    return spans, folders
+
+
 def _spans(archive: Place, state: State) -> dict[str, Span]:
     with _reading(archive):
         with archive.open() as file:
@@ -176,9 +256,10 @@ def _reading(place: Place) -> Iterator[None]:
         yield
     except VidkitError:
         raise
-    except (*faults, EOFError, OSError, ValueError, NotImplementedError) as error:
+    except (*faults, EOFError, OSError, ValueError, RuntimeError) as error:
         raise SourceError(f"{place} cannot be read as a tar or zip archive: {error}.") from None
 
 
 def _normal(name: str) -> str:
-    return posixpath.normpath(name.replace("\\", "/")).lstrip("/")
+    normal = posixpath.normpath(name.replace("\\", "/")).lstrip("/")
+    return "" if normal == "." else normal

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from vidkit.errors import SourceError
-from vidkit.files import existing_path
+from vidkit.files import absolute, existing_path
 from vidkit.sources.places.copies import Copy, copy_of
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
@@ -50,6 +50,11 @@ class Place(ABC):
     def name(self) -> str:
         return self.parts[-1]
 
+    @property
+    def has_secrets(self) -> bool:
+        """Whether `address` leaves out something that is needed to get here."""
+        return False
+
     @abstractmethod
     def open(self) -> BinaryIO:
         """A new, seekable file. What cannot be read is an error, never a short read."""
@@ -65,6 +70,20 @@ class Place(ABC):
             return State(None, 0)
         except SourceError:
             return State(UNREADABLE, 0)  # Reading it will say why.
+
+    def folder(self) -> "Place | None":
+        """This place, if it is a folder. Only a folder has `children` and a `child`."""
+        return None
+
+    def parent(self) -> "Place | None":
+        return None
+
+    def children(self) -> dict[str, bool]:
+        """The names in this folder, and whether each is a folder."""
+        raise MissingError(f"{self} is not a folder.")
+
+    def child(self, relative: str) -> "Place":
+        raise MissingError(f"{self} is not a folder.")
 
     def local_path(self) -> Path:
         return copy_of((self.address, self.look()), self.name, self._write).path
@@ -112,6 +131,23 @@ class LocalFile(Place):
     def parts(self) -> tuple[str, ...]:
         return tuple(self._path.split(os.sep))  # noqa: PTH206 - a Path costs ten times as much
 
+    def folder(self) -> Place | None:
+        return self if os.path.isdir(self._path) else None  # noqa: PTH112
+
+    def parent(self) -> Place:
+        return LocalFile(os.path.dirname(self._path))  # noqa: PTH120
+
+    def children(self) -> dict[str, bool]:
+        try:
+            with os.scandir(self._path) as listing:
+                return {each.name: _is_folder(each) for each in listing}
+        except (OSError, ValueError) as error:
+            raise SourceError(f"{self} cannot be listed: {error}.") from error
+
+    def child(self, relative: str) -> Place:
+        joined = os.path.join(self._path, relative.replace("/", os.sep))  # noqa: PTH118
+        return LocalFile(str(absolute(joined)) if ".." in relative else joined)
+
     def local_path(self) -> Path:
         return existing_path(self._path)
 
@@ -138,6 +174,13 @@ class LocalFile(Place):
             raise MissingError(f"{self} does not exist.") from None
         except OSError as error:
             raise SourceError(f"{self} cannot be read: {error.strerror}.") from error
+
+
+def _is_folder(child: os.DirEntry[str]) -> bool:
+    try:
+        return child.is_dir()
+    except OSError:
+        return False
 
 
 def stamped(size: int, marks: object) -> State:

@@ -1,23 +1,26 @@
 """Files on web servers.
 
-fsspec's own client reports any failure as a missing file, and gives up on a server without range
-requests, so it only lists folders here.
+fsspec's own client is not used: it reports any failure as a missing file, and gives up on a server
+without range requests.
 """
 
+import html
 import os
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
-from urllib.parse import unquote
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from vidkit.errors import SourceError
 from vidkit.files import writing
-from vidkit.sources.places.base import State, open_copy, stamped
+from vidkit.sources.places.base import MissingError, Place, State, open_copy, stamped
 from vidkit.sources.places.copies import Copy, copy_of
 from vidkit.sources.places.remote import BLOCK_BYTES, Remote
+from vidkit.sources.places.urls import split_query
+from vidkit.sources.suffixes import FILE_SUFFIXES
 
 if TYPE_CHECKING:
     from requests import Response, Session
@@ -26,6 +29,8 @@ _TIMEOUTS_SECONDS = (10, 20)  # To connect, and between bytes.
 _PROBE_BYTES = 4096
 _PASSING_FAULTS = (408, 429, 500, 502, 503, 504)
 _RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
+_LINK = re.compile(r"""<a\s[^>]*?href=(?:"([^"]*)"|'([^']*)')""", re.I)
+_LARGEST_INDEX_BYTES = 2**27
 
 
 class _Probe(NamedTuple):
@@ -41,6 +46,43 @@ class WebFile(Remote):
     @property
     def parts(self) -> tuple[str, ...]:
         return tuple(map(unquote, super().parts))
+
+    def folder(self) -> Place | None:
+        if self.name.lower().endswith(FILE_SUFFIXES):
+            return None
+        if split_query(self.url)[0].endswith("/"):
+            return self
+        try:
+            head = self.retried(self._probe).head
+        except SourceError:
+            return None  # Reading it will say why.
+        return self if head.lstrip().lower().startswith((b"<!doctype html", b"<html")) else None
+
+    def children(self) -> dict[str, bool]:
+        """What the server's index page links to."""
+        url, query = split_query(self.url)
+        index = WebFile(f"{url.rstrip('/')}/{query}")
+
+        def attempt() -> tuple[str, bytes]:
+            with index._get() as answer:
+                return answer.url, answer.raw.read(_LARGEST_INDEX_BYTES, True)
+
+        try:
+            base, page = self.retried(attempt)
+        except MissingError:
+            raise MissingError(f"{self} has no index page. Name its files in a list.") from None
+        own, children = urlsplit(base), {}
+        for spellings in _LINK.findall(page.decode(errors="replace")):
+            with suppress(ValueError):
+                link = urlsplit(urljoin(base, html.unescape("".join(spellings))))
+                name = unquote(link.path.removeprefix(own.path).removesuffix("/"))
+                is_below = link.hostname == own.hostname and link.path.startswith(own.path)
+                if is_below and name.strip(".") and "/" not in name:
+                    children[name] = link.path.endswith("/")
+        return children
+
+    def child(self, relative: str) -> Place:
+        return super().child(quote(relative))
 
     def look(self) -> State:
         return self._state(self.retried(self._probe))

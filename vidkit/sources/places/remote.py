@@ -1,6 +1,7 @@
 """Files behind a URL: read in blocks, tried again when that fails, and never cut short."""
 
 import os
+import posixpath
 import time
 from abc import abstractmethod
 from collections import OrderedDict
@@ -10,7 +11,8 @@ from typing import Any, BinaryIO, TypeVar, cast
 
 from vidkit.errors import SourceError, UnavailableError, VidkitError
 from vidkit.sources.places.base import MissingError, Place, State, Window, stamped
-from vidkit.sources.places.urls import query_mark, scrubbed, without_secrets
+from vidkit.sources.places.urls import query_mark, scrubbed, split_query, without_secrets
+from vidkit.sources.suffixes import FILE_SUFFIXES
 
 T = TypeVar("T")
 
@@ -44,6 +46,23 @@ class Remote(Place):
     def parts(self) -> tuple[str, ...]:
         scheme, _, rest = without_secrets(self.url).rpartition("://")
         return (f"{scheme}:", *filter(None, rest.split("/")))
+
+    @property
+    def has_secrets(self) -> bool:
+        return without_secrets(self.url) != self.url
+
+    def parent(self) -> Place:
+        return self._joined("..")
+
+    def child(self, relative: str) -> Place:
+        return self._joined(relative)
+
+    def _joined(self, relative: str) -> Place:
+        url, query = split_query(self.url)
+        start, mark, rest = url.rpartition("://")
+        host, _, path = rest.partition("/")
+        path = posixpath.normpath(f"/{f'{path}/{relative}'.lstrip('/')}")
+        return type(self)(f"{start}{mark}{host}{path}{query}")
 
     @abstractmethod
     def _chunks(self, state: State, start: int, stop: int) -> Iterator[bytes]:
@@ -143,13 +162,32 @@ class StoredFile(Remote):
 
     __slots__ = ()
 
-    def look(self) -> State:
-        def attempt() -> dict[str, Any]:
+    def folder(self) -> Place | None:
+        if self.name.lower().endswith(FILE_SUFFIXES):
+            return None
+        try:
+            return self if self._ask("info")["type"] == "directory" else None
+        except MissingError:
+            return None
+
+    def children(self) -> dict[str, bool]:
+        own = self.filesystem()[1].strip("/")
+        return {
+            each["name"].rstrip("/").rpartition("/")[2]: each["type"] == "directory"
+            for each in self._ask("ls", detail=True)
+            if each["name"].strip("/") != own  # The empty object that marks a folder.
+        }
+
+    def _ask(self, method: str, **options: Any) -> Any:
+        def attempt() -> Any:
             system, path = self.filesystem()
             system.invalidate_cache(path)
-            return dict(system.info(path))
+            return getattr(system, method)(path, **options)
 
-        facts = self.retried(attempt)
+        return self.retried(attempt)
+
+    def look(self) -> State:
+        facts = self._ask("info")
         if facts["type"] == "directory":
             raise SourceError(f"{self} is a folder. Name a file in it.")
         return _state_of(facts)

@@ -2,8 +2,11 @@
 
 import hashlib
 import re
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
+
+from vidkit.files import Source
 
 _URL = re.compile(r"([a-z]\w+::)*[a-z][\w+.-]+://", re.I)
 # A user alone is kept outside HTTP, where `container@account` is part of the address.
@@ -23,6 +26,11 @@ _SIGNING = re.compile(
 
 def is_url(source: object) -> bool:
     return isinstance(source, str) and "://" in source and bool(_URL.match(source))
+
+
+def path_or_url(source: Source) -> Path | str:
+    """A `Path` would turn a URL's `//` into `/`."""
+    return str(source) if is_url(source) else Path(source)
 
 
 def is_web(url: str) -> bool:
@@ -46,6 +54,16 @@ def without_secrets(value: Any) -> Any:
     return value
 
 
+def secrets_in(value: Any) -> list[str]:
+    """The pieces of text that `without_secrets` would leave out."""
+    if isinstance(value, list | tuple | dict):
+        inner = value.values() if isinstance(value, dict) else value
+        return [secret for each in inner for secret in secrets_in(each)]
+    if not (isinstance(value, str) and "://" in value):
+        return []
+    return list(filter(None, (*_LOGIN.findall(value), split_query(_LOGIN.sub("", value))[1])))
+
+
 def query_mark(url: str) -> str:
     """What tells `get?id=1` from `get?id=2`. It is a digest, as any parameter may be a secret."""
     pairs = split_query(_LOGIN.sub("", url))[1].partition("#")[0][1:].split("&")
@@ -55,9 +73,8 @@ def query_mark(url: str) -> str:
 
 def scrubbed(message: str, url: str) -> str:
     """A library's message about `url`, which may quote any piece of it."""
-    login, query = _LOGIN.search(url), split_query(url)[1]
-    secrets = [query, *(each.partition("=")[2] for each in query.split("&") if len(each) > 8)]
-    secrets += [login[0], login[0][:-1].split(":", 1)[-1]] if login else []
-    for secret in filter(None, secrets):
+    wholes = secrets_in(url)
+    pieces = (each for whole in wholes for each in re.split("[?&=:@]", whole) if len(each) > 5)
+    for secret in (*wholes, *pieces):
         message = message.replace(secret, "").replace(unquote(secret), "")
     return message

@@ -20,7 +20,17 @@ from vidkit.testing.contracts.common import (
     scratch_folder,
 )
 
-_TAKEN = {*Runner.model_fields, "source", "output_dir", "out", "root", "layout", "timeout", "quiet"}
+_TAKEN = {
+    *Runner.model_fields,
+    "source",
+    "output_dir",
+    "out",
+    "root",
+    "layout",
+    "columns",
+    "timeout",
+    "quiet",
+}
 
 
 def check_job(job: Job | str, source: Source | None = None) -> None:
