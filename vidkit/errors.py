@@ -18,6 +18,10 @@ __all__ = [
 class VidkitError(Exception):
     """Base of every error raised on purpose."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of a traceback. The cell still fails, and `%debug` works."""
+        return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}", *getattr(self, "__notes__", ())]
+
 
 class OptionError(VidkitError, ValueError):
     """A setting or argument has a value that cannot be used."""
