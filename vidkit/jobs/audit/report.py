@@ -89,7 +89,10 @@ class AuditReport(Result):
             f"{statuses['warning']} with warnings, {statuses['error']} with errors."
         )
         kinds = [f"{count} {KINDS[kind]}" for kind, count in self.counts().items() if count]
-        return f"{line} Found: {', '.join(kinds)}." if kinds else line
+        line += f" Found: {', '.join(kinds)}." if kinds else ""
+        if any(file.measures.get("decord") == "not installed" for file in self):
+            line += " decord was not checked, as it is not installed. To add it: pip install decord"
+        return line
 
     def summary(self) -> str:
         flagged = worst_first(self.problems())
