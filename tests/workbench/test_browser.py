@@ -60,14 +60,16 @@ def test_clips(lab, expect, numbered):
     with lab.changing(source):
         (lab.folder / "mine").mkdir()
         shutil.copy(numbered, lab.folder / "mine" / "<b>bold.mp4")
-        lab.panel.get_by_role("button", name="Browse").click()
-        lab.panel.get_by_role("option", name="mine/").click()
-        lab.panel.get_by_role("option", name="<b>bold.mp4").click()
+        lab.panel.get_by_role("button", name="Browse").first.click()
+        lab.panel.get_by_role("option", name="mine/").dblclick()
+        lab.panel.get_by_role("option", name="<b>bold.mp4").dblclick()
     expect(lab.panel.get_by_text("<b>bold.mp4: 300 frames")).to_be_visible()
     lab.rerun_result()
     expect(lab.page.get_by_text("<b>bold.mp4: 3 clips of 16 frames")).to_be_visible()
 
     lab.run("clips")
+    expect(lab.panel.get_by_text("As you left it: source, sampler.")).to_be_visible()
+    lab.panel.get_by_role("button", name="Reset").click()
     expect(command).to_have_text(re.compile(r"demo\.mp4 --out \S+$"))
     with lab.changing(source):
         lab.panel.get_by_title("Next frame", exact=True).click()

@@ -16,6 +16,7 @@ from tests.workbench.media import edit, pixels
 from vidkit.errors import OptionError, SourceError
 from vidkit.testing import numbered_video, read_number
 from vidkit.widgets import AuditPanel, ClipsPanel, FeaturesPanel, MotionPanel
+from vidkit.widgets.parts import descendants
 
 PANELS = [ClipsPanel, MotionPanel, FeaturesPanel, AuditPanel]
 
@@ -25,12 +26,6 @@ def panel(numbered):
     with ClipsPanel(numbered) as panel:
         panel.wait()
         yield panel
-
-
-def descendants(widget):
-    yield widget
-    for child in getattr(widget, "children", ()):
-        yield from descendants(child)
 
 
 def test_a_bad_value_is_explained_beside_its_control_and_the_panel_lives_on(panel):
@@ -78,13 +73,23 @@ def test_browsing_to_a_file_and_to_a_folder(panel):
     panel.wait()
     assert panel.scrubber.slider.max == 129
 
-    source = panel.controls["source"]
-    source.browse.value = True
-    source.listing.label = "set/"
-    assert [label for label, _ in source.listing.options] == ["../", "clip2.mp4", "clip10.mp4"]
-    source.listing.label = "clip2.mp4"
+    browser = panel.controls["source"].browser
+    browser.toggle.value = True
+    browser.open("set/")
+    assert browser.listing.names == ["../", "clip2.mp4", "clip10.mp4"]
+    browser.listing.selected = "clip2.mp4"
+    assert panel.settings.source == "set"
+    browser.open_button.click()
     panel.wait()
-    assert (panel.scrubber.slider.max, source.browse.value) == (139, False)
+    assert (panel.scrubber.slider.max, browser.toggle.value) == (139, False)
+
+    browser.toggle.value = True
+    browser.location.value = "nowhere"
+    assert "nowhere does not exist" in browser.note.text
+    browser.open("../")
+    browser.listing.selected = "set/"
+    browser.use_folder.click()
+    assert panel.settings.source == str(Path("set").absolute())
 
 
 @pytest.mark.parametrize("kind", PANELS)

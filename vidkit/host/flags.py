@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from vidkit.files import Source
 from vidkit.host.job import Job
 from vidkit.host.options import Options, suggest
 from vidkit.host.registry import installed
+from vidkit.host.shell import shell_line
 from vidkit.host.typed_yaml import load_yaml
 
 
@@ -107,11 +107,17 @@ def job_flags(job: Job) -> list[str]:
     return [word for flag in flags_of(type(job)) for word in _words(job, flag)]
 
 
-def command_line(job: Job, source: Source | Sequence[Source], out: Source) -> str:
-    """The shell command that runs `job` on `source`, quoted for POSIX shells."""
+def command_line(
+    job: Job,
+    source: Source | Sequence[Source],
+    out: Source,
+    more: Sequence[str] = (),
+    program: str = "vidkit",
+) -> str:
+    """The shell command that runs `job` on `source`, with `more` words at its end."""
     sources = [source] if isinstance(source, str | os.PathLike) else source
-    paths = [_as_path_word(each) for each in sources]
-    return shlex.join(["vidkit", job.name, *paths, "--out", _as_path_word(out), *job_flags(job)])
+    paths = [*map(_as_path_word, sources), "--out", _as_path_word(out)]
+    return shell_line([program, job.name, *paths, *job_flags(job), *more])
 
 
 def _words(job: Job, flag: Flag) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """Opening the notebooks in JupyterLab."""
 
+import os
+import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -29,5 +31,11 @@ def start_lab(folder: Path | None = None, jupyter_arguments: Sequence[str] = ())
         "--ServerApp.kernel_spec_manager_class=vidkit.lab.kernel.ThisPythonSpecs",
         "--LabApp.default_url=/lab/tree/clips.ipynb",
     ]
+    # So that JupyterLab's terminal finds `vidkit` and this environment's `pip`.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    if os.name != "nt":
+        # Unless told, Jupyter may start a login shell, whose profile sets PATH anew.
+        shell = {"shell_command": [os.environ.get("SHELL") or "sh"]}
+        defaults.append(f"--ServerApp.terminado_settings={shell!r}")
     LabApp.launch_instance([*defaults, *jupyter_arguments])  # type: ignore[no-untyped-call]
     return 0

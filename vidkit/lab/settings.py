@@ -1,7 +1,6 @@
 """Everything that decides a notebook's result: to run, to save, to record and to export."""
 
 import platform
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import distributions
@@ -14,6 +13,7 @@ from pydantic import Field, field_validator
 from vidkit.demo import material
 from vidkit.errors import OptionError
 from vidkit.files import Source, whole
+from vidkit.host.components import Progress
 from vidkit.host.flags import command_line, parse_typed
 from vidkit.host.job import Job, Result
 from vidkit.host.options import Options
@@ -115,19 +115,19 @@ class Settings:
             given, root=many.root, layout=many.layout, columns=many.columns, kind=self.job.reads
         )
 
-    def run(self) -> Shown:
+    def run(self, progress: Progress | None = None) -> Shown:
         """The job's result for one source; for many, a batch's summary, with its files written.
 
         A job whose result is its report, such as the audit, gives and saves that either way.
         """
         entries, job, single = self.entries(), self.job, self._is_single()
         if single and not job.report_is_result:
-            return self._runner().result(job, entries[0])
+            return self._runner(progress).result(job, entries[0])
         out = self._folder_for(entries[0])
-        summary = self._runner().batch(job, entries, out, drafts=single or not self.source)
+        summary = self._runner(progress).batch(job, entries, out, drafts=single or not self.source)
         return summary.report if job.report_is_result and summary.report is not None else summary
 
-    def save(self, result: Shown) -> list[Path]:
+    def save(self, result: Shown, progress: Progress | None = None) -> list[Path]:
         """Save a result as the source and settings that made it, as the command would.
 
         A batch has saved its own; this then raises if any of its sources failed.
@@ -142,10 +142,20 @@ class Settings:
         out = self._folder_for(origin.task.entry)
         if origin.job.report_is_result:
             return save_report(origin.job, result, out)
-        return [self._runner().save(result, origin, out)]
+        return [self._runner(progress).save(result, origin, out)]
 
-    def _runner(self) -> Runner:
-        return Runner(workers=self.batching.workers, overwrite=self.batching.overwrite)
+    def would_give(self, result: Shown) -> bool:
+        """Whether `result` is that of this job on this one source, as the source is now."""
+        origin = origin_of(result)
+        if not origin or origin.job != self.job or self.job.report_is_result:
+            return False
+        if not self._is_single() or self.entries() != [origin.task.entry]:
+            return False
+        return plan([origin.task.entry])[0].stamp == origin.task.stamp
+
+    def _runner(self, progress: Progress | None) -> Runner:
+        many = self.batching
+        return Runner(workers=many.workers, overwrite=many.overwrite, progress=progress or True)
 
     def _folder_for(self, entry: Entry) -> Path:
         is_demo = Path(entry.address).is_relative_to(self.output_dir / material.FOLDER)
@@ -168,14 +178,20 @@ class Settings:
             scratch.write_text(self._remark() + _as_yaml(self.parameters()), encoding="utf-8")
         return path
 
-    def command(self) -> str:
+    def command(self, program: str = "vidkit") -> str:
         """The command line that gives this result."""
         out = self.output_dir if self.source else demo_results_folder(self.output_dir)
-        words = [command_line(_anchored(self.job), self.sources(), out)]
+        more = []
         for name, value in self._shown_batching().items():
             value = as_text(value) if isinstance(value, dict) else value
-            words += [f"--{name}"] if value is True else [f"--{name}", shlex.quote(str(value))]
-        return " ".join([*words, self._remark()]).strip()
+            more += [f"--{name}"] if value is True else [f"--{name}", str(value)]
+        line = command_line(_anchored(self.job), self.sources(), out, more, program)
+        return f"{line} {self._remark()}".strip()
+
+    def listing(self) -> tuple[object, ...]:
+        """All that decides `entries`."""
+        many = self.batching
+        return self.source or self.output_dir, many.root, many.layout, many.columns
 
     def local_components(self) -> list[str]:
         """The chosen components that no installed plugin provides, so no other process has."""

@@ -40,7 +40,7 @@ def run_notebook(
     """
     with TemporaryDirectory() as scratch:
         path = find_notebook(notebook, Path(scratch))
-        given = _read_parameters(parameters_file) if parameters_file else {}
+        given = read_parameters(parameters_file) if parameters_file else {}
         given |= {name: _typed(name, value) for name, value in (parameters or {}).items()}
         return _run(path, given, executed, html=html)
 
@@ -126,7 +126,7 @@ def _typed(name: str, value: Any) -> Any:
     return literal if repr(literal) == value else value
 
 
-def _read_parameters(path: Path) -> dict[str, Any]:
+def read_parameters(path: Path) -> dict[str, Any]:
     try:
         content = existing_path(path).read_bytes()
     except OSError as error:

@@ -11,7 +11,7 @@ from vidkit.lab.settings import Settings
 from vidkit.sources.entry import Entry
 from vidkit.widgets.latest import Later
 from vidkit.widgets.panel import Panel
-from vidkit.widgets.parts import Figure, Note, box, button, offer
+from vidkit.widgets.parts import Figure, Note, box, button, offer, on_choice, reveal
 
 # An audit decodes every frame, so only this many files are checked without being asked.
 _MOST_UNASKED = 24
@@ -29,12 +29,13 @@ class AuditPanel(Panel[AuditJob]):
         self.kind, self.listing = ui.Dropdown(), ui.Select(rows=7)
         self.search = ui.Text(placeholder="Name contains")
         for widget in (self.kind, self.listing, self.search):
-            widget.observe(self.redraw, "value")
+            on_choice(widget, self.redraw)
         self.check_all = button("Check all", "search", self._on_check_all)
-        self.check_all.layout.display = "none"
+        reveal(self.check_all, False)
         self.evidence = Figure(tall=True)
         self.evidence.widget.add_class("vk-natural")
         self._reports: Later[AuditReport] = self._later(keep=2)
+        self._listed: list[Entry] = []
         self._all_of: list[Entry] | None = None
         return [
             self.headline.widget,
@@ -45,13 +46,15 @@ class AuditPanel(Panel[AuditJob]):
         ]
 
     def _draw(self, job: AuditJob, entries: list[Entry]) -> None:
+        self._watch(entries)
+        self._listed = entries
         checked = entries if self._all_of is entries else entries[:_MOST_UNASKED]
         report = self._reports.peek((job, entries))
         if report is None:
             report = self._reports.get(
                 (job, checked), lambda: audit(checked, progress=self._tick, **dict(job))
             )
-        self.kind.layout.display = "none" if report is None else None
+        reveal(self.kind, report is not None)
         if report is None:
             # The last source's findings must not pass for this one's.
             self.headline.show("Checking...")
@@ -60,7 +63,7 @@ class AuditPanel(Panel[AuditJob]):
             self.evidence.show(None)
             return
         partial = len(report) < len(entries)
-        self.check_all.layout.display = None if partial else "none"
+        reveal(self.check_all, partial)
         self.progress.show(f"These are the first of {len(entries):,} files." if partial else "")
         self.headline.show(report.headline())
 
@@ -86,7 +89,7 @@ class AuditPanel(Panel[AuditJob]):
         self.progress.show(f"{done:,} of {total:,} files checked")
 
     def _on_check_all(self) -> None:
-        self._all_of = self._listed[1]
+        self._all_of = self._listed
         self.redraw()
 
     def _adopt(self, settings: Settings, result: Shown) -> None:

@@ -7,13 +7,15 @@ display, so their own values are never read back except in answer to an edit.
 import json
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Annotated, Any
 
 import ipywidgets as ui
 from pydantic import PydanticUserError, TypeAdapter
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
+from traitlets import TraitError
 
 from vidkit.files import printable
 from vidkit.host.flags import parse_typed
@@ -27,12 +29,31 @@ _NUMBERS = ("integer", "number")
 class Control:
     """A labelled input with its help, and its error when it has one."""
 
+    value: Any
+
     def __init__(self, name: str, about: str, edited: Callable[[], None], *inputs: Any) -> None:
         self.input = inputs[-1]
         self.help, self.error = Note("help", about), Note("error")
-        row = box("row", Note("label", name).widget, *inputs)
-        self.widget = box("control", row, self.error.widget, self.help.widget)
-        self._edited = edited
+        self.row = box("row", Note("label", name).widget, *inputs)
+        self.widget = box("control", self.row, self.error.widget, self.help.widget)
+        self._edited, self._showing = edited, False
+
+    def show(self, value: Any) -> None:
+        """Take a value, without counting that as an edit."""
+        raise NotImplementedError
+
+    def set(self, value: Any) -> None:
+        """Take a value as if a person had entered it."""
+        self.show(value)
+        self._edited()
+
+    def state(self, name: str) -> dict[str, Any]:
+        return {name: self.value}
+
+    def restore(self, name: str, state: Mapping[str, Any]) -> None:
+        # What an earlier release or plugin allowed, this one's widget may not.
+        with suppress(TraitError):
+            self.show(state[name])
 
 
 class OptionControl(Control):
@@ -42,24 +63,16 @@ class OptionControl(Control):
         self._field = field
         self._schema, self._optional = _schema_of(field)
         self._type = self._schema.get("type")
-        self._showing = False
-        self.value = value
         # A browser moves a slider onto its grid and reports that as an edit. So the slider holds
         # a position among these stops, which is always on the grid.
         self._stops = _stops(self._schema, [field.default, value]) if self._type in _NUMBERS else []
         self.slider = ui.IntSlider(max=len(self._stops) - 1, readout=False) if self._stops else None
         inputs = [each for each in (self.slider, self._make_input()) if each is not None]
         super().__init__(name, " ".join((field.description or "").split()), edited, *inputs)
-        self._show()
+        self.show(value)
         self.input.observe(self._on_input, "value")
         if self.slider is not None:
             self.slider.observe(self._on_slider, "value")
-
-    def set(self, value: Any) -> None:
-        """Take a value as if a person had entered it."""
-        self.value = value
-        self._show()
-        self._edited()
 
     def _make_input(self) -> Any:
         if self._type == "boolean" and not self._optional:
@@ -71,16 +84,17 @@ class OptionControl(Control):
             return ui.IntText() if self._type == "integer" else ui.FloatText()
         return ui.Text(placeholder="not set", continuous_update=False)
 
-    def _show(self) -> None:
+    def show(self, value: Any) -> None:
         self._showing = True
         try:
-            value = to_jsonable_python(self.value, fallback=str)
+            plain = to_jsonable_python(value, fallback=str)
             if isinstance(self.input, ui.Text):
-                self.input.value = _spelt(value)
-            elif value is not None:
-                self.input.value = value
+                self.input.value = _spelt(plain)
+            elif plain is not None:
+                self.input.value = plain
             elif isinstance(self.input, ui.Dropdown):
                 self.input.index = 0 if self._optional else None
+            self.value = value
             self._move_slider()
         finally:
             self._showing = False

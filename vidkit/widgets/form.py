@@ -1,14 +1,17 @@
 """A model's declared options as controls."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+from vidkit.host.components import Component
 from vidkit.host.job import Job
 from vidkit.host.options import Options
 from vidkit.widgets.chooser import ComponentChooser
 from vidkit.widgets.controls import Control, OptionControl
 
 Model = TypeVar("Model", bound=Options)
+#: Values as they stand, valid or not. A component's options are named like `sampler.tsn.segments`.
+State = dict[str, Any]
 
 
 class Form(Generic[Model]):
@@ -35,3 +38,13 @@ class Form(Generic[Model]):
     def value(self) -> Model:
         """What the controls describe. An error's `option` is its control's name."""
         return self._class(**{name: control.value for name, control in self.fields.items()})
+
+
+def state_of(options: Options) -> State:
+    """The state of a form that shows those options."""
+    state: State = {}
+    for name, value in options:
+        if isinstance(value, Component):
+            state |= {f"{name}.{value.name}.{option}": each for option, each in value}
+        state[name] = value.name if isinstance(value, Component) else value
+    return state

@@ -7,6 +7,13 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
+_THREAD_NAME = "vidkit-panel"
+
+
+def in_background() -> bool:
+    """Whether this is a panel's own work, as opposed to a person's click or a cell."""
+    return threading.current_thread().name == _THREAD_NAME
+
 
 class Superseded(BaseException):
     """Unwinds work that is no longer wanted. Not an `Exception`, so that jobs don't catch it."""
@@ -32,7 +39,7 @@ class LatestOnly:
             self._waiting, self._stale = work, True
             if not self._running:
                 self._running = True
-                threading.Thread(target=self._drain, name="vidkit-panel", daemon=True).start()
+                threading.Thread(target=self._drain, name=_THREAD_NAME, daemon=True).start()
 
     def check(self, *_progress: int) -> None:
         """For the running work to call often. It fits where a progress callback does."""
@@ -97,7 +104,8 @@ class Later(Generic[T]):
 
     def put(self, key: object, value: T | Exception) -> None:
         with self._lock:
-            self._known = [*self._known, (key, value)][-self._keep :]
+            others = [each for each in self._known if each[0] != key]
+            self._known = [*others, (key, value)][-self._keep :]
 
     def cancel(self) -> None:
         """Abandon what is under way, and forget errors, so that they are tried again."""

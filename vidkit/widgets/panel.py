@@ -1,4 +1,4 @@
-"""What all panels share: a source, a job's settings, a stage to draw on, and the export."""
+"""What all panels share: the inputs, a stage that follows them, saving and the export."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -7,8 +7,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import ipywidgets as ui
 
-from vidkit.demo.material import demo_settings
-from vidkit.errors import DamagedFrameError, OptionError, SourceError, TooShortError
+from vidkit.errors import DamagedFrameError
 from vidkit.files import Source, printable
 from vidkit.host.job import Job
 from vidkit.host.registry import installed
@@ -19,10 +18,24 @@ from vidkit.widgets import lifetime
 from vidkit.widgets.controls import Control
 from vidkit.widgets.delivery import make_room_for_bursts
 from vidkit.widgets.export import Export
-from vidkit.widgets.form import Form
-from vidkit.widgets.latest import Later, LatestOnly
-from vidkit.widgets.parts import Note, asset, box, close_widgets, explain, offer, styled
-from vidkit.widgets.source import SourceChooser
+from vidkit.widgets.form import State
+from vidkit.widgets.inputs import Inputs
+from vidkit.widgets.latest import Later, LatestOnly, in_background
+from vidkit.widgets.memory import Memory, memory_file
+from vidkit.widgets.parts import (
+    Note,
+    asset,
+    box,
+    close_widgets,
+    descendants,
+    mark,
+    offer,
+    on_choice,
+    reveal,
+    styled,
+)
+from vidkit.widgets.saving import Saving
+from vidkit.widgets.watching import Watcher
 
 J = TypeVar("J", bound=Job)
 
@@ -44,32 +57,37 @@ class Panel(ABC, Generic[J]):
     ) -> None:
         many = {name: settings.pop(name) for name in Batching.model_fields if name in settings}
         job, batching = installed().find(Job, self.job_name)(**settings), Batching(**many)
-        self._output_dir = output_folder(self.job_name, output_dir)
-        self._drawing = LatestOnly()
+        given = Settings(job, source, output_folder(self.job_name, output_dir), batching)
+        self._drawing, self._watcher = LatestOnly(), Watcher()
         self._laters: list[Later[Any]] = []
         self._valid: Settings | None = None
-        self._listed: tuple[object, list[Entry]] = (None, [])
+        self._memory: Memory | None = None
+        #: What the stage is looking at, to be remembered with the settings. Values are JSON.
+        self._view: State = {}
         self._held = self._closed = False
 
         make_room_for_bursts()
-        self._source = SourceChooser(source, self._on_edit)
-        self._job_form, self._batch_form = Form(job, self._on_edit), Form(batching, self._on_edit)
+        self.inputs = Inputs(given, self._on_edit)
         self.status = Note("error")
         self.files = styled(ui.Dropdown, "files", description="preview")
-        self.files.layout.display = "none"
-        self.files.observe(self.redraw, "index")
+        reveal(self.files, False)
+        on_choice(self.files, self._on_file)
+        self.saving = Saving(self.inputs, self.redraw, self._on_result)
         self.exported = Export(self.job_name, self.export)
         self._stage = box("stage", *self._build_stage())
+        main = box("main", self.files, self.status.widget, self._stage)
         self.widget = box(
             "panel",
             styled(ui.HTML, "style", f"<style>{asset('panel.css')}</style>"),
-            self._source.widget,
-            box("body", box("main", self.files, self.status.widget, self._stage), self._pages()),
+            self.inputs.widget,
+            box("body", main, self.inputs.pages(self.sections)),
+            self.saving.widget,
             self.exported.widget,
         )
         self.widget.add_class(f"vk-{self.job_name}")
-        lifetime.opened(self)
-        self._on_edit()
+        if name := lifetime.opened(self):
+            self._recall(memory_file(lifetime.notebook_path(), f"{self.job_name} {name}"))
+        self.redraw()
 
     @classmethod
     def from_parameters(cls, variables: Mapping[str, Any]) -> Self:
@@ -81,45 +99,48 @@ class Panel(ABC, Generic[J]):
     @property
     def controls(self) -> dict[str, Control]:
         """Every control by name; a component's options are named like `sampler.clips`."""
-        return {"source": self._source} | self._job_form.controls | self._batch_form.controls
+        return self.inputs.controls
 
     @property
     def job(self) -> J:
         """The job as the controls stand. While one of them is wrong, this raises its error."""
-        return cast(J, self._job_form.value())
+        return cast(J, self.inputs.job.value())
 
     @property
     def settings(self) -> Settings:
         """The job, with the source and the output folder."""
-        source, job = self._source.value, self.job
-        if not source:
-            extras = demo_settings(job.demo_material, self._output_dir).items()
-            job = job.model_copy(update={k: v for k, v in extras if getattr(job, k, ...) is None})
-        return Settings(job, source, self._output_dir, self._batch_form.value())
+        return self.inputs.settings()
 
     def run(self) -> Shown:
         """Do the whole job as the controls stand. The preview rests meanwhile."""
         settings = self.settings
-        self._rest()
         try:
+            self._rest()
             result = settings.run()
-            self._adopt(settings, result)
+            self._on_result(settings, result)
             return result
         finally:
             self._held = self._closed
             self.redraw()
+
+    def load(self, path: Source) -> None:
+        """Take the settings of a parameters file, a saved result or an output folder."""
+        self.inputs.load(path)
 
     def export(self, path: Source | None = None) -> Path:
         """Write the settings as a papermill parameters file, by default in `output_dir`."""
         return self.settings.export(path)
 
     def redraw(self, *_change: object) -> None:
+        # Only a person's action looks at the disk, or a growing file would be scanned without end.
+        if not in_background():
+            self._watcher.look_again()
         if not self._held:
             self._drawing.submit(self._draw_or_explain)
 
     def wait(self) -> None:
         """Return once the pictures show the current state."""
-        lanes = [self._drawing, *(later.lane for later in self._laters), self._drawing]
+        lanes = [self.saving.lane, self._drawing, *(later.lane for later in self._laters)]
         while any(lane.busy for lane in lanes):
             for lane in lanes:
                 lane.wait()
@@ -127,10 +148,9 @@ class Panel(ABC, Generic[J]):
     def close(self) -> None:
         """Stop drawing and release files and widgets. Running the panel's cell again does this."""
         self._closed = True
+        self.saving.lane.cancel()
         self._rest()
-        for later in self._laters:
-            later.clear()
-        self._release()
+        self._forget()
         close_widgets([self.widget])
         lifetime.closed(self)
 
@@ -166,24 +186,30 @@ class Panel(ABC, Generic[J]):
 
     def _chosen(self, entries: list[Entry]) -> Entry:
         """The one source to preview, with a menu of them where there are several."""
-        menu = [(printable(entry.key), entry) for entry in entries[:_MOST_OFFERED]]
-        self.files.layout.display = None if len(entries) > 1 else "none"
-        entry: Entry = offer(self.files, menu)
+        wanted = self._view.get("file")
+        entry = next((each for each in entries if wanted in (None, _place(each))), entries[0])
+        offered = entries[:_MOST_OFFERED]
+        menu = [(_label(each), each) for each in offered + [entry] * (entry not in offered)]
+        reveal(self.files, len(entries) > 1)
+        offer(self.files, menu)
+        self.files.value = entry
+        self._watch([entry])
         return entry
 
-    def _pages(self) -> Any:
-        fields = self._job_form.fields | self._batch_form.fields
-        placed = {name for names in self.sections.values() for name in names}
-        sections = {
-            **self.sections,
-            "More" if placed else "Settings": [
-                name for name in self._job_form.fields if name not in placed
-            ],
-            "Many sources, and saving": list(self._batch_form.fields),
-        }
-        sections = {title: names for title, names in sections.items() if names}
-        pages = [box("section", *(fields[n].widget for n in names)) for names in sections.values()]
-        return styled(ui.Accordion, "form", pages, titles=list(sections), selected_index=0)
+    def _watch(self, entries: Sequence[Entry]) -> None:
+        """Start afresh if one of the files on the stage has been replaced."""
+        if self._watcher.replaced(entries):
+            self.saving.outdate()
+            self._forget()
+
+    def _forget(self) -> None:
+        """Drop all that was made from the last source, and its pictures."""
+        for later in self._laters:
+            later.clear()
+        self._release()
+        for widget in descendants(self._stage):
+            if isinstance(widget, ui.Image):
+                reveal(widget, False)
 
     def _rest(self) -> None:
         self._held = True
@@ -193,45 +219,66 @@ class Panel(ABC, Generic[J]):
             later.cancel()
         self.wait()
 
+    def _on_file(self) -> None:
+        self._view["file"] = _place(self.files.value)
+        self.redraw()
+
     def _on_edit(self) -> None:
         for later in self._laters:
             later.cancel()
+        self.inputs.tell("")
+        self._remember()
         self.redraw()
 
-    def _draw_or_explain(self) -> None:
+    def _on_result(self, settings: Settings, result: Shown) -> None:
+        self.saving.result = result
+        self._adopt(settings, result)
+        self.redraw()
+
+    def _recall(self, path: Path) -> None:
+        given = self.inputs.state()
+        self._memory = Memory(path, given)
+        edits = self._memory.recall()
+        self._view = edits.pop("view", {})
+        self.inputs.restore(given | edits)
+        self.inputs.tell(self._memory.describe(edits))
+
+    def _remember(self) -> None:
         try:
+            if self._memory is not None:
+                view = {"view": dict(self._view)} if self._view else {}
+                self._memory.keep(self.inputs.state() | view)
+        except OSError as error:
+            self.inputs.error.show(f"These settings will be lost when the cell runs again. {error}")
+
+    def _entries(self, settings: Settings) -> list[Entry]:
+        return self._watcher.entries(settings)
+
+    def _draw_or_explain(self) -> None:
+        settings, failure = None, None
+        try:
+            self._watcher.start_drawing()
             settings = self.settings
             if settings != self._valid:
                 self.exported.show(settings)
                 self._valid = settings
             self._draw(cast(J, settings.job), self._entries(settings))
         except Exception as error:
-            self._blame(error)
-        else:
-            self._blame(None)
-
-    def _entries(self, settings: Settings) -> list[Entry]:
-        many = settings.batching
-        key = (settings.source, many.root, many.layout, many.columns)
-        if key != self._listed[0]:
-            self._listed = (key, settings.entries())
-        return self._listed[1]
-
-    def _blame(self, error: Exception | None) -> None:
-        """Show an error beside its control, and dim the pictures that it leaves out of date."""
-        controls = self.controls
-        at = "source" if isinstance(error, SourceError) else None
-        if isinstance(error, TooShortError):
-            at = "sampler"
-        elif isinstance(error, OptionError):
-            named = (name for name in controls if error.option in (name, name.split(".")[-1]))
-            at = error.option if error.option in controls else next(named, None)
-        message = explain(error) if error else ""
-        for name, control in controls.items():
-            control.error.show(message if name == at else "")
-        # The control at fault may be in a folded section.
-        self.status.show("" if at == "source" else message)
-        (self._stage.add_class if error else self._stage.remove_class)("vk-stale")
-        if error and not isinstance(error, DamagedFrameError):
+            failure = error
+        self.status.show(self.inputs.blame(failure))
+        self.saving.follow(settings)
+        # After a wrong setting, the pictures are dimmed. Those of another source are not shown.
+        mark(self._stage, "stale", failure)
+        reveal(self._stage, not self.inputs.source.error.text)
+        if failure and not isinstance(failure, DamagedFrameError):
             self._valid = None
             self.exported.show(None)
+        self._remember()
+
+
+def _place(entry: Entry) -> str:
+    return f"{entry.address}@{entry.stretch}"
+
+
+def _label(entry: Entry) -> str:
+    return printable(entry.key if entry.stretch.is_whole else f"{entry.key}@{entry.stretch}")

@@ -2,7 +2,7 @@
 
 import html
 import io
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -11,6 +11,7 @@ from PIL.Image import Image
 
 from vidkit.errors import VidkitError
 from vidkit.files import printable
+from vidkit.widgets.latest import in_background
 
 # In CSS pixels. An upright phone video would otherwise push the controls off the screen.
 _MOST_HEIGHT = 380
@@ -34,11 +35,38 @@ def button(label: str, icon: str, pressed: Callable[[], object], tooltip: str = 
     return widget
 
 
+def on_choice(widget: Any, chose: Callable[[], object]) -> None:
+    """Call `chose` when a person changes a widget, but not when drawing does."""
+    widget.observe(lambda _: in_background() or chose(), "value")
+
+
+def reveal(widget: Any, shown: object) -> None:
+    widget.layout.display = None if shown else "none"
+
+
+def mark(widget: Any, css: str, marked: object) -> None:
+    (widget.add_class if marked else widget.remove_class)(f"vk-{css}")
+
+
+def descendants(widget: Any) -> Iterator[Any]:
+    """A widget and all within it, the innermost first."""
+    for child in getattr(widget, "children", ()):
+        yield from descendants(child)
+    yield widget
+
+
+def unquoted(path: str) -> str:
+    """File managers put quotes around a copied path."""
+    return path.strip().removeprefix('"').removesuffix('"')
+
+
 def offer(menu: Any, options: Sequence[tuple[str, Any]]) -> Any:
     """Fill a menu with `(label, value)` pairs, keep its choice if possible, and return that."""
     if list(menu.options) != list(options):
-        values = [value for _, value in options]
-        place = values.index(menu.value) if menu.value in values else 0
+        same = (
+            n for n, each in enumerate(options) if menu.label == each[0] or menu.value == each[1]
+        )
+        place = next(same, 0)
         menu.options = options
         menu.index = place if options else None
     return menu.value
@@ -58,8 +86,7 @@ def explain(error: BaseException) -> str:
 
 def close_widgets(widgets: Iterable[Any]) -> None:
     """Close widgets with all that they hold; ipywidgets keeps each one alive until then."""
-    for widget in widgets:
-        close_widgets(getattr(widget, "children", ()))
+    for widget in [each for outer in widgets for each in descendants(outer)]:
         close_widgets(getattr(widget, part) for part in ("layout", "style") if part in widget.keys)
         widget.unobserve_all()
         widget.close()
@@ -86,7 +113,7 @@ class Figure:
         self._tall = tall
         self.caption = Note("caption", caption)
         self.image = ui.Image(format="png" if lossless else "jpeg")
-        self.image.layout.display = "none"
+        reveal(self.image, False)
         self._canvas = box("canvas", self.image, *([] if layer is None else [layer]))
         self.widget = box("figure", self.caption.widget, self._canvas)
         self._key: object = None
@@ -100,7 +127,7 @@ class Figure:
             if not self._tall:
                 width = round(_MOST_HEIGHT * picture.width / picture.height)
                 self._canvas.layout.max_width = f"{width}px"
-        self.image.layout.display = "none" if picture is None else None
+        reveal(self.image, picture is not None)
         if caption is not None:
             self.caption.show(caption)
 
@@ -116,4 +143,4 @@ class Figure:
 
     def waiting(self, waiting: bool) -> None:
         """Dim a picture whose successor is on its way."""
-        (self.widget.add_class if waiting else self.widget.remove_class)("vk-waiting")
+        mark(self.widget, "waiting", waiting)

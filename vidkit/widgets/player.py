@@ -53,9 +53,7 @@ class Player(Panel[J]):
     def _open(self, entry: Entry, decoder: Any) -> Footage:
         footage = self._footage
         if footage is None or (footage.entry, footage.decoder) != (entry, decoder):
-            for later in self._laters:
-                later.clear()
-            self._release()
+            self._forget()
             self._footage = footage = Footage(entry, decoder)
             self.scrubber.span(footage.info.frame_count, footage.info.fps)
             self.about.show("\n".join([footage.video("screen").summary(), *footage.info.damage]))

@@ -1,6 +1,7 @@
 """Moving through numbered things: frames, clips or records."""
 
 from collections.abc import Callable
+from typing import Any
 
 import ipywidgets as ui
 
@@ -19,10 +20,11 @@ class Stepper:
         self.back = button("", "step-backward", lambda: self.step(-1), f"Previous {unit}")
         self.forward = button("", "step-forward", lambda: self.step(1), f"Next {unit}")
         parts = [self.back, self.forward, self.slider, self.readout.widget]
-        self.play = ui.Play(max=0, show_repeat=False) if play else None
+        # Only a clock. If it held the position, it would undo every jump made while it plays.
+        self.play = ui.Play(max=2**31, show_repeat=False) if play else None
         if self.play is not None:
             parts.insert(0, self.play)
-            self.play.observe(lambda change: self.go(change.new), "value")
+            self.play.observe(self._on_tick, "value")
             self.play.observe(self._on_playing, "playing")
         self.widget = box("stepper", *parts)
         self.slider.observe(lambda _: moved(), "value")
@@ -45,9 +47,14 @@ class Stepper:
         self.slider.max = count - 1
         if self.play is not None:
             interval = max(1000 / per_second, _SHORTEST_STEP_MS)
-            self.play.max, self.play.interval = count - 1, round(interval)
+            self.play.interval = round(interval)
             self.play.step = max(1, round(interval * per_second / 1000))
 
-    def _on_playing(self, change: object) -> None:
-        if self.play is not None and self.play.playing:
-            self.play.value = self.position % max(1, self.slider.max)
+    def _on_tick(self, change: Any) -> None:
+        if self.playing:
+            self.step(change.new - change.old)
+            change.owner.playing = self.position < self.slider.max
+
+    def _on_playing(self, change: Any) -> None:
+        if change.new and self.position == self.slider.max:
+            self.go(0)

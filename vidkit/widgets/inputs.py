@@ -1,0 +1,132 @@
+"""All that a person sets in a panel, and the ways back to earlier settings."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import ipywidgets as ui
+
+from vidkit.demo.material import demo_settings
+from vidkit.errors import DamagedFrameError, OptionError, SourceError, TooShortError, VidkitError
+from vidkit.files import Source
+from vidkit.lab.recorded import recorded_parameters
+from vidkit.lab.settings import Settings, output_folder
+from vidkit.widgets.browser import Browser
+from vidkit.widgets.controls import Control
+from vidkit.widgets.form import Form, State, state_of
+from vidkit.widgets.parts import Note, box, button, explain, reveal, styled
+from vidkit.widgets.paths import PathChooser
+
+_SOURCE_HINT = "A file, folder, URL, archive, list or glob. Empty shows the demo."
+_SOURCE_REMEDY = "Mend that file, or choose another source. An empty box shows the demo."
+
+
+class Inputs:
+    """The source, the output folder and the forms. They start from `given`."""
+
+    def __init__(self, given: Settings, edited: Callable[[], None]) -> None:
+        self._job_name, self._edited = given.job.name, edited
+        self.source = PathChooser("source", given.source, _SOURCE_HINT, edited)
+        usual = f"out/{self._job_name}"
+        self.output = PathChooser("output_dir", str(given.output_dir), usual, edited)
+        self.job, self.batching = Form(given.job, edited), Form(given.batching, edited)
+        self._fields: dict[str, Control] = {"source": self.source, "output_dir": self.output}
+        self._fields |= {**self.job.fields, **self.batching.fields}
+        self._given = self._replaced = self.state()
+
+        self.note, self.error = Note("notice"), Note("error")
+        self.loader = Browser("Load settings", lambda: Path(self.output.value or ""), self._load)
+        self.loader.toggle.tooltip = "From a parameters file, a saved result or an output folder"
+        self.reset_button = button("Reset", "refresh", self._reset, "Back to the cell's parameters")
+        self.undo_button = button("Take back", "undo", self._undo)
+        self.source.row.children += (self.loader.toggle, self.reset_button)
+        notice = box("row", self.note.widget, self.undo_button)
+        self.widget = box("top", self.source.widget, self.loader.widget, self.error.widget, notice)
+        self.tell("")
+
+    @property
+    def controls(self) -> dict[str, Control]:
+        return self._fields | self.job.controls
+
+    def settings(self) -> Settings:
+        source, job = self.source.value, self.job.value()
+        folder = output_folder(self._job_name, self.output.value)
+        if not source:
+            extras = demo_settings(job.demo_material, folder).items()
+            job = job.model_copy(update={k: v for k, v in extras if getattr(job, k, ...) is None})
+        return Settings(job, source, folder, self.batching.value())
+
+    def state(self) -> State:
+        return {k: v for name, each in self._fields.items() for k, v in each.state(name).items()}
+
+    def restore(self, state: State) -> None:
+        """Show a whole state, without counting that as an edit."""
+        now = self.state()
+        keys = (key for key in now | state if now.get(key, ...) is not state.get(key, ...))
+        for name in {key.split(".")[0] for key in keys} & self._fields.keys():
+            self._fields[name].restore(name, state)
+
+    def change(self, state: State) -> None:
+        """Change some settings as one edit."""
+        self.restore(self.state() | state)
+        self._edited()
+
+    def load(self, path: Source) -> None:
+        found = recorded_parameters(path, self._job_name)
+        kept = {"source": self.source.value, "output_dir": self.output.value}
+        loaded = Settings.from_parameters(self._job_name, kept | found)
+        state = state_of(loaded.job) | state_of(loaded.batching) | {"overwrite": False}
+        state |= {"source": loaded.source, "output_dir": str(loaded.output_dir)}
+        self._replace(self.state() | state, f"These are the settings of {path}.")
+
+    def tell(self, news: str, *, undo: bool = False) -> None:
+        self.error.show("")
+        self.note.show(news)
+        reveal(self.undo_button, undo)
+
+    def pages(self, sections: Mapping[str, Sequence[str]]) -> Any:
+        """The forms, folded under those headings. `overwrite` stands beside the Save button."""
+        placed = {name for names in sections.values() for name in names}
+        sections = {
+            **sections,
+            "More" if placed else "Settings": [n for n in self.job.fields if n not in placed],
+            "Many sources": [name for name in self.batching.fields if name != "overwrite"],
+        }
+        pages = {
+            title: box("section", *(self._fields[name].widget for name in names))
+            for title, names in sections.items()
+            if names
+        }
+        return styled(ui.Accordion, "form", [*pages.values()], titles=[*pages], selected_index=0)
+
+    def blame(self, error: Exception | None) -> str:
+        """Show an error beside its control. Return it if that control may be out of sight."""
+        controls, at, message = self.controls, None, explain(error) if error else ""
+        if isinstance(error, SourceError) and not isinstance(error, DamagedFrameError):
+            at, message = "source", f"{message}\n{_SOURCE_REMEDY}"
+        elif isinstance(error, TooShortError):
+            at = "sampler"
+        elif isinstance(error, OptionError):
+            named = (name for name in controls if error.option in (name, name.split(".")[-1]))
+            at = error.option if error.option in controls else next(named, None)
+        for name, control in controls.items():
+            control.error.show(message if name == at else "")
+        return "" if at == "source" else message
+
+    def _load(self, path: Path) -> None:
+        try:
+            self.load(path)
+        except VidkitError as error:
+            self.error.show(f"Nothing was loaded. {error}")
+
+    def _reset(self) -> None:
+        self._replace(self._given, "These are the cell's parameters.")
+
+    def _undo(self) -> None:
+        self._replace(self._replaced, "")
+
+    def _replace(self, state: State, news: str) -> None:
+        self._replaced = self.state()
+        self.restore(state)
+        self._edited()
+        self.tell(news, undo=bool(news))

@@ -1,0 +1,144 @@
+"""Running the whole job and saving its result from the panel, on a thread."""
+
+import html
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from urllib.parse import quote
+
+import ipywidgets as ui
+
+from vidkit.files import printable
+from vidkit.host.shown import Shown
+from vidkit.lab.settings import Settings
+from vidkit.runner.summary import BatchSummary
+from vidkit.widgets.inputs import Inputs
+from vidkit.widgets.latest import LatestOnly, Superseded
+from vidkit.widgets.lifetime import notebook_path
+from vidkit.widgets.parts import Figure, Note, box, button, explain, mark, reveal, styled
+
+_MOST_LINKS = 12
+_PROGRESS_SECONDS = 0.1
+_OPENED_BY_JUPYTER = (".csv", ".html", ".jpg", ".json", ".png", ".yaml")
+_OUT_OF_DATE = "Out of date: the source or the settings have changed since this was made."
+
+
+class Saving:
+    """The output folder, Run, Save and Cancel. `ran` is told of each result."""
+
+    def __init__(
+        self, inputs: Inputs, started: Callable[[], None], ran: Callable[[Settings, Shown], None]
+    ) -> None:
+        self._inputs, self._started, self._ran = inputs, started, ran
+        self.lane = LatestOnly()
+        #: The newest result, which Save takes if it is still current.
+        self.result: Shown | None = None
+        self._made_with: object = None
+        self._shown_at = 0.0
+
+        start = partial(partial, self._start)
+        self.run = button("Run", "play", start(save=False), "Many sources are saved as they finish")
+        self.save = button("Save", "save", start(save=True), "Run if need be, and save")
+        self.save.button_style = "primary"
+        self.cancel = button("Cancel", "stop", self.lane.cancel)
+        self.bar, self.progress = ui.FloatProgress(max=1), Note("help")
+        self._busy = box("bar", self.bar, self.cancel, self.progress.widget)
+        self.error, self.outdated, self.summary = Note("error"), Note("notice"), Note("text")
+        # JupyterLab resolves the links in an output, but not those in an HTML widget.
+        self.links = styled(ui.Output, "links")
+        self.picture = Figure(tall=True)
+        self._outcome = box("natural", self.summary.widget, self.picture.widget)
+
+        overwrite = inputs.controls["overwrite"]
+        overwrite.input.tooltip = overwrite.help.text
+        inputs.output.row.children += (overwrite.widget, self.run, self.save)
+        notes = (self.error.widget, self.outdated.widget, self.links)
+        self.widget = box("saving", inputs.output.widget, self._busy, *notes, self._outcome)
+        self._show_busy(False)
+
+    def follow(self, settings: Settings | None) -> None:
+        """Mark the outcome on show if it is not that of these settings."""
+        outdated = bool(self.summary.text) and _decisive(settings) != self._made_with
+        self.outdated.show(_OUT_OF_DATE if outdated else "")
+        mark(self._outcome, "stale", outdated)
+
+    def outdate(self) -> None:
+        self._made_with = None
+
+    def _start(self, *, save: bool) -> None:
+        self._started()
+        try:
+            self.lane.submit(partial(self._work, self._inputs.settings(), save=save))
+        except Exception as error:
+            self.error.show(explain(error))
+
+    def _work(self, settings: Settings, *, save: bool) -> None:
+        for note in (self.error, self.outdated, self.summary):
+            note.show("")
+        self.picture.show(None)
+        self.links.outputs = ()
+        self._show_busy(True)
+        try:
+            result = self.result
+            if result is None or not (save and settings.would_give(result)):
+                result = settings.run(partial(self._tick, "Running"))
+            self._made_with = _decisive(settings)
+            self.summary.show(result.summary())
+            self._ran(settings, result)
+            self.picture.show(None if save else result.picture())
+            if isinstance(result, BatchSummary):  # Its summary names the sources that failed.
+                self._link([result.folder])
+            elif save or settings.job.report_is_result:
+                self._link(settings.save(result, partial(self._tick, "Saving")))
+        except Superseded:
+            self.error.show("Cancelled. Sources that were already saved stay so.")
+        except Exception as error:
+            self.error.show(explain(error))
+        finally:
+            self._show_busy(False)
+
+    def _tick(self, verb: str, done: int, total: int) -> None:
+        self.lane.check()
+        if time.monotonic() > self._shown_at + _PROGRESS_SECONDS:
+            self._shown_at = time.monotonic()
+            self.bar.value = done / max(total, 1)
+            self.progress.show(f"{verb}: {done:,} of {total:,}")
+
+    def _show_busy(self, busy: bool) -> None:
+        self.run.disabled = self.save.disabled = busy
+        self.bar.value = self._shown_at = 0
+        self.progress.show("Starting..." if busy else "")
+        reveal(self._busy, busy)
+
+    def _link(self, written: list[Path]) -> None:
+        folder = written[0] if written[0].is_dir() else written[0].parent
+        files = [_link(each, each.name) for each in islice(_files(written), _MOST_LINKS + 1)]
+        files[_MOST_LINKS:] = ["..."] * (len(files) > _MOST_LINKS)
+        page = f"Saved in {_link(folder, str(folder))}: {', '.join(files)}"
+        data = {"text/html": f"<p>{page}</p>"}
+        self.links.outputs = ({"output_type": "display_data", "data": data, "metadata": {}},)
+
+
+def _decisive(settings: Settings | None) -> object:
+    return (settings.job, settings.listing()) if settings else ()
+
+
+def _files(written: list[Path]) -> Iterator[Path]:
+    """Those paths, or what they hold: first the reports, which a batch has few of."""
+    for path in written:
+        inside = (
+            (each for each in path.iterdir() if each.name[0] != ".") if path.is_dir() else [path]
+        )
+        yield from sorted(inside, key=lambda each: (each.suffix not in _OPENED_BY_JUPYTER, each))
+
+
+def _link(path: Path, label: str) -> str:
+    """Jupyter serves only what lies below its own folder. Any other path is plain text."""
+    text, top = html.escape(printable(label)), notebook_path().parent
+    if not path.is_relative_to(top):
+        return text
+    address = quote(path.relative_to(top).as_posix(), errors="replace")
+    fetched = path.is_file() and path.suffix not in _OPENED_BY_JUPYTER
+    return f'<a href="./{address}"{" download" * fetched}>{text}</a>'
