@@ -36,7 +36,10 @@ def absolute(path: Source) -> Path:
 
 def exists(path: str | Path) -> bool:
     """Unlike `Path.exists`, false for a name that is too long or may not be looked up."""
-    return os.path.exists(path)  # noqa: PTH110
+    try:
+        return os.access(path, os.F_OK)  # Half the cost of a stat, which long lists feel.
+    except ValueError:
+        return False
 
 
 def existing_path(source: Source) -> Path:

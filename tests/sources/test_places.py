@@ -15,7 +15,9 @@ import numpy as np
 import pytest
 
 import vidkit
+from vidkit.demo.numbered import write_video
 from vidkit.errors import OptionError, SourceError, UnavailableError
+from vidkit.sources.places import remote
 from vidkit.sources.places.urls import without_secrets
 
 SOURCES = {
@@ -188,3 +190,17 @@ def test_what_cannot_be_read_says_why(folder, server, monkeypatch):
 def test_rows_that_share_a_key_are_numbered(folder):
     (folder / "list.txt").write_text("a.mp4 1\nplain.tar 1\na.mp4 2\na.mp4 1\n")
     assert [entry.repeat for entry in vidkit.read_list(folder / "list.txt")] == [0, 0, 1, 2]
+
+
+def test_a_clip_of_a_long_remote_video_takes_a_small_part_of_it(server):
+    noise = np.random.default_rng(0).integers(0, 256, (50, 96, 128, 3), np.uint8)
+    frames = (noise[number % 50] for number in range(3000))
+    quick = {"preset": "ultrafast", "g": "30", "qp": "30"}
+    path = write_video(server.folder / "long.mp4", frames, options=quick)
+    url, stretch = f"{server.url}/long.mp4", {"start_seconds": 60, "end_seconds": 61}
+    vidkit.open(f"{url}?sig=first").close()
+    remote._blocks.clear()  # As in another process.
+    server.sent_bytes = 0
+    clips = vidkit.sample_clips(f"{url}?sig=second", sampler="tsn", **stretch)
+    assert 0 < server.sent_bytes < 0.05 * path.stat().st_size
+    assert np.array_equal(clips.data, vidkit.sample_clips(path, sampler="tsn", **stretch).data)

@@ -97,9 +97,7 @@ class Entry:
     @property
     def place(self) -> Place:
         where = self._where
-        if isinstance(where, Below):
-            return LocalFile(where + self.key.replace("/", os.sep))
-        return LocalFile(where) if isinstance(where, str) else where
+        return LocalFile(self.address) if isinstance(where, str) else where
 
     @property
     def is_local(self) -> bool:
@@ -114,7 +112,10 @@ class Entry:
     @property
     def address(self) -> str:
         """Where the bytes are, as manifests and outputs record it. It holds no secret."""
-        return self.place.address
+        where = self._where
+        if isinstance(where, Below):
+            return where + self.key.replace("/", os.sep)
+        return where if isinstance(where, str) else where.address
 
     @property
     def stretch(self) -> Stretch:

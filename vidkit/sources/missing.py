@@ -10,6 +10,7 @@ from vidkit.errors import OptionError, SourceError, VidkitWarning
 from vidkit.files import exists
 from vidkit.host.options import suggest
 from vidkit.sources.entry import Entry, State
+from vidkit.sources.places.archives import Member
 
 Missing = Literal["warn", "skip", "error", "keep"]
 
@@ -20,11 +21,18 @@ _REQUESTS_AT_ONCE = 16
 def remote_states(entries: Sequence[Entry]) -> dict[str, State]:
     """By address, the state of each source that is not a local file. Many are asked at once."""
     places = {entry.address: entry.place for entry in entries if not entry.is_local}
+    files = list({each.archive if isinstance(each, Member) else each for each in places.values()})
     pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
     try:
-        return dict(zip(places, pool.map(lambda each: each.state(), places.values()), strict=True))
+        states = dict(zip(files, pool.map(lambda each: each.state(), files), strict=True))
     finally:
         pool.shutdown(cancel_futures=True)
+    return {
+        address: each.state_within(states[each.archive])
+        if isinstance(each, Member)
+        else states[each]
+        for address, each in places.items()
+    }
 
 
 def settle_missing(entries: list[Entry], missing: Missing) -> list[Entry]:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 import unicodedata
 from collections.abc import Collection
 from functools import cache, cached_property
@@ -20,6 +21,9 @@ Labels = tuple[int | str, ...]
 
 # EPIC-KITCHENS keeps `P01_01` as `P01/videos/P01_01.MP4`.
 _DEEPEST_SEARCH = 2
+# The usual row: a relative path that has only one spelling, and so needs no `Path`.
+_PLAIN_NAME = r"[\w(-][\w .,'()+&@=#\[\]-]*+"
+_is_plain = re.compile(f"(?:{_PLAIN_NAME}/)*+{_PLAIN_NAME}", re.ASCII).fullmatch
 
 
 class Root:
@@ -46,6 +50,8 @@ class Root:
         return self.folder.address
 
     def has(self, written: str) -> bool:
+        if self._is_local and _is_plain(written):
+            return exists(self._prefix + written)
         if is_url(written):
             return False  # Asking a server about each guess would take too long.
         if self._is_on_disk(written):
@@ -84,6 +90,8 @@ class Root:
         return Entry(where, key=key, labels=labels, label_names=names_among(labels), **stretch)
 
     def _resolve(self, written: str) -> tuple[Below | Place, str]:
+        if self._is_local and _is_plain(written):
+            return self._prefix, written
         if is_url(written):
             return self._resolve_url(written)
         if "\\" in written or not written.isascii():
@@ -91,9 +99,6 @@ class Root:
         if not self._is_on_disk(written):
             key = posixpath.normpath(written)
             return self.folder.child(key), key
-        framed = f"/{written}/"
-        if not ("/." in framed or "//" in framed or written[0] == "~" or written[1:2] == ":"):
-            return self._prefix, written  # The usual row needs no Path.
         path = absolute(self._joined(written))
         key = path.name
         if self._is_local and not (self._implied and os.path.isabs(written)):  # noqa: PTH117

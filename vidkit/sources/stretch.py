@@ -3,7 +3,7 @@
 import math
 import re
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,9 +52,9 @@ class Stretch(NamedTuple):
     end_seconds: float | None = None
 
     @classmethod
-    def checked(cls, frames: Any, start: Any, end: Any) -> Self:
+    def checked(cls, frames: Any, start: Any, end: Any) -> "Stretch":
         if frames is None and start is None and end is None:
-            return cls()
+            return _WHOLE
         try:
             frames = frames if frames is None or isinstance(frames, range) else range(*frames)
             start, end = (None if each is None else seconds_of(each) for each in (start, end))
@@ -104,3 +104,6 @@ class Stretch(NamedTuple):
         times = np.array([start, end], np.float64)
         first, stop = info.seconds.searchsorted(times - slack_seconds(times, info))
         return range(first, stop) if first < stop else range(max(first - 1, 0), max(first, 1))
+
+
+_WHOLE = Stretch()

@@ -75,8 +75,8 @@ class Table:
         return cell
 
     def _number(self, values: Sequence[Any], role: str) -> int:
-        cell = self._filled(values, role)
-        if (number := whole_number(cell)) is None:
+        if (number := whole_number(values[self.at[role]])) is None:
+            cell = self._filled(values, role)
             raise SourceError(f"{self._header[self.at[role]]} is {cell!r:.50}, not a whole number.")
         return number
 
@@ -124,7 +124,7 @@ def table_entries(
         if (
             any(map(str.isdecimal, names[1:]))
             or names[0].endswith(VIDEO_SUFFIXES)  # And so may a video's class.
-            or is_url(header[0])
+            or any(map(is_url, header))
         ):
             continue
         if (is_kinetics or has_paths) and not file.root.locate(row.text):
@@ -156,7 +156,7 @@ def _records(
         for found in reader:
             if not taken:
                 return
-            row, values = taken[0], [cell.strip() for cell in found]
+            row, values = taken[0], list(map(str.strip, found))
             taken.clear()
             if any(values[width:]) or found[-1].endswith("\0"):
                 raise file.error(

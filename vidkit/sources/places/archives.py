@@ -7,12 +7,20 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any, BinaryIO, NamedTuple, cast
 
 from vidkit.errors import SourceError, VidkitError, VidkitWarning
-from vidkit.sources.places.base import MissingError, Place, State, open_copy, stamped, window
+from vidkit.sources.places.base import (
+    UNREADABLE,
+    MissingError,
+    Place,
+    State,
+    open_copy,
+    stamped,
+    window,
+)
 from vidkit.sources.places.copies import copy_of
 from vidkit.sources.suffixes import ARCHIVE_SUFFIXES, VIDEO_SUFFIXES
 
@@ -66,6 +74,16 @@ class Member(Place):
 
     def look(self) -> State:
         return self._state(self._located())
+
+    def state_within(self, archive: State) -> State:
+        """Its state, without another look at an archive whose state is known."""
+        if archive.stamp in (None, UNREADABLE):
+            return archive
+        if self._span is None or self._span.state != archive:
+            with suppress(SourceError):
+                self._span = _listing(self.archive, archive)[0].get(self.inner)
+        is_known = self._span is not None and self._span.state == archive
+        return self._state(cast(Span, self._span)) if is_known else self.state()
 
     def open(self) -> BinaryIO:
         span, address = self._located(), self.address

@@ -194,6 +194,7 @@ class StoredFile(Remote):
 
     def _chunks(self, state: State, start: int, stop: int) -> Iterator[bytes]:
         system, path = self.filesystem()
+        system.invalidate_cache(path)  # A listing states the same facts in other words.
         with system.open(path, "rb", cache_type="none") as file:
             if _state_of(getattr(file, "details", None) or system.info(path)) != state:
                 raise self.changed()
