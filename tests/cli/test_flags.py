@@ -80,9 +80,19 @@ def test_pairs_as_people_type_them(typed):
 
 def test_an_option_alone_adjusts_the_default_component():
     default = job_class("motion")().subtractor
-    assert job_from("motion --subtractor-history 77").subtractor == default.model_copy(
-        update={"history": 77}
+    assert job_from("motion --subtractor-tolerance 7").subtractor == default.model_copy(
+        update={"tolerance": 7}
     )
+
+
+def test_an_option_of_the_former_default_still_chooses_it():
+    motion = job_class("motion")
+    expected = motion(subtractor={"name": "mog2", "history": 77})
+    assert expected.subtractor.background_ratio == 0.75
+    assert job_from("motion --subtractor-history 77") == expected
+    for name in (None, "consensus", "mog2"):
+        parameters = {"subtractor": name, "subtractor_options": {"history": 77}}
+        assert motion.from_parameters(parameters) == expected
 
 
 @pytest.mark.parametrize(("switch", "value"), [("--", True), ("--no-", False)])

@@ -23,7 +23,7 @@ def events(row, seconds=None, **rules):
     boxes = np.column_stack([frames, 0 * frames, frames + 2, 0 * frames + 5])
     boxes[marks != "#"] = 0
     scores = np.float32((marks != ".") * (frames + 1) / 100)
-    return find_events(MotionJob(**NO_RULES | rules), info, scores, boxes)
+    return find_events(MotionJob(**NO_RULES | rules), info, scores, boxes, range(len(row)))
 
 
 @pytest.mark.parametrize(

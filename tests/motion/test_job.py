@@ -1,6 +1,7 @@
 import json
 import threading
 import tracemalloc
+from functools import partial
 
 import cv2
 import numpy as np
@@ -181,8 +182,7 @@ def test_memory_does_not_grow_with_frames_or_events(tmp_path):
 def test_a_preview_of_the_whole_video_is_the_job_itself(two_walks):
     job = MotionJob(ignore=[0, 0, 50, 180])
     with vidkit.open(two_walks) as video:
-        shown = preview(job, read_excerpt(video, 0, 999, max_side_pixels=job.max_side_pixels))
-        assert read_excerpt(video, 20, 23, max_side_pixels=160).frames.shape == (3, 90, 160, 3)
+        shown = preview(job, video.info, partial(read_excerpt, video, 0, 999))
     assert np.array_equal(shown.masks, list(job.masks(two_walks)))
     assert np.array_equal(shown.background, job.run(two_walks).background)
 

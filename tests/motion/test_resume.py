@@ -45,14 +45,15 @@ def test_what_cannot_be_resumed_or_saved_is_refused_at_once(night, tmp_path):
     source = night / "second.avi"
     with pytest.raises(OptionError, match="save_model"):
         vidkit.detect_motion(source, resume=tmp_path)
-    with pytest.raises(OptionError, match="max_side_pixels"):
-        vidkit.detect_motion(source, resume=night / "saved", max_side_pixels=100)
+    square = write_video(tmp_path / "square.mp4", np.zeros((3, 64, 64, 3), np.uint8))
+    with pytest.raises(OptionError, match="same camera"):
+        vidkit.detect_motion(square, resume=night / "saved")
     with pytest.raises(OptionError, match="cannot save"):
         vidkit.detect_motion(source, subtractor="knn", save_model=True)
 
     shutil.copy(night / "saved/model.npz", tmp_path)
-    np.savez(tmp_path / "scene.npz", format_version=2)
-    with pytest.raises(SourceError, match="version 2"):
+    np.savez(tmp_path / "scene.npz", format_version=3)
+    with pytest.raises(SourceError, match="version 3"):
         vidkit.detect_motion(source, resume=tmp_path)
     (tmp_path / "scene.npz").write_bytes((night / "saved/scene.npz").read_bytes()[:-500])
     with pytest.raises(SourceError, match="cannot be resumed"):

@@ -37,7 +37,7 @@ def _option(*names: str, metavar: str | None = None, help: str) -> Any:
 
 def _run(
     job_type: type[Job],
-    flags: dict[str, str | bool],
+    flags: dict[str, Any],
     sources: SourcesArgument,
     out: Annotated[str, _option("--out", "-o", metavar="DIR", help="The output folder.")],
     workers: Annotated[
@@ -116,9 +116,8 @@ def _parameter(job: type[Job], flag: Flag, place: int) -> Parameter:
             bool | None, _option(f"{flag.name}/--no-{flag.name[2:]}", help=text)
         ]
     else:
-        annotation = Annotated[
-            str | None, _option(flag.name, metavar=_placeholder(job, flag), help=text)
-        ]
+        option = _option(flag.name, metavar=_placeholder(job, flag), help=text)
+        annotation = Annotated[list[str] | None if flag.adds_up else str | None, option]
     return Parameter(f"flag_{place}", Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 

@@ -104,6 +104,10 @@ class Decoder(Component):
         """Override this to read `entry.open_bytes()` with no local path, or to report progress."""
         return self.open(entry.local_path())
 
+    def patching(self) -> Self | None:
+        """This decoder, set to give its best guess at the frames that it loses, if it can."""
+        return None
+
 
 class Sampler(Component):
     """Chooses frames, without decoding any."""
@@ -203,6 +207,9 @@ class BackgroundModel(ABC):
     @abstractmethod
     def background(self) -> Any:
         """The scene without its foreground, shaped like a frame."""
+
+    def absorb(self, where: NDArray[np.bool_]) -> None:  # noqa: B027 - optional
+        """Take what is now in view at these pixels for background, soon. Optional."""
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write what has been learnt to a file, for `BackgroundSubtractor.resume`. Optional."""

@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from vidkit.errors import OptionError
 from vidkit.files import Source
 from vidkit.host.job import Job
-from vidkit.host.options import Options, suggest
+from vidkit.host.options import ADDS_UP, Options, suggest
 from vidkit.host.registry import installed
 from vidkit.host.shell import shell_line
 from vidkit.host.typed_yaml import load_yaml
@@ -41,6 +41,11 @@ class Flag:
             field.annotation is bool or (field.annotation == bool | None and field.default is None)
             for field in self.fields.values()
         )
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether it may be given again for more items."""
+        return self.option is None and any(ADDS_UP in f.metadata for f in self.fields.values())
 
 
 def flags_of(job: type[Job]) -> list[Flag]:
@@ -68,26 +73,31 @@ def default_value(job: type[Job], flag: Flag, owner: str) -> Any:
     choice = default_choice(job, flag.setting) if flag.setting in job.component_fields() else None
     if choice is not None and flag.option is None:
         return choice.get("name")
-    if choice and choice["name"] == owner and flag.option in choice:
-        return to_jsonable_python(choice[flag.option])
+    if flag.option and flag.option in (tuned := job.tuned_options(flag.setting, owner)):
+        return to_jsonable_python(tuned[flag.option])
     field = flag.fields[owner]
     if field.is_required() or field.default_factory_takes_validated_data:
         return ...
     return to_jsonable_python(field.get_default(call_default_factory=True), fallback=str)
 
 
-def job_from_flags(job: type[Job], given: Mapping[str, str | bool]) -> Job:
-    """Make a job from flags' names and their values as typed."""
+def job_from_flags(job: type[Job], given: Mapping[str, Any]) -> Job:
+    """Make a job from flags' names and their values as typed: a list, if the flag adds up."""
     flags = {flag.name: flag for flag in flags_of(job)}
     components = job.component_fields()
     settings: dict[str, Any] = {}
     for name, text in given.items():
         flag = flags[name]
         if flag.setting not in components:
-            settings[flag.setting] = parse_typed(text, flag.fields[job.name])
+            settings[flag.setting] = (
+                [item for each in text for item in _validated(job, flag.setting, each)]
+                if isinstance(text, list)
+                else parse_typed(text, flag.fields[job.name])
+            )
             continue
         chooser = _flag_name(flag.setting, None)
-        chosen = given.get(chooser) or default_choice(job, flag.setting).get("name")
+        named = [flags[each].option or "" for each in given if flags[each].setting == flag.setting]
+        chosen = given.get(chooser) or (job.implied_choice(flag.setting, named) or {}).get("name")
         choice = settings.setdefault(flag.setting, {"name": chosen})
         if flag.option is None:
             continue
@@ -100,6 +110,11 @@ def job_from_flags(job: type[Job], given: Mapping[str, str | bool]) -> Job:
             raise OptionError(f"{name} belongs to another {flag.setting}. {remedy}")
         choice[flag.option] = parse_typed(text, flag.fields[str(chosen)])
     return job(**settings)
+
+
+def _validated(job: type[Job], setting: str, text: str) -> Any:
+    alone: dict[str, Any] = {setting: parse_typed(text, job.model_fields[setting])}
+    return getattr(job(**alone), setting)
 
 
 def job_flags(job: Job) -> list[str]:

@@ -12,7 +12,7 @@ from pydantic import field_serializer, field_validator, model_validator
 from vidkit.errors import OptionError
 from vidkit.host import components
 from vidkit.host.components import Component, Progress
-from vidkit.host.registry import describe, resolve
+from vidkit.host.registry import describe, installed, resolve
 from vidkit.host.shown import Shown
 from vidkit.host.typed_yaml import load_yaml
 
@@ -69,6 +69,8 @@ class Job(components.Job):
     report_is_result: ClassVar[bool] = False
     #: Whether the output folder is a list that later runs add to; `combine_rows` then reports.
     keeps_rows: ClassVar[bool] = False
+    #: By setting, the component that was once its default, with the options that it had.
+    _former_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     @abstractmethod
     def run(self, source: "Entry", *, progress: Progress | None = None) -> Result:
@@ -129,6 +131,23 @@ class Job(components.Job):
                 found[name] = base
         return found
 
+    @classmethod
+    def tuned_options(cls, setting: str, component: object) -> Mapping[str, Any]:
+        """The options that hold when a setting names that component."""
+        for choice in (cls.model_fields[setting].default, cls._former_defaults.get(setting)):
+            if isinstance(choice, Mapping) and choice["name"] == component:
+                return choice
+        return {}
+
+    @classmethod
+    def implied_choice(cls, setting: str, options: Collection[str]) -> Any:
+        """The component that options belong to if they come without its name."""
+        if options and (former := cls._former_defaults.get(setting)):
+            base = cls.component_fields()[setting]
+            if set(options) & set(installed().find(base, former["name"]).model_fields):
+                return former
+        return _as_mapping(cls.model_fields[setting].default)
+
     @model_validator(mode="before")
     @classmethod
     def _apply_component_defaults(cls, settings: dict[str, Any]) -> dict[str, Any]:
@@ -136,12 +155,11 @@ class Job(components.Job):
         for name in cls.component_fields():
             if cls.model_fields[name].is_required():
                 continue
-            default = _as_mapping(cls.model_fields[name].default)
             choice = _as_mapping(settings.get(name))
             if choice is None:
-                choice = default
-            elif default and isinstance(choice, Mapping) and choice.get("name") == default["name"]:
-                choice = {**default, **choice}
+                choice = _as_mapping(cls.model_fields[name].default)
+            elif isinstance(choice, Mapping):
+                choice = {**cls.tuned_options(name, choice.get("name")), **choice}
             settings[name] = choice
         return settings
 
@@ -174,7 +192,10 @@ class Job(components.Job):
         settings = dict(parameters)
         for name in cls.component_fields():
             options = options_mapping(f"{name}_options", settings.pop(f"{name}_options", None))
-            choice = settings.get(name) or cls.model_fields[name].default
+            choice = settings.get(name)
+            # A notebook's parameters cell names the default, whatever options it is then given.
+            if not choice or choice == cls.model_fields[name].default:
+                choice = cls.implied_choice(name, options)
             if options and isinstance(choice, Component):
                 choice = describe(choice)
             if options and not choice:

@@ -8,6 +8,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from vidkit.errors import OptionError
 
+#: In a setting's annotation: it holds items, and its flag may be given again for more.
+ADDS_UP = "adds up"
+
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that helps someone who typed `word` and meant one of `known`."""

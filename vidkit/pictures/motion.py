@@ -1,6 +1,6 @@
 """Masks over frames, heat maps, timelines and the errors of a mask."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import cv2
@@ -13,6 +13,7 @@ from vidkit.pictures.tracks import score_track
 
 _MASK = (60, 255, 140)
 _RIGHT, _FALSE, _MISSED = (240, 240, 240), (255, 140, 30), (60, 140, 255)
+_TRACKS = ((255, 210, 60), (90, 200, 255), (255, 120, 200), (255, 150, 70), (190, 160, 255))
 _TINT = 0.4
 _THUMBNAIL_SIZE = (640, 640)
 
@@ -44,12 +45,31 @@ def overlay(frame: NDArray[np.uint8], mask: NDArray[Any]) -> NDArray[np.uint8]:
     return drawn
 
 
-def thumbnail(frame: NDArray[np.uint8], box: tuple[int, int, int, int]) -> Image.Image:
-    """A small copy of the frame, with a box given in the frame's pixels."""
+def draw_path(frame: NDArray[np.uint8], number: int, boxes: NDArray[Any], at: int | None) -> None:
+    """Draw the line through a track's boxes and, with the track's number, its box `at`."""
+    colour, width = _TRACKS[(number - 1) % len(_TRACKS)], max(1, max(frame.shape) // 400)
+    middles = ((boxes[:, :2] + boxes[:, 2:]) / 2).astype(np.int32)
+    cv2.polylines(frame, [middles], False, colour, width, cv2.LINE_AA)
+    if at is not None:
+        left, top, right, bottom = map(int, boxes[at])
+        cv2.rectangle(frame, (left, top), (right, bottom), colour, width)
+        corner, font = (left, max(top - 3 * width, 11 * width)), cv2.FONT_HERSHEY_SIMPLEX
+        cv2.putText(frame, str(number), corner, font, 0.4 * width, colour, width, cv2.LINE_AA)
+
+
+def thumbnail(
+    frame: NDArray[np.uint8],
+    box: tuple[int, int, int, int],
+    paths: Iterable[tuple[int, NDArray[Any], int | None]] = (),
+) -> Image.Image:
+    """A small copy of the frame, with a box and `draw_path`'s paths in the frame's pixels."""
     picture = Image.fromarray(frame)
     picture.thumbnail(_THUMBNAIL_SIZE, Image.Resampling.BILINEAR)
-    corners = np.multiply(box, picture.width / frame.shape[1])
-    ImageDraw.Draw(picture).rectangle(corners.tolist(), outline=_MASK, width=2)
+    scale, small = picture.width / frame.shape[1], np.array(picture)
+    for number, boxes, at in paths:
+        draw_path(small, number, boxes * scale, at)
+    picture = Image.fromarray(small)
+    ImageDraw.Draw(picture).rectangle(np.multiply(box, scale).tolist(), outline=_MASK, width=2)
     return picture
 
 

@@ -15,6 +15,7 @@ from vidkit.jobs.motion import MotionJob
 from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.preview import Preview, preview, read_excerpt
 from vidkit.jobs.motion.reading import Excerpt
+from vidkit.jobs.motion.window import Window
 from vidkit.lab.settings import Settings
 from vidkit.pictures.marks import with_regions
 from vidkit.pictures.motion import clock_time, overlay
@@ -51,7 +52,7 @@ class _MaskView:
             indices, seen = shown
             place = int(np.searchsorted(indices, frame.indices))
             marked = np.asarray(with_regions(frame.pixels, job.watch, job.ignore))
-            tinted = Image.fromarray(overlay(marked, seen.masks[place]))
+            tinted = Image.fromarray(overlay(marked, seen.window.source_mask(seen.masks[place])))
             self.overlay.show(tinted, f"{prefix}Mask, {seen.scores[place]:.1%}")
             self.background.show_once(seen, lambda: fitted(seen.background))
 
@@ -61,14 +62,14 @@ class MotionPanel(Player[MotionJob]):
 
     job_name = "motion"
     sections: ClassVar = {
-        "Subtractor": ["subtractor"],
+        "Subtractor": ["sensitivity", "subtractor"],
         "Clean-up": ["min_object_percent", "smoothing_pixels", "closing_pixels", "fill_holes"],
         "Regions": ["watch", "ignore", "watch_image", "ignore_image"],
         "Events": [
             *["min_event_seconds", "merge_gap_seconds", "max_pause_seconds"],
             *["padding_seconds", "warmup_seconds"],
         ],
-        "Outputs": ["event_clips", "overlay_video", "save_model"],
+        "Outputs": ["event_clips", "overlay_video", "save_masks", "save_model"],
     }
 
     def _build_stage(self) -> list[Any]:
@@ -130,15 +131,16 @@ class MotionPanel(Player[MotionJob]):
 
     def _preview(self, job: MotionJob, footage: Footage, block: int) -> tuple[Any, Preview] | None:
         def compute() -> tuple[Any, Preview]:
-            excerpt = self._excerpt(footage, block, job.max_side_pixels)
-            return excerpt.indices, preview(job, excerpt, self._previews.lane.check)
+            excerpt_in = partial(self._excerpt, footage, block)
+            seen = preview(job, footage.info, excerpt_in, self._previews.lane.check)
+            return seen.indices, seen
 
         return self._previews.get((footage, block, job), compute)
 
-    def _read_excerpt(self, footage: Footage, block: int, max_side_pixels: int) -> Excerpt:
+    def _read_excerpt(self, footage: Footage, block: int, window: Window) -> Excerpt:
         start = max(0, block - 1) * _BLOCK
         video = footage.video("excerpt", self._previews.lane.check)
-        return read_excerpt(video, start, start + 2 * _BLOCK, max_side_pixels=max_side_pixels)
+        return read_excerpt(video, start, start + 2 * _BLOCK, window)
 
     def _draw_scans(
         self, jobs: list[MotionJob], entry: Entry, footage: Footage, *, may_start: bool

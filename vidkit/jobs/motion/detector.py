@@ -6,65 +6,69 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from vidkit.errors import OptionError, PluginError
+from vidkit.errors import PluginError
 from vidkit.files import existing_path
-from vidkit.host.components import BackgroundModel, BackgroundSubtractor, Pixels
-from vidkit.jobs.motion.cleanup import Box, Cleaner, Mask
-from vidkit.jobs.motion.lighting import Lighting, View
-from vidkit.jobs.motion.memory import recall, remember
-from vidkit.jobs.motion.opening import empty_views
-from vidkit.jobs.motion.reading import Excerpt, analysed_size, end_seconds
-from vidkit.jobs.motion.regions import region_map
+from vidkit.host.components import BackgroundSubtractor, Pixels
+from vidkit.jobs.motion import memory
+from vidkit.jobs.motion.cleanup import Cleaner, Mask
+from vidkit.jobs.motion.lighting import Lighting, View, is_blank
+from vidkit.jobs.motion.objects import Blob
+from vidkit.jobs.motion.opening import empty_views, evened_views
+from vidkit.jobs.motion.reading import OVERVIEW_SIZE, Excerpt, end_seconds
 from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.jobs.motion.stirring import something_stirs
+from vidkit.jobs.motion.window import Window
 from vidkit.video.info import VideoInfo
 
-MODEL_FILE, SCENE_FILE = "model.npz", "scene.npz"
 _STUDY_PASSES = 3
 _MOST_SHOWINGS = 32
-# How often the cleaner is shown the background anew.
-_SCENE_FRAMES = 64
+# How often the cleaner is shown the background anew, and the model is told of its phantoms.
+_SCENE_FRAMES = 32
 
 
 class Sighting(NamedTuple):
     """What one frame shows, in analysed pixels."""
 
     number: int
+    seconds: float
+    #: When the next frame takes its place.
+    until: float
     frame: Pixels
     mask: Mask
-    #: Around the objects that are moving, if any are.
-    box: Box | None
-    new_scene: bool
+    blobs: list[Blob]
+    view: View
+    #: Too dark or too bright to show much.
+    blank: bool
 
 
 class Detector:
-    """Give it `study` or `resume` for a head start, then the frames in order."""
+    """Give it the frames in order. Unless the job resumes, `study` gives it a head start."""
 
     REMEMBERED: ClassVar[tuple[str, ...]] = ("studied", "count")
 
     def __init__(self, job: MotionSettings, info: VideoInfo) -> None:
         self._job = job
-        self.size = analysed_size(info, job.max_side_pixels)
-        sizes = (info.width, info.height), self.size
-        self._ignored = region_map("ignore", job.ignore, job.ignore_image, *sizes)
-        self._watched = ~self._ignored
-        if job.watch or job.watch_image:
-            self._watched &= region_map("watch", job.watch, job.watch_image, *sizes)
-        if not self._watched.any():
-            raise OptionError(
-                f"The regions leave nothing of {info.name} to watch. Give watch and ignore in "
-                f"pixels of its {info.width}x{info.height} frame.",
-                option="watch" if job.watch else "ignore",
-            )
-        self.model = job.subtractor.start()
         self.started = self.studied = False
         self.count = 0
+        #: The start and end of the opening, if something stirred there without going anywhere.
+        self.stirred: tuple[float, float] | None = None
+        self._lighting: Lighting | None = None
+        if job.resume:
+            self._resume(existing_path(job.resume), info)
+        else:
+            self.subtractor, self.model = job.subtractor, job.subtractor.start()
+            self.window = Window.chosen(job, info)
+            self._watched, self._ignored = self.window.regions(job, info.name)
 
-    def study(self, samples: Pixels) -> None:
+    def study(self, samples: Excerpt) -> None:
         """Learn the scene from frames that are yet to be followed."""
-        if not len(samples):
+        if not len(samples.indices):
             return
-        scene, views = empty_views(samples, self._ignored)
-        self._lighting = Lighting(scene, self._ignored)
+        views, overview = evened_views(samples, self._ignored)
+        if something_stirs(views, self._watched):
+            self.stirred = float(samples.seconds[0]), float(samples.seconds[-1])
+        scene, views = empty_views(views)
+        self._lighting = Lighting(self._overview(scene, overview), self._ignored)
         self._begin(scene)
         # Backwards, so that the last thing learnt is the first thing that will be seen.
         lessons = np.stack(views[::-1])
@@ -74,77 +78,71 @@ class Detector:
             self.model.apply_many(lessons)
         self.studied = True
 
-    def resume(self, saved: Path) -> None:
-        """Go on from a folder that `save` wrote in, or from a subtractor's own file."""
-        saved = existing_path(saved)
-        self.model = resumed_model(self._job.subtractor, saved)
-        scene = np.asarray(self.model.background())
-        if scene.shape != (*self._watched.shape, 3) or scene.dtype != np.uint8:
-            raise OptionError(
-                f"{saved} has learnt {scene.dtype} frames of shape {scene.shape}, but this video "
-                f"is analysed as uint8 {(*self._watched.shape, 3)}. Resume with the same camera "
-                "and the same max_side_pixels.",
-                option="resume",
-            )
-        self._lighting = Lighting(scene, self._ignored)
-        self._cleaner = Cleaner(self._job, scene, self._watched)
-        self.started = True
-        if saved.is_dir():
-            recall(saved / SCENE_FILE, self, self._lighting, self._cleaner)
-
     def save(self, folder: Path) -> None:
-        self.model.save(folder / MODEL_FILE)
-        remember(folder / SCENE_FILE, self, self._lighting, self._cleaner)
+        assert self._lighting
+        self.model.save(folder / memory.MODEL_FILE)
+        parts = self, self._lighting, self._cleaner
+        memory.remember(folder / memory.SCENE_FILE, self.window, *parts)
 
     def follow(self, excerpt: Excerpt) -> Iterator[Sighting]:
         """Learn from the next frames, and yield what each shows."""
-        durations = end_seconds(excerpt.info, excerpt.indices) - excerpt.seconds
-        waiting: list[tuple[int, Pixels, Pixels, View]] = []
-        for index, frame, seconds in zip(excerpt.indices, excerpt.frames, durations, strict=True):
+        ends = end_seconds(excerpt.info, excerpt.indices)
+        times = zip(excerpt.indices.tolist(), excerpt.seconds.tolist(), ends.tolist(), strict=True)
+        waiting: list[tuple[tuple[int, float, float], Pixels, Pixels, View]] = []
+        for time, frame, overview in zip(times, excerpt.frames, excerpt.overviews, strict=True):
             if not self.started:
-                self._lighting = Lighting(frame, self._ignored)
                 self._begin(frame)
-            evened, view = self._lighting.follow(frame, float(seconds))
+            if self._lighting is None:
+                scene = self._overview(self.model.background(), overview)
+                self._lighting = Lighting(scene, self._ignored)
+            evened, view = self._lighting.follow(frame, overview, time[2] - time[1])
             if view is View.NEW or self.count % _SCENE_FRAMES == 0:
                 yield from self._subtract(waiting)
                 waiting = []
                 if view is View.NEW:
                     self._begin(frame)
-                self._cleaner.see_scene(self.model.background())
-            waiting.append((int(index), frame, evened, view))
+                self._cleaner.scene = np.array(self.model.background())
+                self.model.absorb(self._cleaner.take_phantoms())
+            waiting.append((time, frame, evened, view))
             self.count += 1
         yield from self._subtract(waiting)
 
+    def _resume(self, saved: Path, info: VideoInfo) -> None:
+        """Go on from a folder that `save` wrote in, or from a subtractor's own file."""
+        self.subtractor, self.model = memory.resumed_model(self._job, saved)
+        scene = np.asarray(self.model.background())
+        self.window = memory.resumed_window(self._job, saved, scene, info)
+        self._watched, self._ignored = self.window.regions(self._job, info.name)
+        self._cleaner = Cleaner(self._job, scene, self._watched)
+        self.started = True
+        if saved.is_dir():
+            self._lighting = Lighting(np.zeros((*OVERVIEW_SIZE[::-1], 3), np.uint8), self._ignored)
+            memory.recall(saved / memory.SCENE_FILE, self, self._lighting, self._cleaner)
+
+    def _overview(self, scene: Pixels, surroundings: Pixels) -> Pixels:
+        return self.window.pasted(scene, surroundings.copy())
+
     def _begin(self, scene: Pixels) -> None:
-        showings = _showings_needed(self._job.subtractor, scene)
-        self.model = self._job.subtractor.start()
+        showings = _showings_needed(self.subtractor, scene)
+        self.model = self.subtractor.start()
         for _ in range(showings):
             self.model.apply(scene)
-        _check_returned(self._job.subtractor, "background", self.model.background(), scene.shape)
+        _check_returned(self.subtractor, "background", self.model.background(), scene.shape)
         self._cleaner = Cleaner(self._job, scene, self._watched)
         self.started, self.studied = True, False
 
-    def _subtract(self, waiting: list[tuple[int, Pixels, Pixels, View]]) -> Iterator[Sighting]:
+    def _subtract(
+        self, waiting: list[tuple[tuple[int, float, float], Pixels, Pixels, View]]
+    ) -> Iterator[Sighting]:
         if not waiting:
             return
         # A young model learns fast, which would absorb whoever pauses. A studied one need not.
-        rate = self._job.subtractor.settled_rate() if self.studied else None
+        rate = self.subtractor.settled_rate() if self.studied else None
         raws = self.model.apply_many(np.stack([each[2] for each in waiting]), rate)
-        for (index, frame, evened, view), raw in zip(waiting, raws, strict=True):
-            if view is View.USUAL:
-                yield Sighting(index, frame, *self._cleaner.clean(evened, raw), new_scene=False)
-            else:
-                yield Sighting(index, frame, np.zeros_like(raw), None, view is View.NEW)
-
-
-def resumed_model(subtractor: BackgroundSubtractor, saved: Path) -> BackgroundModel:
-    model_file = saved / MODEL_FILE if saved.is_dir() else saved
-    if not model_file.exists():
-        raise OptionError(
-            f"{saved} holds no {MODEL_FILE}. Scan the previous file with save_model.",
-            option="resume",
-        )
-    return subtractor.resume(model_file)
+        for (time, frame, evened, view), raw in zip(waiting, raws, strict=True):
+            usual = view is View.USUAL
+            mask, blobs = self._cleaner.clean(evened, raw) if usual else (np.zeros_like(raw), [])
+            yield Sighting(*time, frame, mask, blobs, view, is_blank(frame, self._watched))
 
 
 def _showings_needed(subtractor: BackgroundSubtractor, scene: Pixels) -> int:

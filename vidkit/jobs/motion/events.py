@@ -1,13 +1,14 @@
 """From which frames show movement to a list of events."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.jobs.motion.cleanup import Box
 from vidkit.jobs.motion.reading import end_seconds
+from vidkit.jobs.motion.regions import Box
 from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.jobs.motion.tracks import Track
 from vidkit.video.info import VideoInfo
 
 # Less movement than this in all is a glitch or a lamp coming on, however it is spread out.
@@ -37,18 +38,57 @@ class Event:
     box: Box
     #: Around what was moving in the peak frame.
     peak_box: Box
+    #: The subjects that moved, each with its boxes during the event.
+    tracks: tuple[Track, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def duration_seconds(self) -> float:
         return self.end_seconds - self.start_seconds
 
 
+def moving_boxes(tracks: list[Track], frame_count: int) -> NDArray[np.int32]:
+    """Per frame, the box around the subjects that are moving; all zeros if none is."""
+    boxes = np.zeros((frame_count, 4), np.int32)
+    for track in tracks:
+        frames, new = track.frames[track.moving], track.boxes[track.moving]
+        old = np.where(boxes[frames].any(axis=1, keepdims=True), boxes[frames], new)
+        boxes[frames] = np.hstack([np.minimum(old, new)[:, :2], np.maximum(old, new)[:, 2:]])
+    return boxes
+
+
+def with_tracks(
+    events: list[Event], tracks: list[Track]
+) -> tuple[list[Event], list[Track], list[Track]]:
+    """The events with their tracks, those tracks numbered, and the tracks of no event."""
+    starts, ends = np.array([(e.start_frame, e.end_frame) for e in events], int).reshape(-1, 2).T
+    parts: list[list[Track]] = [[] for _ in events]
+    kept: list[Track] = []
+    dropped = []
+    for track in tracks:
+        frames = track.frames[track.moving]
+        places = ends.searchsorted(frames)
+        places = np.unique(places[places < starts.searchsorted(frames, "right")])
+        if not len(places):
+            dropped.append(track)
+            continue
+        kept.append(replace(track, id=len(kept) + 1))
+        for place in places:
+            parts[place].append(kept[-1].between(starts[place], ends[place]))
+    events = [replace(e, tracks=tuple(part)) for e, part in zip(events, parts, strict=True)]
+    return events, kept, dropped
+
+
 def find_events(
-    job: MotionSettings, info: VideoInfo, scores: NDArray[np.float32], boxes: NDArray[np.int32]
+    job: MotionSettings,
+    info: VideoInfo,
+    scores: NDArray[np.float32],
+    boxes: NDArray[np.int32],
+    stretch: range,
 ) -> list[Event]:
     """`boxes` has a row per frame, all zeros where nothing moves."""
     starts, ends = info.seconds, end_seconds(info, np.arange(info.frame_count))
-    moving = boxes.any(axis=1) & (starts >= job.warmup_seconds - _SLACK_SECONDS)
+    warm = starts[stretch.start] + job.warmup_seconds
+    moving = boxes.any(axis=1) & (starts >= warm - _SLACK_SECONDS)
 
     def gaps(spans: Spans) -> NDArray[np.float64]:
         return starts[spans[1:, 0]] - ends[spans[:-1, 1]] - _SLACK_SECONDS
@@ -57,14 +97,14 @@ def find_events(
     spans = _joined(spans, gaps(spans) <= job.merge_gap_seconds)
 
     moved = _sums((ends - starts) * moving, spans) + _SLACK_SECONDS
-    spans = spans[moved >= min(_GLITCH_SECONDS, job.min_event_seconds)]
+    spans = spans[moved >= min(_GLITCH_SECONDS, job.least_event_seconds)]
 
     between = np.column_stack([spans[:-1, 1], spans[1:, 0]])
     stayed_in_view = _sums(scores == 0, between) == 0
     spans = _joined(spans, stayed_in_view & (gaps(spans) <= job.max_pause_seconds))
 
     lengths = ends[spans[:, 1]] - starts[spans[:, 0]] + _SLACK_SECONDS
-    spans = spans[lengths >= job.min_event_seconds]
+    spans = spans[lengths >= job.least_event_seconds]
 
     counted = np.zeros_like(moving)
     for first, last in spans:
@@ -75,7 +115,7 @@ def find_events(
         lasts = np.searchsorted(ends, ends[spans[:, 1]] + padding)
         # Frames that share a time must not make the padded span narrower.
         firsts, lasts = np.minimum(firsts, spans[:, 0]), np.maximum(lasts, spans[:, 1])
-        spans = np.column_stack([firsts, lasts]).clip(0, info.frame_count - 1)
+        spans = np.column_stack([firsts, lasts]).clip(stretch[0], stretch[-1])
         spans = _joined(spans, spans[1:, 0] <= spans[:-1, 1] + 1)
 
     events = []

@@ -1,6 +1,6 @@
 """The motion job, and the two functions that run it."""
 
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Callable, Collection, Generator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.files import existing_path
 from vidkit.host.components import Progress
 from vidkit.host.job import with_settings_of
 from vidkit.jobs.motion.regions import painted_image
@@ -44,9 +43,9 @@ class MotionJob(MotionSettings):
         return trials
 
     def _try_resuming(self, saved: Path) -> None:
-        from vidkit.jobs.motion.detector import resumed_model
+        from vidkit.jobs.motion.memory import resumed_model
 
-        resumed_model(self.subtractor, existing_path(saved))
+        resumed_model(self, saved)
 
     @classmethod
     def saved_files(cls, folder: Path) -> Collection[str]:
@@ -54,15 +53,18 @@ class MotionJob(MotionSettings):
 
         return saved_files(folder)
 
+    def is_current(self, facts: Mapping[str, Any]) -> bool:
+        return "verdict" in facts
+
     def saving_share(self) -> float:
-        # The scan is one pass over the source, and each kind of video is another.
-        passes = self.event_clips + self.overlay_video
+        # The scan is one pass over the source, and so are the clips, and the masks.
+        passes = self.event_clips + (self.overlay_video or self.save_masks)
         return passes / (1 + passes)
 
     def masks(
         self, source: Entry, *, progress: Progress | None = None
     ) -> Generator[NDArray[np.bool_]]:
-        """Yield one cleaned `(H, W)` mask per frame. A lost frame's mask is empty."""
+        """Yield one cleaned `(H, W)` mask per frame of the stretch. A lost frame's is empty."""
         from vidkit.jobs.motion.masks import source_masks
 
         return source_masks(self, source, progress)

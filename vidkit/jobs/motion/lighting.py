@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.host.components import Pixels
+from vidkit.jobs.motion.objects import detail, likeness
 
 _GRID = (32, 24)
 # Keeps the ratio of two nearly black cells from swinging with their noise.
@@ -24,17 +25,23 @@ _COVERED_SHARE = 0.5
 # How long a change must last to be a new scene: one that came at once, and one that crept in.
 _JUMP_SECONDS = 0.4
 _COVERED_SECONDS = 3.0
+# The correlation of textures above which a picture is still the scene, in another light.
+_SAME_SCENE = 0.8
+# Where nearly all is darker than the one or brighter than the other, nothing can be seen.
+_BLACK, _WHITE, _BLANK_SHARE = 8, 247, 0.85
 
 
 class View(Enum):
     USUAL = auto()
-    #: The picture has jumped; it is too soon to tell a cut from a flash.
-    DOUBTFUL = auto()
+    #: The picture has jumped, to the scene in another light or to something else.
+    RELIT = auto()
+    COVERED = auto()
+    #: The change has lasted, and the scene is learnt afresh.
     NEW = auto()
 
 
 class Lighting:
-    """Compares each frame with the scene on a coarse grid, where moving things are a minority."""
+    """Compares frames' overviews with the scene's, in which moving things are a minority."""
 
     REMEMBERED: ClassVar[tuple[str, ...]] = (
         "reference",
@@ -57,15 +64,15 @@ class Lighting:
         self.jumped = False
         self.changed_seconds = 0.0
 
-    def follow(self, frame: Pixels, seconds: float) -> tuple[Pixels, View]:
+    def follow(self, frame: Pixels, overview: Pixels, seconds: float) -> tuple[Pixels, View]:
         """The next frame, on show for `seconds`, in the scene's own light."""
-        cells = self._cells(frame)
+        cells = self._cells(overview)
         gain, differing = self._compare(cells)
         self.jumped = differing > _JUMP_SHARE + (0 if self.jumped else self.differing)
         self.differing = differing
         if self.jumped or differing > _COVERED_SHARE:
             if self.changed_seconds >= (_JUMP_SECONDS if self.jumped else _COVERED_SECONDS):
-                self._adopt(frame)
+                self._adopt(overview)
                 return frame, View.NEW
             self.changed_seconds += seconds
         else:
@@ -74,16 +81,24 @@ class Lighting:
             self.gain = gain
             drift = cells * gain - self.reference
             self.reference += drift.clip(-_REFERENCE_STEP, _REFERENCE_STEP)
-        return _scaled(frame, self.gain), View.DOUBTFUL if self.jumped else View.USUAL
+        return _scaled(frame, self.gain), self._view(cells)
 
-    def matched(self, frame: Pixels) -> Pixels | None:
+    def _view(self, cells: NDArray[np.float32]) -> View:
+        if self.jumped:
+            here, there = (
+                detail(each.mean(axis=0).reshape(_GRID[::-1])).ravel()[self._heeded]
+                for each in (cells, self.reference)
+            )
+            return View.RELIT if likeness(here, there) > _SAME_SCENE else View.COVERED
+        return View.USUAL
+
+    def matched(self, frame: Pixels, overview: Pixels) -> Pixels | None:
         """Any frame in the scene's own light, or `None` if it shows another scene."""
-        gain, differing = self._compare(self._cells(frame))
+        gain, differing = self._compare(self._cells(overview))
         return _scaled(frame, gain) if differing <= _COVERED_SHARE else None
 
-    def _cells(self, frame: Pixels) -> NDArray[np.float32]:
-        sampled = cv2.resize(frame, (2 * _GRID[0], 2 * _GRID[1]))
-        cells = cv2.resize(sampled, _GRID).reshape(-1, 3)
+    def _cells(self, overview: Pixels) -> NDArray[np.float32]:
+        cells = cv2.resize(overview, _GRID).reshape(-1, 3)
         return np.asarray(cells.T, np.float32, order="C") + np.float32(_BLACK_FLOOR)
 
     def _compare(self, cells: NDArray[np.float32]) -> tuple[NDArray[np.float32], float]:
@@ -94,6 +109,13 @@ class Lighting:
             return gain, 1.0
         errors = np.abs(cells * gain - reference).max(axis=0)
         return gain, float(np.count_nonzero(errors > _CELL_TOLERANCE) / len(errors))
+
+
+def is_blank(frame: Pixels, watched: NDArray[np.uint8]) -> bool:
+    levels = frame[::8, ::8, 1][watched[::8, ::8] > 0]
+    return bool(
+        np.count_nonzero((levels < _BLACK) | (levels > _WHITE)) > _BLANK_SHARE * len(levels)
+    )
 
 
 def _scaled(frame: Pixels, gain: NDArray[np.float32]) -> Pixels:

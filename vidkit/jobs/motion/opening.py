@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from vidkit.host.components import Pixels
 from vidkit.jobs.motion.lighting import Lighting
 from vidkit.jobs.motion.outlines import differing, edge_balance, edges, filled, outlines, softened
+from vidkit.jobs.motion.reading import Excerpt
 from vidkit.pictures.sheet import spread
 from vidkit.video.info import VideoInfo
 
@@ -17,19 +18,28 @@ _OBJECT_BALANCE = 0.35
 _MARGIN = np.ones((7, 7), np.uint8)
 
 
-def opening_indices(info: VideoInfo, seconds: float) -> list[int]:
+def opening_indices(info: VideoInfo, stretch: range, seconds: float) -> list[int]:
     """The frames to study: spread over that time, or over more if it holds too few."""
-    count = max(SAMPLE_COUNT, int(np.searchsorted(info.seconds, seconds)))
-    return spread(min(count, info.frame_count), SAMPLE_COUNT)
+    stop = int(np.searchsorted(info.seconds, info.seconds[stretch.start] + seconds))
+    count = min(max(SAMPLE_COUNT, stop - stretch.start), len(stretch))
+    return [stretch.start + each for each in spread(count, SAMPLE_COUNT)]
 
 
-def empty_views(samples: Pixels, ignored: NDArray[np.uint8]) -> tuple[Pixels, list[Pixels]]:
-    """The scene, and the samples that show it with their objects painted out.
+def evened_views(samples: Excerpt, ignored: NDArray[np.uint8]) -> tuple[list[Pixels], Pixels]:
+    """The samples that show the first one's scene, in its light, and its overview."""
+    lighting = Lighting(samples.overviews[0], ignored)
+    views, overviews = (
+        [view for view in map(lighting.matched, each, samples.overviews) if view is not None]
+        for each in (samples.frames, samples.overviews)
+    )
+    return views, _median(overviews)
 
-    What is left in the samples, such as noise and leaves, is what a model should get used to.
+
+def empty_views(views: list[Pixels]) -> tuple[Pixels, list[Pixels]]:
+    """The scene, and its views with their objects painted out.
+
+    What is left in the views, such as noise and leaves, is what a model should get used to.
     """
-    lighting = Lighting(samples[0], ignored)
-    views = [view for view in map(lighting.matched, samples) if view is not None]
     scene = _median(views)
     view_edges = [edges(softened(view)) for view in views]
     # A median blurs what sways, so against its own edges every leaf would be an object.

@@ -19,8 +19,12 @@ _EDGE_RATIO, _EDGE_MARGIN = 1.3, 4
 def outlines(mask: NDArray[np.uint8], min_area: float) -> list[Outline]:
     """The outlines of the patches that enclose at least `min_area` pixels."""
     found, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    return [each for each in map(np.asarray, found) if area(each) >= min_area]
+
+
+def area(outline: Outline) -> float:
     # An outline runs through its pixels' centres, so about half of each lies outside it.
-    return [np.asarray(each) for each in found if cv2.contourArea(each) + len(each) / 2 >= min_area]
+    return cv2.contourArea(outline) + len(outline) / 2
 
 
 def filled(found: Sequence[Outline], shape: tuple[int, ...]) -> NDArray[np.uint8]:

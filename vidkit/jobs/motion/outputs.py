@@ -4,7 +4,6 @@ import json
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -16,11 +15,15 @@ from vidkit.errors import SourceError, VidkitWarning
 from vidkit.files import Source, whole, write_csv
 from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import stage
-from vidkit.jobs.motion.detector import MODEL_FILE, SCENE_FILE, Detector
+from vidkit.host.registry import describe
+from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.masks import source_masks
+from vidkit.jobs.motion.memory import MODEL_FILE, REPORT_FILE, SCENE_FILE
+from vidkit.jobs.motion.reading import end_seconds, patched_stream
 from vidkit.jobs.motion.result import Findings
-from vidkit.pictures.motion import heat_picture, overlay, thumbnail
+from vidkit.jobs.motion.tracks import mot_lines
+from vidkit.pictures.motion import draw_path, heat_picture, overlay, thumbnail
 from vidkit.pictures.movie import write_movie
 from vidkit.runner.progress import progress_or_bar
 from vidkit.video.frames import Frames
@@ -28,9 +31,11 @@ from vidkit.video.video import Video
 
 _VERSION = 1
 _CONTENTS = (
-    *("events.csv", "events.json", "scores.npz", "overlay.mp4"),
+    *("events.csv", REPORT_FILE, "tracks.txt", "scores.npz", "overlay.mp4"),
     *("background.png", "heat_map.png", "timeline.png", MODEL_FILE, SCENE_FILE),
 )
+# An overlay shows this many frames of the path behind each subject.
+_PATH_FRAMES = 100
 _SIDES = ("left", "top", "right", "bottom")
 _COLUMNS = (
     *("event", "start_frame", "end_frame", "start_seconds", "end_seconds", "duration_seconds"),
@@ -60,14 +65,15 @@ def write_outputs(
         motion.timeline().save(folder / "timeline.png")
         if detector:
             detector.save(folder)
-        # Beside an overlay, clips count as much as it does, and thumbnails alone as nothing.
-        media_share = motion.job.event_clips / 2 if motion.job.overlay_video else 1
+        # Beside a pass over the masks, clips count as much, and thumbnails alone as nothing.
+        needs_masks = motion.job.overlay_video or motion.job.save_masks
+        media_share = motion.job.event_clips / 2 if needs_masks else 1
         # The scan has already warned of any damage.
         with warnings.catch_warnings(action="ignore", category=VidkitWarning):
             if records:
                 _write_event_media(motion, records, folder, stage(progress, 0, media_share))
-            if motion.job.overlay_video:
-                _write_overlay(motion, folder / "overlay.mp4", stage(progress, media_share, 1))
+            if needs_masks:
+                _write_masks(motion, folder, stage(progress, media_share, 1))
     if progress:
         progress(motion.info.frame_count, motion.info.frame_count)
     return path
@@ -76,10 +82,16 @@ def write_outputs(
 def saved_files(folder: Path) -> list[str]:
     """What a saved result in `folder` consists of, by its own account."""
     try:
-        events = json.loads((folder / "events.json").read_bytes())["events"]
-        return [*_CONTENTS, *(e[kind] for e in events for kind in ("thumbnail", "clip") if e[kind])]
+        report = json.loads((folder / REPORT_FILE).read_bytes())
+        media = (e[kind] for e in report["events"] for kind in ("thumbnail", "clip") if e[kind])
+        masks = range(*report["scanned_frames"]) if report["settings"].get("save_masks") else ()
+        return [*_CONTENTS, *media, *map(_mask_file, masks)]
     except (OSError, ValueError, KeyError, TypeError):
         return []
+
+
+def _mask_file(frame: int) -> str:
+    return f"masks/bin{frame + 1:06}.png"
 
 
 def _reopened(motion: Motion) -> Video:
@@ -95,7 +107,8 @@ def _write_png(path: Path, pixels: Pixels) -> None:
 
 
 def _record(motion: Motion, number: int, event: Event) -> dict[str, Any]:
-    values = asdict(event) | {"duration_seconds": event.duration_seconds}
+    tracks = [track.id for track in event.tracks]
+    values = vars(event) | {"tracks": tracks, "duration_seconds": event.duration_seconds}
     name = f"{number:0{max(4, len(str(len(motion.events))))}}"
     return {
         "event": number,
@@ -113,16 +126,28 @@ def _write_tables(motion: Motion, records: list[dict[str, Any]], folder: Path) -
     report = {
         "format_version": _VERSION,
         "source": motion.source.address,
+        "verdict": motion.verdict,
+        "reason": motion.reason,
+        "doubts": [
+            {"start_seconds": d.start_seconds, "end_seconds": d.end_seconds, "reason": str(d)}
+            for d in motion.doubts
+        ],
         "video": motion.info.to_dict(),
         "settings": motion.job.model_dump(mode="json"),
         "decoder": motion.decoder.name,
+        "subtractor": describe(motion.subtractor),
         "device": motion.device,
+        "scanned_frames": [motion.scanned_frames.start, motion.scanned_frames.stop],
+        "analysed_box": motion.analysed_box,
         "analysed_size": motion.analysed_size,
         "scene_changes": motion.scene_changes,
         "lost_frames": motion.lost_frames,
+        "patched_frames": motion.patched_frames,
         "events": records,
     }
-    (folder / "events.json").write_text(json.dumps(report, indent=1) + "\n")
+    (folder / REPORT_FILE).write_text(json.dumps(report, indent=1) + "\n")
+    with (folder / "tracks.txt").open("w") as file:
+        file.writelines(mot_lines(motion.tracks))
     np.savez(
         folder / "scores.npz", format_version=_VERSION, scores=motion.scores, seconds=motion.seconds
     )
@@ -141,8 +166,9 @@ def _write_event_media(
 
     def with_thumbnail(frames: Iterable[Frames], place: int) -> Iterator[tuple[Pixels, float]]:
         for frame in frames:
-            if frame.indices == events[place].peak_frame:
-                picture = thumbnail(frame.pixels, events[place].peak_box)
+            if frame.indices == (event := events[place]).peak_frame:
+                paths = ((t.id, t.boxes, t.row_of(event.peak_frame)) for t in event.tracks)
+                picture = thumbnail(frame.pixels, event.peak_box, paths)
                 picture.save(folder / records[place]["thumbnail"], quality=88)
             if progress:
                 progress(int(frame.indices), motion.info.frame_count)
@@ -150,7 +176,8 @@ def _write_event_media(
 
     with _reopened(motion) as video:
         for place, frames in groupby(
-            video.stream(wanted), lambda frame: int(starts.searchsorted(frame.indices, "right")) - 1
+            patched_stream(video, wanted.tolist()),
+            lambda frame: int(starts.searchsorted(frame.indices, "right")) - 1,
         ):
             timed = with_thumbnail(frames, place)
             if clips:
@@ -161,19 +188,42 @@ def _write_event_media(
                 next(timed)
 
 
-def _write_overlay(motion: Motion, path: Path, progress: Progress | None) -> None:
+def _write_masks(motion: Motion, folder: Path, progress: Progress | None) -> None:
     # Finding the masks again costs less than encoding them, and spares keeping hours of them.
+    def numbered(masks: Iterable[Any]) -> Iterator[tuple[int, Any]]:
+        for index, mask in zip(motion.scanned_frames, masks, strict=True):
+            if motion.job.save_masks:
+                path = folder / _mask_file(index)
+                path.parent.mkdir(exist_ok=True)
+                path.write_bytes(cv2.imencode(".png", mask * np.uint8(255))[1].tobytes())
+            yield index, mask
+
     with (
         _reopened(motion) as video,
-        closing(source_masks(motion.job, motion.source, progress)) as masks,
+        closing(source_masks(motion.job, motion.source, progress)) as found,
     ):
-        numbered = enumerate(masks)
+        masks = numbered(found)
+        if motion.job.overlay_video:
+            _write_overlay(motion, video, masks, folder / "overlay.mp4")
+        for _ in masks:
+            pass
 
-        def drawn(frame: Frames) -> tuple[Pixels, float]:
-            mask = next(mask for index, mask in numbered if index == frame.indices)
-            return overlay(frame.pixels, mask), float(frame.seconds)
 
-        _write_video(motion, path, map(drawn, video), motion.info.duration_seconds)
+def _write_overlay(
+    motion: Motion, video: Video, masks: Iterator[tuple[int, Any]], path: Path
+) -> None:
+    spans = np.array([track.frames[[0, -1]] for track in motion.tracks]).reshape(-1, 2)
+
+    def drawn(frame: Frames) -> tuple[Pixels, float]:
+        number = int(frame.indices)
+        picture = overlay(frame.pixels, next(mask for index, mask in masks if index == number))
+        for place in np.flatnonzero((spans[:, 0] <= number) & (number <= spans[:, 1])):
+            track = motion.tracks[place].between(number - _PATH_FRAMES, number)
+            draw_path(picture, track.id, track.boxes, track.row_of(number))
+        return picture, float(frame.seconds)
+
+    [end] = end_seconds(motion.info, np.array([motion.scanned_frames[-1]]))
+    _write_video(motion, path, map(drawn, patched_stream(video, motion.scanned_frames)), end)
 
 
 def _write_video(

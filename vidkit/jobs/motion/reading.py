@@ -2,19 +2,23 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.host.components import Pixels
-from vidkit.jobs.motion.regions import Size
+from vidkit.errors import SourceError
+from vidkit.host.components import Pixels, Reader
+from vidkit.jobs.motion.window import Window
 from vidkit.video.frames import Frames
 from vidkit.video.info import VideoInfo
 from vidkit.video.video import Video
 
+OVERVIEW_SIZE = (64, 48)
 _CHUNK_FRAMES = 16
 
 
@@ -22,7 +26,10 @@ _CHUNK_FRAMES = 16
 class Excerpt:
     """Frames of a video, reduced for analysis."""
 
+    #: What the window shows of each.
     frames: Pixels
+    #: The whole of each, tiny, by which to judge the light.
+    overviews: Pixels
     indices: NDArray[np.int64]
     info: VideoInfo
 
@@ -31,40 +38,77 @@ class Excerpt:
         return self.info.seconds[self.indices]
 
 
-def analysed_size(info: VideoInfo, max_side_pixels: int) -> Size:
-    scale = min(1, max_side_pixels / max(info.width, info.height)) or 1
-    return max(1, round(info.width * scale)), max(1, round(info.height * scale))
-
-
 def end_seconds(info: VideoInfo, indices: NDArray[np.int64]) -> NDArray[np.float64]:
     """When each of those frames gives way to the next."""
     following = info.seconds[np.minimum(indices + 1, info.frame_count - 1)]
     return np.where(indices + 1 < info.frame_count, following, info.duration_seconds)
 
 
-def _gather(frames: Iterator[Frames], count: int, info: VideoInfo, size: Size) -> Excerpt:
-    """The next `count` frames of a stream, or as many as are left."""
-    pixels = np.empty((count, size[1], size[0], 3), np.uint8)
-    indices = []
-    for place, frame in enumerate(islice(frames, count)):
-        _reduce(frame.pixels, pixels[place])
-        indices.append(int(frame.indices))
-    return Excerpt(pixels[: len(indices)], np.array(indices, np.int64), info)
-
-
-def read(video: Video, indices: Sequence[int], size: Size) -> Excerpt:
+def read(video: Video, indices: Sequence[int], window: Window) -> Excerpt:
     """Those of the frames that decode."""
-    return _gather(video.stream(indices, min_size=size), len(indices), video.info, size)
+    frames = video.stream(indices, min_size=window.frame_size)
+    return _gather(frames, len(indices), video.info, window)
 
 
-def read_ahead(video: Video, size: Size) -> Generator[Excerpt]:
-    """The whole video in chunks, each decoded on a thread while the one before it is used."""
-    request = (video.stream(min_size=size), _CHUNK_FRAMES, video.info, size)
-    with ThreadPoolExecutor(1, "vidkit-read-ahead") as thread:
+def read_ahead(video: Video, indices: Sequence[int], window: Window) -> Generator[Excerpt]:
+    """Those frames in chunks, each decoded on a thread while the one before it is used."""
+    with (
+        closing(patched_stream(video, indices, window.frame_size)) as frames,
+        ThreadPoolExecutor(1, "vidkit-read-ahead") as thread,
+    ):
+        request = (frames, _CHUNK_FRAMES, video.info, window)
         coming = thread.submit(_gather, *request)
         while len((chunk := coming.result()).indices):
             coming = thread.submit(_gather, *request)
             yield chunk
+
+
+def patched_stream(
+    video: Video, indices: Sequence[int], min_size: tuple[int, int] | None = None
+) -> Generator[Frames]:
+    """Those frames, given in order. For each that is lost, the decoder's guess if it has one."""
+    with ExitStack() as opened:
+
+        @cache
+        def patcher() -> Reader | None:
+            decoder = video.decoder.patching()
+            reader = decoder and opened.enter_context(decoder.open_entry(video.entry))
+            return reader if reader and reader.info.frame_count == len(video) else None
+
+        def guesses(lost: Sequence[int]) -> Iterator[Frames]:
+            with suppress(SourceError):  # They stay lost, as `video` has reported.
+                if len(lost) and (reader := patcher()):
+                    size = min_size or (video.info.width, video.info.height)
+                    for index, pixels in reader.stream_reduced(lost, size):
+                        yield Frames(pixels, np.array(index), np.array(video.info.seconds[index]))
+
+        done = 0
+        whole = len(indices) == len(video)
+        for frame in video.stream(None if whole else indices, min_size=min_size):
+            place = done
+            while indices[place] != frame.indices:
+                place += 1
+            yield from guesses(indices[done:place])
+            yield frame
+            done = place + 1
+        yield from guesses(indices[done:])
+
+
+def _gather(frames: Iterator[Frames], count: int, info: VideoInfo, window: Window) -> Excerpt:
+    """The next `count` frames of a stream, or as many as are left."""
+    pixels = np.empty((count, *window.size[::-1], 3), np.uint8)
+    overviews = np.empty((count, *OVERVIEW_SIZE[::-1], 3), np.uint8)
+    indices = []
+    for place, frame in enumerate(islice(frames, count)):
+        if window.is_whole:
+            _reduce(frame.pixels, pixels[place])
+            cv2.resize(pixels[place], OVERVIEW_SIZE, overviews[place])
+        else:
+            _reduce(window.part_of(frame.pixels), pixels[place])
+            _reduce(frame.pixels, overviews[place])
+        indices.append(int(frame.indices))
+    found = len(indices)
+    return Excerpt(pixels[:found], overviews[:found], np.array(indices, np.int64), info)
 
 
 def _reduce(frame: Pixels, target: Pixels) -> None:

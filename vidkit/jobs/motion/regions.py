@@ -11,6 +11,7 @@ from pydantic import BeforeValidator
 
 from vidkit.errors import OptionError, SourceError
 from vidkit.files import existing_path
+from vidkit.host.options import ADDS_UP
 from vidkit.host.typed_yaml import load_yaml
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 Polygon = tuple[tuple[float, float], ...]
 #: Width and height.
 Size = tuple[int, int]
+#: Left, top, right and bottom; the last two are just outside.
+Box = tuple[int, int, int, int]
 
 _MAX_COORDINATE = 100_000
 _ASPECT_TOLERANCE = 0.02
@@ -74,7 +77,7 @@ def _polygon(shape: Any) -> Polygon | None:
     return tuple((x, y) for x, y in points.tolist())
 
 
-Polygons = Annotated[tuple[Polygon, ...], BeforeValidator(_polygons)]
+Polygons = Annotated[tuple[Polygon, ...], BeforeValidator(_polygons), ADDS_UP]
 
 
 def region_map(

@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from vidkit.host.components import Decoder, Pixels
+from vidkit.host.components import BackgroundSubtractor, Decoder, Pixels
 from vidkit.host.job import Result
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
-from vidkit.jobs.motion.regions import Size
+from vidkit.jobs.motion.regions import Box, Size
 from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.jobs.motion.tracks import Track
+from vidkit.jobs.motion.verdict import Doubt, Verdict
 from vidkit.pictures.motion import clock_time, heat_picture, overlay, timeline
 from vidkit.pictures.sheet import contact_sheet, frame_caption, stacked
 from vidkit.sources.entry import Entry
@@ -31,7 +33,13 @@ class Highlight(NamedTuple):
 class Findings(Result):
     """Events, and the measurements behind them. Images and boxes are in the source's pixels."""
 
+    #: `"motion"`, `"doubtful"`, or `"empty"` if the source is safe to delete.
+    verdict: Verdict
+    reason: str
+    #: The first few moments of each kind at which a subject may have been missed.
+    doubts: list[Doubt]
     events: list[Event]
+    tracks: list[Track]
     #: The share of each frame that is foreground; 0 for a lost frame.
     scores: NDArray[np.float32]
     #: The scene without its foreground, as last learnt.
@@ -41,11 +49,16 @@ class Findings(Result):
     #: The frames at which the scene was learnt afresh, after a cut or a great change of light.
     scene_changes: list[int]
     lost_frames: list[int]
+    #: Damaged frames that were analysed as the decoder patched them up.
+    patched_frames: list[int]
+    scanned_frames: range
     job: MotionSettings
     source: Entry
     info: VideoInfo
     decoder: Decoder
+    subtractor: BackgroundSubtractor
     device: str
+    analysed_box: Box
     analysed_size: Size
     _highlights: list[Highlight]
     _detector: Detector | None
@@ -57,14 +70,18 @@ class Findings(Result):
 
     def facts(self) -> dict[str, Any]:
         return {
+            "verdict": self.verdict,
+            "reason": self.reason,
             "frames": self.info.frame_count,
             "events": len(self.events),
             "motion_seconds": round(sum(event.duration_seconds for event in self.events), 3),
             "scene_changes": len(self.scene_changes),
             "lost_frames": len(self.lost_frames),
+            "patched_frames": len(self.patched_frames),
             "damage": list(self.info.damage),
             "analysed_size": list(self.analysed_size),
             "decoder": self.decoder.name,
+            "subtractor": self.subtractor.name,
             "device": self.device,
         }
 
@@ -73,7 +90,8 @@ class Findings(Result):
         lines = [
             f"{info.name}: {count} event{'s' * (count != 1)} in {info.frame_count} frames "
             f"({clock_time(info.duration_seconds)}), analysed at {self.analysed_size[0]}x"
-            f"{self.analysed_size[1]} by {self.job.subtractor.name} on {self.device}"
+            f"{self.analysed_size[1]} by {self.subtractor.name} on {self.device}",
+            f"{self.verdict.capitalize()}: {self.reason}",
         ]
         lines += [
             f"{number:4}  {clock_time(event.start_seconds)} to {clock_time(event.end_seconds)}  "
@@ -87,7 +105,9 @@ class Findings(Result):
             lines.append(f"Cuts or great changes of light: {len(self.scene_changes)}.")
         if self.lost_frames:
             lines.append(f"Frames that did not decode: {len(self.lost_frames)}.")
-        return "\n".join([*lines, *info.damage])
+        if self.patched_frames:
+            lines.append(f"Damaged frames that were patched up: {len(self.patched_frames)}.")
+        return "\n".join([*lines, *(each for each in info.damage if each not in self.reason)])
 
     def picture(self) -> Image:
         shown = self._best_highlights()

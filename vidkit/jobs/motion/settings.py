@@ -1,8 +1,8 @@
 """The motion job's settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -12,7 +12,7 @@ from vidkit.jobs.motion.regions import Polygons
 from vidkit.video.job import VideoJob, VideoKeywords
 
 # docs/motion.md gives the reason for each departure from OpenCV's defaults.
-_TUNED_MOG2: Any = {
+TUNED_MOG2: Any = {
     "name": "mog2",
     "history": 3000,
     "background_ratio": 0.75,
@@ -22,9 +22,20 @@ _TUNED_MOG2: Any = {
     "max_variance": 150.0,
     "shadow_threshold": 0.62,
 }
+_DEFAULT_SUBTRACTOR: Any = "consensus"
+
+Sensitivity = Literal["low", "normal", "high", "highest"]
+#: The factors for max_side_pixels, min_object_percent and min_event_seconds.
+_SCALES = {
+    "low": (1, 8, 3),
+    "normal": (1, 1, 1),
+    "high": (2, 1 / 4, 1 / 2),
+    "highest": (3, 1 / 12, 1 / 4),
+}
 
 
 class MotionKeywords(VideoKeywords, total=False):
+    sensitivity: Sensitivity
     subtractor: BackgroundSubtractor | str
     max_side_pixels: int
     watch: Sequence[Any] | str
@@ -43,15 +54,20 @@ class MotionKeywords(VideoKeywords, total=False):
     padding_seconds: float
     event_clips: bool
     overlay_video: bool
+    save_masks: bool
     save_model: bool
     resume: Source | None
 
 
 class MotionSettings(VideoJob):
-    subtractor: BackgroundSubtractor = _TUNED_MOG2
+    _former_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {"subtractor": TUNED_MOG2}
+
+    sensitivity: Sensitivity = "normal"
+    """How small, brief or faint a subject may be. It scales the settings for those."""
+    subtractor: BackgroundSubtractor = _DEFAULT_SUBTRACTOR
     """What tells moving things from the scene."""
     max_side_pixels: int = Field(320, ge=0)
-    """Reduce frames to fit this for analysis; 0 keeps their size. Results are in source pixels."""
+    """Reduce the frame, or its watched part, to fit this for analysis; 0 keeps its size."""
 
     watch: Polygons = ()
     """Look only here, in source pixels: [left, top, right, bottom], [[x, y], ...], or a list."""
@@ -69,7 +85,7 @@ class MotionSettings(VideoJob):
     fill_holes: bool = True
     """Count whatever an object encloses as part of it."""
     min_object_percent: float = Field(0.03, ge=0, le=100)
-    """Ignore objects that cover less of the frame than this."""
+    """Ignore objects that cover less of the analysed picture than this."""
 
     learn_seconds: float = Field(10, ge=0)
     """Study this much of the opening first, so that motion is found from the first frame."""
@@ -87,8 +103,27 @@ class MotionSettings(VideoJob):
     event_clips: bool = False
     """Save a video of each event."""
     overlay_video: bool = False
-    """Save the whole video with its masks drawn on."""
+    """Save the whole video with its masks and tracks drawn on."""
+    save_masks: bool = False
+    """Save each frame's mask as a PNG, named as CDnet's tools expect."""
     save_model: bool = False
     """Save what was learnt of the scene, so that the next file can resume from it."""
     resume: Path | None = None
     """Go on from the previous file's output folder, or from a saved background model."""
+
+    @property
+    def analysed_side_pixels(self) -> int:
+        return round(self.max_side_pixels * _SCALES[self.sensitivity][0])
+
+    @property
+    def least_object_percent(self) -> float:
+        return self.min_object_percent * _SCALES[self.sensitivity][1]
+
+    @property
+    def least_event_seconds(self) -> float:
+        return self.min_event_seconds * _SCALES[self.sensitivity][2]
+
+    @property
+    def takes_hints(self) -> bool:
+        """Whether what is faint, or half hidden by leaves or weather, counts as a subject."""
+        return self.sensitivity in ("high", "highest")

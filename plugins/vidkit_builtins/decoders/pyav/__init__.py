@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field
 
@@ -32,6 +33,9 @@ class PyAVDecoder(vidkit.Decoder):
 
     window: Window = None
     """The stored values to show as black and as white, such as 0 and 4095 for 12 bits in 16."""
+
+    def patching(self) -> Self | None:
+        return None if self.keep_concealed else self.model_copy(update={"keep_concealed": True})
 
     def open(self, source: Path) -> vidkit.Reader:
         return self.open_entry(vidkit.Entry(source))

@@ -1,17 +1,15 @@
 """The loops that take the kernel over whole frames, compiled on first use and cached on disk."""
 
-import os
-import threading
-from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
-from numba import from_dtype, njit, types
+from numba import from_dtype, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from vidkit_builtins.subtractors.compiling import compiled
 from vidkit_builtins.subtractors.mog2.cpu import kernel
 from vidkit_builtins.subtractors.mog2.cpu.kernel import Group, Step, inlined
 from vidkit_builtins.subtractors.mog2.cpu.lanes import (
@@ -41,24 +39,6 @@ _RULES = from_dtype(RULES)[::1]
 _INLINED_SOURCES = sha256(
     b"".join((files(__package__) / name).read_bytes() for name in ("kernel.py", "lanes.py"))
 ).hexdigest()
-
-# A child forked while another thread compiles would wait for Numba's lock for ever.
-_compiling = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_compiling.acquire,
-        after_in_parent=_compiling.release,
-        after_in_child=_compiling.release,
-    )
-
-
-def _compile(function: Callable[..., None], *arguments: Any) -> Any:
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    with _compiling:
-        try:
-            return njit(arguments, cache=True, **options)(function)
-        except Exception:  # The cache is damaged or cannot be kept. Any other error recurs.
-            return njit(arguments, **options)(function)
 
 
 @inlined
@@ -137,7 +117,7 @@ def updater(channels: int, dtype: np.dtype[Any], usual_modes: bool) -> Any:
 
     frames = types.Array(from_dtype(dtype), 3, "C", readonly=True)
     steps, masks, tickets = types.float32[:, ::1], types.uint8[:, ::1], types.int64[::1]
-    return _compile(update, _WEIGHTS, _GAUSSIANS, types.intp, frames, steps, _RULES, masks, tickets)
+    return compiled(update, _WEIGHTS, _GAUSSIANS, types.intp, frames, steps, _RULES, masks, tickets)
 
 
 @cache
@@ -153,4 +133,4 @@ def blender() -> Any:
             group = _group(weights, gaussians, index, len(gaussians), channels, pixel)
             kernel.blend(group, rules[0])
 
-    return _compile(blend, _WEIGHTS, _GAUSSIANS, _RULES, types.float32[:, :, ::1])
+    return compiled(blend, _WEIGHTS, _GAUSSIANS, _RULES, types.float32[:, :, ::1])

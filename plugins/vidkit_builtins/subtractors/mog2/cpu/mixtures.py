@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from vidkit.support import usable_cores
 from vidkit_builtins.subtractors.mog2.cpu import loops
 from vidkit_builtins.subtractors.mog2.cpu.lanes import WIDTH
-from vidkit_builtins.subtractors.mog2.cpu.threads import together
 from vidkit_builtins.subtractors.mog2.mixtures import Layout, Mixtures, Rules, Steps, Table
+from vidkit_builtins.subtractors.threads import together
 
 #: Fewer pixels than this take less time than waking a thread.
 _PIXELS_PER_THREAD = 2**15

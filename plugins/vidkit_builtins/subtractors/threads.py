@@ -14,7 +14,7 @@ from functools import cache
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     # One for each process, because a fork leaves the threads behind. They start as needed.
-    return ThreadPoolExecutor(256, "vidkit-mog2")
+    return ThreadPoolExecutor(256, "vidkit-subtractor")
 
 
 def together(work: Callable[[], None], threads: int) -> None:

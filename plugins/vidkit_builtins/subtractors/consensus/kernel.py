@@ -1,0 +1,164 @@
+"""Comparing rows of pixels with their samples, in loops that the compiler turns into vector code.
+
+Numba widens all arithmetic to 64 bits. The casts back are what lets 32 pixels share an instruction.
+"""
+
+from functools import cache
+from typing import Any
+
+from numba import float32, int16, njit, types, uint8
+
+from vidkit_builtins.subtractors.compiling import compiled
+
+#: Luma, two colour differences, and luma's slope across and down. All but luma centre on 128.
+FEATURES = 5
+#: Planes that the kernel obeys: the distance within which a sample votes, the distance past which
+#: a pixel is faintly different, the votes that make it background, the step in luma that is a
+#: jump, and the chances of learning a background and a foreground pixel.
+THRESHOLD, FAINT_THRESHOLD, NEEDED, JUMP, CHANCE, CHANCE_IN_FRONT = range(6)
+#: Planes that it keeps: the last frame's luma and label, counts of jumps, of changes of label and
+#: of frames as background, and from `SCENE` on the features of the scene.
+LUMA, LABEL, JUMPS, BLINKS, CALM, SCENE = range(6, 12)
+PLANES = SCENE + FEATURES
+FAINT, SHADOW, FOREGROUND = 8, 127, 255
+#: Chances are out of this.
+CERTAIN = 255
+#: Between two values that are both background, a jump counts this many times.
+CALM_JUMP = 4
+#: Rows start at up to this many different places among the dice.
+ROW_THROWS = 4096
+
+_inlined: Any = njit(forceinline=True, error_model="numpy", _nrt=False)
+
+
+@_inlined
+def _apart(a: Any, b: Any) -> Any:
+    return uint8(max(a, b) - min(a, b))
+
+
+@_inlined
+def _sum(a: Any, b: Any) -> Any:
+    """At most 255."""
+    return uint8(a + min(b, uint8(~a)))
+
+
+@_inlined
+def _copy(source: Any, target: Any) -> None:
+    for x in range(len(target)):
+        target[x] = source[x]
+
+
+@_inlined
+def _slope(before: Any, after: Any, target: Any) -> None:
+    for x in range(len(after)):
+        target[x] = uint8(128 + ((int16(after[x]) - int16(before[x])) >> 2))
+
+
+@_inlined
+def _describe(luma: Any, red: Any, blue: Any, y: int, seen: Any) -> None:
+    _copy(luma[y], seen[0])
+    _copy(red[y], seen[1])
+    _copy(blue[y], seen[2])
+    seen[3, 0] = seen[3, -1] = 128
+    _slope(luma[y], luma[y, 2:], seen[3, 1:])
+    _slope(luma[max(y - 1, 0)], luma[min(y + 1, len(luma) - 1)], seen[4])
+
+
+@_inlined
+def _vote(seen: Any, samples: Any, threshold: Any, votes: Any, nearest: Any) -> None:
+    for x in range(len(votes)):
+        votes[x], nearest[x] = 0, 255
+    for slot in range(len(samples)):
+        old = samples[slot]
+        for x in range(len(votes)):
+            colour = _sum(_apart(seen[1, x], old[1, x]), _apart(seen[2, x], old[2, x]))
+            texture = _sum(_apart(seen[3, x], old[3, x]), _apart(seen[4, x], old[4, x]))
+            distance = _sum(_sum(_apart(seen[0, x], old[0, x]), texture), _sum(colour, colour))
+            votes[x] = uint8(votes[x] + uint8(distance <= threshold[x]))
+            nearest[x] = min(nearest[x], distance)
+
+
+@_inlined
+def _unexplained(seen: Any, known: Any, feature: int, x: int, light: Any) -> Any:
+    scene = float32(known[SCENE + feature, x]) - float32(128)
+    return abs(float32(seen[feature, x]) - float32(128) - scene * light)
+
+
+@_inlined
+def _label(seen: Any, known: Any, votes: Any, darkest: Any, mask: Any) -> None:
+    outvoted = 0
+    for x in range(len(mask)):
+        mask[x] = uint8(votes[x] < known[NEEDED, x])
+        outvoted = uint8(outvoted | mask[x])
+    for x in range(len(mask) if outvoted else 0):
+        luma, usual = float32(seen[0, x]), float32(known[SCENE, x])
+        light, threshold = luma / (usual + float32(0.5)), float32(known[THRESHOLD, x])
+        colour = _unexplained(seen, known, 1, x, light) + _unexplained(seen, known, 2, x, light)
+        texture = _unexplained(seen, known, 3, x, light) + _unexplained(seen, known, 4, x, light)
+        # A shadow is the scene with its luma, colour and slopes all dimmed by one factor.
+        dimmed = (light >= darkest) & (light < float32(1)) & (colour + colour + texture < threshold)
+        # The pixels around an object differ in their slopes alone.
+        beside = colour + colour + abs(luma - usual) < threshold * float32(0.75)
+        label = uint8(FOREGROUND - (FOREGROUND - SHADOW) * dimmed)
+        mask[x] = uint8(mask[x] * (label - (label - FAINT) * beside))
+
+
+@_inlined
+def _count(luma: Any, known: Any, distances: Any, nearest: Any, mask: Any) -> None:
+    for x in range(len(mask)):
+        jumped = _apart(luma[x], known[LUMA, x]) > known[JUMP, x]
+        weight = 1 + (CALM_JUMP - 1) * (mask[x] == 0)
+        known[JUMPS, x] = uint8(known[JUMPS, x] + uint8(jumped * weight))
+        known[LUMA, x] = luma[x]
+    for x in range(len(mask)):
+        calm = uint8(mask[x] == 0)
+        known[CALM, x] = uint8(known[CALM, x] + calm)
+        known[BLINKS, x] = uint8(known[BLINKS, x] + uint8(calm ^ known[LABEL, x]))
+        known[LABEL, x] = calm
+    for x in range(len(mask)):
+        distances[x] = int16(distances[x] + nearest[x] * (mask[x] == 0))
+
+
+@_inlined
+def _learn(seen: Any, sample: Any, known: Any, mask: Any, dice: Any, taken: Any) -> None:
+    usual, in_front = known[CHANCE], known[CHANCE_IN_FRONT]
+    for x in range(len(mask)):
+        front = uint8(mask[x] != 0)
+        taken[x] = uint8((dice[x] < in_front[x]) & front | (dice[x] < usual[x]) & (front ^ 1))
+    for feature in range(FEATURES):
+        new, old, scene = seen[feature], sample[feature], known[SCENE + feature]
+        for x in range(len(mask)):
+            old[x] = uint8(old[x] ^ (old[x] ^ new[x]) & -taken[x])
+        for x in range(len(mask)):
+            # A step towards each new sample keeps the scene at their median.
+            reach = uint8(taken[x] | -uint8(in_front[x] == CERTAIN))
+            lowest = uint8(max(scene[x], reach) - reach)
+            scene[x] = min(max(new[x], lowest), _sum(scene[x], reach))
+
+
+def _update(
+    luma: Any, red: Any, blue: Any, samples: Any, known: Any, distances: Any, dice: Any,
+    draws: Any, darkest: Any, masks: Any, scratch: Any, first_row: int, stop_row: int,
+) -> None:  # fmt: skip
+    """Label and learn some rows of all the frames. A row's samples stay in the cache meanwhile."""
+    seen, votes, nearest = scratch[:FEATURES], scratch[FEATURES], scratch[FEATURES + 1]
+    for y in range(first_row, stop_row):
+        here = known[y]
+        for frame in range(len(masks)):
+            mask, slot, throw = masks[frame, y], draws[frame, 0], draws[frame, 1]
+            _describe(luma[frame], red[frame], blue[frame], y, seen)
+            _vote(seen, samples[y], here[THRESHOLD], votes, nearest)
+            _label(seen, here, votes, darkest, mask)
+            _count(seen[0], here, distances[y], nearest, mask)
+            _learn(seen, samples[y, slot], here, mask, dice[throw + y * 331 % ROW_THROWS :], votes)
+            for x in range(len(mask)):
+                mask[x] = max(mask[x], uint8(FAINT * (nearest[x] > here[FAINT_THRESHOLD, x])))
+
+
+@cache
+def updater() -> Any:
+    row, rows, stack = types.uint8[::1], types.uint8[:, ::1], types.uint8[:, :, ::1]
+    state = types.uint8[:, :, :, ::1], stack, types.int16[:, ::1]
+    chance = row, types.int64[:, ::1]
+    bounds = types.intp, types.intp
+    return compiled(_update, stack, stack, stack, *state, *chance, float32, stack, rows, *bounds)

@@ -1,0 +1,105 @@
+"""Each pixel's threshold and learning rate, which rise where the scene flickers.
+
+Flicker is measured twice. Labels that blink ask for a higher threshold, and stop once they have
+it. Luma that keeps jumping shows leaves or water whatever the labels say. Only that lets a pixel
+learn its foreground, so someone who stands in a calm place stays there.
+"""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit_builtins.subtractors.consensus import kernel
+from vidkit_builtins.subtractors.consensus.settings import Settings
+from vidkit_builtins.subtractors.consensus.state import State
+
+REVIEW_FRAMES = 16
+#: A new model is shown samples that lie far apart in time, and must be ready after them.
+_QUICK_FRAMES = 4 * REVIEW_FRAMES
+
+# Something that passes makes a pixel blink twice and jump a little, which is no flicker.
+_FREE_BLINKS, _FREE_JUMPS = 2, 1.5
+_BLINK_SIDE, _JUMP_SIDE_SHARE = 11, 0.1
+_RISE, _QUICK_RISE, _FALL, _NOISE_RATE = 0.05, 0.7, 0.02, 0.1
+_CALM_JUMPING = 0.015
+
+_PER_LUMA, _MIDDLE_LUMA, _PER_NOISE = 0.03, 100, 1.5
+_PER_BLINKING, _PER_JUMPING, _MOST_LEEWAY = 500, 30, 50
+_LEAST_JUMP = 10
+# In a calm place, a passer-by who got into a few samples must not outvote the rest.
+_CALM_VOTES, _LEAST_VOTES, _VOTES_PER_JUMPING, _VOTES_PER_BLINKING = 7, 2, 100, 20
+_RATE_PER_JUMPING, _RATE_IN_FRONT_PER_JUMPING, _MOST_FLICKER_RATE = 0.3, 2, 0.25
+
+
+def review(state: State, settings: Settings) -> None:
+    """Fold the kernel's counts into the running means, and set the thresholds from those."""
+    known, seen = state.known, int(state.frames_seen)
+    calm = known[:, kernel.CALM]
+    rate = max(REVIEW_FRAMES / seen, _NOISE_RATE) / REVIEW_FRAMES
+    state.noise += (state.distances - state.noise * calm) * rate
+
+    side = max(3, int(max(calm.shape) * _JUMP_SIDE_SHARE))
+    jumps = _nearby(known[:, kernel.JUMPS], _FREE_JUMPS * kernel.CALM_JUMP, side) / kernel.CALM_JUMP
+    _follow(state.jumping, jumps, _QUICK_RISE if seen <= _QUICK_FRAMES else _RISE)
+    _follow(state.blinking, _nearby(known[:, kernel.BLINKS], _FREE_BLINKS, _BLINK_SIDE), _RISE)
+
+    state.age += REVIEW_FRAMES - 4 * calm.astype(np.int16)
+    state.absorbing = state.age >= settings.still_frames
+    state.age *= (state.age > 0) & ~state.absorbing
+    clear_counts(state)
+    set_thresholds(state, settings)
+
+
+def clear_counts(state: State) -> None:
+    state.known[:, kernel.JUMPS : kernel.CALM + 1] = state.distances[:] = 0
+
+
+def set_thresholds(state: State, settings: Settings) -> None:
+    known, jumping = state.known, _jumping(state, settings)
+    blinking = state.blinking * settings.flicker_tolerance
+
+    threshold = (_PER_BLINKING * blinking + _PER_JUMPING * jumping).clip(max=_MOST_LEEWAY)
+    threshold += _PER_NOISE * cv2.blur(state.noise, (3, 3))
+    threshold += known[:, kernel.SCENE] * np.float32(_PER_LUMA) - _PER_LUMA * _MIDDLE_LUMA
+    known[:, kernel.THRESHOLD] = (threshold + settings.tolerance).clip(0, 254)
+    known[:, kernel.FAINT_THRESHOLD] = (threshold + settings.tolerance / 2).clip(4, 254)
+    known[:, kernel.JUMP] = min(254, _LEAST_JUMP + _PER_NOISE * np.median(state.noise[::8, ::8]))
+    fewer = _VOTES_PER_JUMPING * jumping + _VOTES_PER_BLINKING * blinking
+    known[:, kernel.NEEDED] = (_CALM_VOTES + 0.9 - fewer).clip(_LEAST_VOTES)
+
+
+def set_chances(state: State, settings: Settings, rate: float) -> None:
+    """`rate` is how often a calm pixel learns."""
+    known, jumping = state.known, _jumping(state, settings)
+    if not rate:
+        known[:, kernel.CHANCE] = known[:, kernel.CHANCE_IN_FRONT] = 0
+        return
+    usual = rate + (_RATE_PER_JUMPING * jumping).clip(max=_MOST_FLICKER_RATE)
+    in_front = (_RATE_IN_FRONT_PER_JUMPING * jumping).clip(max=_MOST_FLICKER_RATE)
+    known[:, kernel.CHANCE] = (usual * kernel.CERTAIN).clip(1, kernel.CERTAIN)
+    known[:, kernel.CHANCE_IN_FRONT] = in_front * kernel.CERTAIN
+    learn_all(state, state.absorbing)
+
+
+def learn_all(state: State, where: NDArray[np.bool_] | bool) -> None:
+    for plane in (kernel.CHANCE, kernel.CHANCE_IN_FRONT):
+        np.copyto(state.known[:, plane], kernel.CERTAIN, where=where)
+
+
+def _jumping(state: State, settings: Settings) -> NDArray[Any]:
+    return (state.jumping - _CALM_JUMPING).clip(0) * settings.flicker_tolerance
+
+
+def _nearby(counts: NDArray[np.uint8], free: float, side: int) -> NDArray[Any]:
+    """The counts beyond `free`, per frame, averaged over a square."""
+    beyond = (counts.astype(np.float32) - free).clip(0)
+    return np.asarray(cv2.blur(beyond, (side, side))) / REVIEW_FRAMES
+
+
+def _follow(mean: NDArray[np.float32], latest: NDArray[Any], rise: float) -> None:
+    change = latest - mean
+    mean += np.maximum(change * rise, change * _FALL)
+    # Numbers that decay for hours would become denormal, and slow.
+    mean *= mean > 1e-9

@@ -1,0 +1,176 @@
+"""Whether a thing that was followed is a subject, might be one, or is leaves, weather or light.
+
+A subject goes somewhere, or stays and stirs. Leaves swing in place, and rain, snow and insects
+flash by. Among leaves or flakes, where chance makes paths too, more proof is needed.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from vidkit.jobs.motion.objects import Blob
+from vidkit.jobs.motion.regions import Box, Size
+from vidkit.jobs.motion.settings import MotionSettings
+
+# Shares of the analysed area: the most that a flake or an insect covers, the least that makes a
+# glimpse worth a look and that makes a thing large, and the most that a faint subject covers.
+_FLAKE_SHARE, _GLIMPSE_SHARE, _LARGE_SHARE, _FAINT_SHARE = 0.012, 0.001, 0.005, 0.06
+# A journey, in the thing's own sizes but within these analysed pixels and share of the view.
+_JOURNEY_SIZES, _LEAST_JOURNEY_PIXELS, _MOST_JOURNEY_SHARE = 1.0, 7, 0.08
+_STRAIGHTNESS, _STEADINESS = 0.6, 0.6
+_PROVEN_SECONDS, _PROVEN_FRAMES = 0.8, 6
+_DARTING_SIZES_PER_SECOND = 12
+_STIRRING_SECONDS = 1.5
+# Recorders burn a clock into a strip of this height, at the top or the bottom.
+CLOCK_SHARE = 0.12
+
+
+class Ruling(Enum):
+    NOTHING = auto()
+    SUBJECT = auto()
+    #: The others might be a subject.
+    SMALL = auto()
+    FAINT = auto()
+    BRIEF = auto()
+    STILL = auto()
+    HIDDEN = auto()
+
+
+@dataclass(eq=False)
+class Evidence:
+    """Totals over the frames in which one thing was seen."""
+
+    origin: Box
+    start_seconds: float
+    end_seconds: float = 0
+    box: Box = (0, 0, 0, 0)
+    frames: int = 0
+    area: float = 0
+    #: The farthest that it got from its origin, and how far it has gone in all.
+    reach: float = 0
+    path: float = 0
+    #: Where and when `path` was last measured. Measuring each frame would add up its jitter.
+    waypoint: Box | None = None
+    waypoint_seconds: float = 0
+    moving_seconds: float = 0
+    #: Counts of frames. A steady one kept the size and the course of the frame before.
+    steady: int = 0
+    moving: int = 0
+    solid: int = 0
+    outlined: int = 0
+    restless: int = 0
+    crowded: int = 0
+    brighter: int = 0
+    glint: int = 0
+    light: int = 0
+
+    def add(self, blob: Blob, seconds: float, until: float, *, crowded: bool) -> None:
+        self.end_seconds, self.box = until, blob.box
+        self.frames += 1
+        self.area += blob.area
+        self.reach = max(self.reach, _travel(self.origin, blob.box))
+        if seconds - self.waypoint_seconds >= 0.1 or not self.waypoint:
+            self.path += _travel(self.waypoint or self.origin, blob.box)
+            self.waypoint, self.waypoint_seconds = blob.box, seconds
+        self.moving_seconds += (until - seconds) * blob.moving
+        self.moving += blob.moving
+        self.solid += blob.solid
+        self.outlined += blob.outlined
+        self.restless += blob.restless
+        self.crowded += crowded
+        self.brighter += blob.brighter
+        self.glint += blob.glint
+        self.light += blob.light
+
+    @property
+    def seconds(self) -> float:
+        return self.end_seconds - self.start_seconds + 1e-6
+
+    def mostly(self, count: int, share: float = 0.5) -> bool:
+        return count >= share * self.frames
+
+
+class Judge:
+    def __init__(self, job: MotionSettings, size: Size) -> None:
+        self._size, self._area = size, size[0] * size[1]
+        self._least_area = self._area * job.least_object_percent / 100
+        self._least_seconds = job.least_event_seconds
+        self._takes_hints = job.takes_hints
+
+    def ruling(self, seen: Evidence, so_far: Ruling) -> Ruling:
+        """What the evidence says now. A doubt that a journey raised stays."""
+        ruling = self._by_journey(seen) or self._in_place(seen)
+        if ruling in (Ruling.FAINT, Ruling.HIDDEN) and self._takes_hints:
+            return Ruling.SUBJECT
+        lasting = so_far in (Ruling.SMALL, Ruling.FAINT, Ruling.HIDDEN)
+        return so_far if lasting and ruling is not Ruling.SUBJECT else ruling
+
+    def _by_journey(self, seen: Evidence) -> Ruling | None:
+        area = seen.area / seen.frames
+        size = math.sqrt(area)
+        journey = min(_JOURNEY_SIZES * size, _MOST_JOURNEY_SHARE * max(self._size))
+        journeys = seen.reach / max(journey, _LEAST_JOURNEY_PIXELS)
+        if journeys < 1 or seen.frames < 3 or seen.mostly(seen.light):
+            return None
+        steady = seen.steady >= _STEADINESS * (seen.frames - 1)
+        purposeful = steady and seen.reach >= _STRAIGHTNESS * seen.path
+        proven = purposeful and seen.seconds >= _PROVEN_SECONDS and seen.frames >= _PROVEN_FRAMES
+        among_many = seen.mostly(seen.crowded) or seen.mostly(seen.restless)
+
+        if area < _FLAKE_SHARE * self._area and seen.mostly(seen.brighter):
+            if seen.mostly(seen.crowded, 0.25) and _has_fallen(seen):
+                return Ruling.NOTHING
+            darting = seen.reach > _DARTING_SIZES_PER_SECOND * size * seen.seconds
+            if seen.mostly(seen.glint) and (darting or not steady) and not proven:
+                return Ruling.BRIEF if purposeful and not among_many else Ruling.NOTHING
+        if among_many and not (proven and journeys >= 3):
+            hinted = purposeful and journeys >= 2 and seen.frames >= _PROVEN_FRAMES
+            return Ruling.HIDDEN if hinted and seen.mostly(seen.solid) else None
+
+        if seen.mostly(seen.solid, 0.3):
+            if area < _LARGE_SHARE * self._area and not seen.mostly(seen.steady, 0.3):
+                return None
+            return Ruling.SUBJECT if seen.seconds >= self._least_seconds else Ruling.BRIEF
+        if not purposeful or seen.frames < _PROVEN_FRAMES or area > _FAINT_SHARE * self._area:
+            return None
+        return Ruling.SMALL if area < 2 * self._least_area else Ruling.FAINT
+
+    def _in_place(self, seen: Evidence) -> Ruling:
+        area = seen.area / seen.frames
+        if not seen.mostly(seen.solid) or seen.mostly(seen.light) or self._is_clock(seen):
+            return Ruling.NOTHING
+        if area < _FLAKE_SHARE * self._area and seen.mostly(seen.glint) and seen.frames < 3:
+            return Ruling.NOTHING
+        large = area >= _LARGE_SHARE * self._area
+        if seen.mostly(seen.restless) or seen.mostly(seen.crowded):
+            stands_out = large and seen.mostly(seen.outlined, 0.8) and not seen.mostly(seen.crowded)
+            return Ruling.HIDDEN if stands_out and seen.frames >= 3 else Ruling.NOTHING
+        if not seen.mostly(seen.outlined):
+            busy = large and seen.moving >= 3 and seen.moving_seconds >= _STIRRING_SECONDS / 3
+            return Ruling.STILL if busy else Ruling.NOTHING
+        # A lamp changes once. In time-lapse, so does a visitor.
+        lively = seen.mostly(seen.moving, 0.6) and seen.moving_seconds >= 2 * self._least_seconds
+        if (large and lively) or (seen.moving >= 5 and seen.moving_seconds >= _STIRRING_SECONDS):
+            return Ruling.SUBJECT
+        if seen.seconds >= _STIRRING_SECONDS / 3:
+            return Ruling.STILL
+        glimpsed = area >= max(_GLIMPSE_SHARE * self._area, self._least_area)
+        return Ruling.BRIEF if glimpsed else Ruling.NOTHING
+
+    def _is_clock(self, seen: Evidence) -> bool:
+        """Small, along the top or the bottom, and changing in single frames."""
+        strip = CLOCK_SHARE * self._size[1]
+        at_edge = seen.box[3] <= strip or seen.box[1] >= self._size[1] - strip
+        small = seen.box[3] - seen.box[1] <= strip * 2 / 3
+        return at_edge and small and (seen.frames < 3 or not seen.mostly(seen.moving, 0.4))
+
+
+def _travel(old: Box, new: Box) -> float:
+    """How far a box has gone, by the lesser move of two opposite sides: growing is not going."""
+    across = sorted((0, new[0] - old[0], new[2] - old[2]))[1]
+    down = sorted((0, new[1] - old[1], new[3] - old[3]))[1]
+    return math.hypot(across, down)
+
+
+def _has_fallen(seen: Evidence) -> bool:
+    return seen.box[1] - seen.origin[1] > abs(seen.box[0] - seen.origin[0]) / 2
