@@ -43,13 +43,19 @@ class Stream:
         assert version == 0
         return _streams[handle]
 
-    def __enter__(self):
+    def use(self):
         assert self is null or self.device_id == _devices[-1]
-        _current.append(self)
+        _current[0] = self
         return self
 
+    def __enter__(self):
+        _entered.append(self)
+        return self.use()
+
     def __exit__(self, *error):
-        _current.pop()
+        """As in CuPy, this goes back to the enclosing `with`, whatever `use` has set since."""
+        _entered.pop()
+        _current[0] = _entered[-1]
 
     def enqueue(self, work):
         self._waiting.append(work)
@@ -84,7 +90,7 @@ class Event:
 
 
 null = Stream()
-_current = [null]
+_current, _entered = [null], [null]
 
 
 def get_current_stream(device_id=-1):

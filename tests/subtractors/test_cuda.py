@@ -1,5 +1,6 @@
 """Arrays, streams and transfers, with CuPy's stand-in and on a GPU. Masks are in test_mog2.py."""
 
+import copy
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -54,6 +55,28 @@ def test_calls_on_different_streams_keep_their_order(cupy, expected):
     from_host = model.apply_many(FRAMES[20:])
     masks = [result.get(stream=stream) for stream, result in results]
     np.testing.assert_array_equal(np.concatenate([*masks, from_host]), expected.masks)
+
+
+def test_a_stream_that_the_caller_uses_stays_current(cupy):
+    before, stream = cupy.cuda.get_current_stream(), cupy.cuda.Stream(non_blocking=True)
+    stream.use()
+    try:
+        model = start()
+        for frames in (cupy.asarray(FRAMES[:2]), FRAMES[:2]):
+            model.apply_many(frames)
+            assert cupy.cuda.get_current_stream() == stream
+    finally:
+        before.use()
+
+
+def test_a_copy_goes_on_by_itself(cupy, expected):
+    model = start()
+    with cupy.cuda.Stream(non_blocking=True):
+        model.apply_many(cupy.asarray(FRAMES[:10]))
+    twin = copy.deepcopy(model)
+    assert twin._mixtures._last_use is not model._mixtures._last_use
+    for each in (twin, model):
+        np.testing.assert_array_equal(each.apply_many(FRAMES[10:]), expected.masks[10:])
 
 
 def test_host_frames_go_in_pieces(cupy, expected, monkeypatch):

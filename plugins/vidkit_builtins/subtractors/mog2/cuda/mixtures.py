@@ -42,6 +42,15 @@ class CudaMixtures(Mixtures):
         # The pool would hand the table out again while another stream still works on it.
         weakref.finalize(self, self._last_use.synchronize).atexit = False
 
+    def __deepcopy__(self, memo: object) -> "CudaMixtures":
+        """A copy has its own table and event, and waits for the work that is under way."""
+        with cupy.cuda.Device(self._gpu):
+            copy = CudaMixtures(self.layout, self.modes, None)
+        copy._caller = self._caller
+        with self._on(self._caller.stream()), self._turn(), copy._turn():
+            copy._table[...] = self._table
+        return copy
+
     def update(self, frames: Any, steps: Steps, rules: Rules, threads: int) -> Any:
         caller = caller_of(frames, self._gpu)
         if caller.gpu != self._gpu:
@@ -128,8 +137,14 @@ class CudaMixtures(Mixtures):
     def _on(self, stream: Any) -> Iterator[None]:
         """Make the model's GPU and that stream current."""
         try:
-            with cupy.cuda.Device(self._gpu), stream:
-                yield
+            with cupy.cuda.Device(self._gpu):
+                # Leaving `with stream:` would forget a stream that the caller has set with `use`.
+                before = cupy.cuda.get_current_stream()
+                stream.use()
+                try:
+                    yield
+                finally:
+                    before.use()
         except cupy.cuda.memory.OutOfMemoryError as error:
             raise UnavailableError(
                 f"GPU {self._gpu} has no room for frames of {self.layout}. "
