@@ -1,5 +1,6 @@
 # Every target makes the virtual environment that it needs.
 PYTHON ?= python3
+CUDA ?= 13
 VENV ?= .venv
 BIN := $(VENV)/bin
 # A file's tests stay in one process, and so share its fixtures.
@@ -12,7 +13,7 @@ QUICK := tests/host tests/features tests/released tests/cli/test_flags.py \
 	tests/motion/test_events.py tests/motion/test_job.py tests/runner/test_finding.py \
 	tests/runner/test_lists.py tests/workbench/test_controls.py
 
-.PHONY: demo lab test quick lint
+.PHONY: demo lab test quick lint gpu
 
 demo: $(VENV)/.installed
 	$(BIN)/vidkit run clips --html
@@ -26,6 +27,14 @@ test: $(VENV)/.installed-dev
 
 quick: $(VENV)/.installed-dev
 	$(PYTEST) -m 'not slow' $(QUICK)
+
+# An environment of its own, because onnxruntime-gpu clashes with onnxruntime.
+gpu:
+	$(PYTHON) -m venv .venv-gpu
+	.venv-gpu/bin/pip install --quiet --editable ".[dev,torch,models,cuda$(CUDA)]" "onnxruntime-gpu[cuda,cudnn]"
+	VIDKIT_REQUIRE_GPU=1 .venv-gpu/bin/pytest tests/subtractors tests/embed/test_gpu.py
+	.venv-gpu/bin/python -m tests.benchmarks.embed --device cuda
+	.venv-gpu/bin/python -m tests.benchmarks.mog2_gpu
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -41,5 +50,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[dev,torch,decord,onnx,dask]"
+	$(BIN)/pip install --quiet --editable ".[dev,torch,decord,onnx,dask,models]"
 	touch $@ $(VENV)/.installed

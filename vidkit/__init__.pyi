@@ -24,6 +24,8 @@ from .jobs.audit.job import audit as audit
 from .jobs.audit.report import AuditReport as AuditReport
 from .jobs.clips.job import sample_clips as sample_clips
 from .jobs.clips.result import Clips as Clips
+from .jobs.embed.job import embed as embed
+from .jobs.embed.result import Embeddings as Embeddings
 from .jobs.features.job import load_features as load_features
 from .jobs.features.result import Features as Features
 from .jobs.motion.events import Event as Event
@@ -32,6 +34,7 @@ from .jobs.motion.job import foreground_masks as foreground_masks
 from .jobs.motion.outputs import Motion as Motion
 from .jobs.motion.scoring import MaskScore as MaskScore
 from .jobs.motion.scoring import score_masks as score_masks
+from .runner.loading import load_result as load_result
 from .runner.run import run_batch as run_batch
 from .runner.summary import BatchSummary as BatchSummary
 from .runner.workers.kept import call_isolated as call_isolated

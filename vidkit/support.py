@@ -2,8 +2,16 @@
 
 from vidkit.files import printable, whole
 from vidkit.host.cores import usable_cores
-from vidkit.host.models import Normalization
+from vidkit.host.models import Detection, Normalization
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
 from vidkit.video.cursors import Cursor
 
-__all__ = ["VIDEO_SUFFIXES", "Cursor", "Normalization", "printable", "usable_cores", "whole"]
+__all__ = [
+    "VIDEO_SUFFIXES",
+    "Cursor",
+    "Detection",
+    "Normalization",
+    "printable",
+    "usable_cores",
+    "whole",
+]

@@ -1,5 +1,6 @@
 """The published weights cannot be fetched in tests, so seeded ones stand in for them."""
 
+import argparse
 import hashlib
 import warnings
 from pathlib import Path
@@ -145,7 +146,11 @@ def test_untrained_weights_show_no_labels(numbered, seeded, tmp_path):
 
 def test_weights_by_name_come_from_torchs_cache_with_their_class_names(numbered, seeded, hub):
     hub.symlink_to(seeded.trained)
-    label = run(numbered, "KINETICS400_V1").prediction.top[0][0]
+    with pytest.warns(VidkitWarning, match="at 15 fps, and these are at 4"):
+        label = run(numbered, "KINETICS400_V1").prediction.top[0][0]
+    at_15 = {"sampler": SAMPLER | {"fps": 15}, "transform": SMALL}
+    with warnings.catch_warnings(action="error", category=VidkitWarning):
+        vidkit.sample_clips(numbered, model="r2plus1d_18", **at_15)
     assert label == PUBLISHED.meta["categories"][seeded.scores.argmax()]
 
 
@@ -159,6 +164,16 @@ def test_the_published_file_is_known_by_its_hash(numbered, seeded, hub, monkeypa
     monkeypatch.setattr(PUBLISHED.value, "url", f"r2plus1d_18-{digest[:8]}.pth")
     assert run(numbered, seeded.trained).prediction.top[0][0] in PUBLISHED.meta["categories"]
     model_choice._place_for.cache_clear()
+
+
+def test_embed_gives_a_window_what_torchvision_does(numbered, seeded):
+    result = vidkit.embed(numbered, model="r2plus1d_18", weights=seeded.trained, end_seconds=1.5)
+    assert result.window_indices.tolist() == [list(range(0, 32, 2))]
+    with vidkit.open(numbered) as video, torch.inference_mode():
+        frames = torch.from_numpy(video[result.window_indices].pixels).permute(0, 1, 4, 2, 3)
+        expected = seeded.network(PUBLISHED.transforms()(frames))
+        found = seeded.network.fc(torch.from_numpy(result.features))
+    torch.testing.assert_close(found, expected, atol=0.01 * float(expected.std()), rtol=0)
 
 
 def test_the_contract_holds(seeded):
@@ -175,7 +190,10 @@ def test_a_fine_tuned_checkpoint_keeps_its_own_classes(numbered, seeded):
     state = seeded.network.state_dict()
     state |= {name: state[name][:3] for name in ("fc.weight", "fc.bias")}
     path = seeded.trained.with_name("checkpoint.pt")
-    torch.save({"epoch": 3, "model": {f"module.{k}": v for k, v in state.items()}}, path)
+    torch.save(
+        {"args": argparse.Namespace(lr=0.1), "model": {f"module.{k}": v for k, v in state.items()}},
+        path,
+    )
     expected = seeded.logits[:, :3].softmax(1).mean(0)
     np.testing.assert_allclose(run(numbered, path).prediction.scores, expected, rtol=1e-4)
 

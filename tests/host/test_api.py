@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 import vidkit
+from tests.hub import RESNET, hub_model
 from vidkit.host.registry import installed
 from vidkit.testing import demo_features
 
@@ -20,6 +21,8 @@ WITH_EXAMPLES = [each for each in PUBLIC if each in FUNCTIONS or ">>>" in (each.
 
 @pytest.mark.parametrize("public", WITH_EXAMPLES, ids=lambda each: each.__name__)
 def test_the_example_runs(public, numbered, tmp_path, monkeypatch):
+    if RESNET in public.__doc__:
+        hub_model(RESNET)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(installed(), "registrations", list(installed().registrations))
     shutil.copy(numbered, "video.mp4")

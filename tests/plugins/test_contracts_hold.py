@@ -67,7 +67,11 @@ def test_transforms_with_several_or_random_crops(options):
 
 @pytest.mark.parametrize("loader", built_in(vidkit.FeatureLoader))
 def test_feature_loaders(loader, tmp_path):
-    check_feature_loader(loader(), pickled(tmp_path / "a.pkl", RECORDS[loader.name]()))
+    if loader.name == "numpy":
+        np.save(tmp_path / "a.npy", np.ones((5, 3)))
+        check_feature_loader(loader(), tmp_path / "a.npy")
+    else:
+        check_feature_loader(loader(), pickled(tmp_path / "a.pkl", RECORDS[loader.name]()))
 
 
 @pytest.mark.parametrize("subtractor", built_in(vidkit.BackgroundSubtractor))

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import vidkit
+from tests.embed.fakes import colour_onnx
 from tests.jobs import JOBS
 from tests.material import ROOT
 from tests.runner.moody import install, run_vidkit
@@ -112,7 +113,10 @@ def test_its_panel_is_made_from_its_settings(numbered):
 
 @pytest.mark.parametrize("name", JOBS)
 def test_the_built_in_jobs_keep_the_contract(name):
-    check_job(name)
+    settings = {}
+    if name == "embed":
+        settings = {"model": colour_onnx("colour.onnx"), "onnx_normalizes": False}
+    check_job({"name": name, **settings})
 
 
 def test_the_contract_finds_a_result_that_saves_elsewhere():

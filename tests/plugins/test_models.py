@@ -77,7 +77,7 @@ def test_what_it_cannot_do_or_take_is_refused(numbered):
     ("method", "rule"),
     [
         (vidkit.RunningModel.embed, "must define"),
-        (lambda self, clips: clips, "a row a clip"),
+        (lambda self, clips: clips, "a row an input"),
         (lambda self, clips: colours(self, clips) * len(clips), "in any batch"),
         (lambda self, clips: colours(self, clips) * np.nan, "finite"),
     ],

@@ -164,6 +164,8 @@ class FeatureLoader(Component):
 
     #: The endings, in lower case, of the files to take from a folder.
     suffixes: ClassVar[tuple[str, ...]] = ()
+    #: Whether to leave a file to any other loader that claims it, and a folder to any with files.
+    fallback: ClassVar[bool] = False
 
     @classmethod
     def claims(cls, path: Path) -> bool:

@@ -76,6 +76,11 @@ class Job(components.Job):
     def run(self, source: "Entry", *, progress: Progress | None = None) -> Result:
         """Do the job on one source. Long work calls `progress`, or is taken to have hung."""
 
+    @classmethod
+    def load(cls, path: Path) -> Result | None:
+        """The result that was saved at `path`, for `load_result`; `None` if it is another job's."""
+        return None
+
     def combine(self, folder: Path, records: Sequence[Any]) -> Result | None:
         """One report on a run's sources, from their manifest records and outputs in `folder`."""
         return None

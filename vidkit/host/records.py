@@ -3,7 +3,7 @@
 import mmap
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -33,12 +33,16 @@ class FeatureRecord:
     streams: Mapping[str, Rows] = field(repr=False)
     #: The number of rows after padding.
     max_len: int
+    #: Whether `max_len` is only the least, so that among longer records it is padded as they are.
+    may_grow: bool = False
     #: Of more than `max_len` rows, keep evenly spaced ones in place of the first.
     subsample: bool = False
     #: For quantised uint8 streams, the value that each of the 256 bytes stands for.
     levels: NDArray[np.float32] | None = field(default=None, repr=False)
     #: `None` where the record is unlabelled.
     label_ids: tuple[int, ...] | None = None
+    #: The labels' names, where the file has them.
+    label_names: tuple[str, ...] = ()
     #: If given, the labels come out multi-hot with this many entries; else as their ids.
     num_classes: int | None = None
     #: Further numbers about the record, by name.
@@ -62,7 +66,11 @@ class FeatureRecord:
     def layout(self) -> tuple[object, ...]:
         """What records must have in common to be stacked."""
         widths = tuple((name, rows.shape[1]) for name, rows in self.streams.items())
-        return widths, self.max_len, self.num_classes
+        return widths, None if self.may_grow else self.max_len, self.num_classes
+
+    def grown(self, max_len: int) -> "FeatureRecord":
+        """This record padded to `max_len`, if it may grow."""
+        return replace(self, max_len=max(max_len, self.max_len)) if self.may_grow else self
 
     def length(self, stream: str) -> int:
         """The number of real rows in `data`."""

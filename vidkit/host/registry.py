@@ -190,6 +190,9 @@ def claimants(base: type[Decoder | FeatureLoader | Model], path: Path | str) -> 
 def claimant(base: type[Decoder | FeatureLoader], path: Path) -> str | None:
     """The name of the component for a source when none is named, if any claims it."""
     names, option = claimants(base, path), base.kind.removeprefix("feature_")
+    loaders = (each.component for each in installed().of_kind(base))
+    yielding = {each.name for each in loaders if getattr(each, "fallback", False)}
+    names = [name for name in names if name not in yielding] or names
     if len(names) > 1:
         raise OptionError(
             f"{path.name} suits the {option}s {' and '.join(names)}. Name one with {option}=.",

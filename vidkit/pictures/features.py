@@ -32,7 +32,7 @@ def record_picture(
     labels: Sequence[Label],
 ) -> Image.Image:
     """Each stream's `(rows, width)` values as a heat map, with its mask in a strip below."""
-    figure = _figure(0.9 + 2 * len(data))
+    figure = dark_figure(0.9 + 2 * len(data))
     grid = figure.subplots(2 * len(data), sharex=True, height_ratios=[7, 1] * len(data))
     for place, (stream, values) in enumerate(data.items()):
         real = masks[stream][:, 0] > 0
@@ -43,31 +43,31 @@ def record_picture(
     heading = f"{_drawable(title) or 'record'}: {names}"
     lines = textwrap.fill(heading, 100, max_lines=2)
     figure.suptitle(lines, color=_INK, fontsize=11, parse_math=False)
-    return _image(figure)
+    return figure_image(figure)
 
 
 def shard_picture(
     lengths: Mapping[str, NDArray[np.int64]], max_len: int, labels: Sequence[Label]
 ) -> Image.Image:
     """How long records are, beside their commonest labels."""
-    figure = _figure(3.8)
+    figure = dark_figure(3.8)
     left, right = figure.subplots(1, 2)
     edges = np.histogram_bin_edges([], min(max_len, 24), (0, max_len)).tolist()
     colours = [_COLOURS[place % len(_COLOURS)] for place in range(len(lengths))]
     left.hist(list(lengths.values()), edges, color=colours, label=list(lengths), rwidth=0.9)
     left.legend(frameon=False, labelcolor=_INK)
     left.yaxis.set_major_locator(MaxNLocator(integer=True))
-    _style(left, title="Lengths", xlabel=f"real rows, of {max_len}", ylabel="records")
+    style(left, title="Lengths", xlabel=f"real rows, of {max_len}", ylabel="records")
 
     bars = right.barh(range(len(labels)), [count for *_, count in labels], color=_COLOURS[2])
     right.bar_label(bars, color=_INK, fontsize=8, padding=2)
     right.set_yticks(range(len(labels)), [_caption(label) for label in labels], parse_math=False)
     right.invert_yaxis()
     right.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _style(right, title="Commonest labels" if labels else "No labels", xlabel="records")
+    style(right, title="Commonest labels" if labels else "No labels", xlabel="records")
     if not labels:
         right.set_axis_off()
-    return _image(figure)
+    return figure_image(figure)
 
 
 def _draw_values(
@@ -85,16 +85,16 @@ def _draw_values(
         vmax=high,
         extent=(0, len(values), values.shape[1], 0),
     )
-    _style(axes, ylabel=f"{stream} feature")
+    style(axes, ylabel=f"{stream} feature")
     axes.set_facecolor(_PADDING)
-    _style(figure.colorbar(image, ax=axes, pad=0.01, aspect=12).ax)
+    style(figure.colorbar(image, ax=axes, pad=0.01, aspect=12).ax)
 
 
 def _draw_mask(axes: Axes, real: NDArray[np.bool_], colour: str) -> None:
     axes.stairs(real.astype(int), fill=True, color=colour)
     count = int(real.sum())
     axes.set(ylim=(0, 1), yticks=[0.5], yticklabels=[f"mask\n{count}/{len(real)}"])
-    _style(axes)
+    style(axes)
     axes.tick_params(axis="y", length=0)
     axes.set_facecolor(_PADDING)
 
@@ -111,11 +111,11 @@ def _drawable(text: str) -> str:
     return short if all(font.get_char_index(ord(letter)) for letter in short) else ""
 
 
-def _figure(height_inches: float) -> Figure:
+def dark_figure(height_inches: float) -> Figure:
     return Figure((_WIDTH_INCHES, height_inches), 100, facecolor=_PAPER, layout="constrained")
 
 
-def _style(axes: Axes, **captions: Any) -> None:
+def style(axes: Axes, **captions: Any) -> None:
     axes.set(facecolor=_PAPER, **captions)
     axes.tick_params(colors=_INK, labelsize=9)
     axes.spines[:].set_visible(False)
@@ -123,6 +123,6 @@ def _style(axes: Axes, **captions: Any) -> None:
         text.set(color=_INK, fontsize=10)
 
 
-def _image(figure: Figure) -> Image.Image:
+def figure_image(figure: Figure) -> Image.Image:
     pixels, size = FigureCanvasAgg(figure).print_to_buffer()  # type: ignore[no-untyped-call]
     return Image.frombytes("RGBA", size, pixels).convert("RGB")

@@ -13,6 +13,7 @@ from vidkit.host.components import Decoder, FeatureLoader
 from vidkit.host.registry import claimants, installed
 from vidkit.sources.columns import Columns
 from vidkit.sources.entry import Entry, numbered
+from vidkit.sources.fallbacks import without_fallbacks
 from vidkit.sources.lists import listed
 from vidkit.sources.missing import Missing, settle_missing
 from vidkit.sources.objects import is_frame, is_pair
@@ -229,7 +230,7 @@ class _Finder:
             key = "/".join((*above, *each.parts))
             entries.append(Entry(each.place, key=key, labels=own, label_names=names_among(own)))
         entries.sort(key=lambda entry: entry.key)  # Settles ties such as `1` and `01`.
-        return natsorted(entries, key=lambda entry: entry.key)
+        return natsorted(without_fallbacks(entries, self._kind), key=lambda entry: entry.key)
 
 
 def _is_output(place: Place) -> bool:

@@ -1,10 +1,12 @@
 """A dataset of feature records."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
+import torch
 
 from vidkit.errors import OptionError
 from vidkit.files import Source
@@ -13,9 +15,11 @@ from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import resolve
 from vidkit.jobs.clips.randomness import Randomness
 from vidkit.jobs.features import Features, load_features
+from vidkit.jobs.features.columns import labels_of
 from vidkit.sources.columns import Columns
 from vidkit.sources.find import Sources, find_sources
 from vidkit.training.dataset import BAD_SOURCE, EpochDataset, Item, OnError
+from vidkit.training.labels import Targets
 
 
 class FeatureDataset(EpochDataset):
@@ -23,6 +27,9 @@ class FeatureDataset(EpochDataset):
 
     An item is a dict of the record's padded tensors, with its `id` and its `index`. With `train`,
     a record longer than the loader's `max_len` gives a new random run of rows each epoch.
+
+    If the list or the class folders label the files, an item also has a `label`, as for
+    `ClipDataset`. By default, `multi_label` is whether any file has several.
 
     Every file is read at the start, to count its records, unless `one_record_per_file` says that
     there is no need. `on_error` is as for `ClipDataset`.
@@ -35,6 +42,8 @@ class FeatureDataset(EpochDataset):
         loader: FeatureLoader | str | None = None,
         root: Source | None = None,
         columns: Columns | None = None,
+        classes: int | Sequence[str] | None = None,
+        multi_label: bool | None = None,
         one_record_per_file: bool = False,
         train: bool = False,
         seed: int = 0,
@@ -45,11 +54,20 @@ class FeatureDataset(EpochDataset):
         self.entries = find_sources(
             sources, root=root, columns=columns, kind="features", missing="warn"
         )
+        if multi_label is None:
+            multi_label = any(len(entry.labels) > 1 for entry in self.entries)
+        self._targets = Targets(self.entries, classes, multi_label)
+        self._longest = self._most_label_ids = 0
         self._loader = None if loader is None else resolve(FeatureLoader, loader)
         self._shards: dict[int, Features] = {}
         files = range(len(self.entries))
         counts = (1 if one_record_per_file else self._count(file) for file in files)
         self._starts = list(accumulate(counts, initial=0))
+
+    @property
+    def classes(self) -> list[str] | int:
+        """The classes' names or, without names, their count. Give it to a validation set."""
+        return self._targets.names or self._targets.count
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -60,6 +78,10 @@ class FeatureDataset(EpochDataset):
         except BAD_SOURCE as error:
             self._skip_or_raise(error)
             return 0
+        self._longest = max(self._longest, features.records[0].max_len)
+        if features.records[0].num_classes is None:
+            counts = (len(record.label_ids or ()) for record in features.records)
+            self._most_label_ids = max(self._most_label_ids, *counts)
         # Shuffling would otherwise read a whole shard for each record.
         if len(features) > 1:
             self._shards[file] = features
@@ -74,11 +96,16 @@ class FeatureDataset(EpochDataset):
             raise OptionError(
                 f"{entry.key} holds {len(features)} records. Leave one_record_per_file off."
             )
-        one = features[position]
+        record = features.records[position].grown(self._longest)
         if self.train:
             rng = Randomness(self.seed, self.epoch, entry.key).for_clip(position)
-            one = replace(one, records=(_run_of_rows(one.records[0], rng.random()),))
-        return {**one.to_torch(), "id": one.ids[0]}
+            record = _run_of_rows(record, rng.random())
+        item: Item = replace(features, records=(record,), single=True).to_torch()
+        if self._most_label_ids and record.num_classes is None:
+            item["labels"] = torch.from_numpy(labels_of(record, self._most_label_ids))
+        if self._targets.count:
+            item["label"] = self._targets.of(entry)
+        return item | {"id": record.id}
 
 
 def _run_of_rows(record: FeatureRecord, fraction: float) -> FeatureRecord:

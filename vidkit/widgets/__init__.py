@@ -2,8 +2,9 @@
 
 from vidkit.widgets.audit import AuditPanel
 from vidkit.widgets.clips import ClipsPanel
+from vidkit.widgets.embed import EmbedPanel
 from vidkit.widgets.features import FeaturesPanel
 from vidkit.widgets.motion import MotionPanel
 from vidkit.widgets.plain import JobPanel
 
-__all__ = ["AuditPanel", "ClipsPanel", "FeaturesPanel", "JobPanel", "MotionPanel"]
+__all__ = ["AuditPanel", "ClipsPanel", "EmbedPanel", "FeaturesPanel", "JobPanel", "MotionPanel"]

@@ -33,7 +33,7 @@ class PaddedLoader(vidkit.FeatureLoader):
             if not path.stat().st_size:
                 raise SourceError(f"{path.name} is empty. Fetch it again.")
             for fields, record in self._read(path):
-                warned = self._check_length(fields, record, warned)
+                warned = check_length(fields.where, record, self.overflow, warned)
                 yield record
         except OSError as error:
             raise SourceError(f"{path} cannot be read: {error.strerror}.") from error
@@ -49,15 +49,16 @@ class PaddedLoader(vidkit.FeatureLoader):
             **content,
         )
 
-    def _check_length(self, fields: Fields, record: vidkit.FeatureRecord, warned: bool) -> bool:
-        """Refuse or warn of a long record, once a file. Returns whether it has warned."""
-        name, rows = max(record.streams.items(), key=lambda stream: stream[1].shape[0])
-        if rows.shape[0] <= self.max_len or self.overflow == "subsample" or warned:
-            return warned
-        problem = f"{fields.where}: {name} has {rows.shape[0]} rows and max_len is {self.max_len}"
-        remedy = 'Raise max_len, or set overflow="subsample".'
-        if self.overflow == "error":
-            raise SourceError(f"{problem}. {remedy}")
-        message = f"{problem}; longer records keep their first {self.max_len}. {remedy}"
-        warnings.warn(message, VidkitWarning, stacklevel=3)
-        return True
+
+def check_length(where: str, record: vidkit.FeatureRecord, overflow: str, warned: bool) -> bool:
+    """Refuse or warn of a long record, once a file. Returns whether it has warned."""
+    name, rows = max(record.streams.items(), key=lambda stream: stream[1].shape[0])
+    if rows.shape[0] <= record.max_len or overflow == "subsample" or warned:
+        return warned
+    problem = f"{where}: {name} has {rows.shape[0]} rows and max_len is {record.max_len}"
+    remedy = 'Raise max_len, or set overflow="subsample".'
+    if overflow == "error":
+        raise SourceError(f"{problem}. {remedy}")
+    message = f"{problem}; longer records keep their first {record.max_len}. {remedy}"
+    warnings.warn(message, VidkitWarning, stacklevel=3)
+    return True

@@ -1,5 +1,6 @@
 """The built-in models. Each imports its library only when it starts."""
 
+import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
@@ -8,10 +9,17 @@ from pydantic import field_validator, model_validator
 
 import vidkit
 from vidkit.errors import OptionError
+from vidkit_builtins.models import files
+
+_PUBLISHED_NAMES = ("KINETICS400_V1", "DEFAULT")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
+_FILE_ENDINGS = (".onnx", ".pt", ".pth", ".bin", ".ckpt", ".safetensors")
 
 
-def _lacking(library: str) -> str | None:
-    return None if find_spec(library) else f"it needs {library}. Install it: pip install {library}"
+def _lacking(*libraries: str) -> str | None:
+    missing = [library for library in libraries if not find_spec(library)]
+    remedy = f"Install with: pip install {' '.join(missing)}"
+    return f"it needs {' and '.join(missing)}. {remedy}" if missing else None
 
 
 class R2Plus1D(vidkit.Model):
@@ -25,13 +33,17 @@ class R2Plus1D(vidkit.Model):
     @field_validator("weights")
     @classmethod
     def _name_or_file(cls, weights: str) -> str:
-        if weights not in ("KINETICS400_V1", "DEFAULT") and not Path(weights).exists():
+        if weights not in _PUBLISHED_NAMES and not Path(weights).is_file():
             raise ValueError("Give 'KINETICS400_V1', or a file that exists")
         return weights
 
     @classmethod
     def unavailable(cls) -> str | None:
         return _lacking("torchvision")
+
+    def revision(self) -> str:
+        named = self.weights in _PUBLISHED_NAMES
+        return _PUBLISHED_NAMES[0] if named else files.digest(Path(self.weights))
 
     def start(self) -> vidkit.RunningModel:
         from vidkit_builtins.models.torch_network import TorchNetwork
@@ -72,12 +84,43 @@ class Onnx(vidkit.Model):
     def unavailable(cls) -> str | None:
         return _lacking("onnxruntime")
 
+    def revision(self) -> str:
+        return files.digest(self.location)
+
     def start(self) -> vidkit.RunningModel:
         from vidkit_builtins.models.onnx_network import OnnxNetwork
 
         return OnnxNetwork(self.location, self.device, bool(self.onnx_normalizes))
 
 
+class HuggingFace(vidkit.Model):
+    """A model for timm or transformers. Give its name on Hugging Face, or its folder."""
+
+    name = "huggingface"
+
+    location: str
+    """A folder, or owner/name, optionally followed by @ and a revision."""
+
+    @classmethod
+    def claims(cls, location: str) -> bool:
+        named = _HUB_NAME.fullmatch(location) and not location.endswith(_FILE_ENDINGS)
+        return bool(named) or (bool(location) and Path(location).is_dir())
+
+    @classmethod
+    def unavailable(cls) -> str | None:
+        return _lacking("timm", "transformers")
+
+    def revision(self) -> str | None:
+        return files.revision(self.location)
+
+    def start(self) -> vidkit.RunningModel:
+        folder = files.fetch(self.location)
+        from vidkit_builtins.models.pretrained import load
+
+        name = folder.name if folder == Path(self.location) else self.location
+        return load(folder, name, self.device)
+
+
 @vidkit.hookimpl
 def vidkit_models() -> list[type[vidkit.Model]]:
-    return [R2Plus1D, Onnx]
+    return [R2Plus1D, Onnx, HuggingFace]

@@ -1,6 +1,6 @@
 """torchvision's R(2+1)D-18."""
 
-import hashlib
+import argparse
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,19 @@ from torchvision.models.video import R2Plus1D_18_Weights, r2plus1d_18
 import vidkit
 from vidkit.errors import OptionError, SourceError, UnavailableError
 from vidkit.support import Normalization
+from vidkit_builtins.models.devices import choose_device
+from vidkit_builtins.models.files import digest
+from vidkit_builtins.models.inputs import KINETICS, prepared
 
 _PUBLISHED = R2Plus1D_18_Weights.KINETICS400_V1
 
 
 class TorchNetwork(vidkit.RunningModel):
+    frames_per_clip = 16
+
     def __init__(self, weights: str, device: str) -> None:
         """`weights` is one of torchvision's names, or a file."""
-        self.device = _choose_device(device)
+        self.device = choose_device(device)
         self.name = f"r2plus1d_18 with {Path(weights).name}"
         named = weights in R2Plus1D_18_Weights.__members__
         state = _download(weights) if named else _read(Path(weights))
@@ -30,9 +35,13 @@ class TorchNetwork(vidkit.RunningModel):
         self.trained = _was_trained(self._module)
         if named or _is_published(Path(weights)):
             self.class_names = _PUBLISHED.meta["categories"]
+            self.fps = 15
 
     def normalization(self, applied: Normalization) -> Normalization:
-        return vidkit.transform("r2plus1d", normalize=True).normalization()
+        return KINETICS
+
+    def prepare(self, frame: NDArray[np.uint8]) -> NDArray[np.float32]:
+        return prepared(frame, normalize=True)
 
     @torch.inference_mode()
     def classify(self, clips: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -41,14 +50,6 @@ class TorchNetwork(vidkit.RunningModel):
     @torch.inference_mode()
     def embed(self, clips: NDArray[np.float32]) -> NDArray[np.float32]:
         return np.asarray(self._module(torch.from_numpy(clips).to(self.device)).cpu())
-
-
-def _choose_device(device: str) -> str:
-    if device != "cpu" and torch.cuda.is_available():
-        return "cuda"
-    if device == "cuda":
-        raise UnavailableError('device="cuda" was asked for, but torch finds no GPU. Use "cpu".')
-    return "cpu"
 
 
 def _download(name: str) -> Mapping[str, Any]:
@@ -64,7 +65,9 @@ def _download(name: str) -> Mapping[str, Any]:
 
 def _read(path: Path) -> Mapping[str, Any]:
     try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
+        # torchvision's training script saves its arguments too. A Namespace only holds values.
+        with torch.serialization.safe_globals([argparse.Namespace]):
+            state = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # A file that is not torch's can fail in any way.
         raise SourceError(
             f"{path.name} does not load as plain tensors ({type(error).__name__}). "
@@ -102,5 +105,4 @@ def _was_trained(module: torch.nn.Module) -> bool:
 def _is_published(path: Path) -> bool:
     # torchvision ends a file's name with the start of its SHA-256.
     prefix = Path(_PUBLISHED.url).stem.rpartition("-")[2]
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest().startswith(prefix)
+    return digest(path).startswith(f"sha256:{prefix}")

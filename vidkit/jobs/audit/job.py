@@ -13,6 +13,7 @@ from vidkit.host.components import Progress, Sampler
 from vidkit.host.job import stage, with_settings_of
 from vidkit.jobs.audit.findings import SAVED_FILES, FileAudit
 from vidkit.jobs.audit.report import AuditReport
+from vidkit.jobs.audit.stored import load_audit
 from vidkit.sources.columns import Columns
 from vidkit.sources.entry import Entry
 from vidkit.sources.find import Sources, find_sources
@@ -68,6 +69,10 @@ class AuditJob(VideoJob):
         except VidkitError as error:
             return FileAudit.failed(source.key, source.address, str(error))
         return FileAudit(source.key, path_or_url(source.address), *found)
+
+    @classmethod
+    def load(cls, path: Path) -> AuditReport | FileAudit | None:
+        return load_audit(path)
 
     def combine(self, folder: Path, records: Sequence["Record"]) -> AuditReport:
         return AuditReport(

@@ -12,32 +12,29 @@ from pydantic import Field, NonNegativeInt, field_validator
 from vidkit.errors import OptionError
 from vidkit.host.components import Progress, Sampler, Transform
 from vidkit.host.job import stage, with_settings_of
+from vidkit.host.model_choice import ModelKeywords
 from vidkit.host.registry import resolve
 from vidkit.jobs.clips.assembly import Assembly
 from vidkit.jobs.clips.checks import checked_indices
 from vidkit.jobs.clips.model.step import ModelStep
 from vidkit.jobs.clips.randomness import Randomness
 from vidkit.jobs.clips.result import Clips
+from vidkit.jobs.clips.stored import load_clips
 from vidkit.sources.entry import Entry, Readable, as_entry
 from vidkit.sources.stretch import Stretch
 from vidkit.video.job import VideoJob, VideoKeywords
 from vidkit.video.video import Video
 
 
-class ClipsKeywords(VideoKeywords, total=False):
+class ClipsKeywords(VideoKeywords, ModelKeywords, total=False):
     sampler: Sampler | str
     transform: Transform | str
     seed: int
     epoch: int
     frame_range: range | tuple[int, int] | None
-    model: str | Path | None
-    model_options: dict[str, Any] | None
-    weights: str | Path
-    onnx_normalizes: bool | None
     model_output: Literal["labels", "embeddings"]
     top_k: int
     class_names: str | Path | None
-    device: Literal["auto", "cpu", "cuda"]
 
 
 class Sampling(VideoJob):
@@ -141,8 +138,14 @@ class ClipsJob(ModelStep, Sampling):
             clips = self.clips(video, progress=stage(progress, 0, decoded))
         if self.model is None:
             return clips
-        prediction = self.predict(clips.data, clips.normalization, stage(progress, decoded, 1))
+        prediction = self.predict(
+            clips.data, clips.normalization, clips.seconds, stage(progress, decoded, 1)
+        )
         return replace(clips, prediction=prediction)
+
+    @classmethod
+    def load(cls, path: Path) -> Clips | None:
+        return load_clips(path)
 
     def trials(self) -> dict[str, Callable[[], object]]:
         return {"model": self._try_model} if self.model else {}

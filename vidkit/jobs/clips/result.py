@@ -1,5 +1,6 @@
 """What the clips job returns."""
 
+import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -36,17 +37,18 @@ class Clips(Result):
     #: `(clips, T)`: the frames that were used, substitutes for lost ones included.
     indices: NDArray[np.int64]
     seconds: NDArray[np.float64]
-    name: str
-    decoder: str
+    #: These, `crops` and `damage` are `None` in clips that release 0.1.0 saved.
+    name: str | None
+    decoder: str | None
     #: The mean and standard deviation that the transform applied, if any.
     normalization: Normalization = None
     #: For a two-pathway sampler: the places within a clip that make up the slow pathway.
     slow_positions: NDArray[np.int64] | None = None
     #: How many consecutive rows are crops of one clip.
-    crops: int = 1
+    crops: int | None = 1
     #: Frames that the sampler chose but that do not decode.
     lost_frames: tuple[int, ...] = ()
-    damage: tuple[str, ...] = ()
+    damage: tuple[str, ...] | None = ()
     prediction: Prediction | None = None
 
     def __len__(self) -> int:
@@ -106,6 +108,8 @@ class Clips(Result):
             arrays["slow_positions"] = self.slow_positions
         if self.prediction:
             arrays |= self.prediction.arrays()
+        about = {name: getattr(self, name) for name in ("name", "decoder", "crops", "damage")}
+        arrays["about"] = json.dumps(about | (self.prediction.facts() if self.prediction else {}))
         path = Path(path)
         with whole(path) as scratch, scratch.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
@@ -116,7 +120,7 @@ class Clips(Result):
             "format_version": FORMAT_VERSION,
             "shape": list(self.data.shape),
             "decoder": self.decoder,
-            "damage": list(self.damage),
+            "damage": list(self.damage or ()),
             "lost_frame_count": len(self.lost_frames),
             "lost_frames": list(self.lost_frames[:_MOST_LOST_IN_FACTS]),
         }
@@ -124,15 +128,17 @@ class Clips(Result):
 
     def summary(self) -> str:
         count, _, length, height, width = self.data.shape
-        clips = f"{count // self.crops} clip{'' if count == self.crops else 's'}"
-        crops = f" x {self.crops} crops" if self.crops > 1 else ""
+        each = self.crops or 1
+        clips = f"{count // each} clip{'' if count == each else 's'}"
+        crops = f" x {each} crops" if each > 1 else ""
         values = "not normalised" if self.normalization is None else "normalised"
         lines = [
-            f"{self.name}: {clips}{crops} of {length} frames at {width}x{height}, "
+            f"{self.name or 'Saved'}: {clips}{crops} of {length} frames at {width}x{height}, "
             f"from frames {self.indices.min()} to {self.indices.max()} "
             f"({self.seconds.min():.2f} to {self.seconds.max():.2f} s)",
-            f"data is float32 {self.data.shape}, {values}; read by {self.decoder}",
-            *(f"Damage: {each}" for each in self.damage),
+            f"data is float32 {self.data.shape}, {values}"
+            + (f"; read by {self.decoder}" if self.decoder else ""),
+            *(f"Damage: {each}" for each in self.damage or ()),
         ]
         if self.lost_frames:
             lost = np.array2string(np.array(self.lost_frames), threshold=8, separator=", ")
@@ -148,11 +154,11 @@ class Clips(Result):
         length = self.indices.shape[1]
         places = spread(length, _MOST_FRAMES_SHOWN)
         part = f", {len(places)} of its {length} frames" if len(places) < length else ""
-        sheets = []
+        sheets, crops = [], self.crops or 1
         for row in spread(len(self), _MOST_CLIPS_SHOWN):
-            clip, crop = divmod(row, self.crops)
-            title = f"Clip {clip + 1} of {len(self) // self.crops}"
-            title += f", crop {crop + 1} of {self.crops}" if self.crops > 1 else ""
+            clip, crop = divmod(row, crops)
+            title = f"Clip {clip + 1} of {len(self) // crops}"
+            title += f", crop {crop + 1} of {crops}" if crops > 1 else ""
             captions = [frame_caption(self.indices[row, t], self.seconds[row, t]) for t in places]
             sheet = contact_sheet(list(self.pixels(row)[places]), captions, cell_size=112)
             sheets += [text_card(title + part), sheet]

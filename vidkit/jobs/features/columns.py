@@ -40,7 +40,7 @@ def columns_of(records: Sequence[FeatureRecord]) -> dict[str, Column]:
         columns[f"{stream}_len"] = partial(_length, stream=stream)
     counts = [len(record.label_ids) for record in records if record.label_ids is not None]
     if counts:
-        columns["labels"] = partial(_labels, most=max(counts))
+        columns["labels"] = partial(labels_of, most=max(counts))
     if 0 < len(counts) < len(records):
         columns["labelled"] = _labelled
     for extra in dict.fromkeys(extra for record in records for extra in record.extras):
@@ -52,7 +52,7 @@ def _length(record: FeatureRecord, stream: str) -> NDArray[np.int64]:
     return np.array(record.length(stream), np.int64)
 
 
-def _labels(record: FeatureRecord, most: int) -> NDArray[Any]:
+def labels_of(record: FeatureRecord, most: int) -> NDArray[Any]:
     ids = list(record.label_ids or ())
     if record.num_classes is None:
         return np.array(ids + [_NO_LABEL] * (most - len(ids)), np.int64)

@@ -10,7 +10,8 @@ from vidkit.host.components import FeatureLoader, Progress
 from vidkit.host.job import Job
 from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import claimant, feature_loader
-from vidkit.jobs.features.result import Features
+from vidkit.host.stored import open_npz
+from vidkit.jobs.features.result import FORMAT_VERSION, Features
 from vidkit.jobs.features.vocabulary import read_vocabulary
 from vidkit.sources.entry import Entry, Readable, as_entry
 from vidkit.sources.find import find_sources
@@ -39,6 +40,11 @@ class FeaturesJob(Job):
         names = {} if self.vocabulary is None else read_vocabulary(self.vocabulary)
         with holding():
             return _load(source, self.loader, names, progress)
+
+    @classmethod
+    def load(cls, path: Path) -> Features | None:
+        with open_npz(path, "loader", FORMAT_VERSION) as saved:
+            return None if saved is None else _load(Entry(path), feature_loader("numpy"), {}, None)
 
     def trials(self) -> dict[str, Callable[[], object]]:
         return {"vocabulary": partial(read_vocabulary, self.vocabulary)} if self.vocabulary else {}

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, KeysView, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -47,6 +48,10 @@ class Features(Result):
     loader: FeatureLoader
     vocabulary: Mapping[int, str]
     single: bool
+
+    def __post_init__(self) -> None:
+        longest = max(record.max_len for record in self.records)
+        vars(self)["records"] = tuple(record.grown(longest) for record in self.records)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -102,7 +107,7 @@ class Features(Result):
     @property
     def label_names(self) -> list[list[str]]:
         """Each record's labels. One that the vocabulary lacks is named by its number."""
-        return [[self._label_name(each) for each in one.label_ids or ()] for one in self.records]
+        return [self._names_of(record) for record in self.records]
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """Every array. For a large shard, take them from one record or a slice at a time."""
@@ -124,7 +129,7 @@ class Features(Result):
             "loader": np.array(json.dumps(describe(self.loader))),
             "ids": np.array(self.ids).reshape(shape),
         }
-        if self.vocabulary:
+        if self.vocabulary or any(record.label_names for record in self.records):
             names = self.label_names
             most = max(map(len, names))
             padded = [each + [""] * (most - len(each)) for each in names]
@@ -153,8 +158,8 @@ class Features(Result):
         if shortened := self.facts()["shortened"]:
             lines.append(f"shortened to max_len: {shortened:,} of {len(self):,}")
         labels = [
-            self._label_name(label) + (f" ({count:,})" if len(self) > 1 else "")
-            for label, count in self._label_counts().most_common(_MOST_LABELS_SHOWN + 1)
+            name + (f" ({count:,})" if len(self) > 1 else "")
+            for name, count in Counter(chain(*self.label_names)).most_common(_MOST_LABELS_SHOWN + 1)
         ]
         if len(labels) > _MOST_LABELS_SHOWN:
             labels[-1] = "..."
@@ -187,6 +192,11 @@ class Features(Result):
 
     def _by_stream(self, part: str) -> dict[str, NDArray[Any]]:
         return {stream: self[f"{stream}_{part}"] for stream in self.records[0].streams}
+
+    def _names_of(self, record: FeatureRecord) -> list[str]:
+        if record.label_names and not (self.vocabulary and record.label_ids):
+            return list(record.label_names)
+        return [self._label_name(each) for each in record.label_ids or ()]
 
     def _label_name(self, label: int) -> str:
         return self.vocabulary.get(label) or str(label)

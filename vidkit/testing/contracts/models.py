@@ -1,4 +1,4 @@
-"""The model's contract: a row of numbers for each clip, which depends on that clip alone."""
+"""The model's contract: a row of numbers for each input, which depends on that input alone."""
 
 import numpy as np
 
@@ -7,20 +7,28 @@ from vidkit.testing.contracts.common import declared, must_work, require
 
 
 def check_model(model: Model | str, shape: tuple[int, int, int] = (16, 112, 112)) -> None:
-    """Check a model on two clips of noise, of that `shape`: frames, height and width."""
-    model = declared(Model, model)
-    clips = np.random.default_rng(0).random((2, 3, *shape), np.float32)
-    with must_work(f"The model must start, and take float32 clips {clips.shape}."):
+    """Check what a model can do on noise. `shape` is a clip's frames, height and width."""
+    model, rng = declared(Model, model), np.random.default_rng(0)
+    with must_work("start must load the model."):
         running = model.start()
-        require(isinstance(running, RunningModel), "start must return a vidkit.RunningModel.")
-        methods = [
-            name
-            for name in ("classify", "embed")
-            if getattr(type(running), name) is not getattr(RunningModel, name)
-        ]
-        require(methods, "A running model must define classify or embed.")
-        for name in methods:
-            rows, alone = (np.asarray(getattr(running, name)(each)) for each in (clips, clips[1:]))
-            require(rows.shape[:-1] == (2,), f"{name} must give a row a clip, not {rows.shape}.")
+    require(isinstance(running, RunningModel), "start must return a vidkit.RunningModel.")
+    clips = rng.random((2, 3, *shape), np.float32)
+    sounds = rng.random((2, running.sample_rate), np.float32) - 0.5
+    frame = rng.integers(0, 256, (96, 128, 3), np.uint8)
+    inputs = {"classify": clips, "embed": clips, "embed_sound": sounds, "detect": frame}
+    own = [name for name in inputs if getattr(type(running), name) != getattr(RunningModel, name)]
+    require(own, f"A running model must define one of {', '.join(inputs)}.")
+    for name in own:
+        with must_work(f"{name} must take {inputs[name].dtype} {inputs[name].shape}."):
+            if name == "detect":
+                for label, score, box in running.detect(frame):
+                    is_sound = isinstance(label, str) and 0 <= score <= 1 and len(box) == 4
+                    require(is_sound, "detect must give names, scores from 0 to 1, and boxes.")
+                continue
+            method = getattr(running, name)
+            rows, alone = np.asarray(method(inputs[name])), method(inputs[name][1:])
+            require(rows.shape[:-1] == (2,), f"{name} must give a row an input, not {rows.shape}.")
             same = np.abs(rows[1:] - alone).max() <= 0.01 * np.abs(rows).max()
-            require(same, f"{name} must give a clip the same finite row in any batch.")
+            require(same, f"{name} must give an input the same finite row in any batch.")
+    with must_work("prepare must take an RGB frame."):
+        require(running.prepare(frame).shape[:-2] == (3,), "prepare must give (3, h, w).")

@@ -12,8 +12,9 @@ _MOST_LABELS_IN_FACTS = 10
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Prediction:
-    model: str
-    device: str
+    #: These two are `None` in clips that release 0.1.0 saved.
+    model: str | None
+    device: str | None
     #: Whether the weights have been trained; `None` where that cannot be told.
     trained: bool | None
     #: `(classes,)`: probabilities, averaged over the clips.
@@ -39,7 +40,7 @@ class Prediction:
         return facts | ({"top_labels": top} if top else {})
 
     def summary(self) -> str:
-        lines = [f"{self.model} ran on {self.device}."]
+        lines = [f"{self.model} ran on {self.device}." if self.model else "A model ran."]
         if self.trained is False:
             lines.append(UNTRAINED)
         elif self.trained is None:

@@ -12,35 +12,21 @@ from vidkit.errors import OptionError, SourceError, VidkitWarning
 from vidkit.files import existing_path
 from vidkit.host.components import Progress
 from vidkit.host.libraries import require
-from vidkit.host.model_choice import ModelJob, choose_model, located, model_class, started
-from vidkit.host.models import Device, Model, Normalization, RunningModel
-from vidkit.host.registry import installed
+from vidkit.host.model_choice import ModelJob, started, warn_of_rate
+from vidkit.host.models import Normalization, RunningModel
 from vidkit.jobs.clips.model.prediction import UNTRAINED, Prediction
 from vidkit.jobs.clips.normalization import renormalized
 
 _KINETICS = "kinetics400"
-#: The settings that are a model's options, with the values that ask nothing of a model.
-_MODELS_OWN = {"weights": ("KINETICS400_V1", "DEFAULT"), "onnx_normalizes": (None, False)}
 
 
 class ModelStep(ModelJob):
-    weights: str = "KINETICS400_V1"
-    """For r2plus1d_18: the name of torchvision's weights, to download once, or a file."""
-    onnx_normalizes: bool | None = None
-    """For ONNX, and required: whether the graph normalises its input. If not, vidkit does."""
     model_output: Literal["labels", "embeddings"] = "labels"
     """The top labels, averaged over the clips, or a vector for each clip."""
     top_k: int = Field(5, ge=1)
     """How many labels to give."""
     class_names: str | None = None
     """A file that names the classes, or kinetics400. The published weights need none."""
-    device: Device = "auto"
-    """Where the model runs."""
-
-    @field_validator("weights", mode="before")
-    @classmethod
-    def _locate_weights(cls, value: object) -> object:
-        return value if value in _MODELS_OWN["weights"] else located(value)
 
     @field_validator("class_names", mode="before")
     @classmethod
@@ -51,17 +37,9 @@ class ModelStep(ModelJob):
             raise ValueError(f"Give {_KINETICS!r}, or a file that exists") from None
 
     @model_validator(mode="after")
-    def _check_model(self) -> Self:
-        own = model_class(self.model).model_fields if self.model else {}
-        for setting, idle in _MODELS_OWN.items():
-            if setting not in own and getattr(self, setting) not in idle:
-                models = (each.component for each in installed().of_kind(Model))
-                takers = " or ".join(each.name for each in models if setting in each.model_fields)
-                if self.model or setting == "weights":
-                    raise OptionError(f"{setting} needs the model {takers}.", option=setting)
-        if self.model:
-            self._model(self.model)
-        elif self.class_names or self.model_options or self.model_output == "embeddings":
+    def _check_output(self) -> Self:
+        wanted = self.class_names or self.model_options or self.model_output == "embeddings"
+        if wanted and self.model is None:
             raise OptionError("Labels, embeddings and options need a model.", option="model")
         return self
 
@@ -69,12 +47,15 @@ class ModelStep(ModelJob):
         self,
         data: NDArray[np.float32],
         normalization: Normalization,
+        seconds: NDArray[np.float64],
         progress: Progress | None = None,
     ) -> Prediction:
         """Run the model on clips to which `normalization` has been applied, counting frames."""
-        network, embed = self._network(), self.model_output == "embeddings"
+        network, embed = started(self._model(), progress), self.model_output == "embeddings"
         if network.trained is False:
             warnings.warn(f"{network.name}: {UNTRAINED}", VidkitWarning, stacklevel=2)
+        if span := np.median(np.ptp(seconds, axis=1)):
+            warn_of_rate(network, (seconds.shape[1] - 1) / span, "the sampler's fps")
         wanted = network.normalization(normalization)
         run = network.embed if embed else network.classify
         rows = []
@@ -95,16 +76,8 @@ class ModelStep(ModelJob):
             embeddings=outputs if embed else None,
         )
 
-    def _model(self, choice: str) -> Model:
-        names = {"device", *_MODELS_OWN} & self.model_dump(exclude_defaults=True).keys()
-        given = self.model_dump(include=names & model_class(choice).model_fields.keys())
-        return choose_model(choice, given | (self.model_options or {}))
-
-    def _network(self) -> RunningModel:
-        return started(self._model(str(self.model)))
-
     def _try_model(self) -> None:
-        network = self._network()
+        network = started(self._model())
         if self.model_output == "labels" and network.trained is not False and network.class_count:
             self._names(network, network.class_count)
 

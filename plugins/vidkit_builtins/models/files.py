@@ -1,0 +1,93 @@
+"""A model's files: finding or fetching them, and telling one revision from another."""
+
+import hashlib
+import sys
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from vidkit.errors import OptionError, SourceError, UnavailableError
+
+_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
+# Nothing that could hold code is ever fetched.
+_WANTED = ["config.json", "*processor_config.json", *_WEIGHTS, "model-*.safetensors"]
+_NO_SUCH_MODEL = (401, 403, 404)
+
+
+def digest(*paths: Path) -> str:
+    """The SHA-256 of those files, end to end."""
+    return _digest(tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in paths))
+
+
+@lru_cache(maxsize=8)
+def _digest(versions: tuple[tuple[Path, int, int], ...]) -> str:
+    total = hashlib.sha256()
+    for path, *_ in versions:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: total)
+    return f"sha256:{total.hexdigest()}"
+
+
+def revision(location: str) -> str | None:
+    """A folder's digest, or the commit of a hub model that is in the cache."""
+    if (folder := Path(location)).is_dir():
+        return digest(*sorted({file for pattern in _WANTED for file in folder.glob(pattern)}))
+    cached = _cached(location)
+    return cached.name if cached else None
+
+
+def fetch(location: str) -> Path:
+    """The folder of a model. The hub is asked only for one that is not in the cache."""
+    folder = Path(location) if Path(location).is_dir() else _cached(location) or _download(location)
+    if not _is_whole(folder):
+        raise SourceError(
+            f"{location} has no config.json with model.safetensors, and other weights can run "
+            "code. Save it with save_pretrained, or timm's save_for_hf with safe_serialization."
+        )
+    return folder
+
+
+def _is_whole(folder: Path) -> bool:
+    return (folder / "config.json").is_file() and any((folder / f).is_file() for f in _WEIGHTS)
+
+
+def _snapshot(location: str, *, cached: bool) -> Path:
+    from huggingface_hub import snapshot_download
+
+    name, _, wanted = location.partition("@")
+    return Path(
+        snapshot_download(
+            name, revision=wanted or None, allow_patterns=_WANTED, local_files_only=cached
+        )
+    )
+
+
+def _cached(location: str) -> Path | None:
+    with suppress(OSError, ValueError):
+        if _is_whole(folder := _snapshot(location, cached=True)):
+            return folder
+    return None
+
+
+def _download(location: str) -> Path:
+    from huggingface_hub import constants
+
+    if not constants.HF_HUB_OFFLINE:
+        notice = f"Downloading {location} from Hugging Face to {constants.HF_HUB_CACHE}, once."
+        print(notice, file=sys.stderr, flush=True)
+    try:
+        return _snapshot(location, cached=False)
+    except Exception as error:  # Those of its HTTP client come through too.
+        cause = error.__cause__ or error
+        responses = (getattr(each, "response", None) for each in (error, cause))
+        refused = any(getattr(each, "status_code", 0) in _NO_SUCH_MODEL for each in responses)
+        if refused or isinstance(error, ValueError):
+            raise OptionError(
+                f"{location} is no folder, and no model that Hugging Face gives you. Check the "
+                "name, or for a private or gated model run: hf auth login"
+            ) from error
+        why = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else " ".join(str(cause).split())
+        raise UnavailableError(
+            f"{location} is not in the cache and cannot be downloaded ({why:.150}). Go online, or "
+            f"give a folder made elsewhere with: hf download {location} --local-dir FOLDER"
+        ) from error

@@ -1,0 +1,124 @@
+"""Image, video and sound encoders and object detectors from transformers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from numpy.typing import NDArray
+from PIL import Image
+
+import vidkit
+from vidkit.support import Detection, Normalization
+from vidkit_builtins.models.devices import to_device
+from vidkit_builtins.models.inputs import Floats, explained, over_frames
+
+_LOCAL = {"local_files_only": True, "trust_remote_code": False}
+# Weights that a checkpoint may lack: one is never used here, and the other only in training.
+_SPARE_WEIGHTS = ("pooler.", "masked_spec_embed")
+_LEAST_SCORE = 0.1
+
+
+def load_network(folder: Path, device: str) -> vidkit.RunningModel:
+    with _quiet():
+        config = transformers.AutoConfig.from_pretrained(folder, **_LOCAL)
+        detects = any(name.endswith("ForObjectDetection") for name in config.architectures or ())
+        kind = transformers.AutoModelForObjectDetection if detects else transformers.AutoModel
+        module, report = kind.from_pretrained(
+            folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **_LOCAL
+        )
+        # transformers fills these with random numbers.
+        missing = sorted(report["missing_keys"])
+        if needed := [key for key in missing if not any(each in key for each in _SPARE_WEIGHTS)]:
+            raise ValueError(f"it lacks weights such as {needed[0]}")
+        if module.main_input_name in ("input_values", "input_features"):
+            extractor = transformers.AutoFeatureExtractor.from_pretrained(folder, **_LOCAL)
+            encoder = module.get_encoder() if config.is_encoder_decoder else module
+            return SoundEncoder(to_device(encoder, device), extractor)
+        processor = transformers.AutoImageProcessor.from_pretrained(folder, **_LOCAL)
+    if detects:
+        return Detector(to_device(module, device), processor)
+    has_pooler = not any("pooler." in key for key in missing)
+    return PictureEncoder(to_device(module, device), processor, has_pooler)
+
+
+class PictureEncoder(vidkit.RunningModel):
+    def __init__(self, module: Any, processor: Any, has_pooler: bool) -> None:
+        self._module, self._processor, self._has_pooler = module, processor, has_pooler
+        self.frames_per_clip = getattr(module.config, "num_frames", 1)
+
+    def normalization(self, applied: Normalization) -> Normalization:
+        processor = self._processor
+        return (processor.image_mean, processor.image_std) if processor.do_normalize else None
+
+    def prepare(self, frame: NDArray[np.uint8]) -> Floats:
+        pixels = self._processor(Image.fromarray(frame), return_tensors="np")["pixel_values"]
+        return np.asarray(pixels.reshape(pixels.shape[-3:]), np.float32)
+
+    def embed(self, clips: Floats) -> Floats:
+        with explained(self.name, clips):
+            if self.frames_per_clip == 1:
+                return over_frames(self._pooled, clips)
+            return self._pooled(clips.swapaxes(1, 2))
+
+    @torch.inference_mode()
+    def _pooled(self, pixels: Floats) -> Floats:
+        # A model of pictures and text, such as CLIP, has a method for the pictures alone.
+        run = getattr(self._module, "get_image_features", self._module)
+        output = run(pixel_values=torch.from_numpy(pixels).to(self.device))
+        if not self._has_pooler:
+            # A classifier's checkpoint, whose head reads the class token.
+            pooled = output.last_hidden_state[:, 0]
+        elif (pooled := output.get("pooler_output")) is None:
+            states = output.last_hidden_state
+            pooled = states.mean(dim=1 if states.ndim == 3 else (2, 3))
+        return np.asarray(pooled.flatten(1).cpu())
+
+
+class SoundEncoder(vidkit.RunningModel):
+    def __init__(self, module: Any, extractor: Any) -> None:
+        self._module, self._extractor = module, extractor
+        self.sample_rate = extractor.sampling_rate
+
+    @torch.inference_mode()
+    def embed_sound(self, samples: Floats) -> Floats:
+        with explained(self.name, samples):
+            given = self._extractor(list(samples), sampling_rate=self.sample_rate)
+            values = torch.from_numpy(np.asarray(given[self._module.main_input_name], np.float32))
+            states = self._module(values.to(self.device)).last_hidden_state
+        # Whisper pads every window to 30 s, which is no part of the sound.
+        real = samples.shape[1] / getattr(self._extractor, "n_samples", samples.shape[1])
+        return np.asarray(states[:, : max(1, round(real * states.shape[1]))].mean(dim=1).cpu())
+
+
+class Detector(vidkit.RunningModel):
+    def __init__(self, module: Any, processor: Any) -> None:
+        self._module, self._processor = module, processor
+
+    @torch.inference_mode()
+    def detect(self, frame: NDArray[np.uint8]) -> list[Detection]:
+        given = self._processor(Image.fromarray(frame), return_tensors="pt").to(self.device)
+        [found] = self._processor.post_process_object_detection(
+            self._module(**given), threshold=_LEAST_SCORE, target_sizes=[frame.shape[:2]]
+        )
+        rows = zip(*(found[key].tolist() for key in ("labels", "scores", "boxes")), strict=True)
+        names = self._module.config.id2label
+        return [(names[label], score, tuple(box)) for label, score, box in rows]
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Without its progress bars, and its report on the heads that are left out on purpose."""
+    logging = transformers.utils.logging
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

@@ -1,0 +1,17 @@
+"""The accuracy of docs/actions.md on the Weizmann actions, by that page's own code.
+
+    python -m tests.benchmarks.actions WEIZMANN_FOLDER
+
+The features are kept in ./features, so a second run embeds nothing. The target is 0.80.
+"""
+
+import sys
+
+import vidkit
+from tests.plugins.pages import code_blocks
+
+if __name__ == "__main__":
+    job = {"name": "embed", "model": "timm/resnet18.a1_in1k", "fps": 5}
+    vidkit.run_batch(job, sys.argv[1], "features").raise_if_failed()
+    exec("\n".join(code_blocks("actions.md")), page := {})
+    sys.exit(int(page["accuracy"] < 0.8))

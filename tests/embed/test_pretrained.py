@@ -1,0 +1,181 @@
+"""Real models against their own libraries, on a few frames, and folders of tiny random ones."""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import vidkit
+import vidkit_builtins.models
+from tests.decoders import sounding
+from tests.hub import RESNET, hub_model
+from vidkit.demo import street
+from vidkit.errors import OptionError, SourceError, UnavailableError
+from vidkit.testing import check_model, write_video
+from vidkit_builtins.models import files
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+hub = pytest.importorskip("huggingface_hub")
+pytestmark = pytest.mark.slow
+
+TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 32}
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    backdrop = street.backdrop(np.random.default_rng(0))
+    frames = [street.draw(backdrop, street.walker(x, ground=262)) for x in (200, 400)]
+    return write_video(tmp_path_factory.mktemp("scene") / "scene.mp4", frames, fps=1)
+
+
+def images(source, result):
+    with vidkit.open(source) as video:
+        return [Image.fromarray(frame) for frame in video[result.indices].pixels]
+
+
+def assert_alike(rows, expected):
+    assert torch.cosine_similarity(torch.from_numpy(rows), expected).min() > 0.999
+
+
+def test_a_timm_model(scene):
+    import timm
+
+    result = vidkit.embed(scene, model=hub_model(RESNET))
+    module = timm.create_model(f"hf-hub:{RESNET}", pretrained=True, num_classes=0).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(module))
+    assert_alike(result.features, module(torch.stack([*map(transform, images(scene, result))])))
+    cached = hub.try_to_load_from_cache(RESNET, "config.json")
+    assert result.facts()["revision"] == Path(cached).parent.name
+
+
+def test_the_default_model(scene):
+    name = hub_model("facebook/dinov2-small")
+    result = vidkit.embed(scene)
+    given = transformers.AutoImageProcessor.from_pretrained(name)(
+        images(scene, result), return_tensors="pt"
+    )
+    assert_alike(
+        result.features, transformers.AutoModel.from_pretrained(name)(**given).pooler_output
+    )
+
+
+@pytest.mark.parametrize("name", ["facebook/wav2vec2-base-960h", "openai/whisper-tiny"])
+def test_a_sound_model(name, monkeypatch):
+    monkeypatch.setattr("tests.embed.fakes.Reading.prepare", vidkit.RunningModel.prepare)
+    samples = sounding.tune(2, 16000, 1)
+    sounding.write(Path("a.mkv"), "flac", samples, 16000)
+    result = vidkit.embed("a.mkv", model="numbers", sound_model=hub_model(name), start_seconds=1)
+    given = transformers.AutoFeatureExtractor.from_pretrained(name)(
+        samples[0, 16000:], sampling_rate=16000, return_tensors="pt"
+    )
+    module = transformers.AutoModel.from_pretrained(name)
+    with torch.inference_mode():
+        states = (module.encoder if "whisper" in name else module)(**given).last_hidden_state
+    assert_alike(result.audio, states[:, :50].mean(1))
+    with pytest.raises(OptionError, match="for embed's sound_model"):
+        vidkit.embed("a.mkv", model=name)
+
+
+def saved(module, processor, folder="tiny"):
+    module.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return module.eval(), processor
+
+
+def tiny_vit():
+    module = transformers.ViTForImageClassification(transformers.ViTConfig(**TINY))
+    return saved(module, transformers.ViTImageProcessor(size={"height": 32, "width": 32}))
+
+
+def test_a_classifiers_folder_gives_what_its_head_reads_not_a_random_pooler(scene):
+    module, processor = tiny_vit()
+    result = vidkit.embed(scene, model="tiny")
+    logits = module(**processor(images(scene, result), return_tensors="pt")).logits
+    torch.testing.assert_close(module.classifier(torch.from_numpy(result.features)), logits)
+    check_model({"name": "huggingface", "location": "tiny"}, (2, 32, 32))
+    tiny_vit()
+    again = vidkit.embed(scene, model="tiny")
+    assert again.facts()["revision"] != result.facts()["revision"]
+    assert not np.allclose(again.features, result.features)
+
+
+def test_a_model_of_pictures_and_text(scene):
+    config = transformers.CLIPConfig(text_config=TINY, vision_config=TINY, projection_dim=8)
+    processor = transformers.CLIPImageProcessor(size=32, crop_size=32)
+    module, _ = saved(transformers.CLIPModel(config), processor)
+    result = vidkit.embed(scene, model="tiny")
+    pooled = module.vision_model(**processor(images(scene, result), return_tensors="pt"))
+    assert_alike(result.features, module.visual_projection(pooled.pooler_output))
+
+
+def test_a_video_model(numbered):
+    module = transformers.VideoMAEModel(transformers.VideoMAEConfig(num_frames=4, **TINY))
+    _, processor = saved(module, transformers.VideoMAEImageProcessor(size=32, crop_size=32))
+    result = vidkit.embed(numbered, model="tiny", end_seconds=1)
+    with vidkit.open(numbered) as video:
+        given = processor(list(video[[0, 2, 4, 6]].pixels), return_tensors="pt")
+    assert_alike(result.features, module(**given).last_hidden_state.mean(1))
+
+
+def test_a_folders_own_code_is_never_run(scene):
+    tiny_vit()
+    Path("tiny/own.py").write_text("open('mark', 'w')")
+    classes = {"AutoConfig": "own.Config", "AutoModel": "own.Model"}
+    Path("tiny/config.json").write_text(json.dumps({"model_type": "own", "auto_map": classes}))
+    with pytest.raises(SourceError, match="code of its own"):
+        vidkit.embed(scene, model="tiny")
+    assert not Path("mark").exists()
+    Path("tiny/model.safetensors").rename("tiny/pytorch_model.bin")
+    with pytest.raises(SourceError, match=r"no config\.json with model\.safetensors"):
+        vidkit.embed(scene, model="tiny")
+
+
+def test_missing_weights_are_not_made_up(scene):
+    module, _ = tiny_vit()
+    module.config.num_hidden_layers = 2
+    module.config.save_pretrained("tiny")
+    with pytest.raises(SourceError, match="lacks weights"):
+        vidkit.embed(scene, model="tiny")
+
+
+class Refusal(OSError):
+    response = SimpleNamespace(status_code=404)
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "remedy"),
+    [(Refusal(), OptionError, "Check the name"), (OSError("a\nb"), UnavailableError, "Go online")],
+)
+def test_a_download_is_announced_and_fails_in_one_line(monkeypatch, capsys, fault, kind, remedy):
+    def download(name, *, local_files_only, **options):
+        assert local_files_only or "Downloading some/model" in capsys.readouterr().err
+        raise fault
+
+    monkeypatch.setattr(hub.constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(hub, "snapshot_download", download)
+    with pytest.raises(kind, match=remedy) as error:
+        files.fetch("some/model")
+    assert "\n" not in str(error.value)
+    assert error.value.__cause__ is fault
+
+
+def test_offline_only_the_cache_serves(monkeypatch, capsys):
+    hub_model(RESNET)
+    capsys.readouterr()
+    monkeypatch.setattr(hub.constants, "HF_HUB_OFFLINE", True)
+    assert files.fetch(RESNET).is_dir()
+    with pytest.raises(UnavailableError, match="HF_HUB_OFFLINE is set"):
+        files.fetch("some/model")
+    assert not capsys.readouterr().err
+
+
+def test_a_missing_extra_or_file_names_the_remedy(scene, monkeypatch):
+    with pytest.raises(OptionError, match="a file that exists"):
+        vidkit.embed(scene, model="models/absent.onnx")
+    monkeypatch.setattr(vidkit_builtins.models, "find_spec", lambda name: None)
+    with pytest.raises(UnavailableError, match="pip install timm transformers"):
+        vidkit.embed(scene)
