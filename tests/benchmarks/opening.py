@@ -125,7 +125,7 @@ def main():
         for name, seconds, most in measure(path, arguments.rounds):
             ours, theirs = seconds["vidkit"], seconds["TorchCodec"]
             print(f"| {name} | {ours * 1e3:.0f} ms | {theirs * 1e3:.0f} ms | {ours / theirs:.2f} |")
-            missed |= ours / theirs > most
+            missed |= bool(ours / theirs > most)
     return missed
 
 

@@ -49,7 +49,7 @@ def open_video(
         progress(min(int(done), 2 * file.size), 2 * file.size)
 
     session, packets, damage = _scan(Session(file, threads, strict=strict), report)
-    recipe, is_short = _recipe(session, packets), session.has_kept_all
+    recipe, is_short = _recipe(session, packets), session.is_short(len(packets))
     if not len(packets):
         raise SourceError(f"{file.name} has a video stream, but no frames in it.")
     try:
@@ -105,7 +105,7 @@ def _recipe(session: Session, packets: Packets) -> Recipe | None:
     """How to make the decoder that reads the frames, if it is not to be the container's."""
     name = session.codec.codec.canonical_name
     is_mp4 = session.container.format.name.startswith("mov")
-    is_long = not session.has_kept_all
+    is_long = not session.is_short(len(packets))
     if is_mp4 and is_long and name in SELF_CONTAINED and _lie_as_listed(session.file, packets):
         return replace(Recipe.of(session.codec), is_direct=True)
     return Recipe.of(session.codec) if name in PREFERRED else None

@@ -111,9 +111,8 @@ class Session:
         if self.file.is_local:  # a connection is still the parent's
             self.file.close()
 
-    @property
-    def has_kept_all(self) -> bool:
-        return bool(self._kept)
+    def is_short(self, packet_count: int) -> bool:
+        return self.file.size <= _MOST_KEPT_BYTES and packet_count <= _MOST_KEPT_PACKETS
 
     def ignore_other_streams(self) -> None:
         for other in self.container.streams:

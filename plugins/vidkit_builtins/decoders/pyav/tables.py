@@ -1,4 +1,4 @@
-"""Scanning a long, sound MP4 in bulk: from its own tables, and all its headers at once.
+"""Scanning a sound MP4 in bulk: from its own tables, and all its headers at once.
 
 The result is what `packets.scan` would give. At anything unusual there is none, and the caller
 scans packet by packet.
@@ -21,7 +21,7 @@ from vidkit_builtins.decoders.pyav.session import Session
 from vidkit_builtins.decoders.pyav.source import SourceFile
 
 # Fewer packets are as quickly scanned one by one.
-_LEAST_PACKETS = 2_000
+_LEAST_PACKETS = 200
 _BLOCK_BYTES = 4 * 2**20
 _COMPARED_PACKETS = 32
 # The flags of FFmpeg's index entries.
@@ -58,7 +58,11 @@ def scan_tables(session: Session, report: Callable[[int], None]) -> Packets | No
 
 def has_long_tables(session: Session) -> bool:
     is_mp4 = session.container.format.name.startswith("mov")
-    return is_mp4 and len(session.stream.index_entries) > _LEAST_PACKETS
+    count = len(session.stream.index_entries)
+    # A scan keeps a short clip's packets, which is worth more where reading is slow.
+    return (
+        is_mp4 and count > _LEAST_PACKETS and (session.file.is_local or not session.is_short(count))
+    )
 
 
 def _blocks(position: Integers) -> Iterator[slice]:

@@ -183,4 +183,5 @@ def _order_keys(low_bits: Integers, width: int, is_anchor: Marks, is_idr: Marks)
     steps = half - (half + low_bits[_previous(is_anchor)] - low_bits) % (2 * half)
     counts = np.cumsum(steps * is_anchor) + steps * ~is_anchor
     starts = _latest(is_idr)
-    return PERIOD * np.cumsum(is_idr) + (1 << 32) + counts - counts[starts] + low_bits[starts]
+    periods = PERIOD * np.cumsum(is_idr) + (1 << 32)
+    return np.asarray(periods + counts - counts[starts] + low_bits[starts], np.int64)
