@@ -127,6 +127,9 @@ def test_opening_and_one_late_frame_decode_little(awkward, decoded, name):
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize("name", ["b_frames.mp4", "open_gop.mp4", "hevc_open_gop.mp4"])
 def test_consecutive_single_frames_decode_each_packet_once(awkward, decoded, name, threads):
+    # The first open of a long MP4 decodes its first frame apart, to describe it.
+    vidkit.open(awkward(name)[0]).close()
+    decoded.clear()
     with vidkit.open(awkward(name)[0], vidkit.decoder("pyav", threads=threads)) as video:
         assert [read_number(video[index]) for index in range(90)] == list(range(90))
     assert decoded == list(range(90))

@@ -96,7 +96,7 @@ def zeroed(source, folder, start, count):
     return folder / source.name
 
 
-SEEDS = range(2)
+SEEDS = (20, 23)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

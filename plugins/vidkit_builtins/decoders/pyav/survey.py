@@ -85,8 +85,8 @@ def _lost_frames(packets: Packets, shown: Integers, damaged: NDArray[np.bool_]) 
         return np.zeros(0, np.int64)
     numbers = np.arange(len(packets))
     gave_frame = np.isin(numbers, shown)
-    last_damage = np.maximum.accumulate(np.where(damaged, numbers, -1))
-    last_keyframe = np.maximum.accumulate(np.where(packets.flagged(KEYFRAME), numbers, 0))
-    is_lost = (last_damage >= last_keyframe) & ~gave_frame & ~packets.flagged(DISCARD | SILENT)
+    # A decoder may report an error only some packets after the one that caused it.
+    groups = np.cumsum(packets.flagged(KEYFRAME))
+    is_lost = np.isin(groups, groups[damaged]) & ~gave_frame & ~packets.flagged(DISCARD | SILENT)
     lost = np.flatnonzero(is_lost & (pts > pts[shown[0]]) & (pts < pts[shown[-1]]))
     return lost[np.argsort(pts[lost])]

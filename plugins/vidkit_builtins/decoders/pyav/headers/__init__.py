@@ -10,7 +10,14 @@ from vidkit_builtins.decoders.pyav.headers.base import HeaderReader, InOrder
 from vidkit_builtins.decoders.pyav.headers.h264 import H264
 from vidkit_builtins.decoders.pyav.headers.hevc import Hevc
 from vidkit_builtins.decoders.pyav.headers.mpeg import Mpeg2, Mpeg4
-from vidkit_builtins.decoders.pyav.headers.simple import H263, Ffv1, MicrosoftMpeg4, Theora, Wmv2
+from vidkit_builtins.decoders.pyav.headers.simple import (
+    H263,
+    Ffv1,
+    MicrosoftMpeg4,
+    MotionJpeg,
+    Theora,
+    Wmv2,
+)
 from vidkit_builtins.decoders.pyav.headers.vpx import Av1, Vp8, Vp9
 
 _READERS: dict[str, type[HeaderReader]] = {
@@ -24,13 +31,14 @@ _READERS: dict[str, type[HeaderReader]] = {
     "wmv1": MicrosoftMpeg4,
     "h263": H263,
     "ffv1": Ffv1,
+    "mjpeg": MotionJpeg,
     "theora": Theora,
     "vp8": Vp8,
     "vp9": Vp9,
     "av1": Av1,
 }
 _KEYFRAMES_ONLY = {
-    *("mjpeg", "prores", "dnxhd", "dvvideo", "rawvideo", "v210"),
+    *("prores", "dnxhd", "dvvideo", "rawvideo", "v210"),
     *("huffyuv", "ffvhuff", "utvideo", "magicyuv"),
 }
 

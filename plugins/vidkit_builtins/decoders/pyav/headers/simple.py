@@ -11,6 +11,7 @@ from vidkit_builtins.decoders.pyav.headers.base import (
 )
 
 _EXTENDED_TYPE = 7
+_MOST_PADDING_BYTES = 128
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
@@ -56,6 +57,14 @@ class Ffv1(InOrder):
             self._has_checksums = is_sound
         # The first symbol of its range coder, which starts at even odds, marks a keyframe.
         return ENTRY if packet[:2] >= b"\x7f\x80" else 0
+
+
+class MotionJpeg(InOrder):
+    def flags(self, packet: bytes) -> int:
+        # Without its start, a picture is decoded with the tables of whichever came before.
+        if b"\xff\xd8" not in packet[:_MOST_PADDING_BYTES]:
+            raise GarbledError
+        return super().flags(packet)
 
 
 class Theora(InOrder):
