@@ -11,10 +11,10 @@ from operator import attrgetter
 import av
 import numpy as np
 
+from vidkit_builtins.decoders.pyav.bulk import BulkHeaders, numbers_at
 from vidkit_builtins.decoders.pyav.container import boxes, demux
 from vidkit_builtins.decoders.pyav.headers import header_reader
 from vidkit_builtins.decoders.pyav.headers.base import ENTRY, GarbledError, UndecidedError
-from vidkit_builtins.decoders.pyav.headers.bulk import BulkHeaders, numbers_at
 from vidkit_builtins.decoders.pyav.headers.nal import NalReader
 from vidkit_builtins.decoders.pyav.packets import DISCARD, KEYFRAME, Integers, Packets
 from vidkit_builtins.decoders.pyav.session import Session

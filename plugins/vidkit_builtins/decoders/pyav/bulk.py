@@ -1,6 +1,6 @@
 """The headers of many H.264 or HEVC packets at once, where nothing in them is unusual.
 
-This repeats the plainest path through `h264.py` and `hevc.py` on arrays, and raises
+This repeats the plainest path through the readers in `headers` on arrays, and raises
 `UndecidedError` wherever those would take another.
 """
 
