@@ -7,7 +7,7 @@ import pytest
 
 import vidkit
 from tests.decoders.sounding import from_the_start, tune, write
-from vidkit.errors import FrameIndexError, NoSoundError, OptionError, VidkitWarning
+from vidkit.errors import FrameIndexError, NoSoundError, OptionError, SourceError, VidkitWarning
 from vidkit_builtins.decoders.pyav.sound import track
 
 QUIET_AAC = {"aac_pns": "0", "aac_coder": "fast"}
@@ -166,3 +166,26 @@ def test_what_cannot_be_given_is_an_error(numbered, lossless):
                 video.sound(**bad)
         with pytest.raises(FrameIndexError, match="outside"):
             video.sound(13)
+
+
+def test_sound_comes_from_bytes_too(lossless, seeking):
+    heard = vidkit.open(lossless.read_bytes()).sound(8, 9).samples
+    assert np.array_equal(heard, from_the_start(lossless)[:, 8 * 44100 : 9 * 44100])
+
+
+def test_a_change_of_format_in_mid_stream_is_converted(tmp_path):
+    parts = [(tune(4, 32000, 1).repeat(2, axis=0), 32000, 2), (tune(4, 48000, 1), 48000, 6)]
+    paths = [
+        write(tmp_path / f"{at}.ts", "mp2", *part, video_at=at, sound_at=at) for *part, at in parts
+    ]
+    (tmp_path / "both.ts").write_bytes(b"".join(path.read_bytes() for path in paths))
+    heard = vidkit.open(tmp_path / "both.ts").sound(5, 5.3)
+    assert (heard.sample_rate, len(heard.samples)) == (32000, 2)
+    np.testing.assert_allclose(heard.samples[1], tune(4, 32000, 1)[0, 32000:41600], atol=0.05)
+
+
+def test_a_replaced_file_gives_no_sound(tmp_path):
+    video = vidkit.open(write(tmp_path / "a.mkv", "flac", tune(2, 8000), 8000))
+    write(tmp_path / "a.mkv", "flac", -tune(2, 8000), 8000)
+    with pytest.raises(SourceError, match="has changed"):
+        video.sound()

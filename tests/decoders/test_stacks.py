@@ -1,6 +1,7 @@
 """Files of several images."""
 
 import pickle
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -96,3 +97,13 @@ def test_the_shared_faults(shared):
     for name in ("stack.tif", "animation.webp"):
         video = vidkit.open(shared / "faults/frames" / name)
         assert [read_number(frame) for frame in video] == list(range(30))
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.webp"])
+@pytest.mark.parametrize("decoder", [None, "images"])
+def test_a_stack_need_not_be_a_local_file(tmp_path, name, decoder):
+    path = save(tmp_path / name)
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        archive.write(path, name)
+    for source in (path.read_bytes(), f"zip://{name}::{tmp_path / 'all.zip'}"):
+        assert [read_number(frame) for frame in vidkit.open(source, decoder)] == list(range(6))

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from numbers import Integral
 from typing import Any
@@ -25,6 +25,7 @@ _FIXED = {_CONVERT_RGB: 1, _ORIENTATION_AUTO: 1, _HW_ACCELERATION: 0}
 _LAST_OF_CAMERAS = 45
 _NO_SUCH_PROPERTY = -1.0
 
+_FRAMES_PER_REQUEST = 256
 _LIVE = ("rtsp://", "rtsps://", "rtmp://", "rtp://", "udp://", "tcp://", "srt://", "/dev/video")
 _FOURCCS = {
     "mpeg4": "FMP4", "mjpeg": "MJPG", "vp8": "VP80", "vp9": "VP90", "av1": "AV01",
@@ -47,6 +48,8 @@ class VideoCapture:
         self._video: Video | None = None
         self._raises = self._has_grabbed = False
         self._position = 0
+        self._last_decoded = -1
+        self._ahead: Iterator[tuple[int, Pixels]] = iter(())
         if filename is not None:
             self.open(filename, apiPreference, params)
 
@@ -82,6 +85,7 @@ class VideoCapture:
         if self._video is not None:
             self._video.close()
         self._video, self._position, self._has_grabbed = None, 0, False
+        self._last_decoded, self._ahead = -1, iter(())
 
     def grab(self) -> bool:
         """Move to the next frame. Only `retrieve` decodes it."""
@@ -99,8 +103,22 @@ class VideoCapture:
             raise UnsupportedError(f"flag={flag} must be 0: vidkit retrieves only the frame.")
         if self._video is None or not self._has_grabbed:
             return False, None
-        pixels = self._video[self._position - 1].pixels
+        pixels = self._decode(self._video, self._position - 1)
         return True, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, pixels if image is None else image)
+
+    def _decode(self, video: Video, index: int) -> Pixels:
+        """Frames that are read in order come from one request, which is quicker."""
+        follows, self._last_decoded = index == self._last_decoded + 1, index
+        if follows:
+            found = next(self._ahead, None)
+            if found is None:
+                stop = min(index + _FRAMES_PER_REQUEST, len(video))
+                self._ahead = video.reader.stream(range(index, stop))
+                found = next(self._ahead, None)
+            if found and found[0] == index:
+                return found[1]
+        self._ahead = iter(())
+        return video[index].pixels
 
     def read(self, image: Pixels | None = None) -> tuple[bool, Any]:
         self.grab()

@@ -1,5 +1,6 @@
 """A drop-in replacement for decord's `VideoReader`: `import vidkit.compat.decord as decord`."""
 
+import io
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -153,6 +154,9 @@ class VideoReader:
             if not isinstance(side, Integral) or not (side == -1 or 1 <= side <= _LONGEST_SIDE):
                 rule = f"must be -1, or a whole number from 1 to {_LONGEST_SIDE}"
                 raise OptionError(f"{option}={side!r} {rule}.", option=option)
+        # decord reads a file object at once, so its users close or delete the file afterwards.
+        if hasattr(uri, "read") and not isinstance(uri, io.BytesIO):
+            uri = uri.read()
         self._video = open_video(uri, num_threads)
         info = self._video.info
         self._size = (info.width if width < 0 else width, info.height if height < 0 else height)
@@ -219,5 +223,6 @@ class VideoReader:
         for start in range(0, len(unique), _RESIZED_AT_ONCE):
             whole = self._video[unique[start : start + _RESIZED_AT_ONCE]].pixels
             for place, frame in enumerate(whole, start):
-                pixels[place] = Image.fromarray(frame).resize(self._size, Image.Resampling.BILINEAR)
+                image = Image.fromarray(frame).resize(self._size, Image.Resampling.BILINEAR)
+                pixels[place] = np.asarray(image)
         return pixels[places.reshape(indices.shape)]

@@ -1,6 +1,7 @@
 """A drop-in replacement for TorchCodec's `VideoDecoder`."""
 
 import math
+import os
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,19 @@ class _TimeError(FrameIndexError, ReaderError):
 
 class _StreamError(UnsupportedError, ValueError):
     pass
+
+
+class _LeastFile:
+    """TorchCodec asks only for `read(size)` and `seek(offset, whence)`."""
+
+    def __init__(self, file: Any) -> None:
+        self.read, self._seek = file.read, file.seek
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> Any:
+        return self._seek(offset, whence)
+
+    def tell(self) -> Any:
+        return self._seek(0, os.SEEK_CUR)
 
 
 class VideoDecoder:
@@ -73,6 +87,8 @@ class VideoDecoder:
             raise UnsupportedError("vidkit keeps its own index. Leave out custom_frame_mappings.")
         if isinstance(source, torch.Tensor):
             source = source.numpy().tobytes()
+        elif hasattr(source, "seek") and not hasattr(source, "tell"):
+            source = _LeastFile(source)
         self._video = open_video(source, num_ffmpeg_threads)
         info = self._video.info
         self.metadata = VideoStreamMetadata.of(info)

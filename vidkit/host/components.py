@@ -67,11 +67,7 @@ class Reader(ABC):
         return self.read(indices)
 
     def sound(
-        self,
-        start_seconds: float,
-        end_seconds: float,
-        sample_rate: int | None,
-        channels: int | None,
+        self, start_seconds: float, end_seconds: float, rate: int | None, channels: int | None
     ) -> "Sound":
         """What `Video.sound` returns. Optional. The start is in range; the end may be infinite."""
         raise NoSoundError(f"{self.info.name} has no sound, or its decoder reads none.")

@@ -57,13 +57,9 @@ class CheckedReader(vidkit.Reader):
             yield index, self._frame(index, expected)
 
     def sound(
-        self,
-        start_seconds: float,
-        end_seconds: float,
-        sample_rate: int | None,
-        channels: int | None,
+        self, start_seconds: float, end_seconds: float, rate: int | None, channels: int | None
     ) -> vidkit.Sound:
-        return self._witness.sound(start_seconds, end_seconds, sample_rate, channels)
+        return self._witness.sound(start_seconds, end_seconds, rate, channels)
 
     def close(self) -> None:
         self._witness.close()

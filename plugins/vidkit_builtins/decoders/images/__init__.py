@@ -1,5 +1,6 @@
 """The `images` decoder."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import Field
@@ -41,3 +42,12 @@ class ImagesDecoder(vidkit.Decoder):
             files = frame_files(source, self.pattern)
             return ImagesReader(source.name, files, self.fps, self.window)
         return StackReader(vidkit.Entry(source), self.fps, self.window)
+
+    def open_entry(
+        self, entry: vidkit.Entry, progress: Callable[[int, int], None] | None = None
+    ) -> vidkit.Reader:
+        from vidkit_builtins.decoders.images.stack import StackReader, is_stack
+
+        if is_stack(entry):
+            return StackReader(entry, self.fps, self.window)
+        return super().open_entry(entry, progress)

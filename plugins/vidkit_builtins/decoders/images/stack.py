@@ -68,7 +68,8 @@ class StackReader(PillowReader):
             self._pages, damage = _pages(image)
             durations = np.full(len(self._pages), 1 / fps)
         else:
-            durations = np.array(list(_milliseconds(self._own().file)) or [1000 / fps]) / 1000
+            durations = np.array(list(_milliseconds(self._own().file))) / 1000
+            durations = durations if len(durations) else np.array([1 / fps])
             self._pages, damage = list(range(len(durations))), []
             fps = float(len(durations) / durations.sum().round(9))
         self.info = vidkit.VideoInfo(

@@ -90,11 +90,7 @@ class PyAVReader(vidkit.Reader):
             self._sound = None  # which closes it
 
     def sound(
-        self,
-        start_seconds: float,
-        end_seconds: float,
-        sample_rate: int | None,
-        channels: int | None,
+        self, start_seconds: float, end_seconds: float, rate: int | None, channels: int | None
     ) -> vidkit.Sound:
         with self._own_lock():
             # A track that fails is dropped, whatever state that left it in.
@@ -103,7 +99,7 @@ class PyAVReader(vidkit.Reader):
                 frames = FrameStamps.of(self._index, self.info)
                 version = self._size, self._fingerprint
                 track = SoundTrack(self._entry, version, frames, self.info.duration_seconds)
-            sound = track.read(start_seconds, end_seconds, sample_rate, channels)
+            sound = track.read(start_seconds, end_seconds, rate, channels)
             self._sound = track
             return sound
 

@@ -4,6 +4,7 @@ The curve is fixed, so a frame's pixels depend neither on other frames nor on th
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +39,7 @@ def tone_mapped(signal: NDArray[np.uint16], transfer: int, primaries: int) -> ND
     rows = max(1, _STRIP_PIXELS // signal.shape[1])
     for top in range(0, len(signal), rows):
         light = _light(transfer).take(signal[top : top + rows])
-        gain = np.ones(light.shape[:2], np.float32)
+        gain: NDArray[Any] = np.ones(light.shape[:2], np.float32)
         if transfer == HLG:
             luminance = np.maximum(cv2.transform(light, to_xyz[1:2]), 1e-9)
             gain = luminance ** (_HLG_SYSTEM_GAMMA - 1) * (_HLG_PEAK_NITS / _WHITE_NITS)

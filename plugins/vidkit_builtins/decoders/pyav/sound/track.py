@@ -29,8 +29,9 @@ from vidkit_builtins.decoders.pyav.source import SourceFile, has_changed
 Packets = Iterator["av.Packet[Any]"]
 
 # Lossy codecs fill some bands with noise from a generator that has run since the start. So that
-# short clips match to the bit, a window that starts this early is decoded from there.
-_FROM_THE_START_SECONDS = 60
+# short clips match to the bit, a window that starts this early is decoded from there. That
+# takes opening the file again, which in a long one costs more than the window.
+_FROM_THE_START_SECONDS, _FROM_THE_START_OF_LONG_SECONDS, _LONG_SECONDS = 60, 4, 1800
 # What a decoder needs to forget that it began in mid-stream.
 _SETTLING_SECONDS = 1
 _RESAMPLER_REACH_SAMPLES = 64
@@ -150,7 +151,9 @@ class SoundTrack:
 
     def _runs_from(self, span: Span, seconds: float) -> Iterator[Run]:
         """Whole runs, from one that starts no later than that time on the frames' clock."""
-        if len(self._spans) == 1 and seconds < _FROM_THE_START_SECONDS:
+        is_long = self._duration_seconds > _LONG_SECONDS
+        early = _FROM_THE_START_OF_LONG_SECONDS if is_long else _FROM_THE_START_SECONDS
+        if len(self._spans) == 1 and seconds < early:
             if self._from_start is None:
                 self._open()  # After a seek, demuxers no longer mark the encoder's delay.
             from_start, self._from_start = self._from_start or iter(()), None
