@@ -1,5 +1,6 @@
 """An image model from timm."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ import timm
 import torch
 from numpy.typing import NDArray
 from PIL import Image
+from torch.fx.experimental.optimization import fuse
+from torchvision.transforms import Resize
 
 import vidkit
 from vidkit.support import Normalization
@@ -17,19 +20,24 @@ from vidkit_builtins.models.inputs import Floats, explained, over_frames, scaled
 
 class TimmNetwork(vidkit.RunningModel):
     def __init__(self, folder: Path, device: str) -> None:
-        self._module = to_device(timm.create_model(f"local-dir:{folder}", pretrained=True), device)
-        self._config = timm.data.resolve_model_data_config(self._module)
-        # All but its last step, which makes a tensor: torch's threads are for the model alone.
+        whole = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()
+        self._config = timm.data.resolve_model_data_config(whole)
+        # All but the last step, which makes a tensor.
         self._steps = timm.data.create_transform(**self._config, normalize=False).transforms[:-1]
+        module: torch.nn.Module = _Pooled(whole)
+        if any(type(each) is torch.nn.BatchNorm2d for each in whole.modules()):
+            # Folding these into the convolutions saves a tenth. Not every model can be traced.
+            with suppress(Exception):
+                module = fuse(module)
+        self._module = to_device(module, device)
 
     def normalization(self, applied: Normalization) -> Normalization:
         return self._config["mean"], self._config["std"]
 
     def prepare(self, frame: NDArray[np.uint8]) -> Floats:
-        image = Image.fromarray(frame)
         for step in self._steps:
-            image = step(image)
-        return scaled(np.asarray(image), self._config["mean"], self._config["std"])
+            frame = _apply(step, frame)
+        return scaled(frame, self._config["mean"], self._config["std"])
 
     def embed(self, clips: Floats) -> Floats:
         with explained(self.name, clips):
@@ -37,5 +45,26 @@ class TimmNetwork(vidkit.RunningModel):
 
     @torch.inference_mode()
     def _pooled(self, images: Floats) -> Any:
-        features = self._module.forward_features(torch.from_numpy(images).to(self.device))
-        return self._module.forward_head(features, pre_logits=True).cpu().numpy()
+        return self._module(torch.from_numpy(images).to(self.device)).cpu().numpy()
+
+
+class _Pooled(torch.nn.Module):
+    def __init__(self, whole: Any) -> None:
+        super().__init__()
+        self.whole = whole
+
+    def forward(self, images: torch.Tensor) -> Any:
+        return self.whole.forward_head(self.whole.forward_features(images), pre_logits=True)
+
+
+def _apply(step: Any, frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """A step of timm's preprocessing. torch resizes bytes as Pillow does, several times faster."""
+    mode = step.interpolation.value if type(step) is Resize else None
+    if mode not in ("bilinear", "bicubic"):
+        return np.asarray(step(Image.fromarray(frame)))
+    size = step.size
+    if isinstance(size, int):
+        size = [int(size * side / min(frame.shape[:2])) for side in frame.shape[:2]]
+    pixels = torch.from_numpy(np.require(frame, requirements="CW"))[None].permute(0, 3, 1, 2)
+    resized = torch.nn.functional.interpolate(pixels, size, mode=mode, antialias=True)
+    return resized[0].permute(1, 2, 0).numpy()
