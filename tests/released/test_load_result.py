@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -107,3 +108,31 @@ def test_what_is_no_result_is_refused_with_the_cause(tmp_path):
     }.items():
         with pytest.raises(SourceError, match=cause):
             vidkit.load_result(path)
+
+
+def test_motion_comes_back_whole_without_its_source(tmp_path):
+    motion = vidkit.detect_motion(source := shutil.copy(STORED / "in/walk.mp4", tmp_path))
+    motion.save(tmp_path / "first")
+    Path(source).unlink()
+    loaded = vidkit.load_result(vidkit.load_result(tmp_path / "first").save(tmp_path / "copy"))
+    assert isinstance(loaded, vidkit.Motion)
+    assert len(loaded.tracks) == len(loaded.events) == 1
+    assert_same(loaded.tracks[0], motion.tracks[0])
+    assert_same(loaded.events[0].tracks[0], motion.events[0].tracks[0])
+    for name in (field.name for field in dataclasses.fields(motion)):
+        if name != "tracks" and not name.startswith("_"):
+            assert_same(getattr(loaded, name), getattr(motion, name))
+    assert loaded.picture().width > 0
+
+
+def test_released_motion():
+    motion = vidkit.load_result(STORED / "motion/walk.mp4.motion")
+    [event] = motion.events
+    assert (event.start_frame, event.end_frame, event.box) == (15, 34, (0, 18, 54, 34))
+    assert (motion.verdict, motion.tracks, motion.heat_map, event.tracks, event.labels) == (
+        None,
+    ) * 5
+    assert motion.scores[event.peak_frame] == pytest.approx(event.peak_score, abs=1e-6)
+    assert (motion.background.shape, motion.subtractor.history) == ((48, 64, 3), 300)
+    assert "None" not in motion.summary()
+    assert motion.picture().width > 0

@@ -40,6 +40,9 @@ class Event:
     peak_box: Box
     #: The subjects that moved, each with its boxes during the event.
     tracks: tuple[Track, ...] = field(default=(), compare=False, repr=False)
+    #: What the `detector` took those subjects for, the surest first, and its score for each.
+    labels: tuple[str, ...] = ()
+    label_scores: tuple[float, ...] = ()
 
     @property
     def duration_seconds(self) -> float:

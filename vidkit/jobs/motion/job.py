@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import field_validator
 
-from vidkit.host.components import Progress
-from vidkit.host.job import with_settings_of
+from vidkit.host.components import Component, Progress
+from vidkit.host.job import stage, with_settings_of
+from vidkit.host.model_choice import choose_model, located, model_class, started
+from vidkit.host.models import RunningModel
 from vidkit.jobs.motion.regions import painted_image
 from vidkit.jobs.motion.settings import MotionKeywords, MotionSettings
 from vidkit.runner.progress import progress_or_bar
@@ -25,10 +28,38 @@ class MotionJob(MotionSettings):
     name = "motion"
     output_suffix = ".motion"
 
+    @field_validator("detector", mode="before")
+    @classmethod
+    def _locate_detector(cls, choice: object) -> object:
+        if isinstance(choice := located(choice), str):
+            choose_model(choice, {}, "detector")
+        return choice
+
     def run(self, source: Entry, *, progress: Progress | None = None) -> "Motion":
+        from vidkit.jobs.motion.labelling import labelled
         from vidkit.jobs.motion.scan import scan
 
-        return scan(self, source, progress)
+        if self.detector is None:
+            return scan(self, source, progress)
+        # Before the scan, which a wrong name should not waste.
+        detector = self._start_detector(progress)
+        motion = scan(self, source, stage(progress, 0, 0.5))
+        return labelled(motion, detector, stage(progress, 0.5, 1))
+
+    @classmethod
+    def load(cls, path: Path) -> "Motion | None":
+        from vidkit.jobs.motion.stored import load_motion
+
+        return load_motion(path, cls)
+
+    def _start_detector(self, progress: Progress | None = None) -> RunningModel:
+        detector = started(choose_model(str(self.detector), {}, "detector"), progress)
+        if type(detector).detect is RunningModel.detect:
+            raise detector._cannot("detects no objects", "detector")
+        return detector
+
+    def _named_components(self) -> list[type[Component]]:
+        return [model_class(self.detector)] if self.detector else []
 
     def trials(self) -> dict[str, Callable[[], object]]:
         trials: dict[str, Callable[[], object]] = {
@@ -36,6 +67,8 @@ class MotionJob(MotionSettings):
             for option in ("watch_image", "ignore_image")
             if (path := getattr(self, option))
         }
+        if self.detector:
+            trials["detector"] = self._start_detector
         if self.resume:
             trials["resume"] = partial(self._try_resuming, self.resume)
         if getattr(self.subtractor, "device", None) == "cuda":

@@ -20,6 +20,7 @@ from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.masks import source_masks
 from vidkit.jobs.motion.memory import MODEL_FILE, REPORT_FILE, SCENE_FILE
+from vidkit.jobs.motion.particulars import PARTICULARS_FILE, write_particulars
 from vidkit.jobs.motion.reading import end_seconds, patched_stream
 from vidkit.jobs.motion.result import Findings
 from vidkit.jobs.motion.tracks import mot_lines
@@ -29,17 +30,19 @@ from vidkit.runner.progress import progress_or_bar
 from vidkit.video.frames import Frames
 from vidkit.video.video import Video
 
-_VERSION = 1
+FORMAT_VERSION = 1
 _CONTENTS = (
-    *("events.csv", REPORT_FILE, "tracks.txt", "scores.npz", "overlay.mp4"),
+    *("events.csv", REPORT_FILE, "tracks.txt", "scores.npz", PARTICULARS_FILE, "overlay.mp4"),
     *("background.png", "heat_map.png", "timeline.png", MODEL_FILE, SCENE_FILE),
 )
 # An overlay shows this many frames of the path behind each subject.
 _PATH_FRAMES = 100
 _SIDES = ("left", "top", "right", "bottom")
+_LISTS = ("labels", "label_scores")
 _COLUMNS = (
     *("event", "start_frame", "end_frame", "start_seconds", "end_seconds", "duration_seconds"),
     *("peak_frame", "peak_seconds", "peak_score", *_SIDES, "thumbnail", "clip"),
+    *_LISTS,
 )
 
 
@@ -60,6 +63,7 @@ def write_outputs(
         folder.mkdir()
         records = [_record(motion, number, event) for number, event in enumerate(motion.events, 1)]
         _write_tables(motion, records, folder)
+        write_particulars(motion, folder)
         _write_png(folder / "background.png", motion.background)
         _write_png(folder / "heat_map.png", heat_picture(motion.heat_map, motion.background))
         motion.timeline().save(folder / "timeline.png")
@@ -122,9 +126,10 @@ def _record(motion: Motion, number: int, event: Event) -> dict[str, Any]:
 
 def _write_tables(motion: Motion, records: list[dict[str, Any]], folder: Path) -> None:
     rows = (record | dict(zip(_SIDES, record["box"], strict=True)) for record in records)
+    rows = (row | {name: ";".join(map(str, row[name])) for name in _LISTS} for row in rows)
     write_csv(folder / "events.csv", _COLUMNS, rows)
     report = {
-        "format_version": _VERSION,
+        "format_version": FORMAT_VERSION,
         "source": motion.source.address,
         "verdict": motion.verdict,
         "reason": motion.reason,
@@ -149,7 +154,10 @@ def _write_tables(motion: Motion, records: list[dict[str, Any]], folder: Path) -
     with (folder / "tracks.txt").open("w") as file:
         file.writelines(mot_lines(motion.tracks))
     np.savez(
-        folder / "scores.npz", format_version=_VERSION, scores=motion.scores, seconds=motion.seconds
+        folder / "scores.npz",
+        format_version=FORMAT_VERSION,
+        scores=motion.scores,
+        seconds=motion.seconds,
     )
 
 

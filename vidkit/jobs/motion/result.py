@@ -74,6 +74,7 @@ class Findings(Result):
             "reason": self.reason,
             "frames": self.info.frame_count,
             "events": len(self.events),
+            "labels": sorted({label for event in self.events for label in event.labels}),
             "motion_seconds": round(sum(event.duration_seconds for event in self.events), 3),
             "scene_changes": len(self.scene_changes),
             "lost_frames": len(self.lost_frames),
@@ -96,7 +97,7 @@ class Findings(Result):
         lines += [
             f"{number:4}  {clock_time(event.start_seconds)} to {clock_time(event.end_seconds)}  "
             f"frames {event.start_frame}-{event.end_frame}, peak {event.peak_score:.1%}, "
-            f"box {event.box}"
+            f"box {event.box}" + "".join(f", {label}" for label in event.labels)
             for number, event in enumerate(self.events[:_EVENTS_LISTED], 1)
         ]
         if count > _EVENTS_LISTED:

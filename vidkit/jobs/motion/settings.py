@@ -52,6 +52,9 @@ class MotionKeywords(VideoKeywords, total=False):
     merge_gap_seconds: float
     max_pause_seconds: float
     padding_seconds: float
+    detector: Source | None
+    detector_score: float
+    detector_frames: int
     event_clips: bool
     overlay_video: bool
     save_masks: bool
@@ -99,6 +102,13 @@ class MotionSettings(VideoJob):
     """Keep an event going while an object stands still in view for up to this long."""
     padding_seconds: float = Field(0, ge=0)
     """Add this before and after each event."""
+
+    detector: str | None = None
+    """Label what moved with this object detector, such as facebook/detr-resnet-50."""
+    detector_score: float = Field(0.7, ge=0.1, le=1)
+    """The lowest score that gives a label."""
+    detector_frames: int = Field(3, ge=1, le=100)
+    """How many frames of each event the detector sees."""
 
     event_clips: bool = False
     """Save a video of each event."""
