@@ -60,11 +60,13 @@ class Evidence:
     outlined: int = 0
     restless: int = 0
     crowded: int = 0
+    #: Many things were appearing, of whatever size, as in a gust or a shower.
+    flurry: int = 0
     brighter: int = 0
     glint: int = 0
     light: int = 0
 
-    def add(self, blob: Blob, seconds: float, until: float, *, crowded: bool) -> None:
+    def add(self, blob: Blob, seconds: float, until: float, *, crowded: bool, flurry: bool) -> None:
         self.end_seconds, self.box = until, blob.box
         self.frames += 1
         self.area += blob.area
@@ -78,6 +80,7 @@ class Evidence:
         self.outlined += blob.outlined
         self.restless += blob.restless
         self.crowded += crowded
+        self.flurry += flurry
         self.brighter += blob.brighter
         self.glint += blob.glint
         self.light += blob.light
@@ -115,7 +118,9 @@ class Judge:
         steady = seen.steady >= _STEADINESS * (seen.frames - 1)
         purposeful = steady and seen.reach >= _STRAIGHTNESS * seen.path
         proven = purposeful and seen.seconds >= _PROVEN_SECONDS and seen.frames >= _PROVEN_FRAMES
+        flurry = seen.mostly(seen.flurry)
         among_many = seen.mostly(seen.crowded) or seen.mostly(seen.restless)
+        among_many |= flurry and area < _LARGE_SHARE * self._area
 
         if area < _FLAKE_SHARE * self._area and seen.mostly(seen.brighter):
             if seen.mostly(seen.crowded, 0.25) and _has_fallen(seen):
@@ -127,6 +132,8 @@ class Judge:
             hinted = purposeful and journeys >= 2 and seen.frames >= _PROVEN_FRAMES
             return Ruling.HIDDEN if hinted and seen.mostly(seen.solid) else None
 
+        if flurry and not purposeful:
+            return None
         if seen.mostly(seen.solid, 0.3):
             if area < _LARGE_SHARE * self._area and not seen.mostly(seen.steady, 0.3):
                 return None
@@ -139,16 +146,25 @@ class Judge:
         area = seen.area / seen.frames
         if not seen.mostly(seen.solid) or seen.mostly(seen.light) or self._is_clock(seen):
             return Ruling.NOTHING
-        if area < _FLAKE_SHARE * self._area and seen.mostly(seen.glint) and seen.frames < 3:
+        flashed = seen.frames < 3 and seen.seconds < _PROVEN_SECONDS
+        if seen.mostly(seen.glint) and (
+            (flashed and area < _FLAKE_SHARE * self._area) or _is_lamp(seen)
+        ):
             return Ruling.NOTHING
         large = area >= _LARGE_SHARE * self._area
         if seen.mostly(seen.restless) or seen.mostly(seen.crowded):
             stands_out = large and seen.mostly(seen.outlined, 0.8) and not seen.mostly(seen.crowded)
             return Ruling.HIDDEN if stands_out and seen.frames >= 3 else Ruling.NOTHING
-        if not seen.mostly(seen.outlined):
-            busy = large and seen.moving >= 3 and seen.moving_seconds >= _STIRRING_SECONDS / 3
+        busy = large and seen.moving >= 3 and seen.moving_seconds >= _STIRRING_SECONDS / 3
+        outlined = seen.mostly(seen.outlined)
+        if seen.mostly(seen.flurry) and seen.seconds < 2 * _STIRRING_SECONDS:
+            return Ruling.HIDDEN if large and (outlined or busy) else Ruling.NOTHING
+        # Something that leaves its place is one patch with the hole that it leaves.
+        if busy and (outlined or seen.mostly(seen.steady, _STEADINESS)):
+            return Ruling.SUBJECT
+        if not outlined:
             return Ruling.STILL if busy else Ruling.NOTHING
-        # A lamp changes once. In time-lapse, so does a visitor.
+        # In time-lapse, a visitor may be in one frame only.
         lively = seen.mostly(seen.moving, 0.6) and seen.moving_seconds >= 2 * self._least_seconds
         if (large and lively) or (seen.moving >= 5 and seen.moving_seconds >= _STIRRING_SECONDS):
             return Ruling.SUBJECT
@@ -170,6 +186,12 @@ def _travel(old: Box, new: Box) -> float:
     across = sorted((0, new[0] - old[0], new[2] - old[2]))[1]
     down = sorted((0, new[1] - old[1], new[3] - old[3]))[1]
     return math.hypot(across, down)
+
+
+def _is_lamp(seen: Evidence) -> bool:
+    """Whether it came all at once in a video, and has not changed since."""
+    is_video = seen.frames > 4 * seen.seconds
+    return is_video and seen.seconds > _STIRRING_SECONDS and seen.moving_seconds < 0.3
 
 
 def _has_fallen(seen: Evidence) -> bool:

@@ -14,7 +14,7 @@ from vidkit.video.info import VideoInfo
 SAMPLE_COUNT = 24
 _TOLERANCE = 14
 _MIN_OBJECT_PIXELS = 60
-_OBJECT_BALANCE = 0.35
+_OBJECT_BALANCE = 0.2
 _MARGIN = np.ones((7, 7), np.uint8)
 
 

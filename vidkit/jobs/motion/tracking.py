@@ -17,7 +17,7 @@ _LOST_SECONDS, _LOST_FRAMES = 0.4, 2
 # How far a thing may be from where it was expected, in its own sizes: at once, and per second.
 _REACH, _REACH_PER_SECOND = 1.2, 3
 _ALIKE_RATIO, _STEADY_RATIO = 3, 1.7
-_CROWD, _PEER_SHARE = 4, 1 / 3
+_CROWD, _PEER_SHARE, _FLURRY_BIRTHS = 4, 1 / 3, 8
 # What has shown itself to be no subject for this many frames forgets the first half of them.
 _MOST_UNPROVEN_FRAMES = 2000
 
@@ -46,6 +46,8 @@ class Tracker:
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
         self.trails: list[Trail] = []
+        #: About how many objects have appeared in the second up to `births_seconds`.
+        self.births = self.births_seconds = 0.0
 
     def follow(self, number: int, seconds: float, until: float, blobs: list[Blob]) -> list[Trail]:
         """Take a frame that is on show from `seconds` to `until`. Returns the trails that ended."""
@@ -53,6 +55,9 @@ class Tracker:
             return []
         crowded = _crowded(blobs)
         matches = dict(self._matches(seconds, blobs, crowded))
+        self.births *= math.exp(min(self.births_seconds - seconds, 0))
+        self.births += sum(blob.solid and place not in matches for place, blob in enumerate(blobs))
+        self.births_seconds, flurry = seconds, self.births > _FLURRY_BIRTHS
         for trail in self.trails:
             trail.missed_frames += 1
         for place, blob in enumerate(blobs):
@@ -63,7 +68,7 @@ class Tracker:
                 trail = Trail(blob, Evidence(blob.box, seconds), seconds)
                 self.trails.append(trail)
             trail.rows.extend((number, *blob.box, blob.moving))
-            trail.evidence.add(blob, seconds, until, crowded=crowded[place])
+            trail.evidence.add(blob, seconds, until, crowded=crowded[place], flurry=flurry)
             if trail.ruling is not Ruling.SUBJECT:
                 trail.ruling = self._judge.ruling(trail.evidence, trail.ruling)
                 if len(trail.rows) > ROW * _MOST_UNPROVEN_FRAMES:
