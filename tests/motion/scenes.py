@@ -116,9 +116,6 @@ def in_view_from_the_start():
     return film(150, lambda index: person(np.interp(index, [0, 15, 100], [300, 310, 720])))
 
 
-HARD = [pausing, slow, waving_tree, long_shadow, clouds, night, in_view_from_the_start]
-
-
 def record(path, scene, **encoding):
     """Write a scene as H.264; return the path and the true masks."""
     frames, truths = zip(*scene, strict=True)

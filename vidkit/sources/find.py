@@ -1,13 +1,14 @@
 """Finding the sources in folders, archives, globs and lists."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from vidkit.errors import OptionError, SourceError
+from vidkit.errors import OptionError, SourceError, VidkitWarning
 from vidkit.files import Source, exists
 from vidkit.host.components import Decoder, FeatureLoader
 from vidkit.host.registry import claimants, installed
@@ -174,6 +175,20 @@ class _Finder:
                 yield child
             elif child.is_folder:
                 yield from self._walk(child)
+        if self._kind == "video":
+            self._warn_of_photos(folder, children)
+
+    def _warn_of_photos(self, folder: Found, children: list[Found]) -> None:
+        """A camera's card mixes photos with videos. A picture named like a video is its cover."""
+        names = [each.place.name.lower().rpartition(".") for each in children]
+        videos = {stem for stem, dot, ending in names if dot + ending in self._suffixes}
+        photos = {stem for stem, _, ending in names if ending in ("jpg", "jpeg")} - videos
+        if videos and (count := sum(any(map(str.isdigit, stem)) for stem in photos)):
+            message = (
+                f"{folder.place} holds {count} photo{'s' * (count != 1)} beside its videos. "
+                "Photos are read only from a folder without videos: put them in one."
+            )
+            warnings.warn(message, VidkitWarning, stacklevel=2)
 
     def _matches(self, pattern: str) -> list[Entry]:
         top, rest = split_pattern(pattern)

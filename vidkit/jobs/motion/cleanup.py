@@ -23,9 +23,9 @@ _CHANGE_TOLERANCE = 10
 _MOVING_OUTLINE_SHARE = 0.02
 
 # Where more than this share of pixels has lately been specks, objects must be solid to count.
-_RESTLESS_SHARE = 0.015
+_RESTLESS_SHARE = 0.035
 _RESTLESS_MEMORY, _RESTLESS_STRIDE = 75, 4
-_RESTLESS_SIDE = 15
+_RESTLESS_SIDE, _LEAF_SHARE = 15, 0.01
 _SOLID_SIDE, _SOLID_SHARE = 13, 0.55
 _OBJECT_MARGIN = np.ones((9, 9), np.uint8)
 
@@ -94,12 +94,15 @@ class Cleaner:
             if not moving and look.balance(outline) <= _GHOST_BALANCE:
                 phantoms.append(outline)
                 continue
-            blobs.append(look.measured(outline, self.restless, solid=solid, moving=moving))
-            if blobs[-1].light:
+            blobs.append(blob := look.measured(outline, self.restless, solid=solid, moving=moving))
+            if blob.light:
                 phantoms.append(outline)
-            if solid:
+            is_leaf = blob.restless and not blob.outlined and blob.area < _LEAF_SHARE * raw.size
+            is_crumb = not moving and blob.area < 2.5 * self._min_area < _LEAF_SHARE * raw.size
+            if solid and not (is_leaf or is_crumb):
                 objects.append(outline)
-        self.phantoms &= filled(phantoms, raw.shape)
+        if cv2.hasNonZero(self.phantoms):
+            self.phantoms &= filled(phantoms, raw.shape)
         mask = filled(objects, raw.shape)
         mask &= self._watched if self._job.fill_holes else patches
         if objects:
@@ -128,7 +131,7 @@ class Cleaner:
         loose = _dense(_foreground(raw, least=1), 3) & self._watched
         loose &= ~self.restless | _dense(loose, self._smoothing + 2, 0.8)
         traces = []
-        for outline in sorted(outlines(loose, _LEAST_TRACE_PIXELS), key=area)[-_MOST_BLOBS:]:
+        for outline in sorted(outlines(loose, _LEAST_TRACE_PIXELS), key=len)[-_MOST_BLOBS:]:
             left, top, width, height = cv2.boundingRect(outline)
             size = area(outline)
             solid = cv2.countNonZero(patches[top : top + height, left : left + width])
@@ -148,6 +151,8 @@ class Cleaner:
         # Against each pixel's last change, not the last frame, so that slow movement adds up.
         changed = differing(soft, self.last_change, _CHANGE_TOLERANCE)
         cv2.copyTo(soft, changed, self.last_change)
+        if not self.count:  # Nothing is known to have moved in a scene's first frame.
+            return [False] * len(found)
         changed &= _foreground(raw, least=1)[::2, ::2]
         movement = []
         for outline in found:

@@ -135,6 +135,11 @@ class Judge:
         if flurry and not purposeful:
             return None
         if seen.mostly(seen.solid, 0.3):
+            if not seen.mostly(seen.outlined, 0.3) and (seen.light or not purposeful):
+                return Ruling.FAINT
+            # Half the swing of a leaf is a short journey too.
+            if area < _GLIMPSE_SHARE * self._area and not (proven or journeys >= 3):
+                return Ruling.BRIEF if purposeful else None
             if area < _LARGE_SHARE * self._area and not seen.mostly(seen.steady, 0.3):
                 return None
             return Ruling.SUBJECT if seen.seconds >= self._least_seconds else Ruling.BRIEF
@@ -160,7 +165,7 @@ class Judge:
         if seen.mostly(seen.flurry) and seen.seconds < 2 * _STIRRING_SECONDS:
             return Ruling.HIDDEN if large and (outlined or busy) else Ruling.NOTHING
         # Something that leaves its place is one patch with the hole that it leaves.
-        if busy and (outlined or seen.mostly(seen.steady, _STEADINESS)):
+        if busy and (outlined or (seen.mostly(seen.steady, _STEADINESS) and not seen.light)):
             return Ruling.SUBJECT
         if not outlined:
             return Ruling.STILL if busy else Ruling.NOTHING
@@ -191,7 +196,7 @@ def _travel(old: Box, new: Box) -> float:
 def _is_lamp(seen: Evidence) -> bool:
     """Whether it came all at once in a video, and has not changed since."""
     is_video = seen.frames > 4 * seen.seconds
-    return is_video and seen.seconds > _STIRRING_SECONDS and seen.moving_seconds < 0.3
+    return is_video and seen.seconds > _STIRRING_SECONDS and seen.moving_seconds < 0.45
 
 
 def _has_fallen(seen: Evidence) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.host.components import Pixels
-from vidkit.jobs.motion.outlines import Outline, area, edge_balance, edges, softened
+from vidkit.jobs.motion.outlines import Outline, area, edge_balance, edge_leads, edges, softened
 from vidkit.jobs.motion.regions import Box
 
 _OUTLINED_BALANCE = 0.25
@@ -51,15 +51,15 @@ class Look:
         self.frame, self.soft, self._scene, self._before = frame, softened(frame), scene, before
 
     @cached_property
-    def _edges(self) -> Pixels:
-        return edges(self.soft)
+    def _leads(self) -> NDArray[np.int8]:
+        return edge_leads(edges(self.soft), self._scene.edges)
 
     @cached_property
     def _grey(self) -> Pixels:
         return _grey(self.soft)
 
     def balance(self, outline: Outline) -> float:
-        return edge_balance(outline, self._edges, self._scene.edges)
+        return edge_balance(outline, self._leads)
 
     def measured(
         self, outline: Outline, restless: NDArray[np.uint8], *, solid: bool, moving: bool

@@ -6,7 +6,15 @@ from numpy.typing import NDArray
 
 from vidkit.host.components import Pixels
 from vidkit.jobs.motion.lighting import Lighting
-from vidkit.jobs.motion.outlines import differing, edge_balance, edges, filled, outlines, softened
+from vidkit.jobs.motion.outlines import (
+    differing,
+    edge_balance,
+    edge_leads,
+    edges,
+    filled,
+    outlines,
+    softened,
+)
 from vidkit.jobs.motion.reading import Excerpt
 from vidkit.pictures.sheet import spread
 from vidkit.video.info import VideoInfo
@@ -70,9 +78,10 @@ def _objects(frame: Pixels, other: Pixels, here: Pixels, there: Pixels) -> NDArr
     """255 on and around what `frame` (with edges `here`) has and `other` (`there`) lacks."""
     changed = cv2.medianBlur(differing(frame, other, _TOLERANCE), 5)
     patches = np.asarray(cv2.morphologyEx(changed, cv2.MORPH_CLOSE, _MARGIN), np.uint8)
+    leads = edge_leads(here, there)
     objects = [
         outline
         for outline in outlines(patches, _MIN_OBJECT_PIXELS)
-        if edge_balance(outline, here, there) > _OBJECT_BALANCE
+        if edge_balance(outline, leads) > _OBJECT_BALANCE
     ]
     return np.asarray(cv2.dilate(filled(objects, frame.shape), _MARGIN))

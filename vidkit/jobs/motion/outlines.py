@@ -19,7 +19,9 @@ _EDGE_RATIO, _EDGE_MARGIN = 1.3, 4
 def outlines(mask: NDArray[np.uint8], min_area: float) -> list[Outline]:
     """The outlines of the patches that enclose at least `min_area` pixels."""
     found, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    return [each for each in map(np.asarray, found) if area(each) >= min_area]
+    # Most outlines are specks, too short to enclose that much whatever their shape.
+    long = (np.asarray(each) for each in found if len(each) * (len(each) + 4) / 6 >= min_area)
+    return [each for each in long if area(each) >= min_area]
 
 
 def area(outline: Outline) -> float:
@@ -40,19 +42,29 @@ def softened(frame: Pixels) -> Pixels:
 
 
 def edges(soft: Pixels) -> Pixels:
-    return np.asarray(cv2.morphologyEx(soft, cv2.MORPH_GRADIENT, _SQUARE))
+    """The strength of the edges, in whichever colour has the strongest."""
+    red, green, blue = cv2.split(cv2.morphologyEx(soft, cv2.MORPH_GRADIENT, _SQUARE))
+    return np.asarray(cv2.max(cv2.max(red, green), blue))
 
 
-def edge_balance(outline: Outline, these: Pixels, those: Pixels) -> float:
-    """From 1 where only `these` edges follow the outline, to -1 where only `those` do."""
-    x, y = outline[:, 0].T // 2
-    inner = (x > 0) & (y > 0) & (x < these.shape[1] - 1) & (y < these.shape[0] - 1)
-    if not inner.any():
-        return 0.0
-    here, there = (each[y[inner], x[inner]].max(axis=1) for each in (these, those))
-    gained = here > there * _EDGE_RATIO + _EDGE_MARGIN
-    lost = there > here * _EDGE_RATIO + _EDGE_MARGIN
-    return float(gained.mean() - lost.mean())
+def edge_leads(these: Pixels, those: Pixels) -> NDArray[np.int8]:
+    """1 where `these` edges are clearly the stronger, -1 where `those` are, and otherwise 0."""
+    gained, lost = (
+        first > cv2.convertScaleAbs(second, alpha=_EDGE_RATIO, beta=_EDGE_MARGIN)
+        for first, second in ((these, those), (those, these))
+    )
+    return np.asarray(gained.view(np.int8) - lost.view(np.int8))
+
+
+def edge_balance(outline: Outline, leads: NDArray[np.int8]) -> float:
+    """The mean of `edge_leads` along an outline, but not along the frame's border."""
+    x, y = outline[:, 0].T >> 1
+    along = leads[y, x]
+    left, top, width, height = cv2.boundingRect(outline)
+    rows, columns = leads.shape
+    if min(left, top, 2 * columns - left - width, 2 * rows - top - height) < 2:
+        along = along[(x > 0) & (y > 0) & (x < columns - 1) & (y < rows - 1)]
+    return int(along.sum()) / max(len(along), 1)
 
 
 def differing(first: Pixels, second: Pixels, tolerance: int) -> NDArray[np.uint8]:
