@@ -138,8 +138,8 @@ class Judge:
             if not seen.mostly(seen.outlined, 0.3) and (seen.light or not purposeful):
                 return Ruling.FAINT
             # Half the swing of a leaf is a short journey too.
-            if area < _GLIMPSE_SHARE * self._area and not (proven or journeys >= 3):
-                return Ruling.BRIEF if purposeful else None
+            if area < _GLIMPSE_SHARE * self._area and journeys < (2 if proven else 3):
+                return Ruling.SMALL if purposeful else None
             if area < _LARGE_SHARE * self._area and not seen.mostly(seen.steady, 0.3):
                 return None
             return Ruling.SUBJECT if seen.seconds >= self._least_seconds else Ruling.BRIEF
