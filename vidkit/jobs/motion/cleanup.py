@@ -170,7 +170,8 @@ def _trim(mask: Mask, frame: Pixels, scene: Pixels) -> None:
     around = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
     contrast = cv2.transform(cv2.absdiff(frame[around], scene[around]), np.full((1, 3), 1 / 3))
     least = cv2.convertScaleAbs(cv2.dilate(contrast, _SQUARE), alpha=_RIM_CONTRAST)
-    mask[around] &= cv2.erode(mask[around], _SQUARE) | (contrast >= least) * np.uint8(255)
+    core = np.asarray(cv2.erode(mask[around], _SQUARE), np.uint8)
+    mask[around] &= core | (contrast >= least) * np.uint8(255)
 
 
 def _tightened(blob: Blob, mask: Mask) -> Blob:

@@ -135,7 +135,7 @@ class Judge:
         if flurry and not purposeful:
             return None
         if seen.mostly(seen.solid, 0.3):
-            if not seen.mostly(seen.outlined, 0.3) and (seen.light or not purposeful):
+            if not seen.mostly(seen.outlined, 0.3 if seen.light or not purposeful else 0.15):
                 return Ruling.FAINT
             # Half the swing of a leaf is a short journey too.
             if area < _GLIMPSE_SHARE * self._area and journeys < (2 if proven else 3):

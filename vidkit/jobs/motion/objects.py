@@ -1,7 +1,7 @@
 """What is measured of each thing in a frame, to tell subjects from leaves, weather and light."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -94,7 +94,7 @@ class Look:
         return likeness(here, there) > _SAME_TEXTURE
 
 
-def detail(grey: NDArray[np.uint8] | NDArray[np.float32]) -> NDArray[np.float32]:
+def detail(grey: NDArray[Any]) -> NDArray[np.float32]:
     """A picture's texture, which stays the same in brighter or dimmer light."""
     level = cv2.log(np.add(grey, 16, dtype=np.float32))
     return np.asarray(level - cv2.blur(level, (5, 5)))

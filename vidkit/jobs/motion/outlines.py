@@ -20,7 +20,9 @@ def outlines(mask: NDArray[np.uint8], min_area: float) -> list[Outline]:
     """The outlines of the patches that enclose at least `min_area` pixels."""
     found, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     # Most outlines are specks, too short to enclose that much whatever their shape.
-    long = (np.asarray(each) for each in found if len(each) * (len(each) + 4) / 6 >= min_area)
+    long = (
+        np.asarray(each, np.int32) for each in found if len(each) * (len(each) + 4) / 6 >= min_area
+    )
     return [each for each in long if area(each) >= min_area]
 
 

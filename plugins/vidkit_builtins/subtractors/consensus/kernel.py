@@ -4,7 +4,7 @@ Numba widens all arithmetic to 64 bits. The casts back are what lets 32 pixels s
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from numba import float32, int16, njit, types, uint8
 
@@ -28,7 +28,12 @@ CALM_JUMP = 4
 #: Rows start at up to this many different places among the dice.
 ROW_THROWS = 4096
 
-_inlined: Any = njit(forceinline=True, error_model="numpy", _nrt=False)
+F = TypeVar("F")
+
+
+def _inlined(function: F) -> F:
+    options: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "_nrt": False}
+    return cast(F, njit(**options)(function))
 
 
 @_inlined

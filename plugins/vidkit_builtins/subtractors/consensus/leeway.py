@@ -65,7 +65,8 @@ def set_thresholds(state: State, settings: Settings) -> None:
     threshold += known[:, kernel.SCENE] * np.float32(_PER_LUMA) - _PER_LUMA * _MIDDLE_LUMA
     known[:, kernel.THRESHOLD] = (threshold + settings.tolerance).clip(0, 254)
     known[:, kernel.FAINT_THRESHOLD] = (threshold + settings.tolerance / 2).clip(4, 254)
-    known[:, kernel.JUMP] = min(254, _LEAST_JUMP + _PER_NOISE * np.median(state.noise[::8, ::8]))
+    usual_noise = float(np.median(state.noise[::8, ::8]))
+    known[:, kernel.JUMP] = min(254, _LEAST_JUMP + _PER_NOISE * usual_noise)
     fewer = _VOTES_PER_JUMPING * jumping + _VOTES_PER_BLINKING * blinking
     known[:, kernel.NEEDED] = (_CALM_VOTES + 0.9 - fewer).clip(_LEAST_VOTES)
 
@@ -95,7 +96,7 @@ def _jumping(state: State, settings: Settings) -> NDArray[Any]:
 def _nearby(counts: NDArray[np.uint8], free: float, side: int) -> NDArray[Any]:
     """The counts beyond `free`, per frame, averaged over a square."""
     beyond = (counts.astype(np.float32) - free).clip(0)
-    return np.asarray(cv2.blur(beyond, (side, side))) / REVIEW_FRAMES
+    return np.asarray(cv2.blur(beyond, (side, side)) / REVIEW_FRAMES)
 
 
 def _follow(mean: NDArray[np.float32], latest: NDArray[Any], rise: float) -> None:
