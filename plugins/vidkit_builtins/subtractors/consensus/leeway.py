@@ -96,7 +96,8 @@ def _jumping(state: State, settings: Settings) -> NDArray[Any]:
 def _nearby(counts: NDArray[np.uint8], free: float, side: int) -> NDArray[Any]:
     """The counts beyond `free`, per frame, averaged over a square."""
     beyond = (counts.astype(np.float32) - free).clip(0)
-    return np.asarray(cv2.blur(beyond, (side, side)) / REVIEW_FRAMES)
+    nearby: NDArray[Any] = cv2.blur(beyond, (side, side)) / REVIEW_FRAMES
+    return nearby
 
 
 def _follow(mean: NDArray[np.float32], latest: NDArray[Any], rise: float) -> None:
