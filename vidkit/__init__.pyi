@@ -34,6 +34,7 @@ from .jobs.motion.job import foreground_masks as foreground_masks
 from .jobs.motion.outputs import Motion as Motion
 from .jobs.motion.scoring import MaskScore as MaskScore
 from .jobs.motion.scoring import score_masks as score_masks
+from .jobs.pack.job import pack as pack
 from .runner.loading import load_result as load_result
 from .runner.run import run_batch as run_batch
 from .runner.summary import BatchSummary as BatchSummary

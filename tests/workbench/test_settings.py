@@ -157,5 +157,5 @@ def test_lab_copies_the_notebooks_but_never_over_an_edit(monkeypatch):
     (folder / "clips.ipynb").write_text("my edits")
     (folder / "audit.ipynb").unlink()
     assert notebook_folder() == Path("vidkit-notebooks").absolute()
-    assert sorted(each.stem for each in folder.iterdir()) == sorted(JOBS)
+    assert sorted(each.stem for each in folder.iterdir()) == sorted([*JOBS, "training"])
     assert (folder / "clips.ipynb").read_text() == "my edits"

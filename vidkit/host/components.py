@@ -62,6 +62,10 @@ class Reader(ABC):
         """
         return self.stream(indices)
 
+    def nearest_held(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
+        """For a source that holds only some of its frames: the ones that stand for `indices`."""
+        return indices
+
     def read_stored(self, indices: Sequence[int]) -> NDArray[Any]:
         """`read`, with the file's own values and 1 or 3 channels. Override it for over 8 bits."""
         return self.read(indices)
@@ -151,6 +155,10 @@ class Transform(Component):
     def normalization(self) -> tuple[Sequence[float], Sequence[float]] | None:
         """The mean and standard deviation applied to values in [0, 1], if any."""
         return None
+
+    def keeps_bytes(self) -> bool:
+        """Whether clips are uint8 from 0 to 255, and stay so. Otherwise they become float32."""
+        return False
 
 
 class FeatureLoader(Component):

@@ -50,6 +50,14 @@ class Result(Shown):
         return "\n".join([type(self).__name__, *facts])
 
 
+class Listing(Sequence["Entry"]):
+    """The rows that an output folder holds. Each may be read only when it is asked for."""
+
+    def label_examples(self) -> Sequence["Entry"]:
+        """Some rows that between them have every label, and every number of labels."""
+        return self
+
+
 class Job(components.Job):
     """Takes one source to one result. Its fields are its settings.
 
@@ -92,6 +100,11 @@ class Job(components.Job):
 
         `saved` has the records of every run so far, by name.
         """
+        return None
+
+    @classmethod
+    def listed_in(cls, location: str) -> Listing | None:
+        """If that folder or URL is this job's, and a source for other jobs: its rows."""
         return None
 
     def forecast(self, sources: Sequence["Entry"], *, progress: Progress) -> str | None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
+from posixpath import basename
 
 from filelock import FileLock, Timeout
 
@@ -78,6 +79,28 @@ class OutputFolder:
             if each.output
         }
         self._manifest.rewrite(self._header, self.records.values())
+
+    def placed(self, tasks: list[Task]) -> list[Task]:
+        """In a list that grows, a source keeps its name, and a new one takes nobody else's."""
+        if not self._job.keeps_rows:
+            return tasks
+        given = {(each.source, basename(name)): name for name, each in self.records.items()}
+        names = {task: given.get((task.entry.address, basename(task.name))) for task in tasks}
+        taken = set(names.values())
+        for task in tasks:
+            choices = (f"{number}/{task.name}" if number > 1 else task.name for number in count(1))
+            while not names[task]:
+                name = next(choices)
+                if name not in taken and self._is_free(name, task):
+                    names[task] = name
+                    taken.add(name)
+        return [replace(task, name=name or "") for task, name in names.items()]
+
+    def _is_free(self, name: str, task: Task) -> bool:
+        record = self.records.get(name)
+        if record is None or record.status == "missing":
+            return True
+        return _has_moved(record, task) if task.stamp else not exists(record.source)
 
     def finished(self, task: Task) -> Record | None:
         """The task's record, if its output is there and up to date."""

@@ -76,6 +76,7 @@ class Runner(Options):
         """Save one result as a draft, under the name that a batch would give it."""
         job, task = origin
         with self._claim(out, job, drafts=True) as folder, self._bar("saving") as progress:
+            [task] = folder.placed([task])
             folder.finished(task)  # It refuses to replace another source's output.
             made = save_aside(job, result, folder.staging, progress)
             record = folder.commit(_done(task, made, folder), made.staged)
@@ -97,6 +98,7 @@ class Runner(Options):
         if len(tasks) > 1 or self.overwrite:
             try_settings(job, on_cluster=self.scheduler is not None)
         with self._client() as client, self._claim(out, job, drafts=drafts) as folder:
+            tasks = folder.placed(tasks)
             records = {task: folder.finished(task) for task in tasks}
             kept = [record for record in records.values() if record]
             left = [task for task in tasks if not records[task]]

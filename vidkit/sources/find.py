@@ -15,6 +15,7 @@ from vidkit.host.registry import claimants, installed
 from vidkit.sources.columns import Columns
 from vidkit.sources.entry import Entry, numbered
 from vidkit.sources.fallbacks import without_fallbacks
+from vidkit.sources.listed import listing_of
 from vidkit.sources.lists import listed
 from vidkit.sources.missing import Missing, settle_missing
 from vidkit.sources.objects import is_frame, is_pair
@@ -77,7 +78,7 @@ def is_single(source: Sources, kind: Kind = "video") -> bool:
     """Whether `source` is one file or one folder of frames, not a source of sources."""
     if isinstance(source, Entry) or not isinstance(source, str | os.PathLike):
         return is_readable(source)
-    if spelt_out(source) or is_pattern(source):
+    if spelt_out(source) or is_pattern(source) or listing_of(source) is not None:
         return False
     place = place_of(source)
     return not (_is_list(place) or _Finder(kind).as_folder(place))
@@ -106,6 +107,8 @@ class _Finder:
         if not is_readable(source) or source == "":
             shown = without_secrets(source)
             raise OptionError(f"source={shown!r:.200} is not a path.", option="source")
+        if (listing := listing_of(source)) is not None:
+            return list(listing)
         if names := spelt_out(source):
             return [entry for name in names for entry in self.expand(name)]
         if is_pattern(source):

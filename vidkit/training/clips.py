@@ -2,24 +2,33 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import torch
-from torch.utils.data import get_worker_info
+from torch.utils.data import default_collate, get_worker_info
 
 from vidkit.files import Source
-from vidkit.host.components import Decoder, Sampler, Transform
+from vidkit.host.components import Decoder, Sampler
 from vidkit.jobs.clips import ClipsJob
+from vidkit.jobs.clips.called import Called, TransformChoice, as_transform
 from vidkit.sources.columns import Columns
+from vidkit.sources.entry import Entry
 from vidkit.sources.find import Sources, find_sources
+from vidkit.sources.listed import listing_of
 from vidkit.training.dataset import EpochDataset, Item, OnError
 from vidkit.training.labels import Targets
+from vidkit.training.sound import Hearing
 
 
 class ClipDataset(EpochDataset):
-    """One item for each source of a list, a folder or a glob, or for each entry given.
+    """One item for each source of a list, a folder, a glob or a pack, or for each entry given.
 
     An item is a dict: `data` `(clips, 3, T, H, W)`, `indices` and `seconds` `(clips, T)`, `label`,
-    `key` and `index`. It depends on the seed, the epoch and the key, and on nothing else.
+    `key` and `index`. It depends on the seed, the epoch and the row, and on nothing else.
+
+    A callable as `transform` gets each clip as a uint8 tensor `(T, C, H, W)`, and `data` is then
+    `(clips, *what it returns)`. With `sound`, an item has `sound` `(clips, channels, n)`: as long
+    as its clips, or `sound_seconds`.
 
     `classes` is the names in order, or a count; by default it is what the sources hold. `label`
     is a class number (-1 for none), or a multi-hot vector with `multi_label`. With
@@ -31,7 +40,7 @@ class ClipDataset(EpochDataset):
         sources: Sources,
         *,
         sampler: Sampler | str = "uniform",
-        transform: Transform | str = "r2plus1d",
+        transform: TransformChoice = "r2plus1d",
         decoder: Decoder | str | None = None,
         root: Source | None = None,
         layout: str | None = None,
@@ -40,13 +49,21 @@ class ClipDataset(EpochDataset):
         multi_label: bool = False,
         seed: int = 0,
         on_error: OnError = "raise",
+        sound: bool = False,
+        sample_rate: int = 16_000,
+        channels: int = 1,
+        sound_seconds: float | None = None,
     ) -> None:
         super().__init__(seed=seed, on_error=on_error)
-        self._job = ClipsJob(sampler=sampler, transform=transform, decoder=decoder)
-        self.entries = find_sources(
+        self._job = ClipsJob(sampler=sampler, transform=as_transform(transform), decoder=decoder)
+        hearing = Hearing(sample_rate=sample_rate, channels=channels, sound_seconds=sound_seconds)
+        self._hearing = hearing if sound or sound_seconds else None
+        listing = listing_of(sources)
+        self.entries: Sequence[Entry] = listing or find_sources(
             sources, root=root, layout=layout, columns=columns, missing="warn"
         )
-        self._targets = Targets(self.entries, classes, multi_label)
+        examples = listing.label_examples() if listing else self.entries
+        self._targets = Targets(examples, classes, multi_label)
 
     @property
     def classes(self) -> list[str] | int:
@@ -61,11 +78,24 @@ class ClipDataset(EpochDataset):
             # Workers already share out the cores; torch holds its own threads to one there too.
             os.environ["OMP_NUM_THREADS"] = "1"
         entry = self.entries[index]
-        clips = self._job.model_copy(update={"seed": self.seed, "epoch": self.epoch}).run(entry)
-        return {
-            "data": torch.from_numpy(clips.data),
-            "indices": torch.from_numpy(clips.indices),
-            "seconds": torch.from_numpy(clips.seconds),
-            "label": self._targets.of(entry),
-            "key": entry.key,
-        }
+        job = self._job.model_copy(update={"seed": self.seed, "epoch": self.epoch})
+        with job.open(entry) as video:
+            if isinstance(job.transform, Called):
+                assembly = job.assembly(video, job.indices(video), 0)
+                data, indices = _stacked(assembly.in_order()), assembly.indices
+            else:
+                clips = job.clips(video)
+                data, indices = torch.from_numpy(clips.data), clips.indices
+            return {
+                "data": data,
+                "indices": torch.from_numpy(indices),
+                "seconds": torch.from_numpy(video.info.seconds[indices]),
+                "label": self._targets.of(entry),
+                "key": entry.key,
+            } | (self._hearing.of(video, indices) if self._hearing else {})
+
+
+def _stacked(clips: list[Any]) -> Any:
+    if len(clips) == 1 and isinstance(clips[0], torch.Tensor):
+        return clips[0].as_subclass(torch.Tensor)[None]  # No copy.
+    return default_collate(clips)

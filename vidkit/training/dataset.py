@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import torch
 from pydantic import NonNegativeInt
+from torch.nn.functional import pad
 from torch.utils.data import Dataset, default_collate
 
 from vidkit.errors import (
@@ -84,6 +85,12 @@ class EpochDataset(Dataset[Item | None], ABC):
 
 
 def collate(items: Sequence[Item | None]) -> Item | None:
-    """A DataLoader's `collate_fn` that leaves out skipped items. `None` if all were skipped."""
+    """A `collate_fn` that pads sound and leaves out skipped items. `None` if all were skipped."""
     kept = [item for item in items if item is not None]
+    if kept and "sound_samples" in kept[0]:
+        longest = max(item["sound"].shape[-1] for item in kept)
+        kept = [
+            item | {"sound": pad(item["sound"], (0, longest - item["sound"].shape[-1]))}
+            for item in kept
+        ]
     return default_collate(kept) if kept else None

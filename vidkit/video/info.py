@@ -67,13 +67,18 @@ class VideoInfo:
         allowed = max(_CLOCK_ROUNDING_SECONDS, _RATE_TOLERANCE * float(np.median(steps)))
         return bool(np.ptp(steps) > allowed)
 
+    def span_seconds(self, frames: range) -> tuple[float, float]:
+        """When the first of those frames starts, and when the last one ends."""
+        end = self.seconds[frames.stop] if frames.stop < self.frame_count else self.duration_seconds
+        return float(self.seconds[frames.start]), float(end)
+
     def part(self, frames: range) -> Self:
         """Those frames, described as a video of their own."""
         if len(frames) == self.frame_count:
             return self
         start, stop = frames.start, frames.stop
-        end = self.seconds[stop] if stop < self.frame_count else self.duration_seconds
-        duration = float(end - self.seconds[start])
+        begin, end = self.span_seconds(frames)
+        duration = end - begin
         keyframes = self.keyframes
         if keyframes is not None:
             keyframes = keyframes[(keyframes >= start) & (keyframes < stop)] - start

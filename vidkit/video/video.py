@@ -39,7 +39,7 @@ class Video(Shown):
         progress: Progress | None = None,
     ) -> None:
         self.entry = as_entry(source)
-        if decoder is None:
+        if (decoder := self.entry.place.decoder or decoder) is None:
             with self.entry.place.sample() as path:
                 decoder = claimant(Decoder, path) or "pyav"
         self.decoder = resolve(Decoder, decoder)
@@ -76,8 +76,12 @@ class Video(Shown):
         return self.info.frame_count
 
     def __getitem__(self, key: Key) -> Frames:
-        indices = self.info.indices_of(key)
+        indices = self.nearest_held(key)
         return self._frames(self._read(indices, as_stored=False), indices)
+
+    def nearest_held(self, key: Key) -> NDArray[np.int64]:
+        """The numbers of the frames that `video[key]` gives: others, if a pack caps the rate."""
+        return self._reader.nearest_held(self.info.indices_of(key))
 
     def __iter__(self) -> Iterator[Frames]:
         return self.stream()
@@ -98,7 +102,7 @@ class Video(Shown):
         >>> vidkit.open("video.mp4").stored([0, 1]).dtype
         dtype('uint8')
         """
-        return self._read(self.info.indices_of(key), as_stored=True)
+        return self._read(self.nearest_held(key), as_stored=True)
 
     def sound(
         self,
@@ -135,9 +139,8 @@ class Video(Shown):
             raise OptionError(
                 f"min_size={min_size!r} must be a width and a height from 1.", option="min_size"
             )
-        wanted: Sequence[int] = range(len(self))
-        if indices is not None:
-            wanted = np.unique(self.info.indices_of(indices)).tolist()
+        held = np.unique(self.nearest_held(slice(None) if indices is None else indices))
+        wanted: Sequence[int] = range(len(self)) if len(held) == len(self) else held.tolist()
         owed = iter(wanted)
         reader = self.reader
         served = reader.stream_reduced(wanted, min_size) if min_size else reader.stream(wanted)

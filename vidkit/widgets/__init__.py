@@ -5,6 +5,15 @@ from vidkit.widgets.clips import ClipsPanel
 from vidkit.widgets.embed import EmbedPanel
 from vidkit.widgets.features import FeaturesPanel
 from vidkit.widgets.motion import MotionPanel
+from vidkit.widgets.pack import PackPanel
 from vidkit.widgets.plain import JobPanel
 
-__all__ = ["AuditPanel", "ClipsPanel", "EmbedPanel", "FeaturesPanel", "JobPanel", "MotionPanel"]
+__all__ = [
+    "AuditPanel",
+    "ClipsPanel",
+    "EmbedPanel",
+    "FeaturesPanel",
+    "JobPanel",
+    "MotionPanel",
+    "PackPanel",
+]

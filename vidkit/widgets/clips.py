@@ -93,7 +93,8 @@ class ClipsPanel(Player[ClipsJob]):
         self.strip.waiting(clip is None)
         if clip is not None:
             shape = (clips * len(clip.data), *clip.data.shape[1:])
-            caption = f"Clip {row + 1} as the model sees it. The whole result is float32 {shape}."
+            caption = f"Clip {row + 1} as the model sees it. The whole result is "
+            caption += f"{clip.data.dtype} {shape}."
             self.strip.show_once(key, lambda: _strip(clip), caption)
         return clip is not None
 

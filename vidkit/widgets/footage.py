@@ -69,9 +69,7 @@ class _CachedVideo(Video):
             self._check()
 
     def _through_cache(self, indices: object) -> Iterator[Frames]:
-        wanted = np.unique(
-            self.info.indices_of(slice(None) if indices is None else indices)
-        ).tolist()
+        wanted = np.unique(self.nearest_held(slice(None) if indices is None else indices)).tolist()
         held = {
             index: frame for index in wanted if (frame := self._footage.recall(index)) is not None
         }

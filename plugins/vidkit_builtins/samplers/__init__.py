@@ -1,6 +1,7 @@
 """The built-in samplers."""
 
 import vidkit
+from vidkit_builtins.samplers.rate import RateSampler
 from vidkit_builtins.samplers.segments import (
     DenseSampler,
     LinspaceSampler,
@@ -25,4 +26,5 @@ def vidkit_samplers() -> list[type[vidkit.Sampler]]:
         DenseSampler,
         WindowSampler,
         SlowFastSampler,
+        RateSampler,
     ]

@@ -8,9 +8,10 @@ from vidkit_builtins.transforms.pixels import (
     Pixels,
     Region,
     StagedTransform,
+    as_clip,
     in_source,
-    resized_planes,
-    to_float,
+    planes_of,
+    resized,
 )
 
 _RESIZED = (128, 171)
@@ -27,10 +28,10 @@ class R2Plus1DTransform(StagedTransform):
     """Apply the Kinetics-400 mean and deviation. Leave it off for a model that does so itself."""
 
     def prepare(self, frame: Pixels) -> Pixels:
-        return resized_planes(frame, *_RESIZED)[:, _TOP:_BOTTOM, _LEFT:_RIGHT]
+        return planes_of(resized(frame, *_RESIZED)[_TOP:_BOTTOM, _LEFT:_RIGHT])
 
     def finish(self, prepared: Pixels, rng: np.random.Generator) -> NDArray[np.float32]:
-        return to_float(prepared, self.normalization())
+        return as_clip(prepared, prepared[:, 0].shape, self.normalization())
 
     def regions(self, height: int, width: int, rng: np.random.Generator) -> list[Region]:
         return [in_source((_LEFT, _TOP, _RIGHT, _BOTTOM), _RESIZED, (height, width))]

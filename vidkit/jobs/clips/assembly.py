@@ -28,30 +28,40 @@ class Assembly:
     frames: range
     progress: Progress | None = None
 
-    def run(self) -> tuple[NDArray[np.float32], list[int]]:
-        """The data, `(clips, crops, 3, T, h, w)`, and the frames asked for that were lost."""
-        asked = self.indices.copy()
-        count, length = asked.shape
-        data: NDArray[np.float32] | None = None
-        unfinished = set(range(count))
+    def data(self) -> NDArray[Any]:
+        """The clips as `(clips, crops, 3, T, h, w)`."""
+        count, length = self.indices.shape
+        dtype = np.dtype(np.uint8 if self.transform.keeps_bytes() else np.float32)
+        data: NDArray[Any] = np.empty(0)
+        for row, returned in self.transformed():
+            like = data.shape[1:] if data.size else None
+            crops = checked_crops(self.transform, returned, length, like)
+            if like is None:
+                what = f"{count:,} clips of {self.video.info.name}"
+                check_size(count * crops.size * dtype.itemsize, what)
+                data = np.empty((count, *crops.shape), dtype)
+            if count == 1:
+                # Copying a lone clip to fresh memory takes longer than transforming it.
+                data = np.require(crops[None], dtype, ["C", "W"])
+            else:
+                data[row] = crops
+        return data
+
+    def in_order(self) -> list[Any]:
+        """Whatever the transform returns for each clip."""
+        returned = dict(self.transformed())
+        return [returned[row] for row in range(len(returned))]
+
+    def transformed(self) -> Iterator[tuple[int, Any]]:
+        """Each row and what the transform makes of it, as soon as its frames are there."""
+        unfinished = set(range(len(self.indices)))
         lost: set[int] = set()
-        while True:
+        while unfinished:
+            if lost:
+                self._substitute(sorted(unfinished), lost)
             for row, prepared in self._complete_clips(unfinished, lost):
-                returned = self.transform.finish(prepared, self.rng_of(row))
-                like = None if data is None else data.shape[1:]
-                crops = checked_crops(self.transform, returned, length, like)
-                if data is None:
-                    check_size(count * crops.size, f"{count:,} clips of {self.video.info.name}")
-                    data = np.empty((count, *crops.shape), np.float32)
-                if count == 1:
-                    # Copying a lone clip to fresh memory takes longer than transforming it.
-                    data = np.require(crops[None], np.float32, ["C", "W"])
-                else:
-                    data[row] = crops
+                yield row, self.transform.finish(prepared, self.rng_of(row))
                 unfinished.remove(row)
-            if data is not None and not unfinished:
-                return data, np.unique(asked[asked != self.indices]).tolist()
-            self._substitute(sorted(unfinished), lost)
 
     def _complete_clips(self, rows: set[int], lost: set[int]) -> Iterator[tuple[int, NDArray[Any]]]:
         """Yield each of those clips as its last frame arrives, and add to `lost` what never does.
@@ -66,7 +76,7 @@ class Assembly:
         for done, frame in enumerate(self.video.stream(sorted(uses)), start=1):
             index = int(frame.indices)
             held[index] = np.asarray(self.transform.prepare(frame.pixels))
-            check_size(length * held[index].size, f"One clip of {self.video.info.name}")
+            check_size(length * held[index].nbytes, f"One clip of {self.video.info.name}")
             missing.remove(index)
             while due and due[0][0] <= index:
                 row = due.popleft()[1]

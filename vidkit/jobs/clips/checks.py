@@ -44,14 +44,21 @@ def checked_crops(
         raise _broken(transform, f"{array.dtype} {array.shape}", rule)
     if like is not None and crops.shape != like:
         raise _broken(transform, f"{like} and then {crops.shape}", "one shape for all clips")
-    if not np.isfinite(crops).all():
+    if crops.dtype.kind == "f" and not np.isfinite(crops).all():
         raise _broken(transform, "NaN or infinity", "finite numbers")
     return crops
 
 
-def check_size(values: int, what: str) -> None:
-    """Refuse that many float32 values if they would pass the limit."""
-    size = values * np.dtype(np.float32).itemsize
+def stacked_clips(transform: Transform, returned: list[Any]) -> NDArray[Any]:
+    """What a callable returned for each clip, as one array."""
+    rule = "a tensor or an array of one shape, outside a ClipDataset"
+    data = _array(transform, [_array(transform, each, rule) for each in returned], rule)
+    if data.dtype.kind not in "biufc":
+        raise _broken(transform, f"a {type(returned[0]).__name__}", rule)
+    return data
+
+
+def check_size(size: int, what: str) -> None:
     if size > MOST_BYTES:
         raise OptionError(
             f"{what} would take {size / _GIB:,.1f} GiB; the limit is {MOST_BYTES // _GIB} GiB. "

@@ -1,13 +1,13 @@
 """The clips job's settings, and running it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, NonNegativeInt, field_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from vidkit.errors import OptionError
 from vidkit.host.components import Progress, Sampler, Transform
@@ -15,9 +15,11 @@ from vidkit.host.job import stage, with_settings_of
 from vidkit.host.model_choice import ModelKeywords
 from vidkit.host.registry import resolve
 from vidkit.jobs.clips.assembly import Assembly
-from vidkit.jobs.clips.checks import checked_indices
+from vidkit.jobs.clips.called import Called, TransformChoice, as_transform
+from vidkit.jobs.clips.checks import checked_indices, stacked_clips
 from vidkit.jobs.clips.model.step import ModelStep
 from vidkit.jobs.clips.randomness import Randomness
+from vidkit.jobs.clips.rawframes import CLASSES, FOLDER_SUFFIX, LIST, FrameList
 from vidkit.jobs.clips.result import Clips
 from vidkit.jobs.clips.stored import load_clips
 from vidkit.sources.entry import Entry, Readable, as_entry
@@ -28,13 +30,14 @@ from vidkit.video.video import Video
 
 class ClipsKeywords(VideoKeywords, ModelKeywords, total=False):
     sampler: Sampler | str
-    transform: Transform | str
+    transform: TransformChoice
     seed: int
     epoch: int
     frame_range: range | tuple[int, int] | None
     model_output: Literal["labels", "embeddings"]
     top_k: int
     class_names: str | Path | None
+    save_as: Literal["npz", "jpeg"]
 
 
 class Sampling(VideoJob):
@@ -74,7 +77,7 @@ class Sampling(VideoJob):
         frames = video.stretch
         info = video.info.part(frames)
         chosen = self.sampler.indices(info, self._randomness(video).for_sampler())
-        return checked_indices(self.sampler, chosen, info) + frames.start
+        return video.nearest_held(checked_indices(self.sampler, chosen, info) + frames.start)
 
     def regions(self, video: Video, clip: int = 0) -> list[tuple[float, float, float, float]]:
         """Where the crops of one of the sampler's clips lie in the source. Nothing is decoded."""
@@ -96,16 +99,11 @@ class Sampling(VideoJob):
         self, video: Video, indices: NDArray[np.int64], first: int, progress: Progress | None = None
     ) -> Clips:
         """Those frames, transformed as the sampler's clips are from the `first` on."""
-        randomness = self._randomness(video)
-        assembly = Assembly(
-            video,
-            self.transform,
-            indices,
-            lambda row: randomness.for_clip(first + row),
-            video.stretch,
-            progress,
-        )
-        data, lost = assembly.run()
+        assembly = self.assembly(video, indices.copy(), first, progress)
+        if isinstance(self.transform, Called):
+            data = stacked_clips(self.transform, assembly.in_order())[:, None]
+        else:
+            data = assembly.data()
         crops = data.shape[1]
         used = assembly.indices.repeat(crops, axis=0)
         return Clips(
@@ -117,12 +115,25 @@ class Sampling(VideoJob):
             normalization=self.transform.normalization(),
             slow_positions=self.sampler.slow_positions(),
             crops=crops,
-            lost_frames=tuple(lost),
+            lost_frames=tuple(np.unique(indices[indices != assembly.indices]).tolist()),
             damage=video.info.damage,
         )
 
+    def assembly(
+        self, video: Video, indices: NDArray[np.int64], first: int, progress: Progress | None = None
+    ) -> Assembly:
+        randomness = self._randomness(video)
+        return Assembly(
+            video,
+            self.transform,
+            indices,
+            lambda row: randomness.for_clip(first + row),
+            video.stretch,
+            progress,
+        )
+
     def _randomness(self, video: Video) -> Randomness:
-        return Randomness(self.seed, self.epoch, video.entry.key)
+        return Randomness(self.seed, self.epoch, video.entry.key, video.entry.repeat)
 
 
 # Pydantic lists the last base's fields first.
@@ -131,21 +142,46 @@ class ClipsJob(ModelStep, Sampling):
 
     name = "clips"
     output_suffix = ".npz"
+    report_files = (LIST, CLASSES)
+
+    save_as: Literal["npz", "jpeg"] = "npz"
+    """An .npz of the arrays, or folders of JPEGs as MMAction2's RawframeDataset reads them."""
+
+    @model_validator(mode="after")
+    def _check_model_input(self) -> Self:
+        if self.model and isinstance(self.transform, Called):
+            raise OptionError(
+                "A model needs to know its input's layout and range, which a callable does not "
+                "declare. Use a vidkit.Transform.",
+                option="transform",
+            )
+        if self.model and self.save_as == "jpeg":
+            raise OptionError(
+                'save_as="jpeg" has no place for a model\'s output. Use "npz".', option="save_as"
+            )
+        return self
 
     def run(self, source: Entry, *, progress: Progress | None = None) -> Clips:
         decoded = 1 if self.model is None else 0.5
         with self.open(source, progress) as video:
             clips = self.clips(video, progress=stage(progress, 0, decoded))
         if self.model is None:
-            return clips
+            return replace(clips, save_as=self.save_as)
+        data = clips.data / np.float32(255) if self.transform.keeps_bytes() else clips.data
         prediction = self.predict(
-            clips.data, clips.normalization, clips.seconds, stage(progress, decoded, 1)
+            data, clips.normalization, clips.seconds, stage(progress, decoded, 1)
         )
         return replace(clips, prediction=prediction)
 
     @classmethod
     def load(cls, path: Path) -> Clips | None:
         return load_clips(path)
+
+    def ending(self) -> str:
+        return FOLDER_SUFFIX if self.save_as == "jpeg" else self.output_suffix
+
+    def combine(self, folder: Path, records: Sequence[Any]) -> FrameList | None:
+        return FrameList.of(records) if self.save_as == "jpeg" else None
 
     def trials(self) -> dict[str, Callable[[], object]]:
         return {"model": self._try_model} if self.model else {}
@@ -158,11 +194,14 @@ def sample_clips(
     """Clips from one source, ready for a model.
 
     `key` takes part in seeding. By default it is the entry's key, or the file's name.
+    A callable as `transform` gets each clip as a uint8 tensor `(T, C, H, W)`.
 
     >>> vidkit.sample_clips("video.mp4", sampler=vidkit.sampler("uniform", clips=4)).data.shape
     (4, 3, 16, 112, 112)
     """
     given: dict[str, Any] = dict(settings)
+    if "transform" in given:
+        given["transform"] = as_transform(given["transform"])
     for option in given.keys() - ClipsJob.model_fields.keys():
         for kind, base in ClipsJob.component_fields().items():
             choice = given.get(kind) or ClipsJob.model_fields[kind].default

@@ -1,4 +1,4 @@
-"""Generators that depend on the seed, the epoch and the source's key, and on nothing else."""
+"""Generators that depend on the seed, the epoch and the row, and on nothing else."""
 
 import hashlib
 import unicodedata
@@ -7,9 +7,10 @@ import numpy as np
 
 
 class Randomness:
-    def __init__(self, seed: int, epoch: int, key: str) -> None:
+    def __init__(self, seed: int, epoch: int, key: str, repeat: int = 0) -> None:
+        turn = f"{epoch}+{repeat}" if repeat else epoch
         # File systems differ in how they spell an accent, and a dataset may move between them.
-        text = f"{seed}/{epoch}/{unicodedata.normalize('NFC', key)}"
+        text = f"{seed}/{turn}/{unicodedata.normalize('NFC', key)}"
         self._entropy = int.from_bytes(hashlib.sha256(text.encode(errors="surrogatepass")).digest())
 
     def for_sampler(self) -> np.random.Generator:

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -17,6 +17,7 @@ from vidkit.host.models import Normalization
 from vidkit.host.positions import checked_position
 from vidkit.jobs.clips.model.prediction import Prediction
 from vidkit.jobs.clips.normalization import renormalized
+from vidkit.jobs.clips.rawframes import clip_folders, write_frames
 
 if TYPE_CHECKING:
     import torch
@@ -32,8 +33,8 @@ _MOST_LOST_IN_FACTS = 20
 class Clips(Result):
     """A model's input, with the frames it was made from. Each crop of a clip is a row."""
 
-    #: `(clips, 3, T, H, W)`.
-    data: NDArray[np.float32]
+    #: `(clips, 3, T, H, W)`, float32 or uint8. With a callable as the transform, what it returns.
+    data: NDArray[Any]
     #: `(clips, T)`: the frames that were used, substitutes for lost ones included.
     indices: NDArray[np.int64]
     seconds: NDArray[np.float64]
@@ -50,6 +51,8 @@ class Clips(Result):
     lost_frames: tuple[int, ...] = ()
     damage: tuple[str, ...] | None = ()
     prediction: Prediction | None = None
+    #: What `save` writes.
+    save_as: Literal["npz", "jpeg"] = "npz"
 
     def __len__(self) -> int:
         return len(self.data)
@@ -68,7 +71,7 @@ class Clips(Result):
             )
         return replace(
             self,
-            data=self.data.take(places, axis=2),
+            data=self.data.take(places, axis=self._time_axis() or 2),
             indices=self.indices[:, places],
             seconds=self.seconds[:, places],
             slow_positions=None,
@@ -85,7 +88,14 @@ class Clips(Result):
     def pixels(self, clip: int = 0) -> Pixels:
         """One row as RGB `(T, H, W, 3)` to look at, with its normalisation undone."""
         row = checked_position(clip, len(self), f"the {len(self)} rows of {self.name}'s clips")
-        values = renormalized(self.data[row], have=self.normalization, want=None)
+        if (axis := self._time_axis()) is None:
+            raise OptionError(
+                f"The transform's {self.data.shape[1:]} are not RGB frames.", option="transform"
+            )
+        values = np.moveaxis(self.data, axis, 2)[row]
+        if values.dtype == np.uint8:
+            return np.ascontiguousarray(np.moveaxis(values, 0, -1))
+        values = renormalized(values, have=self.normalization, want=None)
         low, high = float(values.min()), float(values.max())
         # A transform may use another range without declaring it.
         if low < -0.01 or high > 1.01:
@@ -94,7 +104,10 @@ class Clips(Result):
         return pixels
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
-        """Write an .npz at exactly `path`."""
+        """Write an .npz, or a folder of JPEGs, at exactly `path`."""
+        path = Path(path)
+        if self.save_as == "jpeg":
+            return self._save_frames(path, progress)
         arrays: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "data": self.data,
@@ -110,7 +123,6 @@ class Clips(Result):
             arrays |= self.prediction.arrays()
         about = {name: getattr(self, name) for name in ("name", "decoder", "crops", "damage")}
         arrays["about"] = json.dumps(about | (self.prediction.facts() if self.prediction else {}))
-        path = Path(path)
         with whole(path) as scratch, scratch.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
         return path
@@ -127,16 +139,17 @@ class Clips(Result):
         return facts | (self.prediction.facts() if self.prediction else {})
 
     def summary(self) -> str:
-        count, _, length, height, width = self.data.shape
+        count, length = self.indices.shape
+        size = " at {1}x{0}".format(*self.data.shape[-2:]) if self._time_axis() else ""
         each = self.crops or 1
         clips = f"{count // each} clip{'' if count == each else 's'}"
         crops = f" x {each} crops" if each > 1 else ""
         values = "not normalised" if self.normalization is None else "normalised"
         lines = [
-            f"{self.name or 'Saved'}: {clips}{crops} of {length} frames at {width}x{height}, "
+            f"{self.name or 'Saved'}: {clips}{crops} of {length} frames{size}, "
             f"from frames {self.indices.min()} to {self.indices.max()} "
             f"({self.seconds.min():.2f} to {self.seconds.max():.2f} s)",
-            f"data is float32 {self.data.shape}, {values}"
+            f"data is {self.data.dtype} {self.data.shape}, {values}"
             + (f"; read by {self.decoder}" if self.decoder else ""),
             *(f"Damage: {each}" for each in self.damage or ()),
         ]
@@ -147,10 +160,12 @@ class Clips(Result):
             lines.append(self.prediction.summary())
         return "\n".join(lines)
 
-    def picture(self) -> "Image":
+    def picture(self) -> "Image | None":
         """What the model sees, clip by clip, with frame numbers and times."""
         from vidkit.pictures.sheet import contact_sheet, frame_caption, spread, stacked, text_card
 
+        if self._time_axis() is None:
+            return None
         length = self.indices.shape[1]
         places = spread(length, _MOST_FRAMES_SHOWN)
         part = f", {len(places)} of its {length} frames" if len(places) < length else ""
@@ -163,3 +178,20 @@ class Clips(Result):
             sheet = contact_sheet(list(self.pixels(row)[places]), captions, cell_size=112)
             sheets += [text_card(title + part), sheet]
         return stacked(sheets)
+
+    def _time_axis(self) -> int | None:
+        """A callable may leave time before the channels, or return something else altogether."""
+        length, axes = self.indices.shape[1], self.data.shape[1:-2]
+        return 2 if axes == (3, length) else 1 if axes == (length, 3) else None
+
+    def _save_frames(self, path: Path, progress: Progress | None) -> Path:
+        used = {"indices": self.indices.tolist(), "seconds": self.seconds.tolist()}
+        with whole(path) as scratch:
+            for row, folder in enumerate(clip_folders(len(self))):
+                write_frames(Path(f"{scratch}{folder}"), self.pixels(row))
+                if progress:
+                    progress(row + 1, len(self))
+            (scratch / "clips.json").write_text(
+                json.dumps({"format_version": FORMAT_VERSION} | used)
+            )
+        return path

@@ -9,10 +9,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 from vidkit.errors import SourceError
 from vidkit.files import absolute, existing_path
+from vidkit.host.components import Decoder
 from vidkit.sources.places.copies import Copy, copy_of
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
@@ -35,6 +36,9 @@ class Place(ABC):
     """Holds nothing open, so that it can be pickled and used after a fork."""
 
     __slots__ = ()
+
+    #: The only decoder that numbers these bytes' frames rightly, if there is one.
+    decoder: ClassVar[Decoder | None] = None
 
     @property
     @abstractmethod

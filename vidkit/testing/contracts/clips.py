@@ -87,9 +87,10 @@ def _check_clip(transform: Transform, frames: Pixels, seed: int) -> None:
     given = frames.copy()
     clip = transform.apply(given, default_rng(seed))
     require(np.array_equal(given, frames), "apply must not change its frames; clips share them.")
+    dtype = "uint8" if transform.keeps_bytes() else "float32"
     require(
-        clip.dtype == np.float32 and clip.ndim in (4, 5) and clip.shape[-4:-2] == (3, len(frames)),
-        "apply must give float32 (3, T, h, w) or (crops, 3, T, h, w), "
+        clip.dtype == dtype and clip.ndim in (4, 5) and clip.shape[-4:-2] == (3, len(frames)),
+        f"apply must give {dtype} (3, T, h, w) or (crops, 3, T, h, w), "
         f"not {clip.dtype} {clip.shape} for T={len(frames)}.",
     )
     require(np.isfinite(clip).all(), "apply gave NaN or infinity.")

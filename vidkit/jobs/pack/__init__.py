@@ -1,0 +1,11 @@
+"""The pack job: a dataset's frames, decoded once and stored for quick reading in any order."""
+
+from vidkit.host.hookspecs import hookimpl
+from vidkit.jobs.pack.job import PackJob
+
+__all__ = ["PackJob"]
+
+
+@hookimpl
+def vidkit_jobs() -> list[type[PackJob]]:
+    return [PackJob]

@@ -1,0 +1,65 @@
+"""Packing a few frames, to tell a pack's size and quality before it is made."""
+
+import io
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from vidkit.host.components import Pixels, Progress
+from vidkit.jobs.pack.index import GROUP, SAMPLE, Numbers
+from vidkit.jobs.pack.reader import PartReader
+from vidkit.jobs.pack.settings import Storage
+from vidkit.jobs.pack.writer import shrunk, write_part
+from vidkit.video.video import Video
+
+_GROUPS_TRIED = 6
+# A picture's entries in the MP4's tables and in the index.
+_BYTES_TO_LIST_A_PICTURE = 14
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """A frame as the source has it, at the pack's size, and as the pack gives it."""
+
+    index: int
+    original: Pixels
+    packed: Pixels
+
+    @property
+    def psnr_db(self) -> float:
+        error = float(np.square(self.original.astype(np.float32) - self.packed).mean())
+        return 10 * math.log10(255**2 / error) if error else math.inf
+
+
+def compare(video: Video, storage: Storage, index: int) -> Comparison:
+    """The stored frame that is nearest to `index`, encoded just as in the pack."""
+    frames = storage.frames_of(video)
+    place = int(np.abs(video.info.seconds[frames] - video.info.seconds[index]).argmin())
+    group, file = frames[place - place % GROUP : place + 1], io.BytesIO()
+    _, checksum = write_part(file, video, group, _silent(storage), lambda done, total: None)
+    number = int(group[-1])
+    [packed] = PartReader(file, video.info.name, checksum).read([number])
+    [original] = video.stream([number])
+    return Comparison(number, shrunk(original.pixels, storage.size_of(video.info)), packed)
+
+
+def estimate_bytes(video: Video, storage: Storage, progress: Progress) -> float:
+    frames, file = storage.frames_of(video), io.BytesIO()
+    index, _ = write_part(file, video, _some_groups(frames), _silent(storage), progress)
+    # The first picture also carries the encoder's signature.
+    sizes = np.diff(index.ends)[GROUP:-1]
+    each = float(sizes.mean()) + _BYTES_TO_LIST_A_PICTURE if len(sizes) else 0
+    start, end = video.info.span_seconds(video.stretch)
+    sound = storage.sound * (end - start) * storage.sample_rate * storage.channels * SAMPLE.itemsize
+    return file.tell() + each * (len(frames) - len(index.stored)) + sound
+
+
+def _some_groups(frames: Numbers) -> Numbers:
+    groups = np.arange(len(frames)) // GROUP
+    chosen = np.linspace(0, groups[-1], _GROUPS_TRIED).round()
+    return frames[np.isin(groups, chosen)]
+
+
+def _silent(storage: Storage) -> Storage:
+    return storage.model_copy(update={"sound": False})
