@@ -108,3 +108,6 @@ def test_a_dataset_keeps_labels_and_pads_to_its_longest():
     Path("list.txt").write_text("set/walk/a.npy 2\nset/run/b.npy 0 1\n")
     assert [item["label"].tolist() for item in FeatureDataset("list.txt")] == [[0, 0, 1], [1, 1, 0]]
     assert "label" not in FeatureDataset("set/run")[0]
+    mixed = [vidkit.Entry("set/run/b.npy", labels=(label,)) for label in (1, "run")]
+    with pytest.warns(VidkitWarning, match="get no label"):
+        assert "label" not in FeatureDataset(mixed)[0]

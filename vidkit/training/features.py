@@ -1,5 +1,6 @@
 """A dataset of feature records."""
 
+import warnings
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 import torch
 
-from vidkit.errors import OptionError
+from vidkit.errors import OptionError, VidkitWarning
 from vidkit.files import Source
 from vidkit.host.components import FeatureLoader
 from vidkit.host.records import FeatureRecord
@@ -54,9 +55,17 @@ class FeatureDataset(EpochDataset):
         self.entries = find_sources(
             sources, root=root, columns=columns, kind="features", missing="warn"
         )
+        is_inferred = multi_label is None
         if multi_label is None:
             multi_label = any(len(entry.labels) > 1 for entry in self.entries)
-        self._targets = Targets(self.entries, classes, multi_label)
+        try:
+            self._targets = Targets(self.entries, classes, multi_label)
+        except OptionError as error:
+            if classes is not None or not is_inferred:
+                raise
+            # Nothing asked for these labels, and the files may hold their own.
+            warnings.warn(f"The items get no label. {error}", VidkitWarning, stacklevel=2)
+            self._targets = Targets([], None, False)
         self._longest = self._most_label_ids = 0
         self._loader = None if loader is None else resolve(FeatureLoader, loader)
         self._shards: dict[int, Features] = {}

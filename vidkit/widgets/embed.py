@@ -83,8 +83,9 @@ class EmbedPanel(Player[EmbedJob]):
         )
         self.similar.waiting(sheet is None)
         if sheet is not None:
-            among = f"{len(searched):,} of {len(self._sources):,} sources"
-            self.similar.show(sheet, f"This moment, then the most similar ones in {among}")
+            count = len(self._sources)
+            among = f" in {len(searched):,} of {count:,} sources" * (count > 1)
+            self.similar.show(sheet, f"This moment, then the most similar ones{among}")
         return sheet is not None
 
     def _embed_next(self, job: EmbedJob, entries: list[Entry]) -> None:

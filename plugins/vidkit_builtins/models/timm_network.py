@@ -65,6 +65,6 @@ def _apply(step: Any, frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
     size = step.size
     if isinstance(size, int):
         size = [int(size * side / min(frame.shape[:2])) for side in frame.shape[:2]]
-    pixels = torch.from_numpy(np.require(frame, requirements="CW"))[None].permute(0, 3, 1, 2)
+    pixels = torch.from_numpy(np.require(frame, requirements=["C", "W"]))[None].permute(0, 3, 1, 2)
     resized = torch.nn.functional.interpolate(pixels, size, mode=mode, antialias=True)
     return resized[0].permute(1, 2, 0).numpy()

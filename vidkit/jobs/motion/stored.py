@@ -27,8 +27,6 @@ from vidkit.sources.entry import Entry
 from vidkit.video.info import VideoInfo
 
 _EVENTS_LISTED, _EVENTS_SHOWN = 10, 4
-# Release 0.1.0 did not store these of a video.
-_LATER_INFO = dict.fromkeys(("bit_depth", "pauses"))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -81,12 +79,13 @@ def load_motion(path: Path, job: type[MotionSettings]) -> SavedMotion | None:
     with np.load(folder / "scores.npz") as saved:
         scores, seconds = saved["scores"], saved["seconds"]
     rest, settings = read_particulars(folder), report["settings"]
-    info = _LATER_INFO | _values(VideoInfo, report["video"])
+    info: dict[str, Any] = {"bit_depth": None} | _values(VideoInfo, report["video"])
     info |= {"seconds": seconds, "keyframes": rest.pop("keyframes", None)}
     video = VideoInfo(**info)
     tracks = {track.id: track for track in rest.get("tracks", ())}
     subtractor = report.get("subtractor") or settings["subtractor"]
-    values = dict.fromkeys(each.name for each in fields(Motion)) | _values(Motion, report) | rest
+    values: dict[str, Any] = dict.fromkeys(each.name for each in fields(Motion))
+    values |= _values(Motion, report) | rest
     values |= {
         name: report.get(name) for name in ("scene_changes", "lost_frames", "patched_frames")
     }
@@ -117,7 +116,8 @@ def _event(
     peak = record["peak_frame"]
     values["start_seconds"], values["peak_seconds"] = info.seconds[[frames[0], peak]].tolist()
     [values["end_seconds"]] = end_seconds(info, np.array(frames[1:])).tolist()
-    return Event(**values | {"peak_score": float(scores[peak])})
+    values["peak_score"] = float(scores[peak])
+    return Event(**values)
 
 
 def _values(kind: Any, stored: Mapping[str, Any]) -> dict[str, Any]:
