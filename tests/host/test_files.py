@@ -6,7 +6,7 @@ import pytest
 
 import vidkit
 from vidkit.errors import OptionError
-from vidkit.files import whole, write_csv
+from vidkit.files import printable, whole, write_csv
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
@@ -50,3 +50,15 @@ def test_work_in_progress_is_as_open_to_others_as_its_folder(tmp_path):
     with whole(tmp_path / "a.txt") as scratch:
         scratch.touch()
         assert scratch.parent.stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("a\x1b[2J\n\x9b.mp4", r"a\x1b[2J\n\x9b.mp4"),
+        ("caf\udce9\u202e.mp4", r"caf\udce9\u202e.mp4"),
+        ("雪 9.41\u202fAM.mov", "雪 9.41\u202fAM.mov"),  # As macOS names a screen recording.
+    ],
+)
+def test_only_what_could_upset_a_terminal_or_json_is_escaped(text, shown):
+    assert printable(text) == shown

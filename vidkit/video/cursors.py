@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.errors import SourceError
+from vidkit.errors import OptionError, SourceError
 
 
 class Cursor(ABC):
@@ -23,7 +23,9 @@ class Cursor(ABC):
     @staticmethod
     def open(library: str, path: Path) -> "Cursor":
         """Open a file with "opencv" or "decord"."""
-        return {"opencv": OpenCVCursor, "decord": DecordCursor}[library](path)
+        if library not in ("opencv", "decord"):
+            raise OptionError(f'library={library!r} must be "opencv" or "decord".')
+        return OpenCVCursor(path) if library == "opencv" else DecordCursor(path)
 
     @abstractmethod
     def seek(self, index: int) -> None: ...
