@@ -1,4 +1,5 @@
 import shlex
+import sys
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from tests.jobs import JOBS, job_class
 from vidkit.cli import main
 from vidkit.host.flags import command_line, flags_of
+from vidkit.host.shell import shell_line
 
 pytestmark = pytest.mark.usefixtures("plugin")
 
@@ -102,3 +104,22 @@ def test_a_yes_or_no_without_a_default_is_a_switch(tmp_path, switch, value):
     job = parsed(["clips", "*.mp4", "--out", "out", *flags])[0]
     assert job.onnx_normalizes is value
     assert shlex.split(command_line(job, "*.mp4", "out"))[5:] == flags
+
+
+@pytest.mark.parametrize(
+    ("word", "quoted"),
+    [
+        (r"C:\clips\a.mp4", r"C:\clips\a.mp4"),
+        (r"C:\Ann's clips\a&b.mp4", r"""  "C:\Ann's clips\a&b.mp4"  """.strip()),
+        ("C:\\my clips\\", '"C:\\my clips\\\\"'),
+        (r"\\nas\c$\$new.mp4", r'"\\nas\c$\`$new.mp4"'),
+        ("[[0, 1], [2, 3]]", '"[[0, 1], [2, 3]]"'),
+        ("a,b", '"a,b"'),
+        ('{"id": "007", "all": true}', """  "{id: '007', all: true}"  """.strip()),
+    ],
+)
+def test_windows_gets_double_quotes(word, quoted, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        line = shell_line(["vidkit", word])
+    assert line == f"vidkit {quoted}"

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -58,6 +60,7 @@ def serve(home):
         "JUPYTER_RUNTIME_DIR": str(home / "runtime"),
         "JUPYTERLAB_SETTINGS_DIR": str(home / "settings"),
         "JUPYTERLAB_WORKSPACES_DIR": str(home / "workspaces"),
+        "PATH": os.defpath,  # As where the environment was never activated.
         "IPYTHONDIR": str(home / "ipython"),
     }
     vidkit = Path(sys.executable).with_name("vidkit")
@@ -83,7 +86,7 @@ def open_lab(home):
     expect.set_options(timeout=PATIENCE_MS)
     with serve(home) as (address, token), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_LOOPBACK_ONLY)
-        page = browser.new_page(viewport={"width": 1440, "height": 1200})
+        page = browser.new_page(viewport={"width": 1280, "height": 720})
         page.set_default_timeout(PATIENCE_MS)
         page.goto(f"{address}/?token={token}")
         page.wait_for_selector(".jp-Notebook")
@@ -104,6 +107,21 @@ class Lab:
         """Open a notebook and run all of it, as its first lines tell a person to."""
         self.command("docmanager:open", path=f"{name}.ipynb")
         self.panel = self.page.locator(f".vk-panel.vk-{name}")
+        self._await_kernel(name)
+        self._run_all()
+
+    def restart_and_run(self, name):
+        """Restart the kernel, reload the page, and run the notebook again."""
+        self.command("docmanager:save")
+        self.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        self.reload()
+        self.run(name)
+
+    def reload(self):
+        self.page.reload()
+        self.page.wait_for_selector(".jp-Notebook")
+
+    def _await_kernel(self, name):
         self.page.wait_for_function(
             """name => {
                 const context = jupyterapp.shell.currentWidget?.sessionContext;
@@ -111,6 +129,8 @@ class Lab:
             }""",
             arg=f"{name}.ipynb",
         )
+
+    def _run_all(self):
         self.command("notebook:run-all-cells")
         try:
             self.panel.scroll_into_view_if_needed()
@@ -119,9 +139,32 @@ class Lab:
             error.add_note(f"The notebook shows: {outputs}")
             raise
 
-    def rerun_result(self):
-        self.page.locator(".jp-InputArea-editor", has_text="result = panel.run()").click()
+    def rerun_from(self, code):
+        self.page.locator(".jp-InputArea-editor", has_text=code).click()
         self.command("notebook:run-all-below")
+
+    def button(self, name):
+        return self.panel.get_by_role("button", name=re.compile(rf"\b{name}$")).first
+
+    def in_view_together(self, *elements):
+        """Whether the notebook can be scrolled to show the whole of all of them."""
+        areas = [each.bounding_box() for each in elements]
+        height = max(a["y"] + a["height"] for a in areas) - min(a["y"] for a in areas)
+        window = self.page.locator(".jp-WindowedPanel-outer:visible").bounding_box()
+        right = max(area["x"] + area["width"] for area in areas)
+        return height <= window["height"] and right <= window["x"] + window["width"]
+
+    def in_terminal(self, line):
+        """Type a line into a new terminal of JupyterLab's, and return its exit status."""
+        self.command("terminal:create-new")
+        self.page.wait_for_function("() => jupyterapp.shell.currentWidget?.content.session")
+        script = """line => jupyterapp.shell.currentWidget.content.session.send(
+            {type: "stdin", content: [line]})"""
+        status = self.folder / "status"
+        self.page.evaluate(script, f"{line}; echo $? > {shlex.quote(str(status))}\r")
+        while not (status.exists() and status.read_text()):
+            self.page.wait_for_timeout(100)
+        return int(status.read_text())
 
     def control(self, name):
         label = self.page.locator(".vk-label").get_by_text(name, exact=True)

@@ -2,6 +2,8 @@ import pytest
 
 from tests.workbench.media import moving_square
 from vidkit.host.registry import installed
+from vidkit.widgets.export import Export
+from vidkit.widgets.player import Player
 
 
 @pytest.fixture(autouse=True)
@@ -19,3 +21,11 @@ def own_registry(monkeypatch):
 @pytest.fixture(scope="session")
 def square(tmp_path_factory):
     return moving_square(tmp_path_factory.mktemp("media") / "square.mp4")
+
+
+@pytest.fixture
+def no_preview(monkeypatch):
+    """Panels read no source for their pictures, which these tests do not look at."""
+    monkeypatch.setattr(Player, "_entries", lambda panel, settings: [])
+    monkeypatch.setattr(Player, "_draw", lambda panel, job, entries: None)
+    monkeypatch.setattr(Export, "show", lambda export, settings: None)

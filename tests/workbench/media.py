@@ -35,3 +35,8 @@ def outputs(path):
     found = [out for cell in nbformat.read(path, 4).cells for out in cell.get("outputs", [])]
     texts = [out.get("text") or out.get("data", {}).get("text/plain", "") for out in found]
     return "\n".join(texts), sum("image/png" in out.get("data", {}) for out in found)
+
+
+def press(panel, button):
+    button.click()
+    panel.wait()

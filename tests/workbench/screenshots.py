@@ -24,6 +24,8 @@ def pose(lab, name):
         lab.panel.get_by_role("button", name="Watch").click()
         layer = lab.panel.locator(".vk-large .vk-pointer [data-tool=shape]")
         lab.drag(lab.place(layer, 0.02, 0.42), lab.place(layer, 0.98, 0.98))
+        lab.panel.get_by_text("Out of date").first.wait_for()
+        lab.panel.get_by_text("Motion: 3 events").wait_for()
         lab.panel.locator(".vk-bar select").select_option(index=2)
         lab.panel.locator(".vk-waiting").first.wait_for(state="detached")
     if name == "audit":
@@ -32,6 +34,7 @@ def pose(lab, name):
 
 def main(folder, *names):
     with tempfile.TemporaryDirectory() as home, open_lab(Path(home)) as lab:
+        lab.page.set_viewport_size({"width": 1280, "height": 1100})
         for name in names or JOBS:
             lab.run(name)
             pose(lab, name)
@@ -39,7 +42,7 @@ def main(folder, *names):
                 lab.command("apputils:change-theme", theme=f"JupyterLab {theme}")
                 lab.page.wait_for_timeout(SETTLE_MS)
                 path = Path(folder) / f"{name}-{theme.lower()}.png"
-                lab.panel.locator(".vk-body").screenshot(path=path)
+                lab.panel.screenshot(path=path)
                 Image.open(path).convert("RGB").quantize(
                     256, Image.Quantize.MAXCOVERAGE, kmeans=2
                 ).save(path, optimize=True)

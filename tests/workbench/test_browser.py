@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.workbench.browser import CHROMIUM, open_lab
-from vidkit.testing import write_video
+from vidkit.testing import numbered_video, write_video
 
 
 @pytest.fixture(scope="module")
@@ -57,22 +57,59 @@ def test_clips(lab, expect, numbered):
     lab.type("clips", "3")
     expect(command).to_contain_text("--sampler-clips 3")
 
-    with lab.changing(source):
-        (lab.folder / "mine").mkdir()
-        shutil.copy(numbered, lab.folder / "mine" / "<b>bold.mp4")
-        lab.panel.get_by_role("button", name="Browse").first.click()
-        lab.panel.get_by_role("option", name="mine/").dblclick()
-        lab.panel.get_by_role("option", name="<b>bold.mp4").dblclick()
-    expect(lab.panel.get_by_text("<b>bold.mp4: 300 frames")).to_be_visible()
-    lab.rerun_result()
-    expect(lab.page.get_by_text("<b>bold.mp4: 3 clips of 16 frames")).to_be_visible()
+    assert lab.in_view_together(source, play, lab.control("clips"), lab.control("fps"))
 
+
+def test_clips_a_second_time(lab, expect, numbered):
+    for camera, frames in {"cam1": 141, "cam2": 200}.items():
+        (lab.folder / camera).mkdir()
+        numbered_video(lab.folder / camera / "a.mp4", frames)
+    shutil.copy(numbered, lab.folder / "cam1" / "<b>bold.mp4")
     lab.run("clips")
-    expect(lab.panel.get_by_text("As you left it: source, sampler.")).to_be_visible()
-    lab.panel.get_by_role("button", name="Reset").click()
+    lab.button("Reset").click()
+    expect(lab.panel.get_by_text("These are the cell's parameters.")).to_be_visible()
+    lab.type("clips", "2")
+    command, saved = lab.panel.locator(".vk-command").first, lab.folder / "mine/a.mp4.npz"
+
+    lab.button("Browse").click()
+    lab.panel.get_by_role("option", name="cam1/").dblclick()
+    lab.panel.get_by_role("option", name="<b>bold.mp4").click()
+    lab.page.keyboard.press("ArrowDown")
+    expect(command).to_contain_text("demo.mp4")
+    lab.page.keyboard.press("Enter")
+    expect(lab.panel.get_by_text("a.mp4: 141 frames")).to_be_visible()
+
+    lab.type("output_dir", "mine")
+    lab.button("Save").click()
+    expect(lab.panel.get_by_role("link", name="a.mp4.npz")).to_have_attribute(
+        "href", re.compile("/files/mine/a.mp4.npz")
+    )
+    lab.type("source", "cam2/a.mp4")
+    lab.button("Save").click()
+    expect(lab.panel.locator(".vk-saving > .vk-error")).to_contain_text("or set overwrite")
+    lab.rerun_from("result = panel.run()")
+    refusal = lab.page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
+    expect(refusal).to_have_text(re.compile(r"^OptionError: [^\n]*earlier outputs\.\s*$"))
+    first = saved.read_bytes()
+    lab.control("overwrite").last.locator("input").click()
+    expect(command).to_contain_text("--overwrite")
+    lab.rerun_from("settings.save")
+    expect(lab.page.get_by_text(f"Saved: {saved}")).to_be_visible()
+    assert saved.read_bytes() != first
+
+    lab.command("docmanager:save")
+    lab.reload()
+    expect(lab.panel.get_by_text("a.mp4: 200 frames")).to_be_visible()
+    lab.restart_and_run("clips")
+    expect(lab.panel.get_by_text("As you left it: source, output_dir, sampler.")).to_be_visible()
+    expect(command).to_contain_text(re.compile(r"cam2/a\.mp4 --out \S+mine --sampler-clips 2"))
+    assert not lab.control("overwrite").last.locator("input").is_checked()
+
+    line = command.inner_text().replace("mine", "pasted")
+    lab.button("Reset").click()
     expect(command).to_have_text(re.compile(r"demo\.mp4 --out \S+$"))
-    with lab.changing(source):
-        lab.panel.get_by_title("Next frame", exact=True).click()
+    assert lab.in_terminal(line) == 0
+    assert len(np.load(lab.folder / "pasted/a.mp4.npz")["data"]) == 2
 
 
 def test_motion(lab, expect):
@@ -85,12 +122,22 @@ def test_motion(lab, expect):
         events.select_option(index=2)
     expect(lab.panel.get_by_text(re.compile(r"^frame 1[6-9]\d, "))).to_be_visible()
 
-    lab.panel.get_by_role("button", name="Compare").click()
+    play = lab.panel.locator(".vk-player .widget-play button").first
+    play.click()
+    expect(events).to_have_value(re.compile("^Jump"))
+    events.select_option(index=1)
+    expect(lab.panel.get_by_text(re.compile(r"^frame (\d\d|10\d), "))).to_be_visible()
+    play.click()
+
+    lab.button("Compare").click()
     with lab.changing(lab.figure("Now: Mask")):
-        lab.control("detect_shadows").locator("input").click()
+        lab.control("sensitivity").locator("select").select_option(label="low")
     expect(lab.figure("Kept: Mask")).to_be_visible()
-    expect(lab.panel.get_by_text("detect_shadows: True (now False)")).to_be_visible()
-    lab.panel.get_by_role("button", name="Compare").click()
+    expect(lab.panel.get_by_text("sensitivity: normal (now low)")).to_be_visible()
+    sides = lab.figure("Now: Mask"), lab.figure("Kept: Mask")
+    assert lab.in_view_together(*sides, play, lab.button("Take Kept"), lab.control("sensitivity"))
+    lab.button("Take Kept").click()
+    expect(command).to_have_text(re.compile(r"--out \S+$"))
 
     layer = lab.panel.locator(".vk-large .vk-pointer [data-tool=shape]")
     lab.panel.get_by_role("button", name="Watch").click()
@@ -102,6 +149,10 @@ def test_motion(lab, expect):
     lab.page.mouse.click(*lab.place(layer, 0.6, 0.2))
     lab.page.mouse.dblclick(*lab.place(layer, 0.4, 0.8))
     expect(command).to_contain_text(re.compile(r"--ignore '\[\[(\[[\d., ]+\](, )?){3}\]\]'"))
+
+    lab.button("Undo").click()
+    expect(command).not_to_contain_text("--ignore")
+    expect(command).to_contain_text("--watch")
 
     write_video(lab.folder / "phone.mp4", np.full((10, 320, 180, 3), 90, np.uint8))
     lab.panel.get_by_role("button", name="Clear").click()
@@ -116,16 +167,16 @@ def test_features(lab):
     with lab.changing(lab.figure("demo")):
         lab.panel.get_by_title("Next record").click()
     with lab.changing(lab.figure("demo")):
-        lab.control("loader").locator("select").select_option(label="youtube8m")
         lab.type("max_len", "350")
 
 
 def test_audit(lab, expect):
     lab.run("audit")
+    expect(lab.page.get_by_text(re.compile("Saved: .*audit.csv"))).to_be_visible()
     lab.panel.locator(".vk-bar select").select_option(index=1)
-    expect(lab.panel.locator(".vk-text")).to_contain_text("unfinished.mp4: error")
+    expect(lab.panel.locator(".vk-stage .vk-text")).to_contain_text("unfinished.mp4: error")
     lab.panel.locator(".vk-bar select").select_option(index=0)
     lab.panel.get_by_placeholder("Name contains").fill("variable")
-    expect(lab.panel.locator(".vk-text")).to_contain_text("misread by OpenCV")
+    expect(lab.panel.locator(".vk-stage .vk-text")).to_contain_text("misread by OpenCV")
     with lab.changing(lab.panel.locator(".vk-figure img")):
         lab.panel.get_by_placeholder("Name contains").fill("raw")

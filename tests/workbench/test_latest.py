@@ -32,6 +32,13 @@ def test_a_value_is_computed_once_and_the_least_recently_used_goes():
     assert computed == list("abcb")
 
 
+def test_a_value_that_is_put_replaces_the_one_before():
+    later = Later(lambda: None, keep=2)
+    later.put("key", "old")
+    later.put("key", "new")
+    assert [later.peek("key") for _ in range(2)] == ["new", "new"]
+
+
 def test_an_error_is_raised_to_whoever_asks_until_the_next_edit():
     later = Later(lambda: None)
     later.get("key", lambda: 1 / 0)

@@ -13,7 +13,6 @@ from tests.workbench.media import SQUARE_FRAMES, edit, pixels
 from vidkit.pictures.tracks import BLUE, GREY, ORANGE, RED
 from vidkit.testing import demo_features
 from vidkit.widgets import AuditPanel, ClipsPanel, FeaturesPanel, MotionPanel
-from vidkit.widgets import motion as motion_module
 
 
 def marked_frames(timeline, colour, lane, count):
@@ -62,7 +61,7 @@ def test_motion_opens_on_its_first_event_and_jumps_to_it(square):
         panel.scrubber.go(110)
         panel.wait()
         assert panel.current.overlay.caption.text == "Mask, 0.0%"
-        panel.events.index = 1
+        panel.events.menu.index = 1
         assert panel.scrubber.position in SQUARE_FRAMES
 
 
@@ -73,31 +72,24 @@ def test_a_drawn_region_becomes_a_setting_in_source_pixels(square):
         panel.regions.pointer.pointed([(0, 0.5), (1, 0.5), (1, 1), (0, 1)])
         panel.wait()
         assert np.array(panel.job.watch).tolist() == [[[0, 48], [160, 48], [160, 96], [0, 96]]]
-        assert (panel.current.overlay.caption.text, len(panel.events.options)) == ("Mask, 0.0%", 1)
+        assert (panel.current.overlay.caption.text, len(panel.events.menu.options)) == (
+            "Mask, 0.0%",
+            1,
+        )
         panel.regions.clear.click()
         panel.wait()
-        assert (panel.job.watch, len(panel.events.options)) == ((), 2)
+        assert (panel.job.watch, len(panel.events.menu.options)) == ((), 2)
 
 
 def test_two_settings_are_compared_on_the_same_frame(square):
     with MotionPanel(square) as panel:
         panel.wait()
         before = pixels(panel.current.overlay)
-        panel.compare.value = True
+        panel.compare.toggle.value = True
         edit(panel, "min_object_percent", 50)
         np.testing.assert_array_equal(pixels(panel.kept.overlay), before)
         assert panel.current.overlay.caption.text == "Now: Mask, 0.0%"
-        assert "min_object_percent" in panel.differences.text
-
-
-def test_a_long_video_is_scanned_only_on_request(square, monkeypatch):
-    monkeypatch.setattr(motion_module, "_MOST_PIXELS_UNASKED", 0)
-    with MotionPanel(square) as panel:
-        panel.wait()
-        assert (panel.events.label, panel.scan.layout.display) == ("No scan yet", None)
-        panel.scan.click()
-        panel.wait()
-        assert panel.events.label == "Jump to an event (1)"
+        assert "min_object_percent" in panel.compare.differences.text
 
 
 def test_records_are_browsed_and_filtered_by_label():

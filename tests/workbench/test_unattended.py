@@ -156,6 +156,7 @@ counts = []
         "other = ClipsPanel(source)\nother.wait()",
         *[make] * 3,
         "assert len(set(counts)) == 1, counts\nassert other.widget.comm is not None",
+        "assert panel._memory is None, 'an unattended run must not recall anything'",
     ]
     kernel = {"name": "python3", "language": "python", "display_name": "Python"}
     notebook = new_notebook(cells=list(map(new_code_cell, cells)), metadata={"kernelspec": kernel})

@@ -72,6 +72,22 @@ def score_track(
     return track.picture
 
 
+def sources_track(
+    edges: NDArray[np.float64], verdicts: Sequence[str], events: Sequence[tuple[float, float]]
+) -> Image.Image:
+    """Sources end to end between `edges`, with a lane for their events and one for verdicts."""
+    colours = {"motion": ORANGE, "doubtful": BLUE, "empty": GREY}
+    legend = [(f"{name} ({verdicts.count(name):,})", each) for name, each in colours.items()]
+    track = _Track(0, float(edges[-1]), (_WIDTH, 200), legend)
+    bounds, top = track.x(edges).tolist(), track.floor - _LANE
+    for left, right, verdict in zip(bounds, bounds[1:], verdicts, strict=False):
+        track.pen.rectangle((left, top + 8, max(left, right - 3), track.floor), colours[verdict])
+    for span in events:
+        left, right = track.x(np.array(span))
+        track.pen.rectangle((left, _LEGEND_HEIGHT, right + 2, top), ORANGE)
+    return track.picture
+
+
 class _Track:
     """A legend, an empty band, and a time axis from `start` to `end` seconds."""
 

@@ -28,6 +28,7 @@ class ClipsPanel(Player[ClipsJob]):
     sections: ClassVar = {
         "Sampler": ["sampler"],
         "Transform": ["transform"],
+        "Stretch": ["start_seconds", "end_seconds", "frame_range"],
         "Model": [
             *["model", "weights", "onnx_normalizes", "model_output"],
             *["top_k", "class_names", "device", "model_options"],

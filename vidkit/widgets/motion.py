@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, ClassVar, cast
 
-import ipywidgets as ui
 import numpy as np
 from PIL import Image
 
@@ -18,15 +18,18 @@ from vidkit.jobs.motion.reading import Excerpt
 from vidkit.jobs.motion.window import Window
 from vidkit.lab.settings import Settings
 from vidkit.pictures.marks import with_regions
-from vidkit.pictures.motion import clock_time, overlay
+from vidkit.pictures.motion import draw_path, overlay
 from vidkit.pictures.sheet import fitted
 from vidkit.pictures.tracks import score_track
+from vidkit.runner.summary import BatchSummary
 from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames
-from vidkit.widgets.controls import OptionControl
+from vidkit.widgets.compare import Comparison
+from vidkit.widgets.events import EventMenu
+from vidkit.widgets.folder import FolderTimeline
 from vidkit.widgets.footage import Footage
 from vidkit.widgets.latest import Later
-from vidkit.widgets.parts import NOT_SET, Figure, Note, box, button, chosen, offer
+from vidkit.widgets.parts import Figure, Note, box, button, mark, reveal
 from vidkit.widgets.player import Player
 from vidkit.widgets.regions import RegionEditor
 
@@ -34,27 +37,36 @@ from vidkit.widgets.regions import RegionEditor
 _BLOCK = 32
 # About a minute of 720p. A longer video is scanned only on request.
 _MOST_PIXELS_UNASKED = 1800 * 1280 * 720
-_MOST_EVENTS_OFFERED = 1000
+_PATH_FRAMES = 60
 
 
 class _MaskView:
     """What one job makes of a frame."""
 
-    def __init__(self) -> None:
+    def __init__(self, css: str) -> None:
         self.overlay, self.background = Figure("Mask"), Figure("Background")
+        for figure in (self.overlay, self.background):
+            mark(figure.widget, css, True)
 
     def show(
-        self, frame: Frames, job: MotionJob, shown: tuple[Any, Preview] | None, prefix: str
+        self, frame: Frames, job: MotionJob, seen: Preview | None, scan: Motion | None, prefix: str
     ) -> None:
-        self.overlay.waiting(shown is None)
-        self.background.waiting(shown is None)
-        if shown is not None:
-            indices, seen = shown
-            place = int(np.searchsorted(indices, frame.indices))
-            marked = np.asarray(with_regions(frame.pixels, job.watch, job.ignore))
-            tinted = Image.fromarray(overlay(marked, seen.window.source_mask(seen.masks[place])))
-            self.overlay.show(tinted, f"{prefix}Mask, {seen.scores[place]:.1%}")
-            self.background.show_once(seen, lambda: fitted(seen.background))
+        self.overlay.waiting(seen is None)
+        self.background.waiting(seen is None)
+        if seen is None:
+            return
+        index = int(frame.indices)
+        place = int(np.searchsorted(seen.indices, index))
+        tracked = frame.pixels.copy()
+        for track in scan.tracks if scan else ():
+            if track.frames[0] <= index <= track.frames[-1]:
+                path = track.between(index - _PATH_FRAMES, index)
+                draw_path(tracked, path.id, path.boxes, path.row_of(index))
+        marked = np.asarray(with_regions(tracked, job.watch, job.ignore))
+        tinted = Image.fromarray(overlay(marked, seen.window.source_mask(seen.masks[place])))
+        self.overlay.show(tinted, f"{prefix}Mask, {seen.scores[place]:.1%}")
+        self.background.show_once(seen, lambda: fitted(seen.background))
+        self.background.caption.show(f"{prefix}Background")
 
 
 class MotionPanel(Player[MotionJob]):
@@ -69,71 +81,71 @@ class MotionPanel(Player[MotionJob]):
             *["min_event_seconds", "merge_gap_seconds", "max_pause_seconds"],
             *["padding_seconds", "warmup_seconds"],
         ],
+        "Stretch": ["start_seconds", "end_seconds"],
         "Outputs": ["event_clips", "overlay_video", "save_masks", "save_model"],
     }
 
     def _build_stage(self) -> list[Any]:
-        self.regions = RegionEditor(self._set)
-        self.current, self.kept = _MaskView(), _MaskView()
-        self.compare = ui.ToggleButton(
-            description="Compare", icon="columns", tooltip="Keep these settings beside the next"
-        )
-        self.compare.observe(self._on_compare, "value")
-        self.differences = Note("help")
-        self._kept_job: MotionJob | None = None
-        self._kept_row = box(
-            "trio",
-            self.kept.overlay.widget,
-            self.differences.widget,
-            self.kept.background.widget,
-        )
-        self._kept_row.layout.display = "none"
-
-        self.events = ui.Dropdown()
-        self.events.observe(self._on_event, "value")
+        player = self._build_player()
+        self.regions = RegionEditor(self.inputs.change)
+        self.current, self.kept = _MaskView("now"), _MaskView("kept")
+        self.compare = Comparison(self._valid_job, self.inputs.change, self._on_compare)
+        self.events, self.folder = EventMenu(self.scrubber), FolderTimeline(self._visit)
         self.scan = button("Scan the whole video", "search", self._on_scan)
         self.progress = Note("help")
-        self._scan_asked = self._led_to_event = False
-        self._previews: Later[tuple[Any, Preview]] = self._later(keep=6)
+        self._scan_asked = False
+        self._last_scan: Motion | None = None
+        self._previews: Later[Preview] = self._later(keep=6)
         self._scans: Later[Motion] = self._later(keep=3)
         self._excerpt: Callable[..., Excerpt] = lru_cache(3)(self._read_excerpt)
-        views = (self.current.overlay, self.regions.figure, self.current.background)
+        masks = self.current.overlay, self.kept.overlay
+        views = (*masks, self.regions.figure, self.current.background, self.kept.background)
         return [
-            box("tools", self.regions.buttons, self.compare),
+            box("tools", self.regions.buttons, self.compare.toggle),
+            self.compare.widget,
             box("trio", *(figure.widget for figure in views)),
-            self._kept_row,
-            self._build_player(),
-            box("bar", self.events, self.scan, self.progress.widget),
+            player,
+            box("bar", self.events.widget, self.scan, self.progress.widget),
+            self.events.verdict.widget,
+            self.folder.figure.widget,
             self.about.widget,
         ]
 
     def _draw_frame(self, job: MotionJob, entry: Entry, footage: Footage, frame: Frames) -> bool:
-        upright = footage.info.height > footage.info.width
-        (self._stage.add_class if upright else self._stage.remove_class)("vk-upright")
-        self.regions.show(frame, job)
-        kept, block = self._kept_job, int(frame.indices) // _BLOCK
-        shown = self._preview(job, footage, block)
-        self.current.show(frame, job, shown, "Now: " if kept else "")
-        if kept and shown:
-            self.differences.show(_differences(kept, job))
-            shown = self._preview(kept, footage, block)
-            self.kept.show(frame, kept, shown, "Kept: ")
+        info, index = footage.info, int(frame.indices)
+        mark(self._stage, "upright", info.height > info.width)
+        if self.regions.show(frame, job, self.inputs.source.value):
+            self.inputs.tell("The regions that you drew were scaled to this video's size.")
+            return False
+        made_with = (job, self._valid.listing()) if self._valid else None
+        self.folder.show(made_with, entry.address, float(info.seconds[index]))
+        block, jobs = index // _BLOCK, [job]
+        seen = self._preview(job, footage, block)
+        prefix = "Now: " if self.compare.job else ""
+        self.current.show(frame, job, seen, self._scans.peek((entry, job)), prefix)
+        if seen and (kept := self.compare.beside(job, (info.width, info.height))):
+            try:
+                scan = self._scans.peek((entry, kept))
+                seen = self._preview(kept, footage, block)
+                self.kept.show(frame, kept, seen, scan, "Kept: ")
+                jobs.append(kept)
+            except VidkitError as error:
+                self.compare.differences.show(f"The kept settings do not suit this video. {error}")
+                self.kept.overlay.show(None)
+                self.kept.background.show(None)
         # The neighbouring blocks are made ready, one after the other, so that no step waits.
-        for near in (block + 1, block - 1) if shown else ():
-            inside = 0 <= near * _BLOCK < footage.info.frame_count
+        for near in (block + 1, block - 1) if seen else ():
+            inside = 0 <= near * _BLOCK < info.frame_count
             with suppress(VidkitError):
                 if inside and self._preview(job, footage, near) is None:
                     break
-        self._draw_scans(
-            [job, kept] if kept else [job], entry, footage, may_start=shown is not None
-        )
-        return shown is not None
+        self._draw_scans(jobs, entry, footage, may_start=seen is not None)
+        return seen is not None
 
-    def _preview(self, job: MotionJob, footage: Footage, block: int) -> tuple[Any, Preview] | None:
-        def compute() -> tuple[Any, Preview]:
+    def _preview(self, job: MotionJob, footage: Footage, block: int) -> Preview | None:
+        def compute() -> Preview:
             excerpt_in = partial(self._excerpt, footage, block)
-            seen = preview(job, footage.info, excerpt_in, self._previews.lane.check)
-            return seen.indices, seen
+            return preview(job, footage.info, excerpt_in, self._previews.lane.check)
 
         return self._previews.get((footage, block, job), compute)
 
@@ -150,12 +162,23 @@ class MotionPanel(Player[MotionJob]):
         scans = [self._scans.peek((entry, job)) for job in jobs]
         if None in scans and may_start and (short or self._scan_asked):
             job = jobs[scans.index(None)]
-            self._scans.get((entry, job), partial(job.run, entry, progress=self._tick))
-        self.scan.layout.display = "none" if short or self._scan_asked or all(scans) else None
+            alone = replace(self.settings, job=job, source=entry)
+            self._scans.get((entry, job), lambda: cast(Motion, alone.run(self._tick)))
+        self.saving.result = scans[0] or self.saving.result  # So that Save need not scan again.
+        reveal(self.scan, not (short or self._scan_asked or all(scans)))
+        if all(scans):
+            self._scan_asked = False
+            self.progress.show("")
 
-        motion = scans[0]
-        self.timeline.waiting(motion is None)
-        if motion is None and self.timeline.drawn:
+        # Earlier settings' events stay, marked, since a long video takes minutes to scan again.
+        motion = self._last_scan = scans[0] or self._last_scan
+        outdated = motion is not scans[0]
+        if motion and motion.events and "frame" not in self._view:
+            self.scrubber.go(motion.events[0].peak_frame)
+        event = self.events.show(motion, outdated=outdated)
+        self._cursor.band = self._shares(event.first, event.last + 1) if event else []
+        self.timeline.waiting(scans[0] is None)
+        if outdated:
             return
         names = ["now", "kept"] if len(jobs) > 1 else ["motion, with its events"]
         curves = [
@@ -167,20 +190,6 @@ class MotionPanel(Player[MotionJob]):
         self.timeline.show_once(
             scans, lambda: score_track(info.seconds, info.duration_seconds, curves, lost)
         )
-        events = motion.events if motion else []
-        menu = [
-            (f"{n}: {clock_time(e.start_seconds)} to {clock_time(e.end_seconds)}", e.peak_frame)
-            for n, e in enumerate(events[:_MOST_EVENTS_OFFERED], 1)
-        ]
-        heading = f"Jump to an event ({len(events)})" if motion else "No scan yet"
-        offer(self.events, [(heading, NOT_SET), *menu])
-        if all(scans):
-            self._scan_asked = False
-            self.progress.show("")
-        if events and not self._led_to_event:
-            self._led_to_event = True
-            if self.scrubber.position == 0:
-                self.scrubber.go(events[0].peak_frame)
 
     def _tick(self, done: int, total: int) -> None:
         self._scans.lane.check()
@@ -189,6 +198,8 @@ class MotionPanel(Player[MotionJob]):
     def _adopt(self, settings: Settings, result: Shown) -> None:
         if isinstance(result, Motion):
             self._scans.put((self._entries(settings)[0], settings.job), result)
+        elif isinstance(result, BatchSummary):
+            self.folder.take(result, (settings.job, settings.listing()))
 
     def _on_edit(self) -> None:
         self._scan_asked = False
@@ -199,38 +210,37 @@ class MotionPanel(Player[MotionJob]):
         self._scan_asked = True
         self.redraw()
 
-    def _on_event(self, change: Any) -> None:
-        if chosen(change.new) is not None:
-            self.scrubber.go(change.new)
-            self.events.index = 0
+    def _valid_job(self) -> MotionJob | None:
+        with suppress(VidkitError):
+            return self.job
+        return None
 
-    def _on_compare(self, change: Any) -> None:
-        self._kept_job = cast(MotionJob, self._valid.job) if change.new and self._valid else None
-        self._kept_row.layout.display = None if self._kept_job else "none"
+    def _on_compare(self) -> None:
+        kept = self.compare.job
+        self._view["kept"] = kept and kept.model_dump(mode="json")
+        mark(self._stage, "comparing", kept)
+        self._remember()
         self.redraw()
 
-    def _set(self, name: str, value: Any) -> None:
-        cast(OptionControl, self.controls[name]).set(value)
+    def _resume(self) -> None:
+        if kept := self._view.get("kept"):
+            with suppress(VidkitError):
+                self.compare.keep(MotionJob(**kept))
+
+    def _visit(self, address: str, frame: int) -> None:
+        for entry in self._entries(self._valid) if self._valid else ():
+            if entry.address == address:
+                self.scrubber.go(frame)
+                self._view["frame"] = frame  # The slider may still end before it.
+                self._choose(entry)
+                return
+
+    def _on_replaced(self) -> None:
+        self.folder.outdate()
+        super()._on_replaced()
 
     def _release(self) -> None:
         self._excerpt = lru_cache(3)(self._read_excerpt)
-        self._scan_asked = self._led_to_event = False
-        self.timeline.show(None)
+        self._scan_asked, self._last_scan = False, None
+        self.events.show(None)
         super()._release()
-
-
-def _differences(kept: MotionJob, now: MotionJob) -> str:
-    before, after = _flat(kept), _flat(now)
-    lines = [
-        f"{name}: {value} (now {after[name]})"
-        for name, value in before.items()
-        if name in after and value != after[name]
-    ]
-    return "\n".join(["Kept settings", *(lines or ["The same so far. Change one to compare."])])
-
-
-def _flat(job: MotionJob) -> dict[str, Any]:
-    flat = job.parameters()
-    for name in job.component_fields():
-        flat |= {f"{name}.{key}": value for key, value in flat.pop(f"{name}_options").items()}
-    return flat

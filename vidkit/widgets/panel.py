@@ -71,7 +71,7 @@ class Panel(ABC, Generic[J]):
         self.status = Note("error")
         self.files = styled(ui.Dropdown, "files", description="preview")
         reveal(self.files, False)
-        on_choice(self.files, self._on_file)
+        on_choice(self.files, lambda: self._choose(self.files.value))
         self.saving = Saving(self.inputs, self.redraw, self._on_result)
         self.exported = Export(self.job_name, self.export)
         self._stage = box("stage", *self._build_stage())
@@ -135,8 +135,7 @@ class Panel(ABC, Generic[J]):
         # Only a person's action looks at the disk, or a growing file would be scanned without end.
         if not in_background():
             self._watcher.look_again()
-        if not self._held:
-            self._drawing.submit(self._draw_or_explain)
+        self._request_drawing()
 
     def wait(self) -> None:
         """Return once the pictures show the current state."""
@@ -177,6 +176,9 @@ class Panel(ABC, Generic[J]):
     def _adopt(self, settings: Settings, result: Shown) -> None:
         """Use a whole run's result in the preview."""
 
+    def _resume(self) -> None:
+        """Take up the `_view` that was remembered."""
+
     def _release(self) -> None:
         """Close what the preview holds open."""
 
@@ -199,8 +201,11 @@ class Panel(ABC, Generic[J]):
     def _watch(self, entries: Sequence[Entry]) -> None:
         """Start afresh if one of the files on the stage has been replaced."""
         if self._watcher.replaced(entries):
-            self.saving.outdate()
-            self._forget()
+            self._on_replaced()
+
+    def _on_replaced(self) -> None:
+        self.saving.outdate()
+        self._forget()
 
     def _forget(self) -> None:
         """Drop all that was made from the last source, and its pictures."""
@@ -211,6 +216,10 @@ class Panel(ABC, Generic[J]):
             if isinstance(widget, ui.Image):
                 reveal(widget, False)
 
+    def _request_drawing(self) -> None:
+        if not self._held:
+            self._drawing.submit(self._draw_or_explain)
+
     def _rest(self) -> None:
         self._held = True
         self._drawing.cancel()
@@ -219,8 +228,8 @@ class Panel(ABC, Generic[J]):
             later.cancel()
         self.wait()
 
-    def _on_file(self) -> None:
-        self._view["file"] = _place(self.files.value)
+    def _choose(self, entry: Entry) -> None:
+        self._view["file"] = _place(entry)
         self.redraw()
 
     def _on_edit(self) -> None:
@@ -241,6 +250,7 @@ class Panel(ABC, Generic[J]):
         edits = self._memory.recall()
         self._view = edits.pop("view", {})
         self.inputs.restore(given | edits)
+        self._resume()
         self.inputs.tell(self._memory.describe(edits))
 
     def _remember(self) -> None:

@@ -8,12 +8,13 @@ import numpy as np
 
 from vidkit.errors import DamagedFrameError
 from vidkit.sources.entry import Entry
+from vidkit.sources.stretch import Stretch
 from vidkit.video.frames import Frames
 from vidkit.video.job import VideoJob
 from vidkit.widgets.footage import Footage
 from vidkit.widgets.latest import Later
 from vidkit.widgets.panel import Panel
-from vidkit.widgets.parts import Figure, Note, box
+from vidkit.widgets.parts import Figure, Note, box, button, reveal
 from vidkit.widgets.pointer import Pointer, Points
 from vidkit.widgets.stepper import Stepper
 
@@ -27,7 +28,11 @@ class Player(Panel[J]):
     _footage: Footage | None = None
 
     def _build_player(self) -> Any:
-        self.scrubber = Stepper("frame", self.redraw, play=True)
+        self.scrubber = Stepper("frame", self._on_move, play=True)
+        self.start_here = button("", "sign-in", self._start_here, "Start the stretch here")
+        self.end_here = button("", "sign-out", self._end_here, "End the stretch here")
+        self.whole = button("", "arrows-h", self._take_whole, "Take the whole video")
+        self.scrubber.widget.children += (self.start_here, self.end_here, self.whole)
         self._cursor = Pointer("point", self._seek)
         self.timeline = Figure(layer=self._cursor, lossless=True)
         self.about = Note("help")
@@ -42,8 +47,11 @@ class Player(Panel[J]):
         entry = self._chosen(entries)
         footage = self._open(entry.within(job.stretch()), job.decoder)
         info, index = footage.info, self.scrubber.position
+        stretch = footage.entry.stretch.frames_of(info)
+        self._cursor.stretch = self._shares(stretch.start, stretch.stop)
+        reveal(self.whole, not job.stretch().is_whole)
         self.scrubber.readout.show(f"frame {index}, {info.seconds[index]:.2f} s")
-        self._cursor.mark = float(info.seconds[index] / info.duration_seconds)
+        [self._cursor.mark] = self._shares(index)
         frame = next(footage.video("screen").stream([index]), None)
         if frame is None:
             raise DamagedFrameError(f"Frame {index} of {info.name} is damaged and does not decode.")
@@ -55,7 +63,9 @@ class Player(Panel[J]):
         if footage is None or (footage.entry, footage.decoder) != (entry, decoder):
             self._forget()
             self._footage = footage = Footage(entry, decoder)
+            position = self._view.get("frame", 0)
             self.scrubber.span(footage.info.frame_count, footage.info.fps)
+            self.scrubber.go(position)
             self.about.show("\n".join([footage.video("screen").summary(), *footage.info.damage]))
         return footage
 
@@ -72,6 +82,40 @@ class Player(Panel[J]):
 
         self._around.get(block, read)
 
+    def _seconds(self, frame: int) -> float | None:
+        """When a frame starts; `None` past the last one."""
+        info = self._footage.info if self._footage else None
+        return round(float(info.seconds[frame]), 6) if info and frame < info.frame_count else None
+
+    def _shares(self, *frames: int) -> list[float]:
+        """Where frames start on the timeline, from 0 to 1."""
+        duration = self._footage.info.duration_seconds if self._footage else 1
+        return [1 if (at := self._seconds(each)) is None else at / duration for each in frames]
+
+    def _on_move(self) -> None:
+        if self.scrubber.playing:
+            self._request_drawing()
+        else:
+            self._view["frame"] = self.scrubber.position
+            self.redraw()
+
+    def _start_here(self) -> None:
+        start, end = self._seconds(self.scrubber.position), self._stretch().end_seconds
+        self._set_stretch(start or None, end if end and end > (start or 0) else None)
+
+    def _end_here(self) -> None:
+        start, end = self._stretch().start_seconds, self._seconds(self.scrubber.position + 1)
+        self._set_stretch(None if start and end and start >= end else start, end)
+
+    def _take_whole(self) -> None:
+        self._set_stretch(None, None)
+
+    def _stretch(self) -> Stretch:
+        return self._footage.entry.stretch if self._footage else Stretch()
+
+    def _set_stretch(self, start: float | None, end: float | None) -> None:
+        self.inputs.change({"start_seconds": start, "end_seconds": end, "frame_range": None})
+
     def _seek(self, points: Points) -> None:
         if self._footage is not None:
             info = self._footage.info
@@ -82,3 +126,4 @@ class Player(Panel[J]):
         if self._footage is not None:
             self._footage.close()
             self._footage = None
+            self.about.show("")

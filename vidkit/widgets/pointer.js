@@ -3,7 +3,8 @@
 const DRAG_PIXELS = 6;
 
 function render({ model, el }) {
-  el.innerHTML = '<svg viewBox="0 0 1 1" preserveAspectRatio="none"><polygon/><path/></svg>';
+  el.innerHTML = `<svg viewBox="0 0 1 1" preserveAspectRatio="none">
+    <polygon/><path class="stretch"/><path class="band"/><path class="mark"/></svg>`;
   const [layer, outline] = [el.querySelector("svg"), el.querySelector("polygon")];
   let corners = [];
   let pressed = null;
@@ -57,15 +58,20 @@ function render({ model, el }) {
   };
   layer.ondblclick = () => finish(corners.map(place));
 
-  function showMark() {
-    const x = model.get("mark");
-    el.querySelector("path").setAttribute("d", x === null ? "" : `M${x} 0.17V0.83`);
+  const between = (from, to) => `M${from} 0.17V0.83H${to}V0.17Z`;
+  const shapes = {
+    mark: (x) => (x === null ? "" : `M${x} 0.17V0.83`),
+    band: ([from, to]) => (to === undefined ? "" : between(from, to)),
+    stretch: ([from, to]) => between(0, from) + between(to, 1),
+  };
+  for (const [name, shape] of Object.entries(shapes)) {
+    const show = () => el.querySelector(`.${name}`).setAttribute("d", shape(model.get(name)));
+    model.on(`change:${name}`, show);
+    show();
   }
 
   model.on("change:tool", reset);
-  model.on("change:mark", showMark);
   reset();
-  showMark();
 }
 
 export default { render };

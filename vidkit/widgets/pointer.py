@@ -19,6 +19,9 @@ class Pointer(anywidget.AnyWidget):
     tool = traitlets.Enum(["none", "point", "shape"]).tag(sync=True)
     #: Where an upright line stands, from 0 to 1.
     mark = traitlets.Float(None, allow_none=True).tag(sync=True)
+    #: From and to, likewise: the part that is not shaded, and one that is outlined.
+    stretch = traitlets.List(traitlets.Float(), [0, 1]).tag(sync=True)
+    band = traitlets.List(traitlets.Float()).tag(sync=True)
 
     def __init__(self, tool: str, pointed: Callable[[Points], None]) -> None:
         super().__init__(tool=tool)

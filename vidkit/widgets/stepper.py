@@ -15,6 +15,7 @@ class Stepper:
     """A slider with step buttons and a readout, and on request a play button."""
 
     def __init__(self, unit: str, moved: Callable[[], None], *, play: bool = False) -> None:
+        self._moved = moved
         self.slider = ui.IntSlider(max=0, readout=False)
         self.readout = Note("readout")
         self.back = button("", "step-backward", lambda: self.step(-1), f"Previous {unit}")
@@ -58,3 +59,5 @@ class Stepper:
     def _on_playing(self, change: Any) -> None:
         if change.new and self.position == self.slider.max:
             self.go(0)
+        elif not change.new:
+            self._moved()

@@ -1,0 +1,179 @@
+"""A panel comes back as it was left, and takes settings back from what was saved."""
+
+import json
+import shutil
+import uuid
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import vidkit
+from tests.workbench.media import edit
+from vidkit.errors import OptionError
+from vidkit.widgets import ClipsPanel, MotionPanel, lifetime
+
+pytestmark = pytest.mark.usefixtures("no_preview")
+
+
+@pytest.fixture
+def cell(monkeypatch):
+    """Makes a panel as a cell does, with the request that JupyterLab or papermill would send."""
+    made = []
+
+    def run(kind=ClipsPanel, *, cell_id="first", person=True, notebook="mine", **parameters):
+        request = {
+            "header": {"msg_id": uuid.uuid4().hex},
+            "metadata": {"cellId": cell_id} if person else {},
+            "content": {"code": "panel", "allow_stdin": person},
+        }
+        shell = SimpleNamespace(kernel=SimpleNamespace(get_parent=lambda: request))
+        with monkeypatch.context() as patch:
+            patch.setattr(lifetime, "get_ipython", lambda: shell)
+            patch.setenv("JPY_SESSION_NAME", str(Path(f"{notebook}.ipynb").absolute()))
+            made.append(kind.from_parameters(parameters))
+        return made[-1]
+
+    yield run
+    for panel in made:
+        panel.close()
+
+
+def tuned(panel):
+    changes = {"source": "mine.mp4", "output_dir": "mine", "sampler.clips": 3, "sampler": "tsn"}
+    for name, value in (changes | {"sampler.segments": 5, "seed": 7, "workers": "1"}).items():
+        edit(panel, name, value)
+    return panel.settings
+
+
+def stored():
+    [path] = Path(".ipynb_checkpoints").iterdir()
+    return path
+
+
+def test_a_panel_comes_back_as_it_was_and_can_be_reset(cell):
+    usual = cell().settings
+    settings = tuned(cell())
+    panel = cell()
+    assert panel.settings == settings != usual
+    assert "As you left it: source, output_dir, sampler, seed, workers." in panel.inputs.note.text
+    edit(panel, "sampler", "uniform")
+    assert panel.job.sampler.clips == 3
+    edit(panel, "sampler", "tsn")
+    assert panel.settings == settings
+
+    panel.inputs.reset_button.click()
+    assert panel.settings == usual
+    panel.inputs.undo_button.click()
+    assert panel.settings == settings
+    panel.inputs.reset_button.click()
+    assert (cell().settings, cell().inputs.note.text) == (usual, "")
+
+
+def test_a_changed_parameter_wins_and_the_other_edits_stay(cell):
+    tuned(cell())
+    panel = cell(seed=2)
+    assert (panel.job.seed, panel.job.sampler.segments, panel.settings.source) == (2, 5, "mine.mp4")
+    panel = cell(seed=2, source="other.mp4", sampler_options={"clips": 4})
+    assert (panel.settings.source, panel.job.sampler.clips) == ("other.mp4", 4)
+
+
+def test_nothing_else_is_given_a_panels_edits(cell):
+    usual = cell().settings
+    settings = tuned(cell())
+    for other in ({"person": False}, {"cell_id": "second"}, {"notebook": "copy"}):
+        assert cell(**other).settings == usual
+    with ClipsPanel() as in_script:
+        assert in_script.settings == usual
+        edit(in_script, "seed", 99)
+    edit(cell(person=False), "seed", 99)
+    assert cell().settings == settings
+
+
+def test_consent_to_overwrite_is_not_remembered(cell):
+    edit(cell(), "overwrite", True)
+    assert not cell().settings.batching.overwrite
+
+
+def test_no_secret_is_stored(cell):
+    given = "https://me:given-word@127.0.0.1/get?id=1&token=given-token"
+    edit(cell(source=given), "source", "https://me:typed-word@127.0.0.1/a.mp4?sig=typed-token")
+    assert not any(word in stored().read_text() for word in ("-word", "-token"))
+    edit(cell(source=given), "seed", 1)
+    panel = cell(source=given)
+    assert panel.settings.source == "https://127.0.0.1/a.mp4"
+    assert "Paste it again" in panel.inputs.note.text
+    other = given.replace("id=1", "id=2")
+    assert cell(source=other).settings.source == other
+
+
+def test_what_cannot_be_recalled_is_passed_over(cell):
+    usual = cell().settings
+    edit(cell(), "seed", 7)
+    good = json.loads(stored().read_text())
+    gone = {"sampler": "uninstalled", "dropped": 1, "device": "abacus", "epoch": "many"}
+    for content in ("{", "[]", json.dumps(good | {"format_version": 2})):
+        stored().write_text(content)
+        assert cell().settings == usual
+    stored().write_text(json.dumps(good | {"edits": good["edits"] | gone}))
+    assert cell().job == usual.job.model_copy(update={"seed": 7})
+
+
+def test_a_folder_that_cannot_hold_the_edits_is_named(cell):
+    Path(".ipynb_checkpoints").touch()
+    panel = cell()
+    edit(panel, "seed", 7)
+    assert "will be lost" in panel.inputs.error.text
+
+
+def test_the_kept_side_of_a_comparison_is_remembered(cell):
+    panel = cell(MotionPanel)
+    edit(panel, "padding_seconds", 2)
+    kept, panel.compare.toggle.value = panel.job, True
+    edit(panel, "padding_seconds", 3)
+    assert cell(MotionPanel).compare.job == kept
+
+
+def test_exported_parameters_are_loaded():
+    with ClipsPanel() as first, ClipsPanel() as second, MotionPanel() as other:
+        tuned(first)
+        path = first.export()
+        second.inputs.loader.toggle.value = True
+        second.inputs.loader.location.value = str(path)
+        assert second.settings.parameters() == first.settings.parameters()
+        with pytest.raises(OptionError, match="motion has no 'sampler'"):
+            other.load(path)
+
+
+def test_each_saved_result_gives_the_source_and_settings_that_made_it(square):
+    saved = {}
+    with ClipsPanel(sampler="tsn", output_dir="out") as panel:
+        for name, segments in {"a.mp4": 3, "b.mp4": 5}.items():
+            edit(panel, "source", str(Path(shutil.copy(square, name)).absolute()))
+            edit(panel, "sampler.segments", segments)
+            saved[panel.settings.save(panel.run())[0]] = panel.settings
+        for path, settings in saved.items():
+            panel.inputs.reset_button.click()
+            panel.load(path)
+            assert panel.settings == settings
+    with MotionPanel() as other, pytest.raises(OptionError, match="from clips, not motion"):
+        other.load("out")
+
+
+@pytest.mark.parametrize("path", ["batch", "batch/manifest.csv"])
+def test_a_released_batch_gives_its_settings(path):
+    shutil.copytree(Path(__file__).parents[1] / "released/0.1.0/clips", "batch")
+    header = json.loads(Path("batch/manifest.jsonl").read_text().split("\n")[0])
+    with ClipsPanel("mine.mp4", sampler="sliding", seed=41) as panel:
+        panel.load(path)
+        assert panel.job == type(panel.job)(**header["settings"])
+        assert panel.settings.source == "mine.mp4"
+
+
+def test_a_result_saved_by_hand_gives_its_settings_and_other_files_are_refused(square):
+    vidkit.detect_motion(square, padding_seconds=0.5).save("found")
+    with MotionPanel() as panel:
+        panel.load("found")
+        assert (panel.job.padding_seconds, panel.settings.source) == (0.5, str(square))
+        panel.inputs.loader.location.value = str(square)
+        assert "records no settings" in panel.inputs.error.text

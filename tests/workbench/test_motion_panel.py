@@ -1,0 +1,121 @@
+"""Second passes through the motion panel."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.workbench.media import SQUARE_FRAMES, edit, pixels, press
+from vidkit.testing import write_video
+from vidkit.widgets import MotionPanel
+from vidkit.widgets import motion as motion_module
+
+
+@pytest.fixture
+def unscanned(square, monkeypatch):
+    """A panel on a video that counts as long."""
+    monkeypatch.setattr(motion_module, "_MOST_PIXELS_UNASKED", 0)
+    with MotionPanel(shutil.copy(square, "a.mp4")) as panel:
+        panel.wait()
+        yield panel
+
+
+def draw(panel, tool, *points):
+    panel.regions.tools[tool].value = True
+    panel.regions.pointer.pointed(points)
+    panel.wait()
+
+
+def box(left, top, right, bottom):
+    return (left, top), (right, top), (right, bottom), (left, bottom)
+
+
+def still(path, height=96, width=160):
+    return write_video(path, np.full((40, height, width, 3), 90, np.uint8), fps=20)
+
+
+def test_one_region_is_removed_and_each_change_undone(unscanned):
+    panel = unscanned
+    draw(panel, "watch", *box(0, 0, 1, 0.5))
+    draw(panel, "ignore", *box(0, 0, 0.25, 0.25))
+    draw(panel, "watch", *box(0, 0.75, 1, 1))
+    all_three = panel.job
+    draw(panel, "remove", (0.1, 0.1))
+    assert (panel.job.watch, panel.job.ignore) == (all_three.watch, ())
+    press(panel, panel.regions.undo)
+    assert panel.job == all_three
+    press(panel, panel.regions.undo)
+    assert (panel.job.watch, panel.job.ignore) == (all_three.watch[:1], all_three.ignore)
+
+
+@pytest.mark.parametrize(("side", "percent"), [("take_now", 50), ("take_kept", 1)])
+def test_either_side_of_a_comparison_is_taken(unscanned, side, percent):
+    edit(unscanned, "min_object_percent", 1)
+    unscanned.compare.toggle.value = True
+    edit(unscanned, "min_object_percent", 50)
+    press(unscanned, getattr(unscanned.compare, side))
+    assert (unscanned.job.min_object_percent, unscanned.compare.toggle.value) == (percent, False)
+
+
+@pytest.mark.parametrize("cleared", [False, True])
+def test_a_comparison_goes_on_with_a_smaller_video(unscanned, cleared):
+    panel = unscanned
+    draw(panel, "watch", *box(0.5, 0.5, 1, 1))
+    panel.compare.toggle.value = True
+    if cleared:
+        press(panel, panel.regions.clear)
+    edit(panel, "source", str(still("small.mp4", 48, 80)))
+    assert (panel.status.text, panel.kept.overlay.drawn) == ("", True)
+    assert panel.job.watch == (() if cleared else (box(40, 24, 80, 48),))
+
+
+def test_a_long_videos_events_are_marked_when_outdated_and_gone_when_it_is_replaced(unscanned):
+    panel = unscanned
+    assert (panel.events.menu.label, panel.scan.layout.display) == ("No scan yet", None)
+    panel.scrubber.go(60)
+    panel.wait()
+    untracked = pixels(panel.current.overlay)
+    press(panel, panel.scan)
+    assert panel.events.verdict.text.startswith("Motion: 1 event")
+    assert not np.array_equal(pixels(panel.current.overlay), untracked)
+    assert panel.settings.would_give(panel.saving.result)
+    edit(panel, "sensitivity", "low")
+    assert panel.events.verdict.text.startswith("Out of date")
+    assert panel.scan.layout.display is None
+    still("b.mp4").replace("a.mp4")
+    press(panel, panel.scrubber.back)
+    assert (panel.events.menu.label, panel.events.verdict.text) == ("No scan yet", "")
+    press(panel, panel.scan)
+    assert panel.events.verdict.text.startswith("Empty")
+
+
+def test_events_are_stepped_through_and_the_current_one_is_marked():
+    frames = np.full((220, 96, 160, 3), 90, np.uint8)
+    for index in (*range(40, 70), *range(140, 170)):
+        left = 4 * (index % 100 - 40)
+        frames[index, 10:34, left : left + 24] = 250
+    with MotionPanel(write_video("two.mp4", frames, fps=20)) as panel:
+        panel.wait()
+        assert panel.events.menu.index == 1
+        press(panel, panel.events.next)
+        assert (panel.events.menu.index, 140 <= panel.scrubber.position < 170) == (2, True)
+        panel.scrubber.go(210)
+        panel.wait()
+        assert panel.events.menu.index == 0
+        press(panel, panel.events.previous)
+        assert panel.events.menu.index == 2
+
+
+def test_a_folders_events_are_on_one_timeline_that_leads_to_them(square):
+    Path("night").mkdir()
+    still("night/1.mp4")
+    shutil.copy(square, "night/2.mp4")
+    with MotionPanel("night", workers=1) as panel:
+        press(panel, panel.saving.run)
+        assert panel.folder.figure.caption.text == "Events in all 2 sources, end to end: 1"
+        panel.folder.pointer.pointed([(100 / 160, 0.5)])
+        panel.wait()
+        assert (panel.files.label, panel.scrubber.position in SQUARE_FRAMES) == ("2.mp4", True)
+        edit(panel, "sensitivity", "low")
+        assert panel.folder.figure.caption.text.startswith("Out of date")

@@ -1,0 +1,119 @@
+"""What a panel shows after its source, its settings or the disk have changed."""
+
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.servers import serving
+from tests.workbench.media import edit, press
+from vidkit.jobs.audit import AuditJob, AuditReport, peers
+from vidkit.testing import demo_features, numbered_video
+from vidkit.widgets import AuditPanel, ClipsPanel, FeaturesPanel
+from vidkit.widgets.parts import descendants
+
+
+def test_a_replaced_file_is_read_again(numbered):
+    with ClipsPanel(shutil.copy(numbered, "a.mp4"), sampler="tsn") as panel:
+        press(panel, panel.saving.run)
+        numbered_video("b.mp4", 20).replace("a.mp4")
+        press(panel, panel.scrubber.forward)
+        assert (panel.scrubber.slider.max, panel.about.text[:16]) == (19, "a.mp4: 20 frames")
+        assert "Out of date" in panel.saving.outdated.text
+
+
+def test_a_broken_video_leaves_no_picture_and_says_what_to_do(square):
+    Path("junk.mp4").write_text("not a video")
+    with ClipsPanel(square) as panel:
+        panel.wait()
+        edit(panel, "source", "junk.mp4")
+        figures = panel.source_view, panel.model_view, panel.strip, panel.timeline
+        assert not any(each.drawn for each in figures)
+        assert "choose another source" in panel.controls["source"].error.text
+        edit(panel, "source", str(square))
+        assert all(each.drawn for each in figures)
+
+
+def test_a_jump_holds_while_playing_and_playing_stops_at_the_end(numbered):
+    with ClipsPanel(numbered) as panel:
+        panel.wait()
+        scrubber = panel.scrubber
+        scrubber.play.playing = True
+        scrubber.play.value += 2
+        scrubber.go(200)
+        scrubber.play.value += 2
+        panel.wait()
+        assert panel.scrubber.readout.text.startswith("frame 202,")
+        scrubber.play.value += 500
+        assert (scrubber.position, scrubber.playing) == (299, False)
+
+
+def test_a_stretch_of_a_url_is_marked_at_the_frames_on_show(numbered):
+    with serving(numbered.parent) as server, ClipsPanel(sampler="tsn") as panel:
+        server.secret = "sig=hush-hush"
+        edit(panel, "source", f"{server.url}/{numbered.name}?{server.secret}")
+        for frame, button in [(100, panel.start_here), (107, panel.end_here)]:
+            panel.scrubber.go(frame)
+            press(panel, button)
+        assert panel.run().indices.tolist() == [list(range(100, 108))]
+        panel.wait()
+        np.testing.assert_allclose(panel._cursor.stretch, [100 / 300, 108 / 300], atol=1e-6)
+        assert server.url in panel.exported.command.text
+        assert "hush" not in panel.exported.command.text
+        press(panel, panel.whole)
+        assert panel.job.stretch().is_whole
+
+
+def test_an_audits_list_outlives_a_run_and_tells_what_was_not_checked(square, monkeypatch):
+    Path("set").mkdir()
+    for name in ("a.mp4", "b.mp4"):
+        Path("set", name).touch()
+    with AuditPanel("set", workers=1) as panel:
+        panel.wait()
+        panel.listing.index = 1
+        panel.run()
+        panel.wait()
+        assert panel.findings.text.startswith("b.mp4")
+        panel.listing.index = 0
+        panel.wait()
+        assert panel.findings.text.startswith("a.mp4")
+
+        absent = peers.PEERS["decord"]._replace(module="not_installed")
+        monkeypatch.setattr(peers, "PEERS", {"decord": absent})
+        monkeypatch.setattr("vidkit.widgets.audit.audit", in_this_process)
+        edit(panel, "source", str(square))
+        assert "decord was not checked" in panel.headline.text
+        assert "pip install decord" in panel.headline.text
+
+
+def in_this_process(entries, progress, **settings):
+    return AuditReport(AuditJob(**settings).run(each) for each in entries)
+
+
+@pytest.fixture
+def features():
+    records = pickle.loads(demo_features("made").read_bytes())[:3]
+    for record, label in zip(records, (100, 9, 20), strict=True):
+        record["label"] = [label]
+    Path("three.pkl").write_bytes(pickle.dumps(records))
+    with FeaturesPanel("three.pkl") as panel:
+        panel.wait()
+        yield panel
+
+
+def test_labels_sort_as_numbers_and_a_filter_says_that_all_are_saved(features):
+    assert [label for label, _ in features.label.options] == ["any label", "9", "20", "100"]
+    features.label.value = "20"
+    features.wait()
+    assert "Every record is saved" in features.filtered.text
+
+
+def test_max_len_is_offered_without_naming_a_loader(features):
+    assert features.controls["loader.max_len"].widget in descendants(features.widget)
+    assert features.job.loader is None
+    edit(features, "loader.max_len", 600)
+    assert features.run()["rgb_data"].shape[:2] == (3, 600)
+    features.inputs.reset_button.click()
+    assert (features.job.loader, features.controls["loader.max_len"].value) == (None, 512)
