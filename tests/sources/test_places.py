@@ -174,6 +174,7 @@ def test_what_cannot_be_read_says_why(folder, server, monkeypatch):
         f"{server.url}/none.mp4": "does not exist",
         f"tar://b.mp4::{folder}/plain.tar": "has no member b.mp4",
         f"tar://b.mp4::{folder}/a.mp4": "cannot be read as a tar or zip",
+        f"{folder}/plain.tar": "is an archive. Name a member, as in tar://NAME::plain.tar",
         "nonsense://a.mp4": "Protocol not known",
         b"": "is empty",
     }.items():

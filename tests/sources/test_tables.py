@@ -101,6 +101,16 @@ def test_totals_and_code_fences_are_no_files(tmp_path, text):
     assert read(tmp_path, text) == [("a.mp4", (1,), None, None)]
 
 
+def test_a_header_without_paths_is_no_file(tmp_path):
+    with pytest.raises(OptionError, match="has no column named path"):
+        read(tmp_path, "clip,start_seconds\na.mp4,1\n")
+
+
+def test_a_pasted_space_finds_its_file(tmp_path):
+    make(tmp_path, "a b.mp4")
+    assert read(tmp_path, "path\na\xa0b.mp4\n") == [("a b.mp4", (), None, None)]
+
+
 def test_what_is_really_called_total_stays(tmp_path):
     make(tmp_path, "total/")
     assert [row[0] for row in read(tmp_path, "total 1\nTotal.mp4 2\n")] == ["total", "Total.mp4"]

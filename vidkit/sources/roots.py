@@ -69,7 +69,8 @@ class Root:
         if self.has(written):
             return written
         slashed = written.replace("\\", "/")
-        forms = (slashed, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")))
+        accented = (unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))
+        forms = (slashed, *accented, slashed.replace("\xa0", " "))
         return next((each for each in forms if each != written and self.has(each)), None)
 
     def with_ending(self, written: str, *, search: bool = False) -> str:

@@ -25,7 +25,8 @@ from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
 _KINETICS_SUFFIXES = (".mp4", ".mkv", ".webm", ".avi")
 _ROWS_ABOVE_HEADER = 10
-_ID_COLUMN = re.compile(r"(video|clip|file|youtube|yt)u?id")
+# These mark a header even where no column is known to hold the paths.
+_TELLING_NAME = re.compile(r"(video|clip|file|youtube|yt)u?id|(start|end)(seconds|timestamp)")
 
 
 class Table:
@@ -132,7 +133,7 @@ def table_entries(
                 header = ["" if plain(each) in paths else each for each in header]
             table = Table(file.name, header, columns, file.root)
             return table.entries(_records(file, rows, row, separator, len(header)), "line")
-        if not pathless and names[1:] and (columns or any(map(_ID_COLUMN.fullmatch, names))):
+        if not pathless and names[1:] and (columns or any(map(_TELLING_NAME.fullmatch, names))):
             pathless = header
     if pathless and layout != "kinetics":
         positions(file.name, pathless, columns)  # It may have a better message.

@@ -15,6 +15,7 @@ from vidkit.host.components import Decoder, Pixels, Progress, Reader
 from vidkit.host.registry import claimant, resolve
 from vidkit.host.shown import Shown
 from vidkit.sources.entry import Readable, as_entry
+from vidkit.sources.places.archives import is_archive
 from vidkit.sources.places.copies import holding
 from vidkit.sources.stretch import Stretch
 from vidkit.video.frames import Frames
@@ -41,8 +42,13 @@ class Video(Shown):
         self.entry = as_entry(source)
         if (decoder := self.entry.place.decoder or decoder) is None:
             with self.entry.place.sample() as path:
-                decoder = claimant(Decoder, path) or "pyav"
-        self.decoder = resolve(Decoder, decoder)
+                decoder = claimant(Decoder, path)
+            if decoder is None and is_archive(self.entry.place):
+                raise SourceError(
+                    f"{self.entry.name} is an archive. Name a member, as in "
+                    f"tar://NAME::{self.entry.name}, or give it to a batch or a dataset."
+                )
+        self.decoder = resolve(Decoder, decoder or "pyav")
         with holding() as self._copies:
             self._reader = self.decoder.open_entry(self.entry, progress)
         self.info = self._reader.info

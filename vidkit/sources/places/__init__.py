@@ -19,7 +19,7 @@ _MEMBER = re.compile(r"(?:tar|zip)://(.*?)::(.+)", re.S)
 
 
 def is_readable(source: object) -> bool:
-    kinds = str | os.PathLike | bytes | bytearray | memoryview
+    kinds = (str, os.PathLike, bytes, bytearray, memoryview)
     return isinstance(source, kinds) or hasattr(source, "read")
 
 

@@ -89,7 +89,7 @@ class Member(Place):
         span, address = self._located(), self.address
         if span.zipped is None:
             file = _plain_tar(self.archive, span.state)
-            return cast(BinaryIO, window(address, file, span.offset, span.size))
+            return window(address, file, span.offset, span.size)
         if span.zipped.flag_bits & 1:
             raise SourceError(f"{self} is encrypted. Unpack the archive with its password first.")
         if span.zipped.compress_type == zipfile.ZIP_STORED:
@@ -97,10 +97,10 @@ class Member(Place):
 
         def unpack(target: BinaryIO, info: zipfile.ZipInfo = span.zipped) -> None:
             with _reading(self), self._zipped_bytes(info) as packed:
-                _unpack(self, zipfile.ZipExtFile(packed, "r", info), info.compress_size, target)  # type: ignore[call-overload]
+                _unpack(self, zipfile.ZipExtFile(packed, "r", info), info.compress_size, target)
 
         copy = copy_of((address, self._state(span)), self.name, unpack, shared=True)
-        return cast(BinaryIO, open_copy(address, copy))
+        return open_copy(address, copy)
 
     def _zipped_bytes(self, info: zipfile.ZipInfo) -> BinaryIO:
         with _reading(self):
@@ -111,7 +111,7 @@ class Member(Place):
                 file.close()
                 raise zipfile.BadZipFile("its header is damaged")
         offset = info.header_offset + _ZIP_HEADER.size + sum(lengths)
-        return cast(BinaryIO, window(self.address, file, offset, info.compress_size))
+        return window(self.address, file, offset, info.compress_size)
 
     def _state(self, span: Span) -> State:
         # A zip has a checksum for each member, so adding others changes nothing here.
@@ -244,7 +244,7 @@ def _plain_tar(archive: Place, state: State) -> BinaryIO:
             _unpack(archive, compr[compression](file, mode="rb"), state.size_bytes, target)
 
     copy = copy_of((archive.address, state, compression), archive.name, unpack, shared=True)
-    return cast(BinaryIO, open_copy(archive.address, copy))
+    return open_copy(archive.address, copy)
 
 
 @lru_cache(maxsize=4096)

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, ClassVar, NamedTuple
+from typing import Any, BinaryIO, ClassVar, NamedTuple, cast
 
 from vidkit.errors import SourceError
 from vidkit.files import absolute, existing_path
@@ -246,7 +246,7 @@ class Window(io.RawIOBase):
         self._close()
 
 
-def window(address: str, file: BinaryIO, offset: int, size: int, keep: object = None) -> Any:
+def window(address: str, file: BinaryIO, offset: int, size: int, keep: object = None) -> BinaryIO:
     """Part of `file` as a file, which closes it in the end and holds on to `keep` until then."""
     if isinstance(file, io.BufferedReader):
         file = file.detach()  # type: ignore[assignment]  # A buffer moves a forked parent's place.
@@ -255,9 +255,13 @@ def window(address: str, file: BinaryIO, offset: int, size: int, keep: object = 
         file.seek(offset + position)
         return file.read(count)
 
-    held = [keep]
-    return Window(address, size, read_at, lambda: (file.close(), held.clear()))
+    def close() -> None:
+        nonlocal keep
+        file.close()
+        keep = None
+
+    return cast(BinaryIO, Window(address, size, read_at, close))
 
 
-def open_copy(address: str, copy: Copy) -> Any:
+def open_copy(address: str, copy: Copy) -> BinaryIO:
     return window(address, copy.path.open("rb"), 0, copy.size_bytes, copy)

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from vidkit.errors import SourceError
@@ -91,7 +91,7 @@ class WebFile(Remote):
         probe = self.retried(self._probe)
         if probe.has_ranges:
             return self._open_blocks(self._state(probe))
-        return cast(BinaryIO, open_copy(self.address, self._download(probe)))
+        return open_copy(self.address, self._download(probe))
 
     def _state(self, probe: _Probe) -> State:
         size = self._download(probe).size_bytes if probe.size is None else probe.size

@@ -11,7 +11,13 @@ from typing import Any, BinaryIO, TypeVar, cast
 
 from vidkit.errors import SourceError, UnavailableError, VidkitError
 from vidkit.sources.places.base import MissingError, Place, State, Window, stamped
-from vidkit.sources.places.urls import query_mark, scrubbed, split_query, without_secrets
+from vidkit.sources.places.urls import (
+    query_mark,
+    scrubbed,
+    secrets_in,
+    split_query,
+    without_secrets,
+)
 from vidkit.sources.suffixes import FILE_SUFFIXES
 
 T = TypeVar("T")
@@ -49,7 +55,7 @@ class Remote(Place):
 
     @property
     def has_secrets(self) -> bool:
-        return without_secrets(self.url) != self.url
+        return bool(secrets_in(self.url))
 
     def parent(self) -> Place:
         return self._joined("..")
