@@ -104,7 +104,7 @@ def _run(
         for warning in record.warnings:
             complain("warning", warning)
         say(f"{'Wrote' if summary.done else 'Already done:'} {summary.outputs[0]}")
-        say_fields(record.facts if summary.report is None else {})
+        say_fields({} if job.report_is_result or job.keeps_rows else record.facts)
     if not summary.ok:
         raise typer.Exit(1)
 

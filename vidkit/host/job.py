@@ -73,6 +73,10 @@ class Job(components.Job):
     demo_material: ClassVar[Literal["scene", "faulty_videos", "features"]] = "scene"
     #: The names under which the result of `combine` is saved in the output folder.
     report_files: ClassVar[tuple[str, ...]] = ()
+    #: Other files and folders that `combine` may make there. They are never taken for sources.
+    report_extras: ClassVar[tuple[str, ...]] = ()
+    #: The settings that only the report depends on. Changing them does no source again.
+    report_settings: ClassVar[tuple[str, ...]] = ()
     #: Whether a notebook gives that report even for one source, with failed sources in it.
     report_is_result: ClassVar[bool] = False
     #: Whether the output folder is a list that later runs add to; `combine_rows` then reports.
@@ -96,7 +100,7 @@ class Job(components.Job):
     def combine_rows(
         self, folder: Path, rows: Sequence[tuple["Entry", Any]], saved: Mapping[str, Any]
     ) -> Result | None:
-        """With `keeps_rows`: this run's rows, in order and with repeats, each with its record.
+        """As `combine`, from this run's rows, in order and with repeats, each with its record.
 
         `saved` has the records of every run so far, by name.
         """
@@ -106,6 +110,11 @@ class Job(components.Job):
     def listed_in(cls, location: str) -> Listing | None:
         """If that folder or URL is this job's, and a source for other jobs: its rows."""
         return None
+
+    @classmethod
+    def owns_report(cls, path: Path) -> bool:
+        """Whether what lies at one of `report_files` may be replaced, or is the user's own."""
+        return True
 
     def forecast(self, sources: Sequence["Entry"], *, progress: Progress) -> str | None:
         """A sentence to show before a batch starts on those sources, such as the space needed."""

@@ -184,7 +184,8 @@ class OutputFolder:
                 output = self.path / record.output
                 remove_output(output, _written(maker, output, record))
         for name in maker.report_files:
-            remove_output(self.path / name, ())
+            if maker.owns_report(self.path / name):
+                remove_output(self.path / name, ())
         self.records = {}
 
     def _refusal(self, cause: str) -> OptionError:

@@ -3,6 +3,7 @@
 import errno
 import os
 import time
+import warnings
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
@@ -10,8 +11,8 @@ from typing import Any, NamedTuple
 
 from pydantic import PositiveFloat, PositiveInt
 
-from vidkit.errors import OptionError, OutputError, SourceError, VidkitError
-from vidkit.files import FULL_DISK, Source, absolute, whole
+from vidkit.errors import OptionError, OutputError, SourceError, VidkitError, VidkitWarning
+from vidkit.files import FULL_DISK, Source, absolute, exists, whole
 from vidkit.host.components import Progress
 from vidkit.host.job import Job, Result
 from vidkit.host.options import Options
@@ -222,10 +223,12 @@ def _without_outputs(entries: list[Entry], out: Path) -> list[Entry]:
     """Outputs that are written among the sources must not become sources of the next run."""
     jobs: list[Any] = [each.component for each in installed().of_kind(Job)]
     inside, endings = f"{out}{os.sep}", [f"{job.output_suffix}/" for job in jobs]
+    extras = tuple(f"{out / name}{os.sep}" for job in jobs for name in job.report_extras)
     return [
         entry
         for entry in entries
         if not (entry.address.startswith(inside) and any(e in f"{entry.key}/" for e in endings))
+        and not f"{entry.address}{os.sep}".startswith(extras)
     ] or entries
 
 
@@ -261,9 +264,11 @@ def _finish(
 ) -> Result | None:
     """Tidy the manifest, and save the job's report on this run's sources."""
     folder.tidy()
-    if job.keeps_rows:
-        # An output outlives its source, so the folder's record of it counts, not this run's.
-        named = {record.name: record for record in records} | folder.records
+    if type(job).combine_rows is not Job.combine_rows:
+        named = {record.name: record for record in records}
+        if job.keeps_rows:
+            # An output outlives its source, so the folder's record of it counts, not this run's.
+            named |= folder.records
         rows = [(entry, named[name]) for entry, name in rows_of(entries, tasks)]
         report = job.combine_rows(folder.path, rows, folder.records)
     else:
@@ -274,7 +279,13 @@ def _finish(
 
 
 def save_report(job: Job, report: Result, folder: Path) -> list[Path]:
-    for name in job.report_files:
-        with whole(folder / name) as scratch:
+    saved = []
+    for path in (folder / name for name in job.report_files):
+        if exists(path) and not job.owns_report(path):
+            message = f"{path} is not as vidkit wrote it, so it is kept. Move it to get a new one."
+            warnings.warn(message, VidkitWarning, stacklevel=2)
+            continue
+        with whole(path) as scratch:
             report.save(scratch)
-    return [folder / name for name in job.report_files]
+        saved.append(path)
+    return saved

@@ -21,7 +21,7 @@ _PLAIN = (int, float, str, bytes, tuple, list, dict, np.ndarray, np.generic)
 
 def settings_of(job: Job) -> dict[str, Any]:
     """The job's part of a manifest's header. A file that a setting names counts by content."""
-    settings = job.model_dump(mode="json")
+    settings = job.model_dump(mode="json", exclude=set(job.report_settings))
     files = {}
     for name, value in _flattened(settings):
         if isinstance(value, str) and Path(value).suffix and exists(Path(value).expanduser()):
@@ -49,7 +49,7 @@ def difference(then: dict[str, Any], now: dict[str, Any], job: type[Job]) -> str
         with suppress(VidkitError):
             old = dict(_flattened(job(**then["settings"]).model_dump(mode="json"))) | old
     for name in new | old:
-        if old.get(name) != new.get(name):
+        if old.get(name) != new.get(name) and name not in job.report_settings:
             return f"{name} was {old.get(name)!r:.100} and is now {new.get(name)!r:.100}"
     for name, digest in now["code_sha256"].items():
         if then.get("code_sha256", {}).get(name, digest) != digest:

@@ -1,6 +1,7 @@
 """From which frames show movement to a list of events."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +44,9 @@ class Event:
     #: What the `detector` took those subjects for, the surest first, and its score for each.
     labels: tuple[str, ...] = ()
     label_scores: tuple[float, ...] = ()
+    #: The camera's local time, if the source's name, its metadata or `start_time` gives it.
+    start_time: datetime | None = field(default=None, compare=False)
+    end_time: datetime | None = field(default=None, compare=False)
 
     @property
     def duration_seconds(self) -> float:

@@ -4,6 +4,7 @@ import json
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -113,6 +114,7 @@ def _write_png(path: Path, pixels: Pixels) -> None:
 def _record(motion: Motion, number: int, event: Event) -> dict[str, Any]:
     tracks = [track.id for track in event.tracks]
     values = vars(event) | {"tracks": tracks, "duration_seconds": event.duration_seconds}
+    values |= {key: each.isoformat() for key, each in values.items() if isinstance(each, datetime)}
     name = f"{number:0{max(4, len(str(len(motion.events))))}}"
     return {
         "event": number,

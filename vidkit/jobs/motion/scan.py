@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from vidkit.errors import OptionError
 from vidkit.host.components import BackgroundModel, Pixels, Progress
+from vidkit.jobs.motion.clock import Clock, clock_of
 from vidkit.jobs.motion.detector import Sighting
-from vidkit.jobs.motion.events import find_events, moving_boxes, with_tracks
+from vidkit.jobs.motion.events import Event, find_events, moving_boxes, with_tracks
 from vidkit.jobs.motion.judging import Judge, Ruling
 from vidkit.jobs.motion.lighting import View
 from vidkit.jobs.motion.masks import prepared_detector, sightings
@@ -108,6 +110,8 @@ def scan(job: MotionSettings, source: Entry, progress: Progress | None) -> Motio
     tracks = sorted(tally.tracks, key=lambda track: int(track.frames[0]))
     events = find_events(job, info, tally.scores, moving_boxes(tracks, len(video)), stretch)
     events, tracks, dropped = with_tracks(events, tracks)
+    if clock := clock_of(source, info.to_dict(), job.start_time):
+        events = [_on_clock(event, clock, job.time_zone) for event in events]
     doubts, warm = tally.doubts, info.seconds[stretch.start] + job.warmup_seconds
     for track in dropped:
         start, end = info.seconds[track.frames[[0, -1]]].tolist()
@@ -145,6 +149,11 @@ def scan(job: MotionSettings, source: Entry, progress: Progress | None) -> Motio
         _highlights=list(tally.highlights.values()),
         _detector=detector if job.save_model else None,
     )
+
+
+def _on_clock(event: Event, clock: Clock, zone: str | None) -> Event:
+    end = clock.at(event.end_seconds, zone, is_end=True)
+    return replace(event, start_time=clock.at(event.start_seconds, zone), end_time=end)
 
 
 def _surroundings(video: Video, tally: Tally) -> Pixels:

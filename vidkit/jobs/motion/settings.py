@@ -1,10 +1,12 @@
 """The motion job's settings."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar, Literal
+from zoneinfo import ZoneInfo
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from vidkit.files import Source
 from vidkit.host.components import BackgroundSubtractor
@@ -60,6 +62,9 @@ class MotionKeywords(VideoKeywords, total=False):
     save_masks: bool
     save_model: bool
     resume: Source | None
+    join: bool
+    start_time: datetime | str | None
+    time_zone: str | None
 
 
 class MotionSettings(VideoJob):
@@ -120,6 +125,29 @@ class MotionSettings(VideoJob):
     """Save what was learnt of the scene, so that the next file can resume from it."""
     resume: Path | None = None
     """Go on from the previous file's output folder, or from a saved background model."""
+
+    join: bool = False
+    """Take each camera's consecutive files as one recording, so that events can span files."""
+    start_time: str | None = None
+    """When a single source or a joined recording began, such as 2026-12-25T23:58:00."""
+    time_zone: str | None = None
+    """The camera's zone, such as Europe/Oslo, for metadata in UTC. By default, this machine's."""
+
+    @field_validator("start_time", mode="before")
+    @classmethod
+    def _check_start_time(cls, time: object) -> str | None:
+        try:
+            return datetime.fromisoformat(str(time).strip()).isoformat() if time else None
+        except ValueError:
+            raise ValueError("Write a date and a time, such as 2026-12-25T23:58:00") from None
+
+    @field_validator("time_zone")
+    @classmethod
+    def _check_time_zone(cls, zone: str | None) -> str | None:
+        try:
+            return ZoneInfo(zone).key if zone else None
+        except (KeyError, ValueError, OSError):
+            raise ValueError("Name a zone of the IANA database, such as Europe/Oslo") from None
 
     @property
     def analysed_side_pixels(self) -> int:

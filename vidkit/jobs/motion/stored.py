@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +113,9 @@ def _event(
     frames, ids = (record["start_frame"], record["end_frame"]), values["tracks"]
     is_stored = ids is not None and tracks.keys() >= set(ids)
     values["tracks"] = tuple(tracks[each].between(*frames) for each in ids) if is_stored else None
+    values |= {
+        n: datetime.fromisoformat(values[n]) for n in ("start_time", "end_time") if values[n]
+    }
     # The table rounds these.
     peak = record["peak_frame"]
     values["start_seconds"], values["peak_seconds"] = info.seconds[[frames[0], peak]].tolist()

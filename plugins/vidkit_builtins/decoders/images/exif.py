@@ -16,6 +16,7 @@ def with_photo_times(info: vidkit.VideoInfo, files: Sequence[Path]) -> vidkit.Vi
     """`info` with the files' EXIF times, if they have times that run forwards."""
     if (first := _taken(files[0])) is None:
         return info
+    info = replace(info, header=info.header | {"start_time": first.isoformat()})
     # A photo without a time, such as a damaged one, follows the one before it.
     taken = [first]
     for file in files[1:]:
@@ -27,8 +28,7 @@ def with_photo_times(info: vidkit.VideoInfo, files: Sequence[Path]) -> vidkit.Vi
     starts, stops = seconds.searchsorted(seconds), seconds.searchsorted(seconds, "right")
     seconds += (np.arange(len(seconds)) - starts) / (stops - starts)
     duration = seconds[-1] + np.median(np.diff(seconds))
-    header = info.header | {"start_time": first.isoformat()}
-    return replace(info, seconds=seconds, fps=float(len(files) / duration), header=header)
+    return replace(info, seconds=seconds, fps=float(len(files) / duration))
 
 
 def _taken(file: Path) -> datetime | None:

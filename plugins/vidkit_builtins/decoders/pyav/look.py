@@ -63,6 +63,7 @@ def picture_facts(file: SourceFile, stream: VideoStream, first: av.VideoFrame) -
             "start_seconds": None
             if stream.start_time is None
             else float(stream.start_time * (tick or 1)),
+            "creation_time": (stream.metadata | stream.container.metadata).get("creation_time"),
             "bit_rate": stream.codec_context.bit_rate,
             "pixel_format": first.format.name,
             "color_primaries": int(first.color_primaries),

@@ -1,0 +1,206 @@
+"""A run's sources and events, read from their saved folders and put on the clock."""
+
+import json
+import posixpath
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vidkit.jobs.motion.clock import Clock, by_camera, clock_of
+from vidkit.jobs.motion.memory import REPORT_FILE
+from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.runner.manifest import Record
+from vidkit.sources.entry import Entry
+
+#: A longer gap between two files, or a longer overlap, starts a new recording.
+_MOST_GAP_SECONDS = 5
+
+
+@dataclass(eq=False)
+class Footage:
+    """One source of the run."""
+
+    entry: Entry
+    record: Record
+    camera: str
+    verdict: str = "failed"
+    reason: str = ""
+    duration_seconds: float | None = None
+    clock: Clock | None = None
+    start_time: datetime | None = None
+    end_time: datetime | None = None
+    #: The file before it in a joined recording.
+    previous: "Footage | None" = field(default=None, repr=False)
+    event_count: int = 0
+
+
+class Part(NamedTuple):
+    """What one source has of an event."""
+
+    footage: Footage
+    start_seconds: float
+    end_seconds: float
+
+
+@dataclass(eq=False)
+class Happening:
+    """An event, which may run on through several files. Paths are from the output folder."""
+
+    parts: list[Part]
+    peak_score: float
+    thumbnail: str
+    clip: str | None
+    labels: dict[str, float]
+    start_time: datetime | None = None
+    end_time: datetime | None = None
+
+    @property
+    def footage(self) -> Footage:
+        return self.parts[0].footage
+
+    @property
+    def start_seconds(self) -> float:
+        return self.parts[0].start_seconds
+
+    @property
+    def duration_seconds(self) -> float:
+        return sum(part.end_seconds - part.start_seconds for part in self.parts)
+
+
+def follows_on(earlier: Clock | None, seconds: float, later: Clock | None) -> bool:
+    """Whether a file carries on from one that was that long. Without times, order decides."""
+    # The chapters that a camera cuts one recording into may all state its start.
+    if not earlier or not later or (later.origin != "name" and earlier.start == later.start):
+        return True
+    gap = later.at(0, "UTC") - earlier.at(seconds, "UTC", is_end=True)
+    return abs(gap.total_seconds()) <= _MOST_GAP_SECONDS
+
+
+def gather(
+    job: MotionSettings, folder: Path, rows: Iterable[tuple[Entry, Record]]
+) -> tuple[list[Footage], list[Happening]]:
+    """The sources by camera, and the events by time."""
+    records = dict({record.name: (entry, record) for entry, record in rows}.values())
+    cameras = by_camera(records)
+    above = posixpath.commonpath([f"/{posixpath.dirname(each)}" for each in cameras] or ["/"])
+    sources: list[Footage] = []
+    events: list[Happening] = []
+    for camera, entries in cameras.items():
+        name = posixpath.relpath(f"/{camera}", above)
+        footage = [Footage(entry, records[entry], name) for entry in entries]
+        sources += footage
+        events += _camera_events(job, folder, footage)
+    for event in events:
+        _place(event, job.time_zone)
+    events.sort(key=lambda event: event.start_time or datetime.max)
+    return sources, events
+
+
+def _camera_events(job: MotionSettings, folder: Path, files: list[Footage]) -> list[Happening]:
+    events: list[Happening] = []
+    stated: Clock | None = None
+    for before, footage in zip([None, *files], files, strict=False):
+        if not (report := _read(folder, footage)):
+            continue
+        earlier, stated = stated, clock_of(footage.entry, report["video"])
+        length = before and before.duration_seconds
+        if job.join and length and follows_on(earlier, length, stated):
+            footage.previous = before
+        given = job.start_time if before is None else None
+        _set_clock(job, footage, clock_of(footage.entry, report["video"], given), earlier, report)
+        for place, found in enumerate(report["events"]):
+            event = _happening(footage, found)
+            if place == 0 and footage.previous:
+                _reach_back(event, report.get("lead_seconds", 0), events, job.merge_gap_seconds)
+            events.append(event)
+    return events
+
+
+def _read(folder: Path, footage: Footage) -> dict[str, Any] | None:
+    record = footage.record
+    footage.reason = record.error or record.status
+    if not record.output:
+        return None
+    try:
+        report: dict[str, Any] = json.loads((folder / record.output / REPORT_FILE).read_bytes())
+        footage.duration_seconds = report["video"]["duration_seconds"]
+        footage.verdict, footage.reason = report["verdict"], report["reason"]
+    except (OSError, ValueError, KeyError) as error:
+        footage.reason = f"{record.output} cannot be read ({error}). Delete it and run again."
+        return None
+    return report
+
+
+def _set_clock(
+    job: MotionSettings,
+    footage: Footage,
+    clock: Clock | None,
+    earlier: Clock | None,
+    report: dict[str, Any],
+) -> None:
+    """`earlier` is what the file before it states."""
+    before, zone = footage.previous, job.time_zone
+    if before and before.clock and before.end_time:
+        is_own = clock and not (earlier and earlier.start == clock.start)
+        if not is_own or (job.start_time and before.clock.origin in ("option", "previous file")):
+            clock = Clock(before.end_time, "previous file", report["video"].get("pauses") or ())
+    if clock:
+        footage.clock, footage.start_time = clock, clock.at(0, zone)
+        footage.end_time = clock.at(footage.duration_seconds or 0, zone, is_end=True)
+
+
+def _happening(footage: Footage, found: dict[str, Any]) -> Happening:
+    output = footage.record.output
+    return Happening(
+        parts=[Part(footage, found["start_seconds"], found["end_seconds"])],
+        peak_score=found["peak_score"],
+        thumbnail=f"{output}/{found['thumbnail']}",
+        clip=found["clip"] and f"{output}/{found['clip']}",
+        labels=dict(zip(found.get("labels", ()), found.get("label_scores", ()), strict=True)),
+    )
+
+
+def _reach_back(event: Happening, lead: float, events: list[Happening], gap: float) -> None:
+    """Extend a file's first event to `lead` seconds before the file, taking in those it meets."""
+    own = event.parts[0]
+    start = -lead if lead else own.start_seconds
+    offsets = dict(_files_before(own.footage, gap - start))
+    while events and (last := events[-1].parts[-1]).footage in offsets:
+        if offsets[last.footage] + last.end_seconds < start - gap:
+            break
+        met = events.pop()
+        offsets |= _files_before(own.footage, met.duration_seconds + gap - start)
+        start = min(start, offsets[met.footage] + met.start_seconds)
+        if met.peak_score > event.peak_score:
+            event.peak_score, event.thumbnail = met.peak_score, met.thumbnail
+        for label, score in met.labels.items():
+            event.labels[label] = max(score, event.labels.get(label, 0))
+    earlier = [
+        Part(footage, max(start - offset, 0), length)
+        for footage, offset in offsets.items()
+        if offset + (length := footage.duration_seconds or 0) > start + 1e-4
+    ]
+    if earlier:
+        event.parts, event.clip = [*earlier[::-1], own._replace(start_seconds=0)], None
+
+
+def _files_before(footage: Footage, seconds: float) -> Iterator[tuple[Footage, float]]:
+    """Those that cover that much time before a file, each with its start relative to that file."""
+    offset = 0.0
+    while footage.previous and -offset <= seconds:
+        footage = footage.previous
+        offset -= footage.duration_seconds or 0
+        yield footage, offset
+
+
+def _place(event: Happening, zone: str | None) -> None:
+    first, last = event.parts[0], event.parts[-1]
+    first.footage.event_count += 1
+    if first.footage.clock and last.footage.clock:
+        event.start_time = first.footage.clock.at(first.start_seconds, zone)
+        event.end_time = last.footage.clock.at(last.end_seconds, zone, is_end=True)
+    for footage, *_ in event.parts:
+        if footage.verdict != "motion":
+            footage.verdict, footage.reason = "motion", "It has part of an event that spans files."

@@ -1,0 +1,74 @@
+"""The review page: one HTML file that loads only what lies beside it."""
+
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from vidkit.jobs.motion.review.footage import Footage, Happening
+from vidkit.pictures.motion import clock_time
+
+GENERATOR = '<meta name="generator" content="vidkit">'
+
+
+def write_page(
+    path: Path,
+    folder: Path,
+    sources: Sequence[Footage],
+    events: Sequence[Happening],
+    reel: str | None,
+) -> None:
+    def original(footage: Footage) -> str:
+        """A link to the source, which plays where an event has no clip."""
+        entry = footage.entry
+        if not entry.is_local or Path(entry.address).anchor != folder.anchor:
+            return ""
+        return _link(Path(os.path.relpath(entry.address, folder)).as_posix())
+
+    starts = _starts(sources)
+    cameras = list(dict.fromkeys(each.camera for each in sources))
+    pages = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"link": _link, "original": original, "clock_time": clock_time}
+    page = pages.get_template("page.html").stream(
+        title=folder.name,
+        sources=sources,
+        events=events,
+        reel=reel,
+        cameras=cameras,
+        labels=sorted({label for event in events for label in event.labels}),
+        position=lambda e: _stamp(e.start_time) or starts.get(e.footage, 0) + e.start_seconds,
+        spans=[
+            (each.camera, start, each.duration_seconds, each.verdict, bool(each.start_time))
+            for each, start in starts.items()
+        ],
+    )
+    page.dump(str(path), "utf-8", "backslashreplace")
+
+
+def _starts(sources: Sequence[Footage]) -> dict[Footage, float]:
+    """Where each source lies on the timeline. Those without a clock time lie end to end."""
+    starts, ends = {}, dict[str, float]()
+    for each in sources:
+        if each.start_time:
+            starts[each] = _stamp(each.start_time)
+        elif each.duration_seconds:
+            starts[each] = ends.get(each.camera, 0)
+            ends[each.camera] = starts[each] + each.duration_seconds
+    return starts
+
+
+def _stamp(time: datetime | None) -> float:
+    return (time - datetime(1970, 1, 1)).total_seconds() if time else 0
+
+
+def _link(path: str) -> str:
+    return quote(os.fsencode(path))
