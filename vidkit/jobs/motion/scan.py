@@ -122,7 +122,7 @@ def scan(job: MotionSettings, source: Entry, progress: Progress | None) -> Motio
         doubts.add("lost", seconds, seconds + 1 / info.fps)
     if tally.blind_since is not None and not tally.doubts.ranked():
         doubts.add("covered", tally.blind_since, float(info.seconds[stretch[-1]]))
-    verdict, reason = verdict_of(events, doubts.ranked(), _unseen(video))
+    verdict, reason = verdict_of(events, doubts.ranked(), _unseen(job, video))
 
     heat = np.divide(tally.coverage, np.count_nonzero(tally.seen), dtype=np.float32)
     return Motion(
@@ -164,7 +164,7 @@ def _surroundings(video: Video, tally: Tally) -> Pixels:
     return whole
 
 
-def _unseen(video: Video) -> list[str]:
+def _unseen(job: MotionSettings, video: Video) -> list[str]:
     stretch, seconds = video.stretch, video.info.seconds
     unseen = list(video.info.damage)
     if len(stretch) < len(video):
@@ -172,4 +172,9 @@ def _unseen(video: Video) -> list[str]:
         unseen.append(f"Only the stretch from {first} to {last} was scanned. Scan all of it.")
     elif len(video) < 3:
         unseen.append("It has too few frames to tell a subject from the scene.")
+    if job.skim_seconds:
+        unseen.append(
+            f"It was skimmed, so a visit of under {job.skim_seconds:g} s may have been missed. "
+            "Scan it without skim_seconds."
+        )
     return unseen

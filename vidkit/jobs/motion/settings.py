@@ -48,6 +48,7 @@ class MotionKeywords(VideoKeywords, total=False):
     closing_pixels: int
     fill_holes: bool
     min_object_percent: float
+    skim_seconds: float
     learn_seconds: float
     warmup_seconds: float
     min_event_seconds: float
@@ -95,6 +96,8 @@ class MotionSettings(VideoJob):
     min_object_percent: float = Field(0.03, ge=0, le=100)
     """Ignore objects that cover less of the analysed picture than this."""
 
+    skim_seconds: float = Field(0, ge=0, le=600)
+    """Look only this often, and scan fully around a change. Briefer visits can be missed."""
     learn_seconds: float = Field(10, ge=0)
     """Study this much of the opening first, so that motion is found from the first frame."""
     warmup_seconds: float = Field(0, ge=0)
