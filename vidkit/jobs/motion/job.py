@@ -1,6 +1,6 @@
 """The motion job, and the two functions that run it."""
 
-from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -14,22 +14,20 @@ from vidkit.host.job import stage, with_settings_of
 from vidkit.host.model_choice import choose_model, located, model_class, started
 from vidkit.host.models import RunningModel
 from vidkit.jobs.motion.regions import painted_image
-from vidkit.jobs.motion.settings import MotionKeywords, MotionSettings
+from vidkit.jobs.motion.review.job import ReviewedJob
+from vidkit.jobs.motion.settings import MotionKeywords
 from vidkit.runner.progress import progress_or_bar
 from vidkit.sources.entry import Entry, Readable, as_entry
 
 if TYPE_CHECKING:
     from vidkit.jobs.motion.outputs import Motion
-    from vidkit.jobs.motion.review.report import Review
 
 
-class MotionJob(MotionSettings):
+class MotionJob(ReviewedJob):
     """Find what moves in front of a fixed camera, and when."""
 
     name = "motion"
     output_suffix = ".motion"
-    report_files = ("events.csv", "sources.csv", "index.html")
-    report_settings = ("start_time", "time_zone")
 
     @field_validator("detector", mode="before")
     @classmethod
@@ -54,20 +52,6 @@ class MotionJob(MotionSettings):
         from vidkit.jobs.motion.stored import load_motion
 
         return load_motion(path, cls)
-
-    def combine_rows(
-        self, folder: Path, rows: Sequence[tuple[Entry, Any]], saved: Mapping[str, Any]
-    ) -> "Review":
-        from vidkit.jobs.motion.review.footage import gather
-        from vidkit.jobs.motion.review.report import Review
-
-        return Review(folder, *gather(self, folder, rows))
-
-    @classmethod
-    def owns_report(cls, path: Path) -> bool:
-        from vidkit.jobs.motion.review.report import is_ours
-
-        return is_ours(path)
 
     def _start_detector(self, progress: Progress | None = None) -> RunningModel:
         detector = started(choose_model(str(self.detector), {}, "detector"), progress)

@@ -1,0 +1,30 @@
+"""The part of the motion job that reports on a whole run."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.sources.entry import Entry
+
+if TYPE_CHECKING:
+    from vidkit.jobs.motion.review.report import Review
+
+
+class ReviewedJob(MotionSettings):
+    report_files = ("events.csv", "sources.csv", "index.html")
+    report_settings = ("start_time", "time_zone")
+
+    def combine_rows(
+        self, folder: Path, rows: Sequence[tuple[Entry, Any]], saved: Mapping[str, Any]
+    ) -> "Review":
+        from vidkit.jobs.motion.review.footage import gather
+        from vidkit.jobs.motion.review.report import Review
+
+        return Review(folder, *gather(self, folder, rows))
+
+    @classmethod
+    def owns_report(cls, path: Path) -> bool:
+        from vidkit.jobs.motion.review.report import is_ours
+
+        return is_ours(path)
