@@ -29,19 +29,25 @@ def prepared_detector(job: MotionSettings, video: Video) -> Detector:
     return detector
 
 
-def sightings(detector: Detector, video: Video, progress: Progress | None) -> Generator[Sighting]:
-    """What each frame of the stretch shows, if it decodes. Close it before the video."""
+def sightings(
+    detector: Detector, video: Video, progress: Progress | None, frames: range | None = None
+) -> Generator[Sighting]:
+    """What each frame of the stretch shows, if it decodes. Close it before the video.
+
+    `frames` is a part of the stretch. After it, `detector` holds all that the next part needs.
+    """
     stretch, count = video.stretch, 0
-    with closing(read_ahead(video, stretch, detector.window)) as chunks:
+    frames = frames or stretch
+    with closing(read_ahead(video, frames, detector.window)) as chunks:
         for chunk in chunks:
             if progress:
                 progress(int(chunk.indices[0]) - stretch.start, len(stretch))
             count += len(chunk.indices)
             yield from detector.follow(chunk)
-    if not count:
+    if not count and frames == stretch:
         raise SourceError(f"{video.entry.name} is damaged: none of its frames decodes.")
     if progress:
-        progress(len(stretch), len(stretch))
+        progress(frames.stop - stretch.start, len(stretch))
 
 
 def source_masks(
