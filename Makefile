@@ -13,7 +13,7 @@ QUICK := tests/host tests/features tests/released tests/cli/test_flags.py \
 	tests/motion/test_events.py tests/motion/test_job.py tests/runner/test_finding.py \
 	tests/runner/test_lists.py tests/workbench/test_controls.py
 
-.PHONY: demo lab test quick lint gpu
+.PHONY: demo lab test quick lint docs gpu
 
 demo: $(VENV)/.installed
 	$(BIN)/vidkit run clips --html
@@ -42,6 +42,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.installed-docs
+	$(BIN)/mkdocs build
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -49,6 +52,10 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
+$(VENV)/.installed-docs: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[docs]"
+	touch $@ $(VENV)/.installed
+
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[dev,torch,decord,onnx,dask,models]"
-	touch $@ $(VENV)/.installed
+	touch $@ $(VENV)/.installed $(VENV)/.installed-docs

@@ -1,13 +1,13 @@
 """Write reference.md from the declared options of the built-in jobs and components.
 
-Given an installed package's name, print the same page for its plugins instead.
+Given the names of installed packages, print the same page for their plugins instead.
 """
 
 import inspect
 import json
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -30,12 +30,13 @@ _TYPE_NAMES = {
     "NoneType": "null",
 }
 _INTRODUCTION = """\
-# Reference of jobs, components and options
+# Options
 
-`python docs/make_reference.py` writes this page from the declarations in the code.
+This page lists every job's settings and every component's options. It is generated from the code by
+`python docs/make_reference.py`. The site that `make docs` builds includes your installed plugins.
 
-A job's setting has one name in Python and in the notebooks, and a flag on the command line.
-A component's option is given like this:
+A job's setting has the same name in Python and in the notebooks, and a flag on the command line.
+Give a component's option like this:
 
 | where | how |
 |---|---|
@@ -45,8 +46,8 @@ A component's option is given like this:
 """
 
 
-def reference(package: str = "vidkit-lab") -> str:
-    return "\n".join([_INTRODUCTION, *_components(package)])
+def reference(packages: Collection[str] = ("vidkit-lab",)) -> str:
+    return "\n".join([_INTRODUCTION, *_components(packages)])
 
 
 def _settings(job: type[Job]) -> Iterator[tuple[str, ...]]:
@@ -64,9 +65,9 @@ def _settings(job: type[Job]) -> Iterator[tuple[str, ...]]:
         yield f"`{flag.setting}`", f"`{flag.name}`", values, default, field.description or ""
 
 
-def _components(package: str) -> Iterator[str]:
+def _components(packages: Collection[str]) -> Iterator[str]:
     for base in HOOKS.values():
-        ours = [each.component for each in installed().of_kind(base) if each.package == package]
+        ours = [each.component for each in installed().of_kind(base) if each.package in packages]
         if ours:
             yield f"## {base.kind.replace('_', ' ').capitalize()}s\n"
         for component in ours:
@@ -129,6 +130,6 @@ def _table(columns: tuple[str, ...], rows: list[Any]) -> str:
 
 if __name__ == "__main__":
     if len(sys.argv) > 1:
-        print(reference(sys.argv[1]))
+        print(reference(sys.argv[1:]))
     else:
         PAGE.write_text(reference(), encoding="utf-8")

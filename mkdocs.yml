@@ -1,0 +1,78 @@
+site_name: vidkit
+strict: true
+exclude_docs: |
+  *.py
+  __pycache__/
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections, search.highlight]
+  palette:
+    - { media: "(prefers-color-scheme: light)", scheme: default }
+    - { media: "(prefers-color-scheme: dark)", scheme: slate }
+
+hooks: [docs/site_hooks.py]
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            extensions: [docs/site_hooks.py:SettingsAsKeywords]
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+nav:
+  - index.md
+  - Jobs:
+      - clips.md
+      - training.md
+      - packs.md
+      - audit.md
+      - motion.md
+      - labels.md
+      - subtractors.md
+      - embed.md
+      - actions.md
+      - features.md
+  - Reading:
+      - video.md
+      - opening.md
+      - decoders.md
+      - lists.md
+      - migration.md
+  - Running:
+      - notebooks.md
+      - commands.md
+      - batches.md
+      - results.md
+  - Reference:
+      - reference.md
+      - api.md
+      - plugins.md
+      - developing.md
