@@ -8,7 +8,7 @@ VIDEO_SUFFIXES = (
     ".mxf", ".dv", ".dav", ".rm", ".rmvb", ".y4m", ".ivf", ".nut", ".mjpeg", ".mjpg", ".h264",
     ".264", ".h265", ".265", ".hevc", ".mod", ".tod", ".m2t", ".vro", ".mpe", ".mpv", ".m2p",
     ".trp", ".wtv", ".dvr-ms", ".3gpp", ".ogm", ".xvid", ".amv", ".dif", ".mj2", ".h263", ".avc",
-    ".obu", ".mp2v", ".insv",
+    ".obu", ".mp2v", ".insv", ".apng",
 )  # fmt: skip
 #: No server is asked whether something of such a name is a folder.
 FILE_SUFFIXES = (*VIDEO_SUFFIXES, *LIST_SUFFIXES, *ARCHIVE_SUFFIXES)

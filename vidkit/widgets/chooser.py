@@ -53,7 +53,7 @@ class ComponentChooser(Control):
         self.input.observe(self._on_choice, "value")
 
     @property
-    def value(self) -> Component | None:  # type: ignore[override]
+    def value(self) -> Component | None:
         """The chosen component. An error's `option` is the name of the control at fault."""
         if chosen(self.input.value) is None:
             return None

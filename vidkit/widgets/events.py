@@ -49,9 +49,10 @@ class EventMenu:
         moments: list[Moment] = []
         heading, verdict, labels = "No scan yet", "", []
         if motion is not None:
-            found = motion.events or sorted(motion.doubts, key=lambda each: each.start_seconds)
+            doubts = sorted(motion.doubts, key=lambda each: each.start_seconds)
+            found = motion.events or doubts
             moments = [Moment(e.start_frame, e.end_frame, e.peak_frame) for e in motion.events]
-            for doubt in () if moments else found:
+            for doubt in () if moments else doubts:
                 times = [doubt.start_seconds, doubt.end_seconds]
                 first, stop = np.searchsorted(motion.seconds, times).tolist()
                 moments.append(Moment(first, max(first, stop - 1), (first + stop) // 2))

@@ -68,7 +68,9 @@ class _CachedVideo(Video):
             yield frame
             self._check()
 
-    def _through_cache(self, indices: object) -> Iterator[Frames]:
+    def _through_cache(
+        self, indices: slice | Sequence[int] | NDArray[Any] | None
+    ) -> Iterator[Frames]:
         wanted = np.unique(self.nearest_held(slice(None) if indices is None else indices)).tolist()
         held = {
             index: frame for index in wanted if (frame := self._footage.recall(index)) is not None

@@ -20,7 +20,7 @@ class Pointer(anywidget.AnyWidget):
     #: Where an upright line stands, from 0 to 1.
     mark = traitlets.Float(None, allow_none=True).tag(sync=True)
     #: From and to, likewise: the part that is not shaded, and one that is outlined.
-    stretch = traitlets.List(traitlets.Float(), [0, 1]).tag(sync=True)
+    stretch = traitlets.List(traitlets.Float(), [0.0, 1.0]).tag(sync=True)
     band = traitlets.List(traitlets.Float()).tag(sync=True)
 
     def __init__(self, tool: str, pointed: Callable[[Points], None]) -> None:

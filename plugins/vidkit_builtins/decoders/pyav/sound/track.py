@@ -222,12 +222,14 @@ def _decoded(
     has_warned = False
     for packet in packets:
         try:
-            yield from decoder.decode(packet)
+            frames = decoder.decode(packet)
         except av.FFmpegError:
+            frames = []
             if not has_warned and (packet.pts or 0) >= settled_pts:
                 has_warned = True
                 message = f"{name} is damaged. Sound that does not decode is left silent."
                 warnings.warn(message, VidkitWarning, stacklevel=2)
+        yield from frames  # Outside the try: at exit, `av.FFmpegError` may be gone.
     with suppress(av.FFmpegError):
         yield from decoder.decode(None)
 
