@@ -178,5 +178,5 @@ def test_audit(lab, expect):
     lab.panel.locator(".vk-bar select").select_option(index=0)
     lab.panel.get_by_placeholder("Name contains").fill("variable")
     expect(lab.panel.locator(".vk-stage .vk-text")).to_contain_text("misread by OpenCV")
-    with lab.changing(lab.panel.locator(".vk-figure img")):
+    with lab.changing(lab.panel.locator(".vk-stage .vk-figure img")):
         lab.panel.get_by_placeholder("Name contains").fill("raw")

@@ -131,6 +131,7 @@ def test_motion_is_the_same_three_ways(square):
         return events, {each.name: each.read_bytes() for each in folder.glob("*.png")}
 
     with MotionPanel(square) as panel:
+        edit(panel, "subtractor", "mog2")
         edit(panel, "subtractor.history", 200)
         edit(panel, "padding_seconds", 0.25)
         panel.regions.tools["ignore"].value = True

@@ -20,7 +20,7 @@ class ComponentChooser(Control):
     """A menu of the components of one kind, above the chosen one's options."""
 
     def __init__(self, job: Job, field: str, edited: Callable[[], None]) -> None:
-        self._field = field
+        self._job, self._field = job, field
         self._declared = type(job).model_fields[field]
         self._base = job.component_fields()[field]
         self.options: dict[str, OptionControl] = {}
@@ -125,7 +125,7 @@ class ComponentChooser(Control):
     def _build(self, name: str | None) -> None:
         self._shown = name
         self._class = self._problem = None
-        values: dict[str, Any] = {}
+        values: Mapping[str, Any] = {}
         if self._given is not None and self._given.name == chosen(self.input.value):
             self._class, values = type(self._given), dict(self._given)
         elif name is not None:
@@ -133,8 +133,7 @@ class ComponentChooser(Control):
                 self._class = installed().find(self._base, name)
             except VidkitError as error:
                 self._problem = str(error)
-            default = self._declared.default
-            values = default if isinstance(default, dict) and default["name"] == name else {}
+            values = self._job.tuned_options(self._field, name)
 
         fields = self._class.model_fields if self._class else {}
         # An automatic choice runs with its usual options, so those are what it shows.
