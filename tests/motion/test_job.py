@@ -143,7 +143,8 @@ def test_progress_runs_to_the_end_and_may_cancel(two_walks):
     calls = []
     vidkit.detect_motion(two_walks, progress=lambda *call: calls.append(call))
     assert len(calls) > 5
-    assert calls == sorted(calls)
+    shares = [done / total for done, total in calls]
+    assert shares == sorted(shares)
     assert calls[-1] == (150, 150)
 
     def cancel(done, total):
