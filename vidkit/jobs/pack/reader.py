@@ -113,6 +113,16 @@ def _to_rgb(frame: av.VideoFrame, target: Pixels) -> None:
         target[:] = frame.to_ndarray(format="rgb24")[:height, :width]
     # FFmpeg's quick conversion is a level too dark on x86, and differs between processors.
     elif (frame.height, frame.width) == (height, width):
-        cv2.cvtColor(frame.to_ndarray(), cv2.COLOR_YUV2RGB_I420, target)
+        cv2.cvtColor(_planes(frame), cv2.COLOR_YUV2RGB_I420, target)
     else:
-        target[:] = cv2.cvtColor(frame.to_ndarray(), cv2.COLOR_YUV2RGB_I420)[:height, :width]
+        target[:] = cv2.cvtColor(_planes(frame), cv2.COLOR_YUV2RGB_I420)[:height, :width]
+
+
+def _planes(frame: av.VideoFrame) -> Pixels:
+    """What `frame.to_ndarray()` gives, which would take a tenth of the time to read a clip."""
+    height, width = frame.height, frame.width
+    joined = np.empty((height * 3 // 2, width), np.uint8)
+    targets = joined[:height], *joined[height:].reshape(2, height // 2, width // 2)
+    for target, plane in zip(targets, frame.planes, strict=True):
+        target[:] = np.ndarray(target.shape, np.uint8, plane, strides=(plane.line_size, 1))
+    return joined
