@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from vidkit import VideoInfo
 from vidkit.jobs.motion import MotionJob
-from vidkit.jobs.motion.events import find_events
+from vidkit.jobs.motion.events import Activity, find_events
 
 NO_RULES = {"merge_gap_seconds": 0, "min_event_seconds": 0, "max_pause_seconds": 0}
 
@@ -23,7 +23,9 @@ def events(row, seconds=None, **rules):
     boxes = np.column_stack([frames, 0 * frames, frames + 2, 0 * frames + 5])
     boxes[marks != "#"] = 0
     scores = np.float32((marks != ".") * (frames + 1) / 100)
-    return find_events(MotionJob(**NO_RULES | rules), info, scores, boxes, range(len(row)))
+    activity = Activity.of(info, scores, range(len(row)))._replace(boxes=boxes)
+    job = MotionJob(**NO_RULES | rules)
+    return find_events(job, activity, job.warmup_seconds)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar, get_args
 
@@ -13,6 +13,7 @@ from vidkit.errors import OptionError
 from vidkit.host import components
 from vidkit.host.components import Component, Progress
 from vidkit.host.registry import describe, installed, resolve
+from vidkit.host.relay import Relay
 from vidkit.host.shown import Shown
 from vidkit.host.typed_yaml import load_yaml
 
@@ -87,6 +88,14 @@ class Job(components.Job):
     @abstractmethod
     def run(self, source: "Entry", *, progress: Progress | None = None) -> Result:
         """Do the job on one source. Long work calls `progress`, or is taken to have hung."""
+
+    def _run_on(self, source: "Entry", relay: Relay, progress: Progress) -> Result:
+        """`run` in a batch, for a job that saves checkpoints or hands state to the next source."""
+        return self.run(source, progress=progress)
+
+    def _chains(self, sources: Sequence["Entry"]) -> Iterable[Sequence["Entry"]]:
+        """The sources that `_run_on` must take in order, each going on from the one before."""
+        return ()
 
     @classmethod
     def load(cls, path: Path) -> Result | None:

@@ -3,6 +3,7 @@
 import pickle
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -63,6 +64,7 @@ def run_on_cluster(
     *,
     threads: int | None,
     timeout_seconds: Callable[[Task], float],
+    then: Callable[[Task], list[Task]],
 ) -> Generator[tuple[Task, Made | VidkitError], None, None]:
     """Yield each task with its outcome. Dask itself reruns the tasks of a worker that dies."""
 
@@ -73,14 +75,14 @@ def run_on_cluster(
     capacity = _Capacity(client, partial(_check_workers, client, job, work))
     capacity.look()
     client.run(_end_children, work.staging, on_error="ignore")  # Left by a run that was killed.
-    waiting = tasks[::-1]
+    waiting = deque(tasks)
     flying: dict[Any, Task] = {}
     landed: SimpleQueue[Any] = SimpleQueue()
     try:
         while waiting or flying:
             # Also without workers: an adaptive cluster starts them only once it has tasks.
             while waiting and len(flying) < _TASKS_PER_THREAD * max(1, capacity.threads):
-                task = waiting.pop()
+                task = waiting.popleft()
                 call = partial(_in_child, work, task, threads or 1, timeout_seconds(task))
                 future = client.submit(unpack_and_call, pack(call), key=f"vidkit-{uuid4().hex}")
                 flying[future] = task
@@ -89,7 +91,9 @@ def run_on_cluster(
             with suppress(Empty):
                 ended.append(landed.get(timeout=_LOOK_SECONDS))
             capacity.look()
-            yield from ((flying.pop(future), _outcome(future)) for future in ended)
+            for future in ended:
+                yield (task := flying.pop(future)), _outcome(future)
+                waiting += then(task)
     finally:
         with suppress(Exception):  # The cluster may be what failed.
             if client.status == "running":

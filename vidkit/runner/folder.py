@@ -1,6 +1,7 @@
 """The output folder: one run and one set of settings at a time, and outputs that appear whole."""
 
 import filecmp
+import hashlib
 import os
 import shutil
 from collections.abc import Collection, Iterator
@@ -58,7 +59,10 @@ class OutputFolder:
     def __init__(self, path: Path, job: Job, *, overwrite: bool, drafts: bool) -> None:
         self.path, self._job, self._overwrite = path, job, overwrite
         self.staging = path / BATCH_FOLDER / "staging"
+        #: Checkpoints, and what sources hand on to each other.
+        self.states = path / BATCH_FOLDER / "states"
         self._manifest, self._settings = Manifest(path), settings_of(job)
+        self.digest = hashlib.sha256(ascii(self._settings).encode()).hexdigest()
         self._header = {"vidkit_version": version("vidkit-lab")} | self._settings
         self._draft_settings = self._settings if drafts else None
         _remove_unfinished(path)
@@ -186,6 +190,7 @@ class OutputFolder:
         for name in maker.report_files:
             if maker.owns_report(self.path / name):
                 remove_output(self.path / name, ())
+        shutil.rmtree(self.states, ignore_errors=True)
         self.records = {}
 
     def _refusal(self, cause: str) -> OptionError:

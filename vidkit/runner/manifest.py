@@ -16,7 +16,7 @@ FORMAT, FORMAT_VERSION = "vidkit-manifest", 1
 _COLUMNS = ("name", "status", "error", "warnings", "output", "source", "labels")
 # A root, a drive, or a step of `.` or `..`, by the rules of any system.
 _LEADS_OUTSIDE = re.compile(r"^([A-Za-z]:)?[/\\]|(^|[/\\])\.\.? *([/\\]|$)")
-_OPTIONAL = ("output_files", "draft_settings")
+_OPTIONAL = ("output_files", "draft_settings", "link")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,6 +37,8 @@ class Record:
     output_files: tuple[str, ...] = field(default=(), repr=False)
     #: Those of a draft, which the header's do not hold for. It binds the folder to nothing.
     draft_settings: dict[str, Any] | None = field(default=None, repr=False)
+    #: In a chain of sources: the names of the state that it was offered and of the one it left.
+    link: tuple[str, ...] = field(default=(), repr=False)
     #: Kept as text, which takes a tenth of the memory.
     facts_json: str = field(default="{}", repr=False)
 

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ from vidkit.host.components import Progress
 from vidkit.host.job import Job, Result
 from vidkit.host.options import Options
 from vidkit.host.registry import installed, resolve
+from vidkit.host.relay import UnusableStateError
+from vidkit.runner.chains import Chains, Order
 from vidkit.runner.cluster import connected, run_on_cluster
 from vidkit.runner.folder import OutputFolder, claim
 from vidkit.runner.manifest import Record, Status
@@ -70,7 +73,7 @@ class Runner(Options):
     def results(self, job: Job, entries: Sequence[Entry]) -> list[Result | VidkitError]:
         """Each source's result or error, made in workers and not saved."""
         tasks = tasks_of([entry.key for entry in entries], entries)
-        outcomes = dict(self._outcomes(job, tasks, None, None))
+        outcomes = dict(self._outcomes(job, Order(tasks), None, None))
         return [outcomes[task] for task in tasks]
 
     def save(self, result: Result, origin: Origin, out: Path) -> Path:
@@ -101,30 +104,36 @@ class Runner(Options):
         with self._client() as client, self._claim(out, job, drafts=drafts) as folder:
             tasks = folder.placed(tasks)
             records = {task: folder.finished(task) for task in tasks}
-            kept = [record for record in records.values() if record]
-            left = [task for task in tasks if not records[task]]
-            ended = [
-                folder.commit(
+            ended = {
+                task.name: folder.commit(
                     _record(task, "missing", error=f"{task.entry.address} does not exist.")
                 )
-                for task in left
+                for task in tasks
                 if task.stamp is None
-            ]
-            left = [task for task in left if task.stamp is not None]
-            if left and self.progress is True:
-                show_forecast(job, [task.entry for task in left])
-            with closing(self._outcomes(job, left, folder.staging, client)) as outcomes:
-                ended += (_settle(task, outcome, folder) for task, outcome in outcomes)
-            report = _finish(job, folder, kept + ended, entries, tasks)
+            }
+            if type(job)._run_on is Job._run_on:
+                order = Order([task for task in tasks if task.stamp and not records[task]])
+            else:
+                order = Chains(job, folder, records)
+            if order.expected and self.progress is True:
+                show_forecast(job, [task.entry for task in order.expected])
+            with closing(self._outcomes(job, order, folder.staging, client)) as outcomes:
+                for task, outcome in outcomes:
+                    if not order.is_retried(task, outcome):
+                        ended[task.name] = _settle(task, outcome, folder, order.link(task, outcome))
+                        order.note(task, ended[task.name], outcome)
+            order.tidy()
+            kept = [each for each in records.values() if each and each.name not in ended]
+            report = _finish(job, folder, [*kept, *ended.values()], entries, tasks)
         if report is not None:
             vars(report)["_origin"] = Origin(job, tasks[0])
-        ended.sort(key=lambda record: record.name)
+        made = sorted(ended.values(), key=lambda record: record.name)
         return BatchSummary(
             job_name=job.name,
             folder=out,
-            done=[record for record in ended if record.status == "done"],
+            done=[record for record in made if record.status == "done"],
             already_done=sorted(kept, key=lambda record: record.name),
-            failed=[record for record in ended if record.status != "done"],
+            failed=[record for record in made if record.status != "done"],
             elapsed_seconds=time.monotonic() - began,
             report=report,
         )
@@ -153,16 +162,29 @@ class Runner(Options):
             yield client
 
     def _outcomes(
-        self, job: Job, tasks: list[Task], staging: Path | None, client: Any
+        self, job: Job, order: Order, staging: Path | None, client: Any
     ) -> Generator[tuple[Task, Any], None, None]:
-        if not tasks:
+        if not (tasks := order.first):
             return
 
         def patience(task: Task) -> float:
             return self.timeout_seconds or job.patience_seconds(task.size_bytes)
 
-        work, tally = Work.of(job, staging), Tally(job, len(tasks), self.progress)
-        limits: dict[str, Any] = {"threads": self.threads, "timeout_seconds": patience}
+        begun = len(tasks)
+
+        def then(task: Task) -> list[Task]:
+            nonlocal begun
+            following = order.after(task)
+            begun += len(following)
+            tally.expect(max(begun, len(order.expected)))
+            return following
+
+        work, tally = Work.of(job, staging), Tally(job, len(order.expected), self.progress)
+        limits: dict[str, Any] = {
+            "threads": self.threads,
+            "timeout_seconds": patience,
+            "then": then,
+        }
         outcomes = (
             run_on_cluster(client, job, work, tasks, **limits)
             if client
@@ -172,7 +194,9 @@ class Runner(Options):
             for task, outcome in outcomes:
                 yield task, outcome
                 failed = isinstance(outcome, VidkitError)
+                failed &= not isinstance(outcome, UnusableStateError)
                 tally.finish(task, f"{task.name}: {outcome}" if failed else None)
+            tally.expect(begun)
         if not all(task.entry.is_local for task in tasks):
             remove_orphans()  # Workers are ended with no chance to tidy up.
 
@@ -232,12 +256,14 @@ def _without_outputs(entries: list[Entry], out: Path) -> list[Entry]:
     ] or entries
 
 
-def _settle(task: Task, outcome: Made | VidkitError, folder: OutputFolder) -> Record:
+def _settle(
+    task: Task, outcome: Made | VidkitError, folder: OutputFolder, link: tuple[str, ...]
+) -> Record:
     if isinstance(outcome, OutputError) and outcome.errno in FULL_DISK:
         raise outcome
     if isinstance(outcome, Made):
         try:
-            return folder.commit(_done(task, outcome, folder), outcome.staged)
+            return folder.commit(replace(_done(task, outcome, folder), link=link), outcome.staged)
         except OptionError as error:
             return _record(task, "failed", error=str(error))  # What is in the way stays.
         except OSError as error:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from vidkit.errors import OptionError
+from vidkit.host.relay import Relay
 from vidkit.sources.entry import UNREADABLE, Entry
 from vidkit.sources.missing import remote_states
 
@@ -21,6 +22,8 @@ class Task:
     #: Changes when the source does; `None` if the source is not there.
     stamp: str | None
     size_bytes: int
+    #: For a job that keeps state between sources or runs.
+    relay: Relay | None = None
 
 
 def tasks_of(names: Sequence[str], entries: Sequence[Entry]) -> list[Task]:

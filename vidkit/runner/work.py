@@ -7,7 +7,7 @@ import uuid
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from inspect import getattr_static
 from pathlib import Path
@@ -20,6 +20,7 @@ from vidkit.files import writing
 from vidkit.host.components import Component, Decoder, FeatureLoader, Progress
 from vidkit.host.job import Job, Result, stage
 from vidkit.host.registry import installed, register
+from vidkit.host.relay import Relay
 from vidkit.runner.tasks import Task
 from vidkit.runner.workers.worker import pack
 from vidkit.sources.entry import Entry
@@ -33,6 +34,7 @@ class Made:
     staged: Path
     facts_json: str
     warnings: tuple[str, ...]
+    relay: Relay | None = None
 
 
 @dataclass(frozen=True)
@@ -60,13 +62,14 @@ class Work:
             if self.staging is None:
                 return result_of(job, task.entry, progress)
             ran = 1 - job.saving_share()
-            result = result_of(job, task.entry, stage(progress, 0, ran))
+            result = result_of(job, task.entry, stage(progress, 0, ran), task.relay)
             notes = (str(each.message) for each in caught if each.category is VidkitWarning)
-            return save_aside(job, result, self.staging, stage(progress, ran, 1), notes)
+            made = save_aside(job, result, self.staging, stage(progress, ran, 1), notes)
+            return replace(made, relay=task.relay)
 
 
-def result_of(job: Job, entry: Entry, progress: Progress) -> Result:
-    result = job.run(entry, progress=progress)
+def result_of(job: Job, entry: Entry, progress: Progress, relay: Relay | None = None) -> Result:
+    result = job._run_on(entry, relay, progress) if relay else job.run(entry, progress=progress)
     if not isinstance(result, Result):
         raise PluginError(f"The job {job.name!r} must return a vidkit.Result, not {result!r:.100}.")
     return result

@@ -1,12 +1,13 @@
 """From which frames show movement to a list of events."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.jobs.motion.reading import end_seconds
 from vidkit.jobs.motion.regions import Box
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.tracks import Track
@@ -53,14 +54,35 @@ class Event:
         return self.end_seconds - self.start_seconds
 
 
-def moving_boxes(tracks: list[Track], frame_count: int) -> NDArray[np.int32]:
-    """Per frame, the box around the subjects that are moving; all zeros if none is."""
-    boxes = np.zeros((frame_count, 4), np.int32)
-    for track in tracks:
-        frames, new = track.frames[track.moving], track.boxes[track.moving]
-        old = np.where(boxes[frames].any(axis=1, keepdims=True), boxes[frames], new)
-        boxes[frames] = np.hstack([np.minimum(old, new)[:, :2], np.maximum(old, new)[:, 2:]])
-    return boxes
+class Activity(NamedTuple):
+    """Consecutive frames. Those of earlier files have negative numbers and times."""
+
+    first_frame: int
+    starts: NDArray[np.float64]
+    ends: NDArray[np.float64]
+    scores: NDArray[np.float32]
+    #: Around what moves in each frame; all zeros where nothing does.
+    boxes: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, info: VideoInfo, scores: NDArray[np.float32], frames: range) -> Self:
+        """Those frames of a video, as yet without movement."""
+        rows = slice(frames.start, frames.stop)
+        ends = np.append(info.seconds[rows][1:], info.span_seconds(frames)[1])
+        boxes = np.zeros((len(frames), 4), np.int32)
+        return cls(frames.start, info.seconds[rows], ends, scores[rows], boxes)
+
+    def after(self, past: "Activity") -> "Activity":
+        columns: Iterable[Any] = zip(past[1:], self[1:], strict=True)
+        return Activity(past.first_frame, *(np.concatenate(each) for each in columns))
+
+    def mark(self, tracks: list[Track]) -> None:
+        """Note where those subjects are moving."""
+        for track in tracks:
+            counts = track.moving & (track.frames >= self.first_frame)
+            rows, new = track.frames[counts] - self.first_frame, track.boxes[counts]
+            old = np.where(self.boxes[rows].any(axis=1, keepdims=True), self.boxes[rows], new)
+            self.boxes[rows] = np.hstack([np.minimum(old, new)[:, :2], np.maximum(old, new)[:, 2:]])
 
 
 def with_tracks(
@@ -85,16 +107,9 @@ def with_tracks(
     return events, kept, dropped
 
 
-def find_events(
-    job: MotionSettings,
-    info: VideoInfo,
-    scores: NDArray[np.float32],
-    boxes: NDArray[np.int32],
-    stretch: range,
-) -> list[Event]:
-    """`boxes` has a row per frame, all zeros where nothing moves."""
-    starts, ends = info.seconds, end_seconds(info, np.arange(info.frame_count))
-    warm = starts[stretch.start] + job.warmup_seconds
+def find_events(job: MotionSettings, activity: Activity, warm: float) -> list[Event]:
+    """Movement counts from the time `warm` on."""
+    origin, starts, ends, scores, boxes = activity
     moving = boxes.any(axis=1) & (starts >= warm - _SLACK_SECONDS)
 
     def gaps(spans: Spans) -> NDArray[np.float64]:
@@ -122,21 +137,23 @@ def find_events(
         lasts = np.searchsorted(ends, ends[spans[:, 1]] + padding)
         # Frames that share a time must not make the padded span narrower.
         firsts, lasts = np.minimum(firsts, spans[:, 0]), np.maximum(lasts, spans[:, 1])
-        spans = np.column_stack([firsts, lasts]).clip(stretch[0], stretch[-1])
+        spans = np.column_stack([firsts, lasts]).clip(0, len(starts) - 1)
         spans = _joined(spans, spans[1:, 0] <= spans[:-1, 1] + 1)
 
     events = []
     for first, last in spans.tolist():
         frames = first + np.flatnonzero(counted[first : last + 1])
+        if frames[-1] + origin >= 0:
+            frames = frames[frames + origin >= 0]  # Pictures can come from this file only.
         peak = int(frames[scores[frames].argmax()])
         corners = np.concatenate([boxes[frames, :2].min(axis=0), boxes[frames, 2:].max(axis=0)])
         events.append(
             Event(
-                start_frame=first,
-                end_frame=last,
+                start_frame=first + origin,
+                end_frame=last + origin,
                 start_seconds=float(starts[first]),
                 end_seconds=float(ends[last]),
-                peak_frame=peak,
+                peak_frame=peak + origin,
                 peak_seconds=float(starts[peak]),
                 peak_score=float(scores[peak]),
                 box=tuple(corners.tolist()),

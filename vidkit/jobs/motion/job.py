@@ -1,6 +1,6 @@
 """The motion job, and the two functions that run it."""
 
-from collections.abc import Callable, Collection, Generator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -13,6 +13,7 @@ from vidkit.host.components import Component, Progress
 from vidkit.host.job import stage, with_settings_of
 from vidkit.host.model_choice import choose_model, located, model_class, started
 from vidkit.host.models import RunningModel
+from vidkit.host.relay import Relay
 from vidkit.jobs.motion.regions import painted_image
 from vidkit.jobs.motion.review.job import ReviewedJob
 from vidkit.jobs.motion.settings import MotionKeywords
@@ -37,14 +38,27 @@ class MotionJob(ReviewedJob):
         return choice
 
     def run(self, source: Entry, *, progress: Progress | None = None) -> "Motion":
+        return self._scan(source, None, progress)
+
+    def _run_on(self, source: Entry, relay: Relay, progress: Progress) -> "Motion":
+        if type(self).run is not MotionJob.run:
+            return self.run(source, progress=progress)
+        return self._scan(source, relay, progress)
+
+    def _chains(self, sources: Sequence[Entry]) -> Iterable[Sequence[Entry]]:
+        from vidkit.jobs.motion.clock import by_camera
+
+        return by_camera(sources).values() if self.join else ()
+
+    def _scan(self, source: Entry, relay: Relay | None, progress: Progress | None) -> "Motion":
         from vidkit.jobs.motion.labelling import labelled
         from vidkit.jobs.motion.scan import scan
 
         if self.detector is None:
-            return scan(self, source, progress)
+            return scan(self, source, progress, relay)
         # Before the scan, which a wrong name should not waste.
         detector = self._start_detector(progress)
-        motion = scan(self, source, stage(progress, 0, 0.5))
+        motion = scan(self, source, stage(progress, 0, 0.5), relay)
         return labelled(motion, detector, stage(progress, 0.5, 1))
 
     @classmethod

@@ -51,10 +51,10 @@ def sightings(
 
 
 def source_masks(
-    job: MotionSettings, source: Entry, progress: Progress | None
+    job: MotionSettings, source: Entry, progress: Progress | None, detector: Detector | None = None
 ) -> Generator[NDArray[np.bool_]]:
     with job.open(source, progress) as video:
-        detector = prepared_detector(job, video)
+        detector = detector or prepared_detector(job, video)
         shape, done = (video.info.height, video.info.width), video.stretch.start
         with closing(sightings(detector, video, progress)) as seen:
             for sighting in seen:

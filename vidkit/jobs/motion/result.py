@@ -1,5 +1,6 @@
 """What the motion job found in one video."""
 
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from vidkit.host.components import BackgroundSubtractor, Decoder, Pixels
+from vidkit.host.components import BackgroundSubtractor, Decoder, Pixels, Progress
 from vidkit.host.job import Result
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
@@ -62,6 +63,10 @@ class Findings(Result):
     analysed_size: Size
     _highlights: list[Highlight]
     _detector: Detector | None
+    #: Under `join`, the events that begin in an earlier file, in seconds from this one's start.
+    _reaching_back: list[dict[str, float]] | None
+    #: Finds the mask of each scanned frame again.
+    _masks: Callable[[Progress | None], Generator[NDArray[np.bool_]]]
 
     @property
     def seconds(self) -> NDArray[np.float64]:
@@ -84,6 +89,7 @@ class Findings(Result):
             "decoder": self.decoder.name,
             "subtractor": self.subtractor.name,
             "device": self.device,
+            **({} if self._reaching_back is None else {"reaching_back": self._reaching_back}),
         }
 
     def summary(self) -> str:

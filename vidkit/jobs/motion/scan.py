@@ -1,128 +1,82 @@
-"""One pass over a video, keeping a few numbers per frame and the boxes of its subjects."""
+"""One pass over a video: from its start, from a checkpoint, or on from the file before it."""
 
-from collections.abc import Iterable
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+from itertools import islice
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from vidkit.errors import OptionError
+from vidkit.errors import OptionError, SourceError
 from vidkit.host.components import BackgroundModel, Pixels, Progress
+from vidkit.host.job import stage
+from vidkit.host.relay import Relay
+from vidkit.jobs.motion.checkpoints import Checkpoints, legs
 from vidkit.jobs.motion.clock import Clock, clock_of
-from vidkit.jobs.motion.detector import Sighting
-from vidkit.jobs.motion.events import Event, find_events, moving_boxes, with_tracks
-from vidkit.jobs.motion.judging import Judge, Ruling
-from vidkit.jobs.motion.lighting import View
-from vidkit.jobs.motion.masks import prepared_detector, sightings
+from vidkit.jobs.motion.detector import Detector
+from vidkit.jobs.motion.events import Activity, Event, find_events, with_tracks
+from vidkit.jobs.motion.judging import Ruling
+from vidkit.jobs.motion.masks import prepared_detector, sightings, source_masks
 from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.reading import patched_stream
-from vidkit.jobs.motion.result import Highlight
+from vidkit.jobs.motion.recording import (
+    Ending,
+    Past,
+    own_parts,
+    past_of,
+    reaching_back,
+    stated_clock,
+)
 from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.jobs.motion.tracking import ROW, Tracker, Trail
+from vidkit.jobs.motion.snapshot import can_save, load_snapshot, save_snapshot
+from vidkit.jobs.motion.tally import Tally
 from vidkit.jobs.motion.tracks import Track
-from vidkit.jobs.motion.verdict import Doubts, verdict_of
-from vidkit.jobs.motion.window import Window
+from vidkit.jobs.motion.verdict import verdict_of
 from vidkit.pictures.motion import clock_time
 from vidkit.sources.entry import Entry
+from vidkit.video.info import VideoInfo
 from vidkit.video.video import Video
 
-# The picture draws on the busiest frame of each of this many equal parts of the video.
-_HIGHLIGHT_PARTS = 16
-# Nobody comes and goes within a shorter flash or blackout.
-_BLINK_SECONDS = 0.7
 
-
-class Tally:
-    """What the sightings of one recording add up to. Its arrays are all plain data."""
-
-    def __init__(self, job: MotionSettings, window: Window, frame_count: int) -> None:
-        self.window = window
-        self.tracker = Tracker(Judge(job, window.size))
-        self.doubts = Doubts()
-        self.tracks: list[Track] = []
-        self.scores = np.zeros(frame_count, np.float32)
-        self.seen = np.zeros(frame_count, np.bool_)
-        self.coverage = np.zeros(window.size[::-1], np.uint32)
-        self.highlights: dict[int, Highlight] = {}
-        self.scene_changes: list[int] = []
-        self.blind_since: float | None = None
-
-    def add(self, sighting: Sighting) -> None:
-        number, seconds, until, frame, mask, blobs, view, _ = sighting
-        self.seen[number] = True
-        self._note_view(sighting)
-        if view is View.USUAL:
-            self._keep(self.tracker.follow(number, seconds, until, blobs))
-        if area := cv2.countNonZero(mask):
-            self.scores[number] = area / mask.size * self.window.share
-            self.coverage += mask & 1
-        if any(t.ruling is Ruling.SUBJECT and t.blob.moving for t in self.tracker.trails):
-            part = number * _HIGHLIGHT_PARTS // len(self.scores)
-            best = self.highlights.get(part)
-            if best is None or self.scores[number] > self.scores[best.number]:
-                self.highlights[part] = Highlight(number, frame.copy(), mask)
-
-    def finish(self) -> None:
-        self._keep(self.tracker.finish())
-
-    def _note_view(self, sighting: Sighting) -> None:
-        view, since = sighting.view, self.blind_since
-        if view is View.USUAL and not sighting.blank:
-            self.blind_since = None
-            return
-        since = self.blind_since = sighting.seconds if since is None else since
-        if view is View.NEW:
-            self.scene_changes.append(sighting.number)
-            self.finish()
-        elif view is View.COVERED or sighting.until - since > _BLINK_SECONDS:
-            self.doubts.add("blank" if view is View.USUAL else "covered", since, sighting.until)
-
-    def _keep(self, ended: Iterable[Trail]) -> None:
-        for trail in ended:
-            if trail.ruling is Ruling.SUBJECT:
-                rows = np.array(trail.rows, np.int32).reshape(-1, ROW)
-                boxes = self.window.source_boxes(rows[:, 1:5])
-                frames, moving = rows[:, 0].copy(), rows[:, 5] > 0
-                self.tracks.append(Track(id=0, frames=frames, boxes=boxes, moving=moving))
-            elif trail.ruling is not Ruling.NOTHING:
-                seen = trail.evidence
-                self.doubts.add(trail.ruling.name, seen.start_seconds, seen.end_seconds)
-
-
-def scan(job: MotionSettings, source: Entry, progress: Progress | None) -> Motion:
+def scan(
+    job: MotionSettings, source: Entry, progress: Progress | None, relay: Relay | None = None
+) -> Motion:
     with job.open(source, progress) as video:
-        info, detector = video.info, prepared_detector(job, video)
-        if job.save_model and type(detector.model).save is BackgroundModel.save:
-            raise OptionError(
-                f"The subtractor {detector.subtractor.name!r} cannot save its model. "
-                "Use 'consensus' or 'mog2'.",
-                option="save_model",
-            )
-        window, stretch = detector.window, video.stretch
-        tally = Tally(job, window, len(video))
-        with closing(sightings(detector, video, progress)) as seen:
-            for sighting in seen:
-                tally.add(sighting)
-        tally.finish()
+        detector, tally = _scanned(job, video, stage(progress, 0, 1), relay)
+        info, window, stretch, past = video.info, detector.window, video.stretch, tally.past
         background = window.pasted(detector.model.background(), _surroundings(video, tally))
 
-    tracks = sorted(tally.tracks, key=lambda track: int(track.frames[0]))
-    events = find_events(job, info, tally.scores, moving_boxes(tracks, len(video)), stretch)
-    events, tracks, dropped = with_tracks(events, tracks)
-    if clock := clock_of(source, info.to_dict(), job.start_time):
+    activity = Activity.of(info, tally.scores, stretch)
+    activity = activity.after(past.activity) if past else activity
+    activity.mark(tally.tracks)
+    warm = float(info.seconds[stretch.start]) - tally.seconds_before + job.warmup_seconds
+    found = find_events(job, activity, warm)
+    own = (track.between(0, len(video)) for track in tally.tracks if track.frames[-1] >= 0)
+    events, tracks, dropped = with_tracks(
+        own_parts(found), sorted(own, key=lambda track: int(track.frames[0]))
+    )
+    since_start = past.clock_seconds if past else None if relay and not relay.is_first else 0
+    given = _later(job.start_time, since_start)
+    if clock := clock_of(source, info.to_dict(), given):
         events = [_on_clock(event, clock, job.time_zone) for event in events]
-    doubts, warm = tally.doubts, info.seconds[stretch.start] + job.warmup_seconds
-    for track in dropped:
-        start, end = info.seconds[track.frames[[0, -1]]].tolist()
-        doubts.add("warmup" if start < warm else Ruling.BRIEF.name, start, end)
-    if detector.stirred:
-        doubts.add("stirring", *detector.stirred)
-    for seconds in info.seconds[video.lost_frames].tolist():
-        doubts.add("lost", seconds, seconds + 1 / info.fps)
-    if tally.blind_since is not None and not tally.doubts.ranked():
-        doubts.add("covered", tally.blind_since, float(info.seconds[stretch[-1]]))
-    verdict, reason = verdict_of(events, doubts.ranked(), _unseen(job, video))
+    _add_doubts(tally, detector, info, stretch, dropped, warm)
+    doubts = tally.doubts
+    verdict, reason = verdict_of(events, doubts.ranked(), _unseen(job, video, past))
+
+    if relay:
+        relay.carried_on = past is not None
+    if relay and relay.after and stretch.stop == len(video):
+        detector.stirred = None
+        kept = detector if can_save(detector.subtractor, detector.model) else None
+        file = (info.width, info.height), info.duration_seconds, stated_clock(video)
+        left = past_of(job, tally, activity, found)
+        if since_start is not None:
+            paused = sum(length for _, length in info.pauses)
+            left.clock_seconds = since_start + info.duration_seconds + paused
+        save_snapshot(relay.after, Ending(kept, left, *file))
 
     heat = np.divide(tally.coverage, np.count_nonzero(tally.seen), dtype=np.float32)
     return Motion(
@@ -144,11 +98,80 @@ def scan(job: MotionSettings, source: Entry, progress: Progress | None) -> Motio
         background=background,
         heat_map=window.pasted(heat, np.zeros((info.height, info.width), np.float32)),
         scene_changes=tally.scene_changes,
-        lost_frames=[each for each in video.lost_frames if not tally.seen[each]],
-        patched_frames=[each for each in video.lost_frames if tally.seen[each]],
+        lost_frames=[each for each in sorted(tally.damaged) if not tally.seen[each]],
+        patched_frames=[each for each in sorted(tally.damaged) if tally.seen[each]],
         _highlights=list(tally.highlights.values()),
         _detector=detector if job.save_model else None,
+        _reaching_back=reaching_back(found, past) if past else None,
+        _masks=partial(_masks, job, source, len(stretch), relay if past else None),
     )
+
+
+def _scanned(
+    job: MotionSettings, video: Video, progress: Progress, relay: Relay | None
+) -> tuple[Detector, Tally]:
+    checkpoints = relay and Checkpoints(job, video, relay, progress)
+    detector, tally, start = (checkpoints and checkpoints.load()) or _opening(job, video, relay)
+    for leg in legs(video, start, may_grow=bool(relay and relay.may_grow)):
+        if checkpoints and leg.start > start:
+            checkpoints.save(detector, tally, leg.start)
+        with closing(sightings(detector, video, progress, leg)) as seen:
+            for sighting in seen:
+                tally.add(sighting)
+        tally.damaged.update(video.lost_frames)
+    if not tally.seen.any():
+        raise SourceError(f"{video.entry.name} is damaged: none of its frames decodes.")
+    tally.finish()
+    return detector, tally
+
+
+def _opening(job: MotionSettings, video: Video, relay: Relay | None) -> tuple[Detector, Tally, int]:
+    ending: Ending | None = load_snapshot(relay.before, job) if relay and relay.before else None
+    detector, past = ending[:2] if ending and ending.leads_to(video) else (None, None)
+    detector = detector or prepared_detector(job, video)
+    if job.save_model and type(detector.model).save is BackgroundModel.save:
+        raise OptionError(
+            f"The subtractor {detector.subtractor.name!r} cannot save its model. "
+            "Use 'consensus' or 'mog2'.",
+            option="save_model",
+        )
+    return detector, Tally(job, detector.window, len(video), past), video.stretch.start
+
+
+def _masks(
+    job: MotionSettings, source: Entry, count: int, relay: Relay | None, progress: Progress | None
+) -> Generator[NDArray[np.bool_]]:
+    """The first `count` only, since the source may have grown."""
+    detector = load_snapshot(relay.before, job).detector if relay and relay.before else None
+    with closing(source_masks(job, source, progress, detector)) as masks:
+        yield from islice(masks, count)
+
+
+def _add_doubts(
+    tally: Tally,
+    detector: Detector,
+    info: VideoInfo,
+    stretch: range,
+    dropped: list[Track],
+    warm: float,
+) -> None:
+    """`dropped` are the subjects of no event."""
+    for track in dropped:
+        start, end = info.seconds[track.frames[[0, -1]]].tolist()
+        cause = Ruling.BRIEF if track.moving.any() else Ruling.STILL
+        tally.doubts.add("warmup" if start < warm else cause.name, start, end)
+    if detector.stirred:
+        tally.doubt("stirring", *detector.stirred)
+    for seconds in info.seconds[sorted(tally.damaged)].tolist():
+        tally.doubt("lost", seconds, seconds + 1 / info.fps)
+    if tally.blind_since is not None and not tally.doubts.ranked():
+        tally.doubts.add("covered", max(tally.blind_since, 0), float(info.seconds[stretch[-1]]))
+
+
+def _later(time: str | None, seconds: float | None) -> str | None:
+    if not time or seconds is None:
+        return None
+    return (datetime.fromisoformat(time) + timedelta(seconds=seconds)).isoformat()
 
 
 def _on_clock(event: Event, clock: Clock, zone: str | None) -> Event:
@@ -164,13 +187,13 @@ def _surroundings(video: Video, tally: Tally) -> Pixels:
     return whole
 
 
-def _unseen(job: MotionSettings, video: Video) -> list[str]:
+def _unseen(job: MotionSettings, video: Video, past: Past | None) -> list[str]:
     stretch, seconds = video.stretch, video.info.seconds
     unseen = list(video.info.damage)
     if len(stretch) < len(video):
         first, last = (clock_time(seconds[each]) for each in (stretch[0], stretch[-1]))
         unseen.append(f"Only the stretch from {first} to {last} was scanned. Scan all of it.")
-    elif len(video) < 3:
+    elif len(video) < 3 and not past:
         unseen.append("It has too few frames to tell a subject from the scene.")
     if job.skim_seconds:
         unseen.append(

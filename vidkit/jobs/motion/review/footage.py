@@ -2,7 +2,7 @@
 
 import json
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 
 from vidkit.jobs.motion.clock import Clock, by_camera, clock_of
 from vidkit.jobs.motion.memory import REPORT_FILE
+from vidkit.jobs.motion.recording import follows_on
+from vidkit.jobs.motion.review.spanning import reach_back
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.runner.manifest import Record
 from vidkit.sources.entry import Entry
-
-#: A longer gap between two files, or a longer overlap, starts a new recording.
-_MOST_GAP_SECONDS = 5
 
 
 @dataclass(eq=False)
@@ -69,15 +68,6 @@ class Happening:
         return sum(part.end_seconds - part.start_seconds for part in self.parts)
 
 
-def follows_on(earlier: Clock | None, seconds: float, later: Clock | None) -> bool:
-    """Whether a file carries on from one that was that long. Without times, order decides."""
-    # The chapters that a camera cuts one recording into may all state its start.
-    if not earlier or not later or (later.origin != "name" and earlier.start == later.start):
-        return True
-    gap = later.at(0, "UTC") - earlier.at(seconds, "UTC", is_end=True)
-    return abs(gap.total_seconds()) <= _MOST_GAP_SECONDS
-
-
 def gather(
     job: MotionSettings, folder: Path, rows: Iterable[tuple[Entry, Record]]
 ) -> tuple[list[Footage], list[Happening]]:
@@ -110,11 +100,10 @@ def _camera_events(job: MotionSettings, folder: Path, files: list[Footage]) -> l
             footage.previous = before
         given = job.start_time if before is None else None
         _set_clock(job, footage, clock_of(footage.entry, report["video"], given), earlier, report)
-        for place, found in enumerate(report["events"]):
-            event = _happening(footage, found)
-            if place == 0 and footage.previous:
-                _reach_back(event, report.get("lead_seconds", 0), events, job.merge_gap_seconds)
-            events.append(event)
+        events += (_happening(footage, found) for found in report["events"])
+        for found in footage.record.facts.get("reaching_back", ()):
+            media = {"thumbnail": "background.png", "clip": None}
+            reach_back(events, _happening(footage, found | media))
     return events
 
 
@@ -160,39 +149,6 @@ def _happening(footage: Footage, found: dict[str, Any]) -> Happening:
         clip=found["clip"] and f"{output}/{found['clip']}",
         labels=dict(zip(found.get("labels", ()), found.get("label_scores", ()), strict=True)),
     )
-
-
-def _reach_back(event: Happening, lead: float, events: list[Happening], gap: float) -> None:
-    """Extend a file's first event to `lead` seconds before the file, taking in those it meets."""
-    own = event.parts[0]
-    start = -lead if lead else own.start_seconds
-    offsets = dict(_files_before(own.footage, gap - start))
-    while events and (last := events[-1].parts[-1]).footage in offsets:
-        if offsets[last.footage] + last.end_seconds < start - gap:
-            break
-        met = events.pop()
-        offsets |= _files_before(own.footage, met.duration_seconds + gap - start)
-        start = min(start, offsets[met.footage] + met.start_seconds)
-        if met.peak_score > event.peak_score:
-            event.peak_score, event.thumbnail = met.peak_score, met.thumbnail
-        for label, score in met.labels.items():
-            event.labels[label] = max(score, event.labels.get(label, 0))
-    earlier = [
-        Part(footage, max(start - offset, 0), length)
-        for footage, offset in offsets.items()
-        if offset + (length := footage.duration_seconds or 0) > start + 1e-4
-    ]
-    if earlier:
-        event.parts, event.clip = [*earlier[::-1], own._replace(start_seconds=0)], None
-
-
-def _files_before(footage: Footage, seconds: float) -> Iterator[tuple[Footage, float]]:
-    """Those that cover that much time before a file, each with its start relative to that file."""
-    offset = 0.0
-    while footage.previous and -offset <= seconds:
-        footage = footage.previous
-        offset -= footage.duration_seconds or 0
-        yield footage, offset
 
 
 def _place(event: Happening, zone: str | None) -> None:

@@ -1,0 +1,30 @@
+"""How a job's state outlives one source, or one run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vidkit.errors import VidkitError
+
+
+@dataclass(kw_only=True)
+class Relay:
+    """Files for a job's state. The runner names, keeps and removes them, and never reads them."""
+
+    #: Whether no source comes before this one in its chain.
+    is_first: bool = True
+    #: What the source before this one in its chain has left.
+    before: Path | None = None
+    #: Where to leave state for the next source, if the source is in a chain.
+    after: Path | None = None
+    #: Where to save unfinished work. One that is there had the same settings and the same `before`.
+    checkpoint: Path
+    #: Changes when the source does.
+    stamp: str
+    #: Whether the checkpoint is to outlive the work. The job clears it if the source cannot grow.
+    may_grow: bool = False
+    #: The job sets this if its result depends on `before`.
+    carried_on: bool = False
+
+
+class UnusableStateError(VidkitError):
+    """`Relay.before` is damaged or out of date. The runner makes it again."""

@@ -1,0 +1,244 @@
+"""Which sources are left to do, and in what order, when each goes on from the one before it.
+
+A record's `link` says which state its source was offered and which it handed on. A state is named
+by a digest of all that went into it, so a change to one source reaches exactly those after it that
+depend on it. Few states are kept: a chain goes back to the nearest one.
+"""
+
+import hashlib
+import heapq
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from uuid import uuid4
+
+from vidkit.errors import VidkitError
+from vidkit.files import exists
+from vidkit.host.job import Job
+from vidkit.host.relay import Relay, UnusableStateError
+from vidkit.runner.folder import OutputFolder
+from vidkit.runner.manifest import Record
+from vidkit.runner.tasks import Task
+from vidkit.runner.work import Made
+
+# A chain keeps its last states, since its newest source may still change, and a few on the way.
+_LAST_STATES, _WAYPOINT_SOURCES = 2, 100
+# Only the most lately written chains keep states, and only those sources are watched for growth.
+_MOST_CHAINS, _MOST_GROWING = 64, 16
+
+
+class Order:
+    """Tasks that depend on nothing. The runner calls these methods in this order."""
+
+    def __init__(self, tasks: list[Task]) -> None:
+        #: Those that can start now, and those that are likely to be done in all.
+        self.first = self.expected = tasks
+
+    def is_retried(self, task: Task, outcome: Made | VidkitError) -> bool:
+        """Whether the outcome does not count, since the task will come again."""
+        return False
+
+    def link(self, task: Task, outcome: Made | VidkitError) -> tuple[str, ...]:
+        """Put the state that a task has left in its place. Returns its record's `link`."""
+        return ()
+
+    def note(self, task: Task, record: Record, outcome: Made | VidkitError) -> None:
+        """Take a task's committed record."""
+
+    def after(self, task: Task) -> list[Task]:
+        """The tasks that can start now that this one has ended."""
+        return []
+
+    def tidy(self) -> None:
+        """After the last task."""
+
+
+class _Chain:
+    def __init__(self, tasks: list[Task], *, is_linked: bool) -> None:
+        self.tasks, self.is_linked = tasks, is_linked
+        #: All tasks before this one are settled.
+        self.place = 0
+        #: After going back for a state: the task that needs it.
+        self.goal = 0
+        self.is_live = False
+
+
+class Chains(Order):
+    """Offers each chain's next task. A source that is in no chain is one of its own."""
+
+    def __init__(
+        self, job: Job, folder: OutputFolder, records: Mapping[Task, Record | None]
+    ) -> None:
+        """`records` has each task of the run, with its record if its output is up to date."""
+        self._folder, self._states = folder, folder.states
+        self._states.mkdir(exist_ok=True)
+        self._good = {task.name: record for task, record in records.items() if record}
+        self._failed = {task.name for task in records if task.stamp is None}
+        self._unusable: set[Path] = set()
+        self._files: dict[str, set[Path]] = defaultdict(set)
+        for path in self._states.iterdir():
+            self._files[path.name.partition("-")[0]].add(path)
+        tasks = {task.entry: task for task in records}
+        linked = [[tasks.pop(entry) for entry in chain] for chain in job._chains(list(tasks))]
+        self._chains = [_Chain(each, is_linked=True) for each in linked]
+        self._chains += (_Chain([task], is_linked=False) for task in tasks.values())
+        most = _MOST_CHAINS if linked else _MOST_GROWING
+        for chain in heapq.nlargest(most, reversed(self._chains), key=_written_at):
+            chain.is_live = True
+        self._running: dict[str, _Chain] = {}
+        self.first = [task for chain in self._chains for task in self._next(chain)]
+        left = (task for chain in self._chains for task in chain.tasks[chain.place :])
+        self.expected = [task for task in left if task.stamp is not None]
+
+    def after(self, task: Task) -> list[Task]:
+        return self._next(self._running.pop(task.name))
+
+    def is_retried(self, task: Task, outcome: Made | VidkitError) -> bool:
+        before = task.relay and task.relay.before
+        if not before or not isinstance(outcome, UnusableStateError) or before in self._unusable:
+            return False
+        self._unusable.add(before)
+        before.unlink(missing_ok=True)
+        return True
+
+    def link(self, task: Task, outcome: Made | VidkitError) -> tuple[str, ...]:
+        chain = self._running[task.name]
+        if not isinstance(outcome, Made) or not (relay := outcome.relay) or not chain.is_linked:
+            return ()
+        offered = self._offered(chain, chain.place)
+        follows = offered if relay.before or self._was_afresh(task, offered) else ""
+        if not relay.after or not relay.after.exists():
+            return follows, ""
+        handed = self._token(task, offered if relay.carried_on else "")
+        relay.after.replace(self._path(task, handed, "state"))
+        return follows, handed
+
+    def note(self, task: Task, record: Record, outcome: Made | VidkitError) -> None:
+        chain = self._running[task.name]
+        if record.status != "done" or not isinstance(outcome, Made):
+            self._good.pop(task.name, None)
+            self._failed.add(task.name)
+            chain.goal = 0
+            return
+        self._good[task.name] = record
+        grows = outcome.relay and outcome.relay.may_grow and outcome.relay.checkpoint
+        self._remove(task, keep=(self._state_of(task), grows))
+        for place in islice(self._with_states(chain, chain.place), _LAST_STATES, _LAST_STATES + 1):
+            if (place + 1) % _WAYPOINT_SOURCES:
+                self._remove(chain.tasks[place])
+        chain.place += chain.place < chain.goal
+
+    def tidy(self) -> None:
+        """Remove what a killed run left half written, and the states of sources that are gone."""
+        names = {task.name for chain in self._chains for task in chain.tasks}
+        records = {_digest(name): record for name, record in self._folder.records.items()}
+        for owner, paths in self._files.items():
+            record = records.get(owner)
+            is_gone = record and record.name not in names and not exists(record.source)
+            for path in paths:
+                if path.is_dir():
+                    shutil.rmtree(path, ignore_errors=True)
+                elif is_gone:
+                    path.unlink(missing_ok=True)
+        with suppress(OSError):
+            self._states.rmdir()
+
+    def _next(self, chain: _Chain) -> list[Task]:
+        while chain.goal <= chain.place < len(chain.tasks) and self._is_settled(chain, chain.place):
+            chain.place += 1
+        if chain.place == len(chain.tasks):
+            self._close(chain)
+            return []
+        chain.goal = max(chain.goal, chain.place)
+        while self._lacks_state(chain, chain.place):
+            chain.place -= 1
+        task, offered = chain.tasks[chain.place], self._offered(chain, chain.place)
+        before = self._state_before(chain, chain.place)
+        relay = Relay(
+            is_first=not chain.place,
+            before=before,
+            after=self._folder.staging / uuid4().hex if chain.is_linked else None,
+            checkpoint=self._path(task, _digest(self._folder.digest, before and offered), "scan"),
+            stamp=str(task.stamp),
+            may_grow=chain.is_live and task is chain.tasks[-1],
+        )
+        self._running[task.name] = chain
+        return [replace(task, relay=relay)]
+
+    def _close(self, chain: _Chain) -> None:
+        end = len(chain.tasks) - 1
+        last = {end, *islice(self._with_states(chain, end), _LAST_STATES)}
+        for place, task in enumerate(chain.tasks):
+            is_kept = chain.is_live and (place in last or not (place + 1) % _WAYPOINT_SOURCES)
+            if task.name not in self._failed and not (is_kept and place == end):
+                self._remove(task, keep=[self._state_of(task)] * is_kept)
+
+    def _with_states(self, chain: _Chain, start: int) -> Iterator[int]:
+        """The places, backwards from `start`, of the tasks that have handed on a state."""
+        return (place for place in range(start, -1, -1) if self._state_of(chain.tasks[place]))
+
+    def _is_settled(self, chain: _Chain, place: int) -> bool:
+        name = chain.tasks[place].name
+        if (record := self._good.get(name)) is None:
+            return name in self._failed
+        if not chain.is_linked:
+            return True
+        # A recorder deletes its oldest files, which must not cost the scans of all the others.
+        return bool(record.link) and (not place or record.link[0] == self._offered(chain, place))
+
+    def _lacks_state(self, chain: _Chain, place: int) -> bool:
+        task, offered = chain.tasks[place], self._offered(chain, place)
+        if not offered or self._state_before(chain, place) or self._was_afresh(task, offered):
+            return False
+        # What failed before is tried alone. If that works, its link shows that it is not settled.
+        last = self._folder.records.get(task.name)
+        is_bad = last and last.status != "done" and last.source_stamp == task.stamp
+        return not is_bad
+
+    def _was_afresh(self, task: Task, offered: str) -> bool:
+        """Whether the task, as it is now, is known to make no use of that state."""
+        last = self._folder.records.get(task.name)
+        return last is not None and last.link == (offered, self._token(task, ""))
+
+    def _offered(self, chain: _Chain, place: int) -> str:
+        record = self._good.get(chain.tasks[place - 1].name) if place else None
+        return record.link[1] if record and record.link else ""
+
+    def _state_before(self, chain: _Chain, place: int) -> Path | None:
+        path = self._state_of(chain.tasks[place - 1]) if place else None
+        return path if path and path.exists() else None
+
+    def _state_of(self, task: Task) -> Path | None:
+        record = self._good.get(task.name)
+        handed = record and record.link and record.link[1]
+        return self._path(task, handed, "state") if handed else None
+
+    def _token(self, task: Task, carried_from: str) -> str:
+        return _digest(self._folder.digest, task.name, task.stamp, carried_from)
+
+    def _path(self, task: Task, token: str, kind: str) -> Path:
+        owner = _digest(task.name)
+        self._files[owner].add(path := self._states / f"{owner}-{token}.{kind}")
+        return path
+
+    def _remove(self, task: Task, keep: Iterable[object] = ()) -> None:
+        paths = self._files.get(_digest(task.name), set())
+        for path in paths.difference(keep):
+            path.unlink(missing_ok=True)
+            paths.remove(path)
+
+
+def _written_at(chain: _Chain) -> float:
+    entry = chain.tasks[-1].entry
+    with suppress(OSError, ValueError):
+        return os.path.getmtime(entry.address) if entry.is_local else 0  # noqa: PTH204
+    return 0
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
