@@ -106,7 +106,7 @@ def test_a_source_that_changed_since_the_scan_is_not_passed_off(two_walks, tmp_p
     source = tmp_path / "a.mp4"
     source.write_bytes(two_walks.read_bytes())
     motion = vidkit.detect_motion(source)
-    scenes.record(source, scenes.film(160))
+    scenes.record(source, scenes.film(140))
     with pytest.raises(SourceError, match="has changed"):
         motion.save(tmp_path / "out")
     assert not (tmp_path / "out").exists()

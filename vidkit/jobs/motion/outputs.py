@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import datetime
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from vidkit.files import Source, whole, write_csv
 from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import stage
 from vidkit.host.registry import describe
+from vidkit.jobs.motion.cutting import Cutter
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.masks import source_masks
@@ -38,6 +38,7 @@ _CONTENTS = (
 )
 # An overlay shows this many frames of the path behind each subject.
 _PATH_FRAMES = 100
+_UNSETTLED_FRAMES = 16
 _SIDES = ("left", "top", "right", "bottom")
 _LISTS = ("labels", "label_scores")
 _COLUMNS = (
@@ -76,7 +77,10 @@ def write_outputs(
         # The scan has already warned of any damage.
         with warnings.catch_warnings(action="ignore", category=VidkitWarning):
             if records:
-                _write_event_media(motion, records, folder, stage(progress, 0, media_share))
+                shown = media_share / 10 if _has_clips(motion) else media_share
+                _write_thumbnails(motion, records, folder, stage(progress, 0, shown))
+                if _has_clips(motion):
+                    _write_clips(motion, records, folder, stage(progress, shown, media_share))
             if needs_masks:
                 _write_masks(motion, folder, stage(progress, media_share, 1))
     if progress:
@@ -95,13 +99,21 @@ def saved_files(folder: Path) -> list[str]:
         return []
 
 
+def _has_clips(motion: Motion) -> bool:
+    """Those of a joined recording are cut once all its files are scanned, as they may span some."""
+    return motion.job.event_clips and not motion.job.join
+
+
 def _mask_file(frame: int) -> str:
     return f"masks/bin{frame + 1:06}.png"
 
 
 def _reopened(motion: Motion) -> Video:
     video = Video(motion.source, motion.decoder)
-    if not np.array_equal(video.info.seconds, motion.seconds):
+    # A recorder may still be writing it, which can also change the times of its last frames.
+    then, now = motion.seconds, video.info.seconds
+    settled = len(then) if len(now) == len(then) else max(0, len(then) - _UNSETTLED_FRAMES)
+    if len(now) < len(then) or not np.array_equal(now[:settled], then[:settled]):
         video.close()
         raise SourceError(f"{motion.source.name} has changed since it was scanned. Scan it again.")
     return video
@@ -122,7 +134,7 @@ def _record(motion: Motion, number: int, event: Event) -> dict[str, Any]:
             key: round(each, 6) if isinstance(each, float) else each for key, each in values.items()
         },
         "thumbnail": f"events/{name}.jpg",
-        "clip": f"events/{name}.mp4" if motion.job.event_clips else None,
+        "clip": f"events/{name}.mp4" if _has_clips(motion) else None,
     }
 
 
@@ -163,39 +175,27 @@ def _write_tables(motion: Motion, records: list[dict[str, Any]], folder: Path) -
     )
 
 
-def _write_event_media(
-    motion: Motion, records: list[dict[str, Any]], folder: Path, progress: Progress | None
+def _write_thumbnails(
+    motion: Motion, records: list[dict[str, Any]], folder: Path, progress: Progress
 ) -> None:
-    """Thumbnails and clips, in one forward pass over only the frames that they need."""
     (folder / "events").mkdir()
-    events, clips = motion.events, motion.job.event_clips
-    starts = np.array([event.start_frame for event in events])
-    wanted = np.concatenate(
-        [np.arange(e.start_frame, e.end_frame + 1) if clips else [e.peak_frame] for e in events]
-    )
-
-    def with_thumbnail(frames: Iterable[Frames], place: int) -> Iterator[tuple[Pixels, float]]:
-        for frame in frames:
-            if frame.indices == (event := events[place]).peak_frame:
-                paths = ((t.id, t.boxes, t.row_of(event.peak_frame)) for t in event.tracks)
-                picture = thumbnail(frame.pixels, event.peak_box, paths)
-                picture.save(folder / records[place]["thumbnail"], quality=88)
-            if progress:
-                progress(int(frame.indices), motion.info.frame_count)
-            yield frame.pixels, float(frame.seconds)
-
+    peaks = {e.peak_frame: (e, record) for e, record in zip(motion.events, records, strict=True)}
     with _reopened(motion) as video:
-        for place, frames in groupby(
-            patched_stream(video, wanted.tolist()),
-            lambda frame: int(starts.searchsorted(frame.indices, "right")) - 1,
-        ):
-            timed = with_thumbnail(frames, place)
-            if clips:
-                _write_video(
-                    motion, folder / records[place]["clip"], timed, events[place].end_seconds
-                )
-            else:
-                next(timed)
+        for frame in patched_stream(video, list(peaks)):
+            event, record = peaks[int(frame.indices)]
+            paths = ((t.id, t.boxes, t.row_of(event.peak_frame)) for t in event.tracks)
+            picture = thumbnail(frame.pixels, event.peak_box, paths)
+            picture.save(folder / record["thumbnail"], quality=88)
+            progress(event.peak_frame, motion.info.frame_count)
+
+
+def _write_clips(
+    motion: Motion, records: list[dict[str, Any]], folder: Path, progress: Progress
+) -> None:
+    with Cutter(motion.decoder, lambda frame: progress(frame, motion.info.frame_count)) as cutter:
+        for event, record in zip(motion.events, records, strict=True):
+            cut = cutter.cut(motion.source, event.start_seconds, event.end_seconds)
+            cutter.write_clip(folder / record["clip"], [cut])
 
 
 def _write_masks(motion: Motion, folder: Path, progress: Progress | None) -> None:
@@ -233,11 +233,5 @@ def _write_overlay(
         return picture, float(frame.seconds)
 
     [end] = end_seconds(motion.info, np.array([motion.scanned_frames[-1]]))
-    _write_video(motion, path, map(drawn, patched_stream(video, motion.scanned_frames)), end)
-
-
-def _write_video(
-    motion: Motion, path: Path, frames: Iterable[tuple[Pixels, float]], end_seconds: float
-) -> None:
-    info = motion.info
-    write_movie(path, frames, end_seconds=end_seconds, fps=info.fps, pixel_aspect=info.pixel_aspect)
+    info, frames = motion.info, map(drawn, patched_stream(video, motion.scanned_frames))
+    write_movie(path, frames, end_seconds=end, fps=info.fps, pixel_aspect=info.pixel_aspect)

@@ -66,6 +66,9 @@ class MotionKeywords(VideoKeywords, total=False):
     join: bool
     start_time: datetime | str | None
     time_zone: str | None
+    review_clips: bool | None
+    reel: bool
+    sort: Literal["copy", "link"] | None
 
 
 class MotionSettings(VideoJob):
@@ -119,7 +122,7 @@ class MotionSettings(VideoJob):
     """How many frames of each event the detector sees."""
 
     event_clips: bool = False
-    """Save a video of each event."""
+    """Save a video of each event, with its sound."""
     overlay_video: bool = False
     """Save the whole video with its masks and tracks drawn on."""
     save_masks: bool = False
@@ -135,6 +138,12 @@ class MotionSettings(VideoJob):
     """When a single source or a joined recording began, such as 2026-12-25T23:58:00."""
     time_zone: str | None = None
     """The camera's zone, such as Europe/Oslo, for metadata in UTC. By default, this machine's."""
+    review_clips: bool | None = None
+    """Cut the clips that the review page lacks, without scanning again. By default, with join."""
+    reel: bool = False
+    """Save one video of all the run's events, as all-events.mp4."""
+    sort: Literal["copy", "link"] | None = None
+    """Copy or link the sources into by-verdict/motion, doubtful, empty and failed."""
 
     @field_validator("start_time", mode="before")
     @classmethod
