@@ -105,7 +105,8 @@ def _run(
             complain("warning", warning)
         say(f"{'Wrote' if summary.done else 'Already done:'} {summary.outputs[0]}")
         say_fields({} if job.report_is_result or job.keeps_rows else record.facts)
-    if not summary.ok:
+    # A report may have work of its own that can fail, such as copying the sources.
+    if not (summary.ok and getattr(summary.report, "ok", True)):
         raise typer.Exit(1)
 
 

@@ -19,7 +19,6 @@ from vidkit.host.registry import describe
 from vidkit.jobs.motion.cutting import Cutter
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
-from vidkit.jobs.motion.masks import source_masks
 from vidkit.jobs.motion.memory import MODEL_FILE, REPORT_FILE, SCENE_FILE
 from vidkit.jobs.motion.particulars import PARTICULARS_FILE, write_particulars
 from vidkit.jobs.motion.reading import end_seconds, patched_stream
@@ -210,7 +209,7 @@ def _write_masks(motion: Motion, folder: Path, progress: Progress | None) -> Non
 
     with (
         _reopened(motion) as video,
-        closing(source_masks(motion.job, motion.source, progress)) as found,
+        closing(motion._masks(progress)) as found,
     ):
         masks = numbered(found)
         if motion.job.overlay_video:

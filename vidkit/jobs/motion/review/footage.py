@@ -27,6 +27,9 @@ class Footage:
     verdict: str = "failed"
     reason: str = ""
     duration_seconds: float | None = None
+    fps: float = 0
+    #: Where to look first, if the verdict is doubtful.
+    doubt_seconds: float = 0
     clock: Clock | None = None
     start_time: datetime | None = None
     end_time: datetime | None = None
@@ -74,6 +77,8 @@ def gather(
     """The sources by camera, and the events by time."""
     records = dict({record.name: (entry, record) for entry, record in rows}.values())
     cameras = by_camera(records)
+    if len(records) > 1 and not job.join:
+        job = job.model_copy(update={"start_time": None})
     above = posixpath.commonpath([f"/{posixpath.dirname(each)}" for each in cameras] or ["/"])
     sources: list[Footage] = []
     events: list[Happening] = []
@@ -93,6 +98,7 @@ def _camera_events(job: MotionSettings, folder: Path, files: list[Footage]) -> l
     stated: Clock | None = None
     for before, footage in zip([None, *files], files, strict=False):
         if not (report := _read(folder, footage)):
+            _set_clock(job, footage, clock_of(footage.entry, {}), None, {})
             continue
         earlier, stated = stated, clock_of(footage.entry, report["video"])
         length = before and before.duration_seconds
@@ -115,6 +121,8 @@ def _read(folder: Path, footage: Footage) -> dict[str, Any] | None:
     try:
         report: dict[str, Any] = json.loads((folder / record.output / REPORT_FILE).read_bytes())
         footage.duration_seconds = report["video"]["duration_seconds"]
+        footage.fps = report["video"]["fps"]
+        footage.doubt_seconds = min((d["start_seconds"] for d in report["doubts"]), default=0)
         footage.verdict, footage.reason = report["verdict"], report["reason"]
     except (OSError, ValueError, KeyError) as error:
         footage.reason = f"{record.output} cannot be read ({error}). Delete it and run again."
@@ -137,7 +145,8 @@ def _set_clock(
             clock = Clock(before.end_time, "previous file", report["video"].get("pauses") or ())
     if clock:
         footage.clock, footage.start_time = clock, clock.at(0, zone)
-        footage.end_time = clock.at(footage.duration_seconds or 0, zone, is_end=True)
+        if footage.duration_seconds:
+            footage.end_time = clock.at(footage.duration_seconds, zone, is_end=True)
 
 
 def _happening(footage: Footage, found: dict[str, Any]) -> Happening:

@@ -10,18 +10,20 @@ from vidkit.sources.entry import Entry
 if TYPE_CHECKING:
     from vidkit.jobs.motion.review.report import Review
 
+CLIPS, REEL, SORTED = "event-clips", "all-events.mp4", "by-verdict"
+
 
 class ReviewedJob(MotionSettings):
     report_files = ("events.csv", "sources.csv", "index.html")
-    report_settings = ("start_time", "time_zone")
+    report_extras = (CLIPS, REEL, SORTED)
+    report_settings = ("start_time", "time_zone", "review_clips", "reel", "sort")
 
     def combine_rows(
         self, folder: Path, rows: Sequence[tuple[Entry, Any]], saved: Mapping[str, Any]
     ) -> "Review":
-        from vidkit.jobs.motion.review.footage import gather
-        from vidkit.jobs.motion.review.report import Review
+        from vidkit.jobs.motion.review.making import make_review
 
-        return Review(folder, *gather(self, folder, rows))
+        return make_review(self, folder, rows)
 
     @classmethod
     def owns_report(cls, path: Path) -> bool:

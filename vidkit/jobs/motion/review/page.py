@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -21,15 +22,17 @@ def write_page(
     events: Sequence[Happening],
     reel: str | None,
 ) -> None:
+    @cache
     def original(footage: Footage) -> str:
         """A link to the source, which plays where an event has no clip."""
-        entry = footage.entry
-        if not entry.is_local or Path(entry.address).anchor != folder.anchor:
+        path = Path(footage.entry.address)
+        if not footage.entry.is_local or path.anchor != folder.anchor or not path.is_file():
             return ""
-        return _link(Path(os.path.relpath(entry.address, folder)).as_posix())
+        return _link(Path(os.path.relpath(path, folder)).as_posix())
 
     starts = _starts(sources)
-    cameras = list(dict.fromkeys(each.camera for each in sources))
+    cameras = {name: n for n, name in enumerate(dict.fromkeys(each.camera for each in sources))}
+    times = [time for each in sources for time in (each.start_time, each.end_time) if time]
     pages = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -43,11 +46,12 @@ def write_page(
         sources=sources,
         events=events,
         reel=reel,
+        period=times and (min(times), max(times)),
         cameras=cameras,
         labels=sorted({label for event in events for label in event.labels}),
         position=lambda e: _stamp(e.start_time) or starts.get(e.footage, 0) + e.start_seconds,
         spans=[
-            (each.camera, start, each.duration_seconds, each.verdict, bool(each.start_time))
+            (cameras[each.camera], start, _length(each), each.verdict, bool(each.start_time))
             for each, start in starts.items()
         ],
     )
@@ -64,6 +68,13 @@ def _starts(sources: Sequence[Footage]) -> dict[Footage, float]:
             starts[each] = ends.get(each.camera, 0)
             ends[each.camera] = starts[each] + each.duration_seconds
     return starts
+
+
+def _length(footage: Footage) -> float:
+    """On the clock, and so with its pauses."""
+    if footage.start_time and footage.end_time:
+        return max(0, (footage.end_time - footage.start_time).total_seconds())
+    return footage.duration_seconds or 0
 
 
 def _stamp(time: datetime | None) -> float:

@@ -1,7 +1,7 @@
 """The report on a run, as text and as files."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -49,8 +49,13 @@ class Review(Result):
     sources: list[Footage]
     events: list[Happening]
     reel: str | None = None
-    #: What else was made, or could not be.
     notes: list[str] = field(default_factory=list)
+    #: What was asked for and could not be done.
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
 
     def facts(self) -> dict[str, Any]:
         return {"events": len(self.events), **Counter(each.verdict for each in self.sources)}
@@ -64,7 +69,11 @@ class Review(Result):
             lines.append(f"      and {count - _EVENTS_LISTED} more in events.csv")
         doubtful = [each for each in self.sources if each.verdict == "doubtful"]
         lines += [f"  doubtful: {e.entry.key}: {e.reason}" for e in doubtful[:_DOUBTS_LISTED]]
-        lines += [*self.notes, f"To review them, open {self.folder / 'index.html'}"]
+        lines += _rest(doubtful, "in sources.csv")
+        lines += [f"  error: {each}" for each in self.problems[:_DOUBTS_LISTED]]
+        lines += [*_rest(self.problems, "errors"), *self.notes]
+        if is_ours(page := self.folder / "index.html"):
+            lines.append(f"To review them, open {page}")
         return "\n".join(map(printable, lines))
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
@@ -117,6 +126,10 @@ def _source_row(footage: Footage) -> dict[str, object]:
         "output": footage.record.output,
         "address": footage.entry.address,
     }
+
+
+def _rest(listed: Sized, what: str) -> list[str]:
+    return [f"  and {len(listed) - _DOUBTS_LISTED} more {what}"] * (len(listed) > _DOUBTS_LISTED)
 
 
 def _iso(time: datetime | None) -> str | None:

@@ -1,0 +1,48 @@
+"""From a run's saved outputs to its review, with the clips, reel and copies that it asks for."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from vidkit.jobs.motion.clock import named_moment
+from vidkit.jobs.motion.review.clips import MISHAPS, add_clips, write_reel
+from vidkit.jobs.motion.review.footage import Footage, gather
+from vidkit.jobs.motion.review.job import REEL, SORTED
+from vidkit.jobs.motion.review.report import Review
+from vidkit.jobs.motion.review.sorting import sort_sources
+from vidkit.jobs.motion.review.written import Written
+from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.runner.manifest import Record
+from vidkit.sources.entry import Entry
+
+
+def make_review(job: MotionSettings, folder: Path, rows: Sequence[tuple[Entry, Record]]) -> Review:
+    sources, events = gather(job, folder, rows)
+    written, reel = Written(folder), None
+    problems = [*sort_sources(job.sort, sources, written)]
+    problems += add_clips(job, sources, events, written)
+    if job.start_time and not job.join and len(sources) > 1:
+        problems.append(
+            f"start_time={job.start_time} was not used: it is the start of a single source or of "
+            f"a joined recording, and there are {len(sources)} sources. Set join, or leave it out."
+        )
+    if job.reel and events:
+        try:
+            write_reel(job, events, written)
+            reel = REEL
+        except MISHAPS as error:
+            problems.append(f"{REEL} was not made: {error}")
+    written.tidy()
+    notes = [*_about_names(sources)]
+    notes += [f"All events are in {folder / REEL}"] * bool(reel)
+    notes += [f"The sources are sorted in {folder / SORTED}"] * bool(job.sort and not problems)
+    return Review(folder, sources, events, reel, notes, problems)
+
+
+def _about_names(sources: Sequence[Footage]) -> Iterator[str]:
+    untimed = (each.entry for each in sources if each.duration_seconds and not each.clock)
+    if unsure := [entry.key for entry in untimed if named_moment(entry)]:
+        others = f" and {len(unsure) - 1} more" * (len(unsure) > 1)
+        yield (
+            f"No clock time for {unsure[0]}{others}: the name can be read in more than one way. "
+            "Name files like 2026-12-25_23-58-00, or set start_time."
+        )

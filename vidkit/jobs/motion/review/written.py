@@ -1,0 +1,101 @@
+"""The files that reviews have put in an output folder. No others are replaced or removed."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from vidkit.errors import OptionError
+from vidkit.files import whole
+from vidkit.host.stored import check_version
+from vidkit.sources.find import BATCH_FOLDER
+
+FORMAT_VERSION = 1
+
+
+class Note(NamedTuple):
+    #: The name of the source that the file is of.
+    source: str
+    #: Differs if the file would.
+    made_from: str
+    size_bytes: int
+
+
+class Written:
+    """Kept as a line for each file, which is written before the file appears. The last counts."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._list = folder / BATCH_FOLDER / "review.jsonl"
+        self.notes: dict[str, Note] = {}
+        for line in self._list.read_bytes().splitlines() if self._list.exists() else ():
+            try:
+                stored = json.loads(line)
+                version, name = stored.pop("format_version"), stored.pop("name")
+            except (ValueError, KeyError):
+                continue  # Cut off by a kill.
+            check_version(self._list, version, FORMAT_VERSION)
+            with suppress(TypeError):
+                self.notes[name] = Note(**stored)
+        self.notes = {name: note for name, note in self.notes.items() if self._is_there(name, note)}
+
+    def holds(self, name: str, made_from: str) -> bool:
+        return name in self.notes and self.notes[name].made_from == made_from
+
+    @contextmanager
+    def making(self, name: str, source: str, made_from: str) -> Iterator[Path]:
+        """Yield a scratch path, at which to make the file."""
+        path = self._room_for(name)
+        # The runner empties this folder, also after a kill.
+        scratch = self.folder / BATCH_FOLDER / "staging" / "review"
+        scratch.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            self._put(scratch, path, name, Note(source, made_from, scratch.lstat().st_size))
+        finally:
+            scratch.unlink(missing_ok=True)
+
+    def move(self, name: str, to: str, note: Note | None = None) -> None:
+        self._put(self.folder / name, self._room_for(to), to, note or self.notes[name])
+        self.remove(name)
+
+    def remove(self, name: str) -> None:
+        """Also the folders that this leaves empty."""
+        (self.folder / name).unlink(missing_ok=True)
+        self._append(name, self.notes.pop(name)._replace(size_bytes=-1))
+        with suppress(OSError):
+            for parent in Path(name).parents[:-1]:
+                (self.folder / parent).rmdir()
+
+    def tidy(self) -> None:
+        if self._list.exists():
+            with whole(self._list) as scratch:
+                scratch.write_text("".join(_line(*each) for each in self.notes.items()))
+
+    def _is_there(self, name: str, note: Note) -> bool:
+        try:
+            is_inside = not Path(name).anchor and ".." not in Path(name).parts
+            return is_inside and (self.folder / name).lstat().st_size == note.size_bytes
+        except (OSError, ValueError):
+            return False
+
+    def _room_for(self, name: str) -> Path:
+        if os.path.lexists(path := self.folder / name) and name not in self.notes:
+            raise OptionError(f"{path} is not as vidkit wrote it, so it is kept. Move it away.")
+        return path
+
+    def _put(self, made: Path, path: Path, name: str, note: Note) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._append(name, note)
+        made.replace(path)
+        self.notes[name] = note
+
+    def _append(self, name: str, note: Note) -> None:
+        with self._list.open("a") as file:
+            file.write(f"\n{_line(name, note)}")
+
+
+def _line(name: str, note: Note) -> str:
+    return json.dumps({"format_version": FORMAT_VERSION, "name": name, **note._asdict()}) + "\n"
