@@ -76,7 +76,7 @@ def _merged(entries: Iterable[Entry]) -> list[Entry]:
         if other := unique.get(identity):
             key = max(entry.key, other.key, key=lambda key: (len(key), key))
             labels = tuple(sorted({*other.labels, *entry.labels}, key=str))
-            entry = replace(entry, key=key, labels=labels)
+            entry = replace(entry, key=key, labels=labels, repeat=min(entry.repeat, other.repeat))
         unique[identity] = entry
     return list(unique.values())
 
