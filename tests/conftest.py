@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from tests.hanging import only_hangs_time_out  # noqa: F401 - a fixture
 from tests.material import SHARED
+from tests.runner.inline import inline  # noqa: F401 - a fixture
 from vidkit.host.cores import affinity_cores
 from vidkit.testing import numbered_video
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from tests.runner.moody import arrays, dataset, install, is_gone, openings, run_vidkit, wait_until
+from tests.runner.summing import Summing, chain, sums
 from tests.runner.test_batches import RANDOM
 from vidkit import run_batch
 from vidkit.errors import PluginError, UnavailableError
@@ -147,3 +148,10 @@ def test_an_adaptive_cluster_starts_its_workers_for_a_batch(tmp_path, numbered):
         cluster.adapt(minimum=0, maximum=1, interval="100ms")
         with distributed.Client(cluster, set_as_default=False) as client:
             assert len(run_batch("clips", numbered, tmp_path, scheduler=client).done) == 1
+
+
+def test_chains_run_side_by_side(tmp_path, cluster):
+    chain(tmp_path / "data/a", "x", "meet", "crash", "y", "z")
+    chain(tmp_path / "data/b", "meet", "u")
+    summary = run_batch(Summing(), tmp_path / "data", tmp_path / "out", scheduler=cluster.client)
+    assert sums(summary) == ["x", "xmeet", "y", "yz", "meet", "meetu"]

@@ -10,7 +10,7 @@ from vidkit.errors import VidkitError
 class Relay:
     """Files for a job's state. The runner names, keeps and removes them, and never reads them."""
 
-    #: Whether no source comes before this one in its chain.
+    #: Whether the source is the first of its chain, or the only one of the run.
     is_first: bool = True
     #: What the source before this one in its chain has left.
     before: Path | None = None

@@ -160,7 +160,7 @@ class Chains(Order):
         task, offered = chain.tasks[chain.place], self._offered(chain, chain.place)
         before = self._state_before(chain, chain.place)
         relay = Relay(
-            is_first=not chain.place,
+            is_first=not chain.place and (chain.is_linked or len(self._chains) == 1),
             before=before,
             after=self._folder.staging / uuid4().hex if chain.is_linked else None,
             checkpoint=self._path(task, _digest(self._folder.digest, before and offered), "scan"),
