@@ -28,7 +28,7 @@ plugins:
           paths: [.]
           options:
             extensions: [docs/site_hooks.py:SettingsAsKeywords]
-            filters: ["!^_"]
+            filters: ["!^_", "!^model_config$"]
             heading_level: 3
             inherited_members: true
             members_order: source
@@ -49,30 +49,35 @@ markdown_extensions:
 
 nav:
   - index.md
-  - Jobs:
+  - Tutorials:
+      - tutorials/training.md
+      - tutorials/plugin.md
+  - Reading:
+      - video.md
+      - lists.md
+      - decoders.md
+      - migration.md
+  - Training:
+      - audit.md
       - clips.md
       - training.md
       - packs.md
-      - audit.md
+  - Motion:
       - motion.md
       - labels.md
       - subtractors.md
+  - Features:
       - embed.md
       - actions.md
       - features.md
-  - Reading:
-      - video.md
-      - opening.md
-      - decoders.md
-      - lists.md
-      - migration.md
-  - Running:
-      - notebooks.md
+  - Running jobs:
       - commands.md
+      - notebooks.md
       - batches.md
       - results.md
   - Reference:
       - reference.md
       - api.md
       - plugins.md
+      - benchmarks.md
       - developing.md

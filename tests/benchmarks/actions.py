@@ -8,10 +8,9 @@ The features are kept in ./features, so a second run embeds nothing. The target 
 import sys
 
 import vidkit
-from tests.plugins.pages import code_blocks
+from tests.manual.pages import run_page
 
 if __name__ == "__main__":
     job = {"name": "embed", "model": "timm/resnet18.a1_in1k", "fps": 5}
     vidkit.run_batch(job, sys.argv[1], "features").raise_if_failed()
-    exec("\n".join(code_blocks("actions.md")), page := {})
-    sys.exit(int(page["accuracy"] < 0.8))
+    sys.exit(int(run_page("actions.md")["accuracy"] < 0.8))

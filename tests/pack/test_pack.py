@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import vidkit
-from tests.clips.examples import run_examples
 from tests.clips.fakes import WHOLE_FRAME, numbers_in
+from tests.manual.pages import run_page
 from tests.servers import serving
 from vidkit.errors import NoSoundError, OptionError, SourceError
 from vidkit.host.registry import installed
@@ -166,4 +166,4 @@ def test_the_examples_run(numbered, tmp_path, monkeypatch):
     Path("kinetics").mkdir()
     shutil.copy(numbered, "kinetics/a.mp4")
     Path("train.csv").write_text("path,label\na.mp4,swim\n")
-    assert run_examples("packs.md")["item"]["key"] == "a.mp4"
+    assert run_page("packs.md")["item"]["key"] == "a.mp4"

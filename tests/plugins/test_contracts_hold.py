@@ -7,7 +7,7 @@ from PIL import Image
 
 import vidkit
 from tests.features.records import football_record, pickled, youtube8m_record
-from tests.plugins.pages import run_script
+from tests.interpreter import run_script
 from vidkit.host.registry import installed
 from vidkit.testing import (
     check_decoder,

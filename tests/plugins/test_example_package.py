@@ -8,8 +8,8 @@ import tomllib
 import numpy as np
 import pytest
 
+from tests.interpreter import run_python, run_script
 from tests.material import ROOT
-from tests.plugins.pages import run_python, run_script
 from vidkit.testing import write_video
 
 EXAMPLE = ROOT / "plugins/example"

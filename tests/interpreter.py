@@ -1,18 +1,7 @@
-"""The pages of the manual, and the code in them."""
+"""Running Python in a fresh interpreter."""
 
-import re
 import subprocess
 import sys
-
-from tests.material import ROOT
-
-
-def page(name):
-    return (ROOT / "docs" / name).read_text(encoding="utf-8")
-
-
-def code_blocks(name, language="python"):
-    return re.findall(rf"^```{language}\n(.*?)^```", page(name), re.DOTALL | re.MULTILINE)
 
 
 def run_python(arguments, folder, environment=None):

@@ -1,0 +1,93 @@
+"""The code and commands in the manual run, and give what the pages say."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.clips.fakes import numbers_in
+from tests.features.records import pickled, youtube8m_record
+from tests.manual.pages import page, run_page
+from vidkit.host.registry import installed
+from vidkit.testing import demo_features, write_video
+
+
+@pytest.fixture(autouse=True)
+def _a_readers_folder(numbered, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    # What a page registers is forgotten afterwards.
+    monkeypatch.setattr(installed(), "registrations", list(installed().registrations))
+    shutil.copy(numbered, "video.mp4")
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+def moving_square(path, step, shade):
+    frames = np.full((26, 64, 64, 3), 40, np.uint8)
+    for number, frame in enumerate(frames):
+        top, left = 14 + number * np.array(step)
+        frame[top : top + 10, left : left + 10] = shade
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_video(path, frames)
+
+
+def test_the_training_tutorial_learns(torch):
+    for action, step in {"fall": (1, 0), "slide": (0, 1)}.items():
+        moving_square(Path("train", action, "a.mp4"), step, 230)
+        moving_square(Path("val", action, "b.mp4"), step, 220)
+    names = run_page("tutorials/training.md")
+    assert (names["right"], len(names["val"]), names["guess"]) == (2, 2, "fall")
+
+
+def test_the_plugin_tutorial_installs_a_sampler_and_a_job(capsys):
+    run_page("tutorials/plugin.md")
+    assert np.load("clips/numbered.mp4.npz")["indices"].tolist() == [[57, 58, 59]]
+    assert len(json.loads(Path("levels/numbered.mp4.json").read_text())) == 6
+    listed = [line for line in capsys.readouterr().out.splitlines() if "vidkit-tutorial" in line]
+    assert [line.split()[0] for line in listed] == ["lightness", "ending"]
+    assert all(line.split("vidkit-tutorial")[1] in page("tutorials/plugin.md") for line in listed)
+
+
+def test_plugins(capsys):
+    run_page("plugins.md")
+    assert "colour ran on cpu" in capsys.readouterr().out
+
+
+def test_clips():
+    names = run_page("clips.md")
+    assert names["tsn"].indices.tolist() == [[18, 55, 92, 129, 166, 203, 240, 277]]
+    assert names["timesformer"].indices.tolist() == [[0, 36, 72, 109, 145, 182, 218, 255]] * 3
+    slow = names["fast"].slow
+    assert slow.indices[::3].tolist() == [[0, 20, 40, 63], [118, 138, 158, 181]]
+    # The outer crops, put side by side again, show the whole painted number.
+    left, right = slow.data[0::3, ..., :170], slow.data[2::3, ..., 85:]
+    whole = np.concatenate([left, right], axis=-1) * 0.225 + 0.45
+    assert numbers_in(whole) == slow.indices[::3].tolist()
+
+
+def test_training(torch):
+    for name in "abc":
+        shutil.copy("video.mp4", f"{name}.mp4")
+    Path("train.txt").write_text("a.mp4 0\nb.mp4 1\nc.mp4 1\n")
+    Path("features").mkdir()
+    demo_features("features")
+    names = run_page("training.md")
+    assert (names["train"].classes, names["train"].epoch) == (2, 1)
+    assert names["batch"]["index"].tolist() == [0, 1]
+
+
+def test_features(torch, tmp_path):
+    demo_features(tmp_path).rename("shard.pkl")
+    pickled(tmp_path / "record.pkl", youtube8m_record())
+    assert run_page("features.md")["tensors"]["rgb_data"].shape == (512, 1024)
+
+
+def test_migration(torch, tmp_path):
+    pickled(tmp_path / "record.pkl", youtube8m_record())
+    assert run_page("migration.md")["batch"].shape == (4, 3, 16, 112, 112)
