@@ -7,6 +7,7 @@ import pytest
 
 import vidkit
 from tests.hub import hub_model
+from tests.motion.footage import table
 from vidkit.errors import OptionError
 from vidkit.host.registry import installed
 from vidkit.testing import check_model, write_video
@@ -74,6 +75,14 @@ def test_labels_are_saved_and_shown(street, tmp_path):
     assert (last["labels"], last["label_scores"]) == ("person;dog", "0.99;0.89")
     assert "person, dog" in motion.summary()
     assert vidkit.load_result(tmp_path / "a.motion").events == motion.events
+
+
+def test_labels_are_in_the_tables_and_filters_of_a_run(street, tmp_path):
+    job = {"name": "motion", "detector": "colours"}
+    vidkit.run_batch(job, street, tmp_path, progress=False)
+    last = table(tmp_path / "events.csv")[-1]
+    assert (last["labels"], last["label_scores"]) == ("person;dog", "0.99;0.89")
+    assert '<option value="dog">' in (tmp_path / "index.html").read_text("utf-8")
 
 
 def test_no_label_removes_an_event(street):

@@ -31,6 +31,7 @@ from vidkit.sources.places import Readable, is_readable, place_of
 from vidkit.sources.places.archives import ArchiveFolder, Member, is_archive
 from vidkit.sources.places.base import LocalFile, MissingError, Place
 from vidkit.sources.places.memory import Borrowed
+from vidkit.sources.places.photos import Photos, is_photo
 from vidkit.sources.places.urls import without_secrets
 from vidkit.sources.roots import Labels, names_among
 from vidkit.sources.shards import labels_beside
@@ -54,9 +55,13 @@ def find_sources(
     columns: Columns | None = None,
     kind: Kind = "video",
     missing: Missing = "keep",
+    photos: bool = False,
 ) -> list[Entry]:
-    """The entries of files, folders, archives, globs and lists. The options are `read_list`'s."""
-    finder = _Finder(kind, root, layout, columns)
+    """The entries of files, folders, archives, globs and lists. The options are `read_list`'s.
+
+    With `photos`, those that lie in a folder beside videos are one more source.
+    """
+    finder = _Finder(kind, root, layout, columns, photos=photos)
     given: Any = sources
     is_one_pair = is_pair(given) and not (is_readable(given[1]) or is_pair(given[1]))
     if is_readable(given) or is_frame(given) or is_one_pair or not isinstance(given, Iterable):
@@ -85,8 +90,8 @@ def is_single(source: Sources, kind: Kind = "video") -> bool:
 
 
 class _Finder:
-    def __init__(self, kind: Kind, *list_options: Any) -> None:
-        self._kind, self._list_options = kind, list_options
+    def __init__(self, kind: Kind, *list_options: Any, photos: bool = False) -> None:
+        self._kind, self._list_options, self._takes_photos = kind, list_options, photos
         self._what = "videos or frame folders" if kind == "video" else "feature files"
         self._base: type[Decoder | FeatureLoader] = Decoder if kind == "video" else FeatureLoader
         self._suffixes: tuple[str, ...] = VIDEO_SUFFIXES + _VOLUME_SUFFIXES
@@ -179,17 +184,21 @@ class _Finder:
             elif child.is_folder:
                 yield from self._walk(child)
         if self._kind == "video":
-            self._warn_of_photos(folder, children)
+            yield from self._photos(folder, children)
 
-    def _warn_of_photos(self, folder: Found, children: list[Found]) -> None:
+    def _photos(self, folder: Found, children: list[Found]) -> Iterator[Found]:
         """A camera's card mixes photos with videos. A picture named like a video is its cover."""
-        names = [each.place.name.lower().rpartition(".") for each in children]
-        videos = {stem for stem, dot, ending in names if dot + ending in self._suffixes}
-        photos = {stem for stem, _, ending in names if ending in ("jpg", "jpeg")} - videos
-        if videos and (count := sum(any(map(str.isdigit, stem)) for stem in photos)):
+        names = [each.place.name.lower() for each in children]
+        videos = {name.rpartition(".")[0] for name in names if name.endswith(self._suffixes)}
+        photos = {name.rpartition(".")[0] for name in filter(is_photo, names)} - videos
+        count = sum(any(map(str.isdigit, stem)) for stem in photos) if videos else 0
+        if count > 1 and self._takes_photos and isinstance(folder.place, LocalFile):
+            place = Photos(folder.place)
+            yield Found(place, (*folder.parts, place.name), is_folder=False)
+        elif count:
             message = (
-                f"{folder.place} holds {count} photo{'s' * (count != 1)} beside its videos. "
-                "Photos are read only from a folder without videos: put them in one."
+                f"{folder.place} holds {count} photo{'s' * (count != 1)} beside its videos, left "
+                "unread. To read photos as one source, put them in a folder without videos."
             )
             warnings.warn(message, VidkitWarning, stacklevel=2)
 

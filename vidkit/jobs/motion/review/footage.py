@@ -55,6 +55,8 @@ class Happening:
     thumbnail: str
     clip: str | None
     labels: dict[str, float]
+    #: The file and the frame that the thumbnail shows, if it shows one.
+    peak: tuple[Footage, int] | None
     start_time: datetime | None = None
     end_time: datetime | None = None
 
@@ -157,6 +159,7 @@ def _happening(footage: Footage, found: dict[str, Any]) -> Happening:
         thumbnail=f"{output}/{found['thumbnail']}",
         clip=found["clip"] and f"{output}/{found['clip']}",
         labels=dict(zip(found.get("labels", ()), found.get("label_scores", ()), strict=True)),
+        peak=(footage, found["peak_frame"]) if "peak_frame" in found else None,
     )
 
 

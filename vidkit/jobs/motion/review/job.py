@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.sources.entry import Entry
@@ -17,6 +17,7 @@ class ReviewedJob(MotionSettings):
     report_files = ("events.csv", "sources.csv", "index.html")
     report_extras = (CLIPS, REEL, SORTED)
     report_settings = ("start_time", "time_zone", "review_clips", "reel", "sort")
+    _takes_photos: ClassVar[bool] = True
 
     def combine_rows(
         self, folder: Path, rows: Sequence[tuple[Entry, Any]], saved: Mapping[str, Any]

@@ -36,7 +36,7 @@ def reach_back(events: list["Happening"], event: "Happening") -> None:
             offsets |= _files_back(own.footage, start)
     if met:
         best = max(reversed(met), key=lambda each: each.peak_score)
-        event.peak_score, event.thumbnail = best.peak_score, best.thumbnail
+        event.peak_score, event.thumbnail, event.peak = best.peak_score, best.thumbnail, best.peak
     for label, score in (pair for each in met for pair in each.labels.items()):
         event.labels[label] = max(score, event.labels.get(label, 0))
     parts = (
