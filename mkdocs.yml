@@ -48,7 +48,7 @@ markdown_extensions:
       toc_depth: 3
 
 nav:
-  - index.md
+  - Home: index.md
   - Tutorials:
       - tutorials/training.md
       - tutorials/plugin.md
