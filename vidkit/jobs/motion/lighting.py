@@ -64,8 +64,10 @@ class Lighting:
         self.jumped = False
         self.changed_seconds = 0.0
 
-    def follow(self, frame: Pixels, overview: Pixels, seconds: float) -> tuple[Pixels, View]:
-        """The next frame, on show for `seconds`, in the scene's own light."""
+    def follow(
+        self, frame: Pixels, overview: Pixels, seconds: float, weight: int = 1
+    ) -> tuple[Pixels, View]:
+        """The next frame, on show for `seconds` and counting as `weight`, in the scene's light."""
         cells = self._cells(overview)
         gain, differing = self._compare(cells)
         self.jumped = differing > _JUMP_SHARE + (0 if self.jumped else self.differing)
@@ -80,7 +82,7 @@ class Lighting:
         if differing < _TRUSTED_SHARE:
             self.gain = gain
             drift = cells * gain - self.reference
-            self.reference += drift.clip(-_REFERENCE_STEP, _REFERENCE_STEP)
+            self.reference += drift.clip(-_REFERENCE_STEP * weight, _REFERENCE_STEP * weight)
         return _scaled(frame, self.gain), self._view(cells)
 
     def _view(self, cells: NDArray[np.float32]) -> View:

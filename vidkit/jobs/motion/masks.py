@@ -13,8 +13,11 @@ from vidkit.jobs.motion.detector import Detector, Sighting
 from vidkit.jobs.motion.opening import opening_indices
 from vidkit.jobs.motion.reading import read, read_ahead
 from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.jobs.motion.skim import skimmed
 from vidkit.sources.entry import Entry
 from vidkit.video.video import Video
+
+_PROGRESS_FRAMES = 16
 
 
 def prepared_detector(job: MotionSettings, video: Video) -> Detector:
@@ -32,22 +35,29 @@ def prepared_detector(job: MotionSettings, video: Video) -> Detector:
 def sightings(
     detector: Detector, video: Video, progress: Progress | None, frames: range | None = None
 ) -> Generator[Sighting]:
-    """What each frame of the stretch shows, if it decodes. Close it before the video.
+    """What each frame of the stretch shows, if it decodes and a skim does not pass it by.
 
+    Close it before the video.
     `frames` is a part of the stretch. After it, `detector` holds all that the next part needs.
     """
     stretch, count = video.stretch, 0
     frames = frames or stretch
-    with closing(read_ahead(video, frames, detector.window)) as chunks:
-        for chunk in chunks:
-            if progress:
-                progress(int(chunk.indices[0]) - stretch.start, len(stretch))
-            count += len(chunk.indices)
-            yield from detector.follow(chunk)
+    with closing((skimmed if detector.skim_seconds else _scanned)(detector, video, frames)) as seen:
+        for sighting in seen:
+            if progress and count % _PROGRESS_FRAMES == 0:
+                progress(sighting.number - stretch.start, len(stretch))
+            count += 1
+            yield sighting
     if not count and frames == stretch:
         raise SourceError(f"{video.entry.name} is damaged: none of its frames decodes.")
     if progress:
         progress(frames.stop - stretch.start, len(stretch))
+
+
+def _scanned(detector: Detector, video: Video, frames: range) -> Generator[Sighting]:
+    with closing(read_ahead(video, frames, detector.window)) as chunks:
+        for chunk in chunks:
+            yield from detector.follow(chunk)
 
 
 def source_masks(

@@ -49,9 +49,7 @@ def preview(
     excerpt = excerpt_in(detector.window)
     count = len(excerpt.indices)
     if job.learn_seconds and not job.resume:
-        few = spread(count, SAMPLE_COUNT)
-        arrays = excerpt.frames[few], excerpt.overviews[few], excerpt.indices[few]
-        detector.study(Excerpt(*arrays, info))
+        detector.study(excerpt[spread(count, SAMPLE_COUNT)])
     masks = np.empty(excerpt.frames.shape[:3], np.bool_)
     for place, sighting in enumerate(detector.follow(excerpt)):
         masks[place] = sighting.mask

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
+from typing import Any
 
 import cv2
 import numpy as np
@@ -36,6 +37,9 @@ class Excerpt:
     @property
     def seconds(self) -> NDArray[np.float64]:
         return self.info.seconds[self.indices]
+
+    def __getitem__(self, key: Any) -> "Excerpt":
+        return Excerpt(self.frames[key], self.overviews[key], self.indices[key], self.info)
 
 
 def end_seconds(info: VideoInfo, indices: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -1,9 +1,13 @@
 """Serving requests for frames: when to go on, when to seek, and when to start over."""
 
+import copy
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,6 +15,7 @@ from numpy.typing import NDArray
 
 import vidkit
 from vidkit.errors import DamagedFrameError
+from vidkit.support import usable_cores
 from vidkit_builtins.decoders.pyav import cache, saved
 from vidkit_builtins.decoders.pyav.convert import Converter, Size
 from vidkit_builtins.decoders.pyav.forward import ForwardPass, Request, TroubleError
@@ -26,6 +31,8 @@ Pixels = NDArray[np.uint8]
 
 # After this many keyframes have given other pixels than the start gives, none is trusted.
 _MOST_FALSE_ENTRIES = 4
+# Each thread that takes keyframes is given this many at a time.
+_APART_AT_ONCE = 4
 
 
 class PyAVReader(vidkit.Reader):
@@ -40,6 +47,7 @@ class PyAVReader(vidkit.Reader):
     ) -> None:
         self._entry, self._threads, self._keep_concealed = entry, threads, keep_concealed
         file = SourceFile(entry)
+        self._is_local = file.is_local
         try:
             found, forward = self._open(file, progress)
             self._look = Look.of(found.info, **look)
@@ -132,8 +140,32 @@ class PyAVReader(vidkit.Reader):
     def stream_reduced(self, indices: Sequence[int], size: Size) -> Iterator[tuple[int, Pixels]]:
         # Checksums are of whole frames.
         min_size = size if self._index.checksums is None else None
-        served = self._serve(indices, replace(self._look, min_size=min_size))
+        serve = self._serve_apart if self._are_apart(indices) else self._serve
+        served = serve(indices, replace(self._look, min_size=min_size))
         return ((index, pixels) for index, pixels in served if pixels is not None)
+
+    def _are_apart(self, indices: Sequence[int]) -> bool:
+        """Whether most are keyframes, which a decoder's own threads would take one at a time."""
+        if not self._is_local or self._threads < 2 or self._index.checksums is not None:
+            return False
+        if len(indices) < 2 * _APART_AT_ONCE or indices[-1] - indices[0] < 2 * len(indices):
+            return False
+        return bool(np.isin(indices, self._index.entry_frames).mean() > 0.8)
+
+    def _serve_apart(
+        self, indices: Sequence[int], look: Look
+    ) -> Iterator[tuple[int, Pixels | None]]:
+        def serve(twin: PyAVReader, part: NDArray[np.int64]) -> list[tuple[int, Pixels | None]]:
+            twin._threads = 1
+            return list(twin._serve(part.tolist(), look))
+
+        count = min(self._threads, usable_cores())
+        with ExitStack() as stack:
+            twins = [stack.enter_context(copy.copy(self)) for _ in range(count)]
+            threads = stack.enter_context(ThreadPoolExecutor(count, "vidkit-keyframes"))
+            for start in range(0, len(indices), step := count * _APART_AT_ONCE):
+                parts = np.array_split(indices[start : start + step], count)
+                yield from chain.from_iterable(threads.map(serve, twins, parts))
 
     def _serve(self, indices: Sequence[int], look: Look) -> Iterator[tuple[int, Pixels | None]]:
         for run, request in self._runs(indices):

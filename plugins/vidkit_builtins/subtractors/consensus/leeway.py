@@ -90,7 +90,7 @@ def learn_all(state: State, where: NDArray[np.bool_] | bool) -> None:
 
 
 def _jumping(state: State, settings: Settings) -> NDArray[Any]:
-    return (state.jumping - _CALM_JUMPING).clip(0) * settings.flicker_tolerance
+    return np.asarray((state.jumping - _CALM_JUMPING).clip(0) * settings.flicker_tolerance)
 
 
 def _nearby(counts: NDArray[np.uint8], free: float, side: int) -> NDArray[Any]:
