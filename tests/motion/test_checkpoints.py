@@ -150,6 +150,22 @@ def test_a_growing_file_is_scanned_only_where_it_is_new(frames, tmp_path, watch,
     assert table(tmp_path / "out") == table(tmp_path / "unbroken")
 
 
+@pytest.mark.parametrize("name", GROWING)
+def test_a_recorder_may_fill_in_its_header_on_closing(frames, tmp_path, watch, name):
+    source, out = tmp_path / name, tmp_path / "out"
+
+    def recorded():
+        yield from frames[:200]
+        assert scan(source, out).ok
+        watch.frames.clear()
+        yield from frames[200:230]
+
+    encode(source, recorded(), **GROWING[name], flush_packets="1")
+    summary = scan(source, out)
+    assert watch.frames[0] >= 100
+    assert contents(summary) == contents(scan(source, tmp_path / "unbroken"))
+
+
 def test_a_file_may_grow_while_it_is_scanned(frames, tmp_path, watch, monkeypatch):
     source = encode(tmp_path / "a.ts", frames[:200])
     data, finish = source.read_bytes(), Tally.finish

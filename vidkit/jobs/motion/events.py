@@ -115,14 +115,16 @@ def find_events(job: MotionSettings, activity: Activity, warm: float) -> list[Ev
     def gaps(spans: Spans) -> NDArray[np.float64]:
         return starts[spans[1:, 0]] - ends[spans[:-1, 1]] - _SLACK_SECONDS
 
-    spans = np.column_stack([np.flatnonzero(moving)] * 2)
+    # Sums are over these frames alone, so that quiet hours take no memory.
+    moves, shows = np.flatnonzero(moving), np.flatnonzero(scores)
+    spans = np.column_stack([moves] * 2)
     spans = _joined(spans, gaps(spans) <= job.merge_gap_seconds)
 
-    moved = _sums((ends - starts) * moving, spans) + _SLACK_SECONDS
+    moved = _sums(moves, ends[moves] - starts[moves], spans) + _SLACK_SECONDS
     spans = spans[moved >= min(_GLITCH_SECONDS, job.least_event_seconds)]
 
     between = np.column_stack([spans[:-1, 1], spans[1:, 0]])
-    stayed_in_view = _sums(scores == 0, between) == 0
+    stayed_in_view = _sums(shows, np.ones(len(shows)), between) == np.diff(between)[:, 0] + 1
     spans = _joined(spans, stayed_in_view & (gaps(spans) <= job.max_pause_seconds))
 
     lengths = ends[spans[:, 1]] - starts[spans[:, 0]] + _SLACK_SECONDS
@@ -169,6 +171,8 @@ def _joined(spans: Spans, with_next: NDArray[np.bool_]) -> Spans:
     return np.column_stack([spans[np.r_[True, ~with_next], 0], spans[np.r_[~with_next, True], 1]])
 
 
-def _sums(values: NDArray[np.float64] | NDArray[np.bool_], spans: Spans) -> NDArray[np.float64]:
+def _sums(frames: NDArray[np.intp], values: NDArray[Any], spans: Spans) -> NDArray[np.float64]:
+    """For each span, the sum of the values of those `frames` that are in it."""
     totals = np.r_[0.0, np.cumsum(values)]
-    return np.asarray(totals[spans[:, 1] + 1] - totals[spans[:, 0]])
+    before, through = frames.searchsorted(spans[:, 0]), frames.searchsorted(spans[:, 1], "right")
+    return np.asarray(totals[through] - totals[before])

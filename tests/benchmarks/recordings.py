@@ -1,0 +1,95 @@
+"""The peak memory of `vidkit motion` over hours and over many files, and what joining costs.
+
+python -m tests.benchmarks.recordings hours|files|cost
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from time import perf_counter, sleep
+
+import psutil
+
+from tests.benchmarks.timing import in_turns
+from tests.material import SHARED
+from tests.motion.nights import DUSK, FPS, VISITS, film
+from vidkit.testing import write_video
+
+ENCODING = {"preset": "ultrafast", "g": "20", "crf": "25"}
+
+
+def command(source, out, *flags):
+    shutil.rmtree(out, ignore_errors=True)
+    return [sys.executable, "-m", "vidkit", "motion", source, "--out", out, "--quiet", *flags]
+
+
+def measure(label, words):
+    """The command's process and its worker are looked at 20 times a second."""
+    began, peaks = perf_counter(), {}
+    process = psutil.Popen(words, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            for each in (process, *process.children()):
+                peaks[each.pid] = max(peaks.get(each.pid, 0), each.memory_info().rss / 1e6)
+        sleep(0.05)
+    assert process.returncode == 0
+    out, own = words[words.index("--out") + 1], peaks.pop(process.pid)
+    events = len((out / "events.csv").read_text().splitlines()) - 1
+    states = len(list(out.glob(".vidkit-batch/states/*")))
+    print(
+        f"{label}: worker {max(peaks.values()):.0f} MB, coordinator {own:.0f} MB, "
+        f"{events} events, {states} states kept, {perf_counter() - began:.0f} s",
+        flush=True,
+    )
+
+
+def hours(folder):
+    """A visit every five minutes."""
+    part = write_video(folder / "part.mp4", film(300, VISITS[:1]), fps=FPS, options=ENCODING)
+    for count in (1, 10):
+        source = folder / f"{count}.mp4"
+        loop = ["-stream_loop", str(12 * count - 1), "-i", part, "-c", "copy", source]
+        subprocess.run(["ffmpeg", "-v", "error", *loop], check=True)
+        measure(f"{count} h", command(source, folder / "out"))
+
+
+def files(folder):
+    """Files of 2 s, with a visit that spans two of them in every ten."""
+    frames = film(20, VISITS[:1])
+    parts = [
+        write_video(folder / f"{start}.mp4", frames[start : start + 2 * FPS], fps=FPS)
+        for start in range(0, len(frames), 2 * FPS)
+    ]
+    for count in (100, 1000):
+        (night := folder / f"night{count}").mkdir()
+        for number in range(count):
+            time = DUSK + timedelta(seconds=2 * number)
+            shutil.copy(parts[number % len(parts)], night / f"gate_{time:%Y%m%d_%H%M%S}.mp4")
+        measure(f"{count} files", command(night, folder / "out", "--join"))
+
+
+def cost(folder):
+    def run(*flags):
+        words = command(SHARED / "faults/motion/night", folder / "out", *flags)
+        subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+
+    contenders = {
+        "--join": lambda: run("--join"),
+        "apart, one worker": lambda: run("--workers", "1", "--threads", "2"),
+        "apart, two workers": lambda: run("--workers", "2"),
+    }
+    for name, seconds in in_turns(contenders, rounds=3).items():
+        print(f"{name}: {seconds:.1f} s")
+
+
+if __name__ == "__main__":
+    parts = {each.__name__: each for each in (hours, files, cost)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    with tempfile.TemporaryDirectory() as scratch:
+        parts[parser.parse_args().part](Path(scratch))
