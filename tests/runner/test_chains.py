@@ -38,16 +38,16 @@ class TestRunningAgain:
     def test_only_new_sources_are_done_and_few_states_kept(self, data, run, tmp_path):
         chain(data, *"a" * 205)
         run()
-        assert len(states(tmp_path)) == 4
+        assert len(states(tmp_path)) == 6
         write(data / "205.mp4", "b")
         calls = []
         summary = run(progress=lambda *call: calls.append(call))
         assert (names(summary.done), sums(summary)[-1]) == (["205"], "a" * 205 + "b")
         assert calls[-1] == (1, 1)
         write(data / "202.mp4", "c")
-        assert names(run().done) == [str(number) for number in range(200, 206)]
+        assert names(run().done) == [str(number) for number in range(132, 206)]
         assert not run().done
-        assert len(states(tmp_path)) == 4
+        assert len(states(tmp_path)) == 6
 
     def test_a_change_reaches_no_further_than_the_next_fresh_start(self, data, run):
         chain(data, "a", "!b", "c", "d", "!e", "f", "g")
@@ -65,6 +65,16 @@ class TestRunningAgain:
         (data / "000.mp4").unlink()
         write(data / "004.mp4", "e")
         assert names(run().done) == ["004"]
+
+    def test_states_of_other_runs_are_bounded_and_go_with_their_sources(self, data, run, tmp_path):
+        for number in range(135):
+            write(path := data / f"{number:03}.mp4", "a")
+            run_batch(Summing(), path, tmp_path / "out", progress=False)
+        assert len(states(tmp_path)) == 129
+        for path in sorted(data.iterdir())[1:]:
+            path.unlink()
+        run()
+        assert not states(tmp_path)
 
     def test_a_source_that_keeps_failing_costs_nothing_until_it_works(self, data, run):
         chain(data, *"abcdefg")

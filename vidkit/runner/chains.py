@@ -5,12 +5,9 @@ by a digest of all that went into it, so a change to one source reaches exactly 
 depend on it. Few states are kept: a chain goes back to the nearest one.
 """
 
-import hashlib
 import heapq
 import os
-import shutil
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -18,11 +15,11 @@ from pathlib import Path
 from uuid import uuid4
 
 from vidkit.errors import VidkitError
-from vidkit.files import exists
 from vidkit.host.job import Job
 from vidkit.host.relay import Relay, UnusableStateError
 from vidkit.runner.folder import OutputFolder
 from vidkit.runner.manifest import Record
+from vidkit.runner.states import States, digest
 from vidkit.runner.tasks import Task
 from vidkit.runner.work import Made
 
@@ -75,14 +72,10 @@ class Chains(Order):
         self, job: Job, folder: OutputFolder, records: Mapping[Task, Record | None]
     ) -> None:
         """`records` has each task of the run, with its record if its output is up to date."""
-        self._folder, self._states = folder, folder.states
-        self._states.mkdir(exist_ok=True)
+        self._folder, self._states = folder, States(folder.states)
         self._good = {task.name: record for task, record in records.items() if record}
         self._failed = {task.name for task in records if task.stamp is None}
         self._unusable: set[Path] = set()
-        self._files: dict[str, set[Path]] = defaultdict(set)
-        for path in self._states.iterdir():
-            self._files[path.name.partition("-")[0]].add(path)
         tasks = {task.entry: task for task in records}
         linked = [[tasks.pop(entry) for entry in chain] for chain in job._chains(list(tasks))]
         self._chains = [_Chain(each, is_linked=True) for each in linked]
@@ -115,7 +108,7 @@ class Chains(Order):
         if not relay.after or not relay.after.exists():
             return follows, ""
         handed = self._token(task, offered if relay.carried_on else "")
-        relay.after.replace(self._path(task, handed, "state"))
+        relay.after.replace(self._states.path(task.name, handed, ".state"))
         return follows, handed
 
     def note(self, task: Task, record: Record, outcome: Made | VidkitError) -> None:
@@ -127,26 +120,15 @@ class Chains(Order):
             return
         self._good[task.name] = record
         grows = outcome.relay and outcome.relay.may_grow and outcome.relay.checkpoint
-        self._remove(task, keep=(self._state_of(task), grows))
+        self._states.remove(task.name, keep=(self._state_of(task), grows))
         for place in islice(self._with_states(chain, chain.place), _LAST_STATES, _LAST_STATES + 1):
-            if (place + 1) % _WAYPOINT_SOURCES:
-                self._remove(chain.tasks[place])
+            if not _is_waypoint(chain.tasks[place]):
+                self._states.remove(chain.tasks[place].name)
         chain.place += chain.place < chain.goal
 
     def tidy(self) -> None:
-        """Remove what a killed run left half written, and the states of sources that are gone."""
         names = {task.name for chain in self._chains for task in chain.tasks}
-        records = {_digest(name): record for name, record in self._folder.records.items()}
-        for owner, paths in self._files.items():
-            record = records.get(owner)
-            is_gone = record and record.name not in names and not exists(record.source)
-            for path in paths:
-                if path.is_dir():
-                    shutil.rmtree(path, ignore_errors=True)
-                elif is_gone:
-                    path.unlink(missing_ok=True)
-        with suppress(OSError):
-            self._states.rmdir()
+        self._states.tidy(names, self._folder.records)
 
     def _next(self, chain: _Chain) -> list[Task]:
         while chain.goal <= chain.place < len(chain.tasks) and self._is_settled(chain, chain.place):
@@ -159,11 +141,12 @@ class Chains(Order):
             chain.place -= 1
         task, offered = chain.tasks[chain.place], self._offered(chain, chain.place)
         before = self._state_before(chain, chain.place)
+        key = digest(self._folder.digest, before and offered)
         relay = Relay(
             is_first=not chain.place and (chain.is_linked or len(self._chains) == 1),
             before=before,
             after=self._folder.staging / uuid4().hex if chain.is_linked else None,
-            checkpoint=self._path(task, _digest(self._folder.digest, before and offered), "scan"),
+            checkpoint=self._states.path(task.name, key, ".scan"),
             stamp=str(task.stamp),
             may_grow=chain.is_live and task is chain.tasks[-1],
         )
@@ -174,9 +157,9 @@ class Chains(Order):
         end = len(chain.tasks) - 1
         last = {end, *islice(self._with_states(chain, end), _LAST_STATES)}
         for place, task in enumerate(chain.tasks):
-            is_kept = chain.is_live and (place in last or not (place + 1) % _WAYPOINT_SOURCES)
+            is_kept = chain.is_live and (place in last or _is_waypoint(task))
             if task.name not in self._failed and not (is_kept and place == end):
-                self._remove(task, keep=[self._state_of(task)] * is_kept)
+                self._states.remove(task.name, keep=[self._state_of(task)] * is_kept)
 
     def _with_states(self, chain: _Chain, start: int) -> Iterator[int]:
         """The places, backwards from `start`, of the tasks that have handed on a state."""
@@ -216,21 +199,15 @@ class Chains(Order):
     def _state_of(self, task: Task) -> Path | None:
         record = self._good.get(task.name)
         handed = record and record.link and record.link[1]
-        return self._path(task, handed, "state") if handed else None
+        return self._states.path(task.name, handed, ".state") if handed else None
 
     def _token(self, task: Task, carried_from: str) -> str:
-        return _digest(self._folder.digest, task.name, task.stamp, carried_from)
+        return digest(self._folder.digest, task.name, task.stamp, carried_from)
 
-    def _path(self, task: Task, token: str, kind: str) -> Path:
-        owner = _digest(task.name)
-        self._files[owner].add(path := self._states / f"{owner}-{token}.{kind}")
-        return path
 
-    def _remove(self, task: Task, keep: Iterable[object] = ()) -> None:
-        paths = self._files.get(_digest(task.name), set())
-        for path in paths.difference(keep):
-            path.unlink(missing_ok=True)
-            paths.remove(path)
+def _is_waypoint(task: Task) -> bool:
+    """By name, since places shift as a recorder deletes its oldest files."""
+    return int(digest(task.name), 16) % _WAYPOINT_SOURCES == 0
 
 
 def _written_at(chain: _Chain) -> float:
@@ -238,7 +215,3 @@ def _written_at(chain: _Chain) -> float:
     with suppress(OSError, ValueError):
         return os.path.getmtime(entry.address) if entry.is_local else 0  # noqa: PTH204
     return 0
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
