@@ -82,6 +82,8 @@ class Job(components.Job):
     report_is_result: ClassVar[bool] = False
     #: Whether the output folder is a list that later runs add to; `combine_rows` then reports.
     keeps_rows: ClassVar[bool] = False
+    #: Whether photos that lie in a folder beside videos are one more source.
+    _takes_photos: ClassVar[bool] = False
     #: By setting, the component that was once its default, with the options that it had.
     _former_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 

@@ -239,7 +239,9 @@ def run_batch(
         progress=progress,
     )
     out = absolute(out)
-    entries = find_sources(sources, root=root, layout=layout, columns=columns, kind=job.reads)
+    entries = find_sources(
+        sources, root=root, layout=layout, columns=columns, kind=job.reads, photos=job._takes_photos
+    )
     return runner.batch(job, entries, out)
 
 
