@@ -51,6 +51,7 @@ nav:
   - Home: index.md
   - Tutorials:
       - tutorials/training.md
+      - tutorials/footage.md
       - tutorials/plugin.md
   - Reading:
       - video.md
@@ -64,6 +65,7 @@ nav:
       - packs.md
   - Motion:
       - motion.md
+      - recordings.md
       - labels.md
       - subtractors.md
   - Features:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import vidkit
 from tests.clips.fakes import numbers_in
 from tests.features.records import pickled, youtube8m_record
 from tests.manual.pages import page, run_page
@@ -43,6 +44,21 @@ def test_the_training_tutorial_learns(torch):
         moving_square(Path("val", action, "b.mp4"), step, 220)
     names = run_page("tutorials/training.md")
     assert (names["right"], len(names["val"]), names["guess"]) == (2, 2, "fall")
+
+
+def test_the_footage_tutorial_finds_a_visit_that_spans_midnight():
+    frames = np.full((150, 120, 160, 3), 90, np.uint8)
+    for step, frame in enumerate(frames[80:120]):
+        frame[50:90, 4 * step : 4 * step + 16] = (220, 40, 40)
+    names = ["gate_20261225_235950.mp4", "gate_20261225_235955.mp4", "gate_20261226_000000.mp4"]
+    Path("night").mkdir()
+    for name, part in zip(names, np.split(frames, 3), strict=True):
+        write_video(Path("night", name), part, fps=10)
+    (event,) = run_page("tutorials/footage.md")["events"]
+    assert event["start_time"].startswith("2026-12-25T23:59:58")
+    assert "2026-12-26T00:00:01" < event["end_time"] < "2026-12-26T00:00:03"
+    assert [each.name for each in Path("review/by-verdict/empty").iterdir()] == names[:1]
+    assert len(vidkit.open("review/all-events.mp4")) >= 35
 
 
 def test_the_plugin_tutorial_installs_a_sampler_and_a_job(capsys):
