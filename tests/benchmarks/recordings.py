@@ -20,7 +20,7 @@ from tests.material import SHARED
 from tests.motion.nights import DUSK, FPS, VISITS, film
 from vidkit.testing import write_video
 
-ENCODING = {"preset": "ultrafast", "g": "20", "crf": "25"}
+ENCODING = {"preset": "ultrafast", "g": "50", "crf": "30"}
 
 
 def command(source, out, *flags):
@@ -49,26 +49,28 @@ def measure(label, words):
 
 
 def hours(folder):
-    """A visit every five minutes."""
-    part = write_video(folder / "part.mp4", film(300, VISITS[:1]), fps=FPS, options=ENCODING)
-    for count in (1, 10):
-        source = folder / f"{count}.mp4"
-        loop = ["-stream_loop", str(12 * count - 1), "-i", part, "-c", "copy", source]
-        subprocess.run(["ffmpeg", "-v", "error", *loop], check=True)
-        measure(f"{count} h", command(source, folder / "out"))
+    """A visit in every 3,000 frames. A skim holds as much for each frame as a full scan does."""
+    frames = film(3000 / FPS, VISITS[:1])
+    for fps, flags in ((25, ["--skim-seconds", "2"]), (1, [])):
+        part = write_video(folder / "part.mp4", frames, fps=fps, options=ENCODING)
+        for count in (1, 10):
+            source = folder / f"{fps}-{count}.mp4"
+            loop = ["-stream_loop", "-1", "-i", part, "-t", f"{count}:00:00", "-c", "copy", source]
+            subprocess.run(["ffmpeg", "-v", "error", *loop], check=True)
+            measure(f"{count} h at {fps} fps {flags}", command(source, folder / "out", *flags))
 
 
 def files(folder):
-    """Files of 2 s, with a visit that spans two of them in every ten."""
+    """Files of 1 s, with a visit that spans three of them in every twenty."""
     frames = film(20, VISITS[:1])
     parts = [
-        write_video(folder / f"{start}.mp4", frames[start : start + 2 * FPS], fps=FPS)
-        for start in range(0, len(frames), 2 * FPS)
+        write_video(folder / f"{start}.mp4", frames[start : start + FPS], fps=FPS)
+        for start in range(0, len(frames), FPS)
     ]
     for count in (100, 1000):
         (night := folder / f"night{count}").mkdir()
         for number in range(count):
-            time = DUSK + timedelta(seconds=2 * number)
+            time = DUSK + timedelta(seconds=number)
             shutil.copy(parts[number % len(parts)], night / f"gate_{time:%Y%m%d_%H%M%S}.mp4")
         measure(f"{count} files", command(night, folder / "out", "--join"))
 
