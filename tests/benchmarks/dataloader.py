@@ -47,7 +47,7 @@ def read_with_decord(path, indices):
 class PeerDataset(Dataset):
     def __init__(self, read, entries, chosen, transform, resized, cropped):
         self.read, self.entries, self.chosen = read, entries, chosen
-        self.normalization, self.resized, self.cropped = transform.normalization(), resized, cropped
+        self.transform, self.resized, self.cropped = transform, resized, cropped
 
     def __len__(self):
         return len(self.entries)
@@ -55,9 +55,11 @@ class PeerDataset(Dataset):
     def __getitem__(self, index):
         frames = self.read(self.entries[index].path, self.chosen[index])
         frames = functional.resize(frames, self.resized, antialias=False)
-        frames = functional.to_dtype(functional.center_crop(frames, [self.cropped]), scale=True)
-        if self.normalization:
-            frames = functional.normalize(frames, *self.normalization, inplace=True)
+        frames = functional.center_crop(frames, [self.cropped])
+        if not self.transform.keeps_bytes():
+            frames = functional.to_dtype(frames, scale=True)
+        if normalization := self.transform.normalization():
+            frames = functional.normalize(frames, *normalization, inplace=True)
         return {"data": frames.transpose(0, 1)[None]}
 
 

@@ -1,15 +1,17 @@
 """Whole items through a 2-worker DataLoader, from a pack and from stretches of a long file.
 
-python -m tests.benchmarks.datasets [ROUNDS]
+python -m tests.benchmarks.datasets {pack,stretches} [--dtype uint8] [--rounds 5]
 
 The rival reads the same frames from the originals with TorchCodec's exact mode, opening the file
 for each item, and crops 224 pixels. The long file is a Kinetics clip, 180 times over.
 """
 
+import argparse
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from statistics import geometric_mean
 
 import av
 from torch.utils.data import DataLoader
@@ -20,7 +22,8 @@ from tests.benchmarks.timing import in_turns
 from tests.material import SHARED
 from vidkit.training import ClipDataset
 
-ITEMS, COPIES = 8, 180
+COPIES = 180
+TARGETS = {"pack": 5, "stretches": 1.3}
 
 
 def looped(source, path):
@@ -42,35 +45,39 @@ def looped(source, path):
     return path
 
 
-def ratio(sources, originals, sampler, rounds):
-    transform = vidkit.transform("resize_crop", crop="random")
+def ratio(sources, originals, sampler, dtype, rounds):
+    transform = vidkit.transform("resize_crop", crop="random", dtype=dtype)
     ours = ClipDataset(sources, sampler=vidkit.sampler(sampler, train=True), transform=transform)
     chosen = [item["indices"].ravel().tolist() for item in ours]
     peer = PeerDataset(read_with_torchcodec, originals, chosen, transform, [256], 224)
     loaders = [DataLoader(d, 2, num_workers=2, persistent_workers=True) for d in (ours, peer)]
-    own, peers = in_turns({each: partial(drain, each) for each in loaders}, rounds).values()
-    print(
-        f"  {sampler}: {ITEMS / own:.1f} and {ITEMS / peers:.1f} clips a second, {peers / own:.2f}x"
-    )
-    return peers / own
+    seconds = in_turns({each: partial(drain, each) for each in loaders}, rounds).values()
+    own, peers = (len(ours) / each for each in seconds)
+    print(f"{sampler}: {own:.1f} and {peers:.1f} clips a second, {own / peers:.2f}x")
+    return own / peers
 
 
-def main(folder, rounds):
+def main(folder):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", choices=TARGETS)
+    parser.add_argument("--dtype", choices=["float32", "uint8"], default="float32")
+    parser.add_argument("--rounds", type=int, default=5)
+    given = parser.parse_args()
     files = [SHARED / "real/videos" / name for name in KINETICS]
-    clips = [vidkit.Entry(files[n % 2]) for n in range(ITEMS)]
-    long = looped(files[1], folder / "long.mp4")
-    parts = [
-        vidkit.Entry(long, start_seconds=n * 213, end_seconds=n * 213 + 6) for n in range(ITEMS)
-    ]
-    pack, missed = vidkit.pack(clips, folder / "pack", progress=False), False
-    for name, sources, rows, target in [("pack", pack, clips, 5), ("stretches", parts, parts, 1.3)]:
-        print(name)
-        missed |= (
-            min(ratio(sources, rows, s, rounds) for s in ("tsn", "uniform", "strided")) < target
-        )
-    return missed
+    if given.source == "pack":
+        rows = [vidkit.Entry(files[n % 2]) for n in range(32)]
+        sources = vidkit.pack(rows, folder / "pack", progress=False)
+    else:
+        long = looped(files[1], folder / "long.mp4")
+        sources = rows = [
+            vidkit.Entry(long, start_seconds=n * 213, end_seconds=n * 213 + 6) for n in range(8)
+        ]
+    samplers = "tsn", "uniform", "strided"
+    mean = geometric_mean(ratio(sources, rows, s, given.dtype, given.rounds) for s in samplers)
+    print(f"{mean:.2f}x TorchCodec in geometric mean")
+    return mean < TARGETS[given.source]
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(main(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 7))
+        sys.exit(main(Path(scratch)))

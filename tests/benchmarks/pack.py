@@ -2,8 +2,9 @@
 
 python -m tests.benchmarks.pack [--keep FOLDER] [--rounds 7] [FILE...]
 
-TorchCodec reads the originals, and also the pack's frames re-encoded as an all-keyframe MP4 with
-x264's defaults at the pack's quality. Every contender opens its file for each clip.
+TorchCodec reads the originals, and also the pack's frames re-encoded as all-keyframe MP4s at the
+pack's quality: with x264's defaults, and tuned for quick decoding. Every contender opens its file
+for each clip.
 """
 
 import argparse
@@ -25,6 +26,7 @@ from vidkit.testing import write_video
 #: By the originals' short side, and against all-keyframe files.
 TARGETS, TARGET_FOR_KEYFRAMES = {256: 10, 720: 30}, 1.5
 LEAST_DB, MOST_SIZE_AT_256 = 37, 4
+TUNINGS = {"defaults": {}, "fastdecode": {"tune": "fastdecode"}}
 
 
 def from_pack(entry, indices):
@@ -37,13 +39,13 @@ def psnr(frames, others):
     return 10 * np.log10(255**2 / np.mean(errors))
 
 
-def all_keyframes(path, frames, fps, decibels):
+def all_keyframes(path, frames, fps, decibels, tuning):
     """The smallest such file that is as faithful as the pack, but for a step of CRF."""
     frames = [each[: len(each) // 2 * 2, : each.shape[1] // 2 * 2].copy() for each in frames]
     write = partial(write_video, path, fps=fps)
     if not path.exists():
         for crf in range(30, 0, -1):
-            write(frames[::30], options=(options := {"g": "1", "crf": str(crf)}))
+            write(frames[::30], options=(options := {"g": "1", "crf": str(crf)} | tuning))
             if psnr(frames[::30], vidkit.open(path)[:].pixels) >= decibels:
                 break
         write(frames, options=options)
@@ -58,19 +60,23 @@ def measure(path, folder, rounds):
         info, size = video.info, packed.shape[2:0:-1]
         frames = [cv2.resize(each.pixels, size, interpolation=cv2.INTER_AREA) for each in video]
     decibels, growth = psnr(frames, packed), pack.size_bytes / path.stat().st_size
-    keyframes = all_keyframes(folder / f"{path.name}.mp4", frames, info.fps, decibels)
+    keyframes = [
+        all_keyframes(folder / f"{path.name}.{name}.mp4", frames, info.fps, decibels, tuning)
+        for name, tuning in TUNINGS.items()
+    ]
+    growths = ", ".join(f"{each.stat().st_size / path.stat().st_size:.2f}x" for each in keyframes)
     side = min(info.height, info.width)
     print(
         f"{info.name} {side}p: {decibels:.1f} dB at {growth:.2f}x the size "
-        f"(all keyframes: {keyframes.stat().st_size / path.stat().st_size:.2f}x)"
+        f"(all keyframes: {growths})"
     )
     ratios = []
     for pattern, indices in patterns(info.frame_count, info.fps).items():
         work = {"pack": partial(from_pack, entry, indices.tolist())}
-        work |= {p: partial(with_torchcodec, p, indices.tolist(), 1) for p in (path, keyframes)}
+        work |= {p: partial(with_torchcodec, p, indices.tolist(), 1) for p in (path, *keyframes)}
         ours, *peers = in_turns(work, rounds).values()
         ratios.append([each / ours for each in peers])
-        print(f"  {pattern}: {ours * 1000:.1f} ms, " + "{:.1f}x, {:.2f}x".format(*ratios[-1]))
+        print(f"  {pattern}: {ours * 1000:.1f} ms, " + ", ".join(f"{r:.2f}x" for r in ratios[-1]))
     return side, ratios, decibels >= LEAST_DB and (side != 256 or growth <= MOST_SIZE_AT_256)
 
 
@@ -89,9 +95,11 @@ def main():
         mean = geometric_mean(r[0] for own, ratios, _ in found if own == side for r in ratios)
         print(f"{mean:.1f}x TorchCodec on {side}p originals")
         met &= mean >= TARGETS.get(side, 0)
-    mean = geometric_mean(r[1] for _, ratios, _ in found for r in ratios)
-    print(f"{mean:.2f}x TorchCodec on all-keyframe files")
-    return not met or mean < TARGET_FOR_KEYFRAMES
+    for column, name in enumerate(TUNINGS, start=1):
+        mean = geometric_mean(r[column] for _, ratios, _ in found for r in ratios)
+        print(f"{mean:.2f}x TorchCodec on all-keyframe files ({name})")
+        met &= mean >= TARGET_FOR_KEYFRAMES
+    return not met
 
 
 if __name__ == "__main__":
