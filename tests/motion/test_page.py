@@ -57,7 +57,7 @@ def night(tmp_path_factory):
 
 
 def shown(page):
-    return page.eval_on_selector_all(".event:not([hidden])", "all => all.map(e => +e.id.slice(6))")
+    return page.eval_on_selector_all(".event", "all => all.map(e => +e.id.slice(6))")
 
 
 def test_a_moved_review_plays_on_a_phone(night, page):
@@ -106,6 +106,16 @@ def test_a_copied_clip_starts_at_its_first_frame(page, tmp_path, has_sound):
     assert (read_number(pixels), seconds) == (47, pytest.approx(43 / 30, abs=0.03))
 
 
+def test_an_event_far_down_the_page_is_brought_into_view(page, tmp_path):
+    from playwright.sync_api import expect
+
+    page.goto(made_up_page(tmp_path, 600, cameras=1).as_uri())
+    width = page.locator("canvas").bounding_box()["width"]
+    page.locator("canvas").click(position={"x": 0.9 * width, "y": 20})
+    page.wait_for_function(PLAYS)
+    expect(page.locator(".current video")).to_be_in_viewport(ratio=0.99)
+
+
 def test_filters_keys_and_the_timeline(page, tmp_path):
     page.goto(made_up_page(tmp_path, 120).as_uri())
     page.select_option("[name=label]", "dog")
@@ -121,7 +131,7 @@ def test_filters_keys_and_the_timeline(page, tmp_path):
     page.fill("[name=score]", "0.9")
     assert (shown(page), page.locator("video").count()) == ([], 0)
     page.click("[type=reset]")
-    page.wait_for_function("!document.querySelector('.event[hidden]')")
+    page.wait_for_function("document.querySelectorAll('.event').length === 120")
 
     page.locator("canvas").scroll_into_view_if_needed()
     area = page.locator("canvas").bounding_box()

@@ -6,8 +6,10 @@ import sys
 
 import av
 import pytest
+from PIL import Image
 
 import vidkit
+from tests.motion import clips
 from tests.motion.footage import record, table
 from vidkit.errors import VidkitWarning
 from vidkit.files import files_in
@@ -62,17 +64,17 @@ def test_a_joined_night_has_clock_times_and_one_clip_an_event(tmp_path):
     assert (
         column(out / "events.csv", "camera", "start_time", "end_time", "time_from") == first_night
     )
-    clips = [out / row["clip"] for row in table(out / "events.csv")]
-    assert sorted(clips) == sorted(out.rglob("*.mp4"))
-    assert vidkit.open(clips[1]).info.duration_seconds == pytest.approx(3, abs=0.31)
+    cut = [out / row["clip"] for row in table(out / "events.csv")]
+    assert sorted(cut) == sorted(out.rglob("*.mp4"))
+    assert vidkit.open(cut[1]).info.duration_seconds == pytest.approx(3, abs=0.31)
 
     record(night / "ch1_20261226_230000.mp4", [(1, 3)])
-    cut_at = clips[1].stat().st_mtime_ns
+    cut_at = cut[1].stat().st_mtime_ns
     summary = run(night, out, join=True, event_clips=True, reel=True)
     assert [each.name for each in summary.done] == ["ch1_20261226_230000.mp4"]
     starts = [start for (start,) in column(out / "events.csv", "start_time")]
     assert starts == [first_night[0][1], first_night[1][1], "2026-12-26T23:00:01.000"]
-    assert clips[1].stat().st_mtime_ns == cut_at
+    assert cut[1].stat().st_mtime_ns == cut_at
     assert vidkit.open(out / "all-events.mp4").info.duration_seconds == pytest.approx(7, abs=0.01)
 
     # The option moves the first recording of each camera, and not what follows a gap.
@@ -175,3 +177,23 @@ def test_a_file_in_the_way_of_a_copy_is_kept_and_told_of(card):
     report = run(card, card / "out", sort="copy").report
     assert (mine.read_text(), report.ok) == ("mine", False)
     assert "b.mp4 was not sorted into empty" in report.summary()
+
+
+def test_a_card_s_photos_are_one_more_source(tmp_path):
+    folder = tmp_path / "card/DCIM/100MEDIA"
+    record(folder / "IMG_0012.MP4")
+    clip = clips.Clip(2)
+    for index in range(12):
+        frame, exif = clip.scene.copy(), Image.Exif()
+        if index == 7:
+            clip.animal(90, -50)(frame, 200, 150)
+        exif.get_ifd(0x8769)[0x9003] = f"2026:05:01 {index:02}:00:00"
+        Image.fromarray(frame.astype("uint8")).save(folder / f"IMG_{index:04}.JPG", exif=exif)
+    out = tmp_path / "out"
+    assert run(tmp_path / "card", out, sort="link", review_clips=True).report.ok
+    [event] = column(out / "events.csv", "source", "start_time", "time_from", "clip")
+    assert event[:3] == ("DCIM/100MEDIA/loose-photos", "2026-05-01T07:00:00.000", "exif")
+    assert vidkit.open(out / event[3]).info.duration_seconds == pytest.approx(0.5)
+    assert len(files_in(out / "by-verdict/motion/DCIM/100MEDIA/loose-photos")) == 12
+    assert files_in(out / "by-verdict/empty") == ["DCIM/100MEDIA/IMG_0012.MP4"]
+    assert not run(tmp_path / "card", out).done

@@ -58,22 +58,31 @@ function zoomed(to) {
   filter();
 }
 
+function list(passing) {
+  shown = passing;
+  const main = document.querySelector("main");
+  main.replaceChildren();
+  for (let first = 0; first < shown.length; first += BLOCK) {
+    const cards = shown.slice(first, first + BLOCK).map((event) => event.card);
+    main.appendChild(document.createElement("div")).append(...cards);
+  }
+}
+
 function filter() {
   const chosen = Object.fromEntries(new FormData(form));
   const { camera, label, score, seconds } = chosen, text = chosen.text.toLowerCase();
   const labelled = ([name, value]) => (!label || name === label) && value >= Number(score);
   const inZoom = (e) => e.dated === zoom.dated && e.at < zoom.span[1] && e.at + e.seconds > zoom.span[0];
-  shown = events.filter((event) => {
-    const passes =
+  const passing = events.filter(
+    (event) =>
       (!camera || event.camera === Number(camera)) &&
       (!zoom || inZoom(event)) &&
       (!(label || Number(score)) || event.labels.some(labelled)) &&
       event.seconds >= Number(seconds) &&
-      event.text.includes(text);
-    if (event.card.hidden === passes) event.card.hidden = !passes;
-    return passes;
-  });
-  if (current?.card.hidden) stop();
+      event.text.includes(text),
+  );
+  if (!passing.includes(current)) stop();
+  if (passing.length !== shown.length || passing.some((event, n) => event !== shown[n])) list(passing);
   form.querySelector("[type=reset]").hidden = !zoom && !Object.values(chosen).some(Boolean);
   draw();
 }

@@ -13,6 +13,8 @@ from vidkit.jobs.motion.review.footage import Footage, Happening
 from vidkit.pictures.motion import clock_time
 
 GENERATOR = '<meta name="generator" content="vidkit">'
+# The browser lays out only the blocks in view. This many events fill rows of any width.
+_BLOCK_EVENTS = 60
 
 
 def write_page(
@@ -46,6 +48,7 @@ def write_page(
         sources=sources,
         events=events,
         reel=reel,
+        block_size=_BLOCK_EVENTS,
         period=times and (min(times), max(times)),
         cameras=cameras,
         labels=sorted({label for event in events for label in event.labels}),
