@@ -1,20 +1,19 @@
-"""Made trail-camera clips, occupied and empty. A seed picks the size, speed and background."""
+"""Made trail-camera clips. A seed picks the ground, the rate, and day or night.
+
+Each kind takes a `Clip` and returns `draw(frame, seconds)`. Subjects are here; what else moves is
+in `weather.py`.
+"""
 
 import cv2
 import numpy as np
 
+from tests.motion import weather
+from tests.motion.weather import HEIGHT, WIDTH, texture
 from vidkit.testing import write_video
-
-WIDTH, HEIGHT = 480, 270
-
-
-def texture(rng, scale, shape=(HEIGHT, WIDTH)):
-    coarse = rng.normal(size=(shape[0] // scale + 2, shape[1] // scale + 2)).astype(np.float32)
-    return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 
 class Clip:
-    def __init__(self, seed, seconds=8):
+    def __init__(self, seed, picture=None, seconds=8):
         self.rng = rng = np.random.default_rng(seed)
         self.fps, self.seconds = int(rng.choice([10, 15])), seconds
         self.night = bool(seed % 2)
@@ -23,29 +22,38 @@ class Clip:
         )
         colour = np.float32([70] * 3 if self.night else rng.uniform((80, 100, 60), (130, 140, 100)))
         self.scene = np.float32(ground[..., None] + colour)
-        self.grain = rng.normal(0, rng.uniform(1, 4), (2 * HEIGHT, WIDTH, 1)).astype(np.float32)
+        if picture is not None:
+            self.scene = self.lit(picture)
+        grain = rng.normal(0, rng.uniform(1, 4), (2 * HEIGHT, WIDTH, 1))
+        self.grain = np.float32(grain).repeat(3, axis=2)
+
+    def lit(self, picture):
+        """A photograph, as this camera would show it."""
+        scene = np.float32(cv2.resize(picture, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA))
+        return cv2.transform(scene, np.full((3, 3), 0.2)) if self.night else scene
 
     def write(self, path, draw):
         def frames():
             for index in range(self.seconds * self.fps):
                 frame = self.scene.copy()
                 draw(frame, index / self.fps)
-                frame += self.grain[self.rng.integers(HEIGHT) :][:HEIGHT]
-                yield frame.clip(0, 255).astype(np.uint8)
+                grain = self.grain[self.rng.integers(HEIGHT) :][:HEIGHT]
+                yield cv2.add(frame, grain, dtype=cv2.CV_8U)
 
         options = {"preset": "ultrafast", "crf": "24"}
         return write_video(path, frames(), fps=self.fps, options=options)
 
     def animal(self, length, contrast):
         """Draws a body at (x, y), with its head lowered by `nod` lengths."""
-        coat = self.scene.mean(axis=(0, 1)) + contrast + 3 * texture(self.rng, 4)[..., None]
+        ground = cv2.blur(self.scene, (301, 61))
+        coat = ground + np.float32(contrast) + 3 * texture(self.rng, 4)[..., None]
 
         def draw(frame, x, y, nod=0):
             shape = np.zeros((HEIGHT, WIDTH), np.uint8)
             for dx, dy, wide, high in ((0, 0, 0.5, 0.28), (0.5, nod - 0.22, 0.15, 0.15)):
                 at = (x + dx * length, y + dy * length)
                 cv2.ellipse(shape, (at, (2 * wide * length, 2 * high * length), 0), 1, -1)
-            np.copyto(frame, coat, where=shape[..., None] > 0)
+            cv2.copyTo(coat, shape, frame)
 
         return draw
 
@@ -64,6 +72,19 @@ def grey(clip):
     return crossing(clip, contrast=-clip.rng.uniform(14, 24))
 
 
+def camouflaged(clip):
+    """Its coat is a piece of the ground."""
+    animal, y = clip.animal(clip.rng.uniform(40, 100), 0), clip.rng.uniform(120, 220)
+    coat, speed = clip.scene[:, ::-1] + np.float32(clip.contrast(4, 10)), clip.rng.uniform(20, 90)
+
+    def draw(frame, t):
+        shape, x = np.full_like(frame, -999), speed * (t - 1) - 70
+        animal(shape, x, y)
+        np.copyto(frame, np.roll(coat, int(x), axis=1), where=shape > -999)
+
+    return draw
+
+
 def dash(clip):
     return crossing(clip, seconds=clip.rng.uniform(0.3, 0.9))
 
@@ -74,17 +95,25 @@ def close(clip):
 
 
 def distant(clip):
-    animal, speed = (
-        clip.animal(clip.rng.uniform(6, 14), clip.contrast(50, 65)),
-        clip.rng.uniform(8, 30),
-    )
+    animal = clip.animal(clip.rng.uniform(6, 14), clip.contrast(50, 65))
+    speed = clip.rng.uniform(8, 30)
     return lambda frame, t: 2 < t < 7 and animal(frame, 100 + speed * t, 90)
+
+
+def bird(clip):
+    animal, seconds = clip.animal(clip.rng.uniform(12, 30), -60), clip.rng.uniform(0.5, 1.5)
+    return lambda frame, t: animal(frame, (t - 3) / seconds * WIDTH, 70 + 15 * np.sin(6 * t))
 
 
 def grazing(clip):
     rng = clip.rng
     animal, pace, step = clip.animal(rng.uniform(50, 130), clip.contrast()), *rng.uniform(0.5, 2, 2)
-    return lambda frame, t: animal(frame, 240 + step * np.sin(t), 170, 0.08 * np.sin(pace * t))
+    return lambda frame, t: animal(frame, 240 + step * np.sin(t), 190, 0.08 * np.sin(pace * t))
+
+
+def creeping(clip):
+    animal, speed = clip.animal(clip.rng.uniform(20, 70), clip.contrast()), clip.rng.uniform(0.7, 4)
+    return lambda frame, t: animal(frame, 200 + speed * t, 190)
 
 
 def leaving(clip):
@@ -97,100 +126,81 @@ def peeking(clip):
     return lambda frame, t: animal(frame, np.interp(t, [2, 3, 5, 6], [-110, -40, -40, -110]), 170)
 
 
+def approaching(clip):
+    """It comes straight at the camera, so it grows without going anywhere."""
+    contrast, lengths = clip.contrast(), np.geomspace(10, clip.rng.uniform(50, 120), 16)
+    sizes = [clip.animal(length, contrast) for length in lengths]
+    return lambda frame, t: sizes[int(2 * t)](frame, 240, 150 + 2 * t)
+
+
+def mouse(clip):
+    """Small and white in the camera's lamp, it runs in bursts along the bottom."""
+    animal, y = clip.animal(clip.rng.uniform(14, 30), 150), clip.rng.uniform(200, 262)
+    times, stops = 2 + np.cumsum(clip.rng.uniform(0.25, 0.6, 6)), [-30, 150, 150, 320, 320, 520]
+    return lambda frame, t: animal(frame, np.interp(t, times, stops), y)
+
+
+def eyes(clip):
+    """Of an animal beyond the lamp's reach, only the eyes shine."""
+    speed = clip.rng.uniform(10, 40)
+
+    def draw(frame, t):
+        for x in (100 + speed * t, 109 + speed * t) if 2 < t < 6 else ():
+            cv2.circle(frame, (int(x), 140), 2, (250, 250, 250), -1)
+
+    return draw
+
+
+def tail(clip):
+    """The camera woke late: only the first frames show the animal."""
+    animal = clip.animal(clip.rng.uniform(50, 120), clip.contrast())
+    gone = clip.rng.uniform(0.1, 0.8)
+    return lambda frame, t: animal(frame, np.interp(t, [0, gone], [460, 550]), 170)
+
+
+def late(clip):
+    length, seconds = clip.rng.uniform(40, 120), clip.rng.uniform(0.3, 1)
+    animal, times = clip.animal(length, clip.contrast()), [clip.seconds - seconds, clip.seconds]
+    return lambda frame, t: animal(frame, np.interp(t, times, [-0.7 * length, 10]), 170)
+
+
+def in_leaves(clip):
+    animal, speed = clip.animal(clip.rng.uniform(30, 60), clip.contrast()), clip.rng.uniform(15, 60)
+    return both(lambda frame, t: animal(frame, speed * (t - 2) - 40, 60), weather.wind(clip))
+
+
 def in_wind(clip):
-    return _both(wind(clip), crossing(clip))
+    air = clip.rng.choice([weather.wind, weather.sway, weather.grass, weather.branch])
+    return both(air(clip), crossing(clip))
 
 
 def in_snow(clip):
-    return _both(crossing(clip, length=clip.rng.uniform(45, 110)), snow(clip))
+    return both(crossing(clip, length=clip.rng.uniform(45, 110)), weather.snow(clip))
 
 
-def _both(first, second):
+def in_rain(clip):
+    return both(crossing(clip, length=clip.rng.uniform(20, 60)), weather.rain(clip))
+
+
+def under_clouds(clip):
+    return both(clip.rng.choice([grey, distant, creeping])(clip), weather.clouds(clip))
+
+
+def grazing_in_weather(clip):
+    return both(grazing(clip), clip.rng.choice([weather.wind, weather.snow, weather.rain])(clip))
+
+
+def both(first, second):
     return lambda frame, t: (first(frame, t), second(frame, t))
 
 
-def still(clip):
-    return lambda frame, t: None
+OCCUPIED = [
+    *(crossing, grey, camouflaged, dash, close, distant, bird, grazing, creeping, leaving),
+    *(peeking, approaching, mouse, eyes, tail, late),
+    *(in_leaves, in_wind, in_snow, in_rain, under_clouds, grazing_in_weather),
+]
 
 
-def wind(clip, calm_seconds=0):
-    rng = clip.rng
-    leaves = rng.uniform(
-        (0, 0, 3, 0), (rng.uniform(150, WIDTH), rng.uniform(90, 200), 9, 6), (150, 4)
-    )
-    swing, pace, shades = rng.uniform(3, 10), rng.uniform(3, 8), rng.uniform(25, 150, 150)
-
-    def draw(frame, t):
-        gust = swing * np.clip(t - calm_seconds + 0.5, 0, 1) * (0.7 + 0.3 * np.sin(t))
-        for (x, y, size, phase), shade in zip(leaves, shades, strict=True):
-            at = x + gust * np.sin(pace * t + phase / 3), y + gust / 3 * np.sin(pace * t + phase)
-            cv2.ellipse(frame, (at, (2 * size, size), 60 * phase), (shade, shade * 1.1, shade), -1)
-
-    return draw
-
-
-def gust(clip):
-    return wind(clip, calm_seconds=6)
-
-
-def snow(clip):
-    rng = clip.rng
-    flakes = rng.uniform((0, 0, 1, 0.6), (WIDTH, HEIGHT, 4, 1.4), (rng.integers(15, 90), 4))
-    fall, drift = rng.uniform(40, 400), rng.uniform(-0.4, 0.4)
-
-    def draw(frame, t):
-        for x, y, size, speed in flakes:
-            laps, y = divmod(y + fall * speed * t, HEIGHT)
-            at = int((x + drift * y + 173 * laps + 4 * np.sin(3 * t + x)) % WIDTH), int(y)
-            cv2.circle(frame, at, round(size), (225, 225, 225), -1)
-
-    return draw
-
-
-def rain(clip):
-    rng = clip.rng
-    count, length, shade = rng.integers(5, 80), rng.integers(10, 45), rng.uniform(150, 230)
-
-    def draw(frame, t):
-        for x, y in rng.integers(0, (WIDTH, HEIGHT), (count * (t > 2), 2)).tolist():
-            cv2.line(frame, (x, y), (x + length // 5, y + length), (shade,) * 3, 1 + x % 2)
-
-    return draw
-
-
-def moths(clip):
-    speed, size = clip.rng.uniform(600, 1500), int(clip.rng.integers(3, 8))
-
-    def draw(frame, t):
-        ends = [(s % 2.5 * speed - 50, 130 + 70 * np.sin(14 * s)) for s in (t, t + 0.02)]
-        cv2.line(frame, *np.int32(ends).tolist(), (240, 240, 240), size)
-
-    return draw
-
-
-def clouds(clip):
-    shade = 1 - clip.rng.uniform(0.2, 0.45) * texture(clip.rng, 200, (HEIGHT, 3 * WIDTH)).clip(0, 1)
-    shade, speed = cv2.blur(shade, (61, 61))[..., None], clip.rng.uniform(20, 100)
-    return lambda frame, t: np.multiply(frame, shade[:, int(speed * t) :][:, :WIDTH], out=frame)
-
-
-def exposure(clip):
-    gain, seconds = clip.rng.uniform(0.4, 1.8), clip.rng.uniform(0.05, 2)
-    return lambda frame, t: np.multiply(frame, np.interp(t, [3, 3 + seconds], [1, gain]), out=frame)
-
-
-def clock(clip):
-    def draw(frame, t):
-        banner = np.zeros((22, WIDTH, 3), np.uint8)
-        frame[-22:] = cv2.putText(banner, f"23:59:{int(t) + 7:02}", (340, 16), 0, 0.5, (255,) * 3)
-
-    return draw
-
-
-OCCUPIED = [crossing, grey, dash, close, distant, grazing, leaving, peeking, in_wind, in_snow]
-EMPTY = [still, wind, gust, snow, rain, moths, clouds, exposure, clock]
-
-
-def record(path, kind, seed):
-    clip = Clip(seed)
+def record(path, kind, seed, picture=None):
+    clip = Clip(seed, picture)
     return clip.write(path, kind(clip))

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import vidkit
-from tests.motion import clips
+from tests.motion import clips, weather
 from tests.motion.checks import assert_events, spans
 from vidkit.errors import VidkitWarning
 from vidkit.host.flags import job_from_flags
@@ -21,7 +21,10 @@ from vidkit.testing import check_subtractor, write_video
     [
         *((kind, "motion") for kind in (clips.grey, clips.distant, clips.in_wind, clips.in_snow)),
         *((kind, "doubtful") for kind in (clips.close, clips.grazing)),
-        *((kind, "empty") for kind in (clips.wind, clips.snow, clips.moths, clips.exposure)),
+        *(
+            (kind, "empty")
+            for kind in (weather.wind, weather.snow, weather.moths, weather.exposure)
+        ),
     ],
 )
 def test_made_clips(tmp_path, kind, verdict):

@@ -1,0 +1,90 @@
+"""Verdicts on made trail-camera clips, and on real wind.
+
+    python -m tests.benchmarks.verdicts [--seeds 100 101 ...] [--scenes FOLDER]
+
+Each seed makes one clip of every kind. FOLDER holds CDnet's `fall` and `office` as `video.mp4`,
+and `highway` as `input`. With it, half of the clips have a photograph for their ground, and
+parts of `fall`'s trees are added, with and without a made subject.
+"""
+
+import argparse
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+
+import vidkit
+from tests.motion import clips, weather
+
+LEAST_EMPTY, MOST_MOTION = 0.7, 0.1
+VERDICTS = "motion", "doubtful", "empty"
+GROUNDS = "fall/video.mp4", "office/video.mp4", "highway/input"
+# Nothing but leaves moves above this row of `fall`.
+TREES_BOTTOM = 240
+
+
+def photograph(scenes, rng):
+    with vidkit.open(scenes / rng.choice(GROUNDS)) as video:
+        picture = np.asarray(video[0])
+    height = picture.shape[1] * 9 // 16
+    return picture[rng.integers(len(picture) - height) :][:height]
+
+
+def real_wind_kinds(scenes):
+    def real_wind(clip):
+        width = clip.rng.integers(300, TREES_BOTTOM * 16 // 9)
+        height, first = width * 9 // 16, clip.rng.integers(1300)
+        top, left = clip.rng.integers((TREES_BOTTOM - height + 1, 720 - width))
+        with vidkit.open(scenes / GROUNDS[0]) as video:
+            frames = video.stream(range(first, first + clip.seconds * 30, 30 // clip.fps))
+            views = [each.pixels[top:, left:][:height, :width].copy() for each in frames]
+        clip.scene = clip.lit(views[0])
+        return lambda frame, t: np.copyto(frame, clip.lit(views[round(t * clip.fps)]))
+
+    def in_real_wind(clip):
+        return clips.both(real_wind(clip), clips.crossing(clip))
+
+    return [real_wind] * 3, [in_real_wind]
+
+
+def cases(seeds, scenes):
+    """Each clip as whether it is occupied, its kind, its own seed and its ground."""
+    windy, occupied_windy = real_wind_kinds(scenes) if scenes else ([], [])
+    for seed in seeds:
+        for occupied, kinds in enumerate([weather.EMPTY + windy, clips.OCCUPIED + occupied_windy]):
+            for place, kind in enumerate(kinds):
+                own = 1001 * seed + 100 * occupied + place
+                real = scenes and (seed // 2 + place // 2) % 2
+                ground = photograph(scenes, np.random.default_rng(own)) if real else None
+                yield occupied, kind, own, ground
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 104))
+    parser.add_argument("--scenes", type=Path)
+    given = parser.parse_args()
+    totals, by_kind = (Counter(), Counter()), defaultdict(Counter)
+    with tempfile.TemporaryDirectory() as folder:
+        for occupied, kind, seed, ground in cases(given.seeds, given.scenes):
+            path = clips.record(Path(folder) / f"{seed}.mp4", kind, seed, ground)
+            verdict = vidkit.detect_motion(path).verdict
+            totals[occupied][verdict] += 1
+            by_kind[kind.__name__][verdict] += 1
+    print(f"{'':20}", *(f"{each:>9}" for each in VERDICTS))
+    for name, counts in [
+        *by_kind.items(),
+        ("ALL UNOCCUPIED", totals[0]),
+        ("ALL OCCUPIED", totals[1]),
+    ]:
+        print(f"{name:20}", *(f"{counts[each]:9}" for each in VERDICTS))
+    print(f"target: no occupied clip empty; of the rest {LEAST_EMPTY:.0%} or more empty,", end=" ")
+    print(f"and {MOST_MOTION:.0%} or less motion")
+    empty, motion = (totals[0][each] / totals[0].total() for each in ("empty", "motion"))
+    return not totals[1]["empty"] and empty >= LEAST_EMPTY and motion <= MOST_MOTION
+
+
+if __name__ == "__main__":
+    sys.exit(not main())
