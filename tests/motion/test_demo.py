@@ -28,9 +28,8 @@ def test_measurements_are_in_the_source_pixels_though_analysis_is_smaller(demo_m
         truth = demo_mask(event.peak_frame)
         y, x = np.nonzero(truth)
         assert event.peak_box == pytest.approx((x.min(), y.min(), x.max() + 1, y.max() + 1), abs=4)
-        # Colour is stored at half size, so it bleeds by one and a half analysed pixels.
-        with_bleed = cv2.dilate(truth.view(np.uint8), np.ones((7, 7)))
-        assert 0.95 * truth.mean() < event.peak_score < with_bleed.mean()
+        one_analysed_pixel_wider = cv2.dilate(truth.view(np.uint8), np.ones((5, 5)))
+        assert 0.95 * truth.mean() < event.peak_score < one_analysed_pixel_wider.mean()
     heat = np.mean([demo_mask(index) for index in range(320)], axis=0)
     assert np.abs(demo_motion.heat_map - heat).sum() < 0.2 * heat.sum()
 

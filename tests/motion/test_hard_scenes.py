@@ -16,7 +16,7 @@ from vidkit.demo import street
         (lambda: scenes.pausing(arrives=5, pause=200), 0.9, (10, 319)),
         (scenes.slow, 0.9, (50, 749)),
         (scenes.waving_tree, 0.88, (400, 519)),
-        (scenes.long_shadow, 0.8, (100, 279)),
+        (scenes.long_shadow, 0.85, (100, 279)),
         (scenes.clouds, 0.88, (280, 419)),
         (scenes.night, 0.8, (100, 279)),
         (scenes.in_view_from_the_start, 0.88, (0, 87)),

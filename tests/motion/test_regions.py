@@ -106,7 +106,7 @@ def test_polygons_and_images_watch_and_ignore_alike(two_walks, tmp_path):
 
 def test_regions_are_in_source_pixels_at_a_reduced_size(two_walks):
     motion = vidkit.detect_motion(two_walks, watch=[200, 0, 320, 180], max_side_pixels=160)
-    assert motion.events[0].box[::2] == pytest.approx((200, 320), abs=1)
+    assert motion.events[0].box[::2] == (200, 320)
 
 
 def test_regions_that_cannot_be_meant_are_refused(two_walks, tmp_path):

@@ -15,9 +15,12 @@ Mask = NDArray[np.uint8]
 
 # Lower values in a raw mask are only faint differences.
 _SHADOW = 16
+# In the median, shadow counts against foreground: the edges of a thin shadow pass for an object.
+_NEUTRAL = 85
+_VOTES = np.array([_NEUTRAL] * _SHADOW + [0] * (255 - _SHADOW) + [255], np.uint8)
 _SHADOW_REACH = np.ones((21, 21), np.uint8)
 _GHOST_BALANCE = 0.15
-_RIM_CONTRAST, _SQUARE = 0.3, np.ones((5, 5), np.uint8)
+_RIM_CONTRAST, _LEAST_RIM_CONTRAST, _SQUARE = 0.45, 12, np.ones((5, 5), np.uint8)
 
 _CHANGE_TOLERANCE = 10
 _MOVING_OUTLINE_SHARE = 0.02
@@ -113,10 +116,10 @@ class Cleaner:
         return mask, [_tightened(blob, mask) if blob.solid else blob for blob in blobs]
 
     def _patches(self, raw: Mask) -> Mask:
-        foreground = _foreground(raw)
-        mask = _dense(foreground, self._smoothing) & self._watched
+        majority = (_NEUTRAL + 255) / 2 / 255
+        mask = _dense(cv2.LUT(raw, _VOTES), self._smoothing, majority) & self._watched
         if cv2.hasNonZero(mask & self.restless):
-            mask &= ~self.restless | _dense(foreground, _SOLID_SIDE, _SOLID_SHARE)
+            mask &= ~self.restless | _dense(_foreground(raw), _SOLID_SIDE, _SOLID_SHARE)
         if not cv2.hasNonZero(mask):
             return mask
         # Grey parts of an object pass for shadow, but a real shadow is not between its parts.
@@ -163,7 +166,7 @@ class Cleaner:
 
 
 def _trim(mask: Mask, frame: Pixels, scene: Pixels) -> None:
-    """Remove the rim that blur adds: pixels with a fraction of the contrast further in."""
+    """Remove the rim that blur and compression add: far less contrast than further in."""
     left, top, width, height = cv2.boundingRect(mask)
     if not width:
         return
@@ -171,7 +174,7 @@ def _trim(mask: Mask, frame: Pixels, scene: Pixels) -> None:
     contrast = cv2.transform(cv2.absdiff(frame[around], scene[around]), np.full((1, 3), 1 / 3))
     least = cv2.convertScaleAbs(cv2.dilate(contrast, _SQUARE), alpha=_RIM_CONTRAST)
     core = np.asarray(cv2.erode(mask[around], _SQUARE), np.uint8)
-    mask[around] &= core | (contrast >= least) * np.uint8(255)
+    mask[around] &= core | (contrast >= np.maximum(least, _LEAST_RIM_CONTRAST)) * np.uint8(255)
 
 
 def _tightened(blob: Blob, mask: Mask) -> Blob:

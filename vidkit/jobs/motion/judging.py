@@ -65,6 +65,7 @@ class Evidence:
     brighter: int = 0
     glint: int = 0
     light: int = 0
+    novelty: float = 0
 
     def add(self, blob: Blob, seconds: float, until: float, *, crowded: bool, flurry: bool) -> None:
         self.end_seconds, self.box = until, blob.box
@@ -84,6 +85,7 @@ class Evidence:
         self.brighter += blob.brighter
         self.glint += blob.glint
         self.light += blob.light
+        self.novelty += blob.novelty
 
     @property
     def seconds(self) -> float:

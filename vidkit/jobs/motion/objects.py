@@ -15,6 +15,8 @@ _OUTLINED_BALANCE = 0.25
 _RESTLESS_SHARE = 0.4
 _GLARE_LUMA, _STREAK_ELONGATION = 205, 4
 _LEAST_LIGHT_SHARE, _SAME_TEXTURE, _SHARP_STEP, _SHARP_SHARE = 0.005, 0.55, 20, 0.002
+# How far leaves swing, and how much their shades vary.
+_SWING, _SHADE_TOLERANCE = np.ones((11, 11), np.uint8), np.full(4, 8.0)
 
 
 class Blob(NamedTuple):
@@ -34,6 +36,8 @@ class Blob(NamedTuple):
     glint: bool
     #: The scene's texture shows through it, and nothing in it moves sharply.
     light: bool
+    #: The share of it in colours that the scene has nowhere near, as a swinging leaf is not.
+    novelty: float
 
 
 class Scene:
@@ -42,6 +46,8 @@ class Scene:
     def __init__(self, pixels: Pixels) -> None:
         soft = softened(pixels)
         self.pixels, self.edges, self.grey = pixels, edges(soft), _grey(soft)
+        self.darkest = cv2.subtract(cv2.erode(pixels, _SWING), _SHADE_TOLERANCE)
+        self.brightest = cv2.add(cv2.dilate(pixels, _SWING), _SHADE_TOLERANCE)
 
 
 class Look:
@@ -70,7 +76,9 @@ class Look:
         outlined = self.balance(outline) > _OUTLINED_BALANCE
         brighter = cv2.sumElems(self._grey[halved])[0] > cv2.sumElems(self._scene.grey[halved])[0]
         large = size > _LEAST_LIGHT_SHARE * restless.size
-        stirred = cv2.countNonZero(restless[top:bottom, left:right])
+        box, scene = np.s_[top:bottom, left:right], self._scene
+        stirred = cv2.countNonZero(restless[box])
+        familiar = cv2.inRange(self.frame[box], scene.darkest[box], scene.brightest[box])
         return Blob(
             box=(left, top, right, bottom),
             area=size,
@@ -79,8 +87,9 @@ class Look:
             outlined=outlined,
             restless=stirred > _RESTLESS_SHARE * width * height,
             brighter=brighter,
-            glint=brighter and _glints(outline, self.frame[top:bottom, left:right]),
+            glint=brighter and _glints(outline, self.frame[box]),
             light=large and not outlined and self._is_light(outline, halved),
+            novelty=min(1, (familiar.size - cv2.countNonZero(familiar)) / size),
         )
 
     def _is_light(self, outline: Outline, halved: tuple[slice, slice]) -> bool:

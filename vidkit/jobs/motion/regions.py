@@ -107,6 +107,16 @@ def region_map(
     return region
 
 
+def watched_box(polygons: Sequence[Polygon], image: Path | None, size: Size) -> Box:
+    """Around all that is watched in a frame of that size."""
+    import cv2
+
+    if not (polygons or image):
+        return 0, 0, *size
+    left, top, width, height = cv2.boundingRect(region_map("watch", polygons, image, size, size))
+    return left, top, left + width, top + height
+
+
 def painted_image(option: str, path: Path) -> "Image":
     """A mask image in grey, black where it is transparent."""
     from PIL import Image

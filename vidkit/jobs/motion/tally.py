@@ -10,6 +10,7 @@ from vidkit.jobs.motion.detector import Sighting
 from vidkit.jobs.motion.judging import Judge, Ruling
 from vidkit.jobs.motion.lighting import View
 from vidkit.jobs.motion.recording import Past
+from vidkit.jobs.motion.regions import watched_box
 from vidkit.jobs.motion.result import Highlight
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.tracking import ROW, Tracker, Trail
@@ -32,6 +33,8 @@ class Tally:
         self, job: MotionSettings, window: Window, frame_count: int, past: Past | None
     ) -> None:
         self.window, self.past = window, past
+        #: An analysed pixel can straddle the edge of what is watched, but a box stays inside it.
+        self.bounds = watched_box(job.watch, job.watch_image, window.source_size)
         self.frames_before, self.seconds_before = (past.frames, past.seconds) if past else (0, 0.0)
         self.tracker = past.tracker if past else Tracker(Judge(job, window.size))
         self.blind_since = past.blind_since if past else None
@@ -93,6 +96,7 @@ class Tally:
             if trail.ruling is Ruling.SUBJECT:
                 rows = np.array(trail.rows, np.int32).reshape(-1, ROW)
                 boxes = self.window.source_boxes(rows[:, 1:5])
+                boxes.clip(self.bounds[:2] * 2, self.bounds[2:] * 2, out=boxes)
                 frames, moving = rows[:, 0] - np.int32(self.frames_before), rows[:, 5] > 0
                 self.tracks.append(Track(id=0, frames=frames, boxes=boxes, moving=moving))
             elif trail.ruling is not Ruling.NOTHING:

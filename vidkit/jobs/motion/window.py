@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.errors import OptionError
-from vidkit.jobs.motion.regions import Box, Size, region_map
+from vidkit.jobs.motion.regions import Box, Size, region_map, watched_box
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.pictures.motion import resized_mask
 from vidkit.video.info import VideoInfo
@@ -31,12 +31,11 @@ class Window(NamedTuple):
         size, side = (info.width, info.height), job.analysed_side_pixels
         if not side or not (job.watch or job.watch_image):
             return cls.fitting(size, (0, 0, *size), side)
-        watched = region_map("watch", job.watch, job.watch_image, size, size)
-        left, top, width, height = cv2.boundingRect(watched)
+        left, top, right, bottom = watched_box(job.watch, job.watch_image, size)
         # A small region is not enlarged, so its surroundings cost nothing and give it context.
         least = Window.fitting(size, (0, 0, *size), side).size
-        left, right = _widened(left, width, least[0], info.width)
-        top, bottom = _widened(top, height, least[1], info.height)
+        left, right = _widened(left, right - left, least[0], info.width)
+        top, bottom = _widened(top, bottom - top, least[1], info.height)
         return cls.fitting(size, (left, top, right, bottom), side)
 
     @property
