@@ -2,6 +2,7 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -11,13 +12,14 @@ from vidkit.sources.places import remote
 
 
 @pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
+def scratch(monkeypatch):
     """The folder for temporary files. Tries follow each other at once."""
-    (folder := tmp_path / "scratch").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(folder))
     monkeypatch.setattr(remote, "PAUSES_SECONDS", (0, 0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    return folder
+    # Not in `tmp_path`, which is too long a path for the socket that torch's workers make here.
+    with tempfile.TemporaryDirectory() as folder:
+        monkeypatch.setattr(tempfile, "tempdir", folder)
+        yield Path(folder)
 
 
 @pytest.fixture(scope="session")
