@@ -15,6 +15,7 @@ from statistics import geometric_mean
 
 import cv2
 import numpy as np
+import torch
 
 import vidkit
 from tests.benchmarks.reading import FILES, patterns, with_torchcodec
@@ -87,6 +88,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
+    torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
         found = [measure(Path(each), folder, arguments.rounds) for each in arguments.files]

@@ -130,7 +130,7 @@ def test_a_damaged_pack_says_what_is_wrong_and_packing_again_mends_it(copy, rows
         (text.replace('"labels": [3]', '"labels": [4]'), "cut off or altered"),
         (text[: len(text) // 2], "cut off or altered"),
         ("", "no pack's header"),
-        (text.replace('"format_version": 1', '"format_version": 2'), "Upgrade vidkit"),
+        (text.replace('"format_version": 2', '"format_version": 3'), "Upgrade vidkit"),
     ]:
         table.write_text(content)
         with pytest.raises(SourceError, match=rf"pack\.jsonl.*{words}"):
@@ -140,6 +140,20 @@ def test_a_damaged_pack_says_what_is_wrong_and_packing_again_mends_it(copy, rows
         find_sources(copy)
     vidkit.pack(rows, copy, short_side=49, sound=True, **QUIETLY)
     assert table.read_text() == text
+
+
+def test_a_pack_of_the_first_format_opens():
+    [entry] = find_sources(Path(__file__).with_name("version-1"))
+    assert [read_number(vidkit.open(entry)[n]) for n in (3, 0, 4, 1)] == [3, 0, 4, 1]
+
+
+def test_a_copy_without_manifest_or_originals_keeps_its_rows_when_it_grows(tmp_path):
+    a, b = (numbered_video(tmp_path / name, 4) for name in ("a.mp4", "b.mp4"))
+    vidkit.pack(a, out := tmp_path / "out", **QUIETLY)
+    for path in (a, *out.glob("manifest.*")):
+        path.unlink()
+    assert not vidkit.pack([a, b], out, **QUIETLY).failed
+    assert first_numbers(out) == [0, 0]
 
 
 def test_a_worker_gets_the_tables_place_and_not_its_rows(copy):

@@ -56,8 +56,9 @@ def test_any_cut_or_altered_byte_is_an_error_that_names_the_part(small, data):
     assert not isinstance(caught.value, DamagedFrameError)
 
 
-def test_a_stretch_alone_is_stored_and_opencv_reads_it(packed, numbered, tmp_path):
-    video = vidkit.open(packed(numbered, stretch=(101, 120)))
+@pytest.mark.parametrize("quality", ["normal", "lossless"])
+def test_a_stretch_alone_is_stored_and_opencv_reads_it(packed, numbered, tmp_path, quality):
+    video = vidkit.open(packed(numbered, stretch=(101, 120), quality=quality))
     capture = cv2.VideoCapture(str(tmp_path / "part.mp4"))
     shown = []
     while (found := capture.read())[0]:
@@ -73,6 +74,22 @@ def test_lossless_keeps_every_value_at_any_size(packed, tmp_path, size):
     source = write_video(tmp_path / "noise.mov", noise, codec="png", pixel_format="rgb24")
     np.testing.assert_array_equal(vidkit.open(packed(source, quality="lossless"))[:], noise)
     assert vidkit.open(packed(source))[:].shape == noise.shape
+
+
+@pytest.mark.parametrize(("quality", "least_db"), [("low", 33), ("normal", 37), ("high", 40)])
+def test_fine_detail_gets_the_bits_that_its_quality_needs(packed, tmp_path, quality, least_db):
+    grain = np.random.default_rng(0).integers(100, 140, (7, 48, 64, 1), np.uint8).repeat(3, -1)
+    grain[3:6] = 120  # A group that needs none must not count for the others.
+    source = write_video(tmp_path / "grain.mov", grain, codec="png", pixel_format="rgb24")
+    found = vidkit.open(packed(source, quality=quality))[:].pixels
+    for group in (slice(0, 3), slice(6, 7)):
+        assert least_db <= cv2.PSNR(found[group].ravel(), grain[group].ravel()) < least_db + 5
+
+
+def test_a_side_that_mpeg_2_has_no_number_for_is_stored(packed, tmp_path):
+    frames = np.full((2, 16, 4096, 3), 90, np.uint8)
+    source = write_video(tmp_path / "wide.mov", frames, codec="png", pixel_format="rgb24")
+    np.testing.assert_allclose(vidkit.open(packed(source))[:].pixels, frames, atol=2)
 
 
 def test_lost_frames_stay_lost(packed, numbered):
@@ -107,7 +124,7 @@ def test_a_cap_at_the_videos_own_rate_drops_nothing(packed, tmp_path):
 
 def test_a_trial_shows_the_packs_own_pixels_and_foresees_its_size(packed, numbered, tmp_path):
     stored, video = vidkit.open(packed(numbered)), vidkit.open(numbered)
-    for index in (40, 41):
+    for index in (39, 40, 41):
         np.testing.assert_array_equal(compare(video, PackJob(), index).packed, stored[index])
     foreseen = estimate_bytes(video, PackJob(), lambda done, total: None)
     assert foreseen == pytest.approx((tmp_path / "part.mp4").stat().st_size, rel=0.25)

@@ -12,10 +12,7 @@ from numpy.typing import NDArray
 from vidkit.errors import SourceError
 from vidkit.video.info import VideoInfo
 
-FORMAT_VERSION = 1
-#: Every second picture is a keyframe, and the other is predicted from it alone. Keyframes only
-#: would read a sixth faster, but take two thirds more space at the same quality.
-GROUP = 2
+FORMAT_VERSION = 2
 SAMPLE = np.dtype("<i2")
 FULL_SCALE = 32768
 
@@ -44,7 +41,9 @@ class Index:
     #: Where each block ends, and its CRC-32.
     ends: Numbers
     checksums: Numbers
-    #: What an H.264 decoder needs beside the pictures.
+    #: FFmpeg's decoder, the pictures from one keyframe to the next, and what else it needs.
+    codec: str
+    group: int
     extradata: bytes
     #: `sample_rate`, `channels`, `first_sample` and `samples`; or why there is no sound.
     sound: dict[str, int] | str
@@ -60,6 +59,8 @@ class Index:
         head = {
             "source": source,
             "frames": [self.frames.start, self.frames.stop],
+            "codec": self.codec,
+            "group": self.group,
             "extradata": self.extradata.hex(),
             "sound": self.sound,
             "arrays": {name: len(each) for name, each in arrays.items()},
@@ -104,8 +105,15 @@ class Index:
             keyframes=arrays.pop("keyframes", None),
             **{name: _frozen(value) for name, value in head["source"].items()},
         )
-        frames, extradata = range(*head["frames"]), bytes.fromhex(head["extradata"])
-        return cls(info=info, frames=frames, extradata=extradata, sound=head["sound"], **arrays)
+        return cls(
+            info=info,
+            frames=range(*head["frames"]),
+            codec=head.get("codec", "h264"),  # Version 1 has neither.
+            group=head.get("group", 2),
+            extradata=bytes.fromhex(head["extradata"]),
+            sound=head["sound"],
+            **arrays,
+        )
 
 
 def free_box_header(content_bytes: int) -> bytes:
@@ -113,7 +121,7 @@ def free_box_header(content_bytes: int) -> bytes:
 
 
 def check_version(name: str, version: int) -> None:
-    if version != FORMAT_VERSION:
+    if not 1 <= version <= FORMAT_VERSION:
         raise SourceError(
             f"{name} has format version {version}; this vidkit reads up to {FORMAT_VERSION}. "
             "Upgrade vidkit."

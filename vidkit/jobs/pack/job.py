@@ -78,6 +78,7 @@ class PackJob(Storage):
             dict(_identified(list(Table(str(folder)).rows()))) if exists(folder / TABLE) else {}
         )
         merged = list((now if now.keys() >= earlier.keys() else earlier | now).values())
+        listed = {row["name"]: row for row in earlier.values() if "checksum" in row}
         records = {record.name: record for _, record in rows} | dict(saved)
         repeats: dict[str, int] = {}
         for row in merged:
@@ -86,7 +87,11 @@ class PackJob(Storage):
             )
             if repeat:
                 row["repeat"] = repeat
-            if record := records.get(row["name"]):
+            record, part = records.get(row["name"]), listed.get(row["name"])
+            # A pack may have come without its manifest, and without the originals.
+            if part and record and not record.output and _has_part(folder, row):
+                row["bytes"], row["checksum"] = part["bytes"], part["checksum"]
+            elif record:
                 _note_outcome(row, record)
         return Pack(folder, merged, self.model_dump(mode="json"))
 
@@ -121,6 +126,10 @@ def _identified(rows: list[Row]) -> Iterator[tuple[object, Row]]:
     for row in rows:
         seen[same := (row["name"], row["key"])] += 1
         yield (same, seen[same]), row
+
+
+def _has_part(folder: Path, row: Row) -> bool:
+    return exists(folder / (row["name"] + PART_SUFFIX))
 
 
 def _note_outcome(row: Row, record: Record) -> None:

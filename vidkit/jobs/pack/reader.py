@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import IO
 
 import av
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.errors import DamagedFrameError, FrameIndexError, NoSoundError, OptionError
 from vidkit.host.components import Pixels, Reader
-from vidkit.jobs.pack.index import FULL_SCALE, GROUP, SAMPLE, Index, damaged
+from vidkit.jobs.pack.index import FULL_SCALE, SAMPLE, Index, damaged
+from vidkit.jobs.pack.pictures import decoder, to_rgb
 from vidkit.video.sound import Sound
 
 
@@ -21,8 +21,7 @@ class PartReader(Reader):
         self._file, self._name = file, name
         self._index = Index.read(file, name, checksum)
         self.info = self._index.info
-        self._codec = av.CodecContext.create("h264", "r")
-        self._codec.thread_count, self._codec.extradata = 1, self._index.extradata
+        self._codec = decoder(self._index.codec, self._index.extradata)
         self._decoded = -1
         self._lock = threading.Lock()
 
@@ -40,7 +39,7 @@ class PartReader(Reader):
         pixels = np.empty((len(indices), self.info.height, self.info.width, 3), np.uint8)
         with self._lock:
             for target, number in zip(pixels, indices, strict=True):
-                _to_rgb(self._picture(self._place(number)), target)
+                to_rgb(self._picture(self._place(number)), target)
         return pixels
 
     def sound(
@@ -91,8 +90,9 @@ class PartReader(Reader):
         if not place:  # Reading every frame thus checks the container too.
             self._block(0)
             self._block(len(self._index.stored) + 1)
-        keyframe = place - place % GROUP
+        keyframe = place - place % self._index.group
         first = self._decoded + 1 if keyframe <= self._decoded < place else keyframe
+        frame: av.VideoFrame
         for each in range(first, place + 1):
             [frame] = self._codec.decode(av.Packet(self._block(each + 1)))
             self._decoded = each
@@ -105,24 +105,3 @@ class PartReader(Reader):
         if zlib.crc32(data) != self._index.checksums[number]:
             raise damaged(self._name, f"bytes {start:,} to {ends[number]:,} are altered")
         return data
-
-
-def _to_rgb(frame: av.VideoFrame, target: Pixels) -> None:
-    height, width = target.shape[:2]
-    if frame.format.is_rgb:
-        target[:] = frame.to_ndarray(format="rgb24")[:height, :width]
-    # FFmpeg's quick conversion is a level too dark on x86, and differs between processors.
-    elif (frame.height, frame.width) == (height, width):
-        cv2.cvtColor(_planes(frame), cv2.COLOR_YUV2RGB_I420, target)
-    else:
-        target[:] = cv2.cvtColor(_planes(frame), cv2.COLOR_YUV2RGB_I420)[:height, :width]
-
-
-def _planes(frame: av.VideoFrame) -> Pixels:
-    """What `frame.to_ndarray()` gives, which would take a tenth of the time to read a clip."""
-    height, width = frame.height, frame.width
-    joined = np.empty((height * 3 // 2, width), np.uint8)
-    targets = joined[:height], *joined[height:].reshape(2, height // 2, width // 2)
-    for target, plane in zip(targets, frame.planes, strict=True):
-        target[:] = np.ndarray(target.shape, np.uint8, plane, strides=(plane.line_size, 1))
-    return joined

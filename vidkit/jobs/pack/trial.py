@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidkit.host.components import Pixels, Progress
-from vidkit.jobs.pack.index import GROUP, SAMPLE, Numbers
+from vidkit.jobs.pack.index import SAMPLE, Numbers
+from vidkit.jobs.pack.pictures import GROUP
 from vidkit.jobs.pack.reader import PartReader
 from vidkit.jobs.pack.settings import Storage
 from vidkit.jobs.pack.writer import shrunk, write_part
@@ -36,9 +37,9 @@ def compare(video: Video, storage: Storage, index: int) -> Comparison:
     """The stored frame that is nearest to `index`, encoded just as in the pack."""
     frames = storage.frames_of(video)
     place = int(np.abs(video.info.seconds[frames] - video.info.seconds[index]).argmin())
-    group, file = frames[place - place % GROUP : place + 1], io.BytesIO()
+    group, file = frames[place - place % GROUP :][:GROUP], io.BytesIO()
     _, checksum = write_part(file, video, group, _silent(storage), lambda done, total: None)
-    number = int(group[-1])
+    number = int(frames[place])
     [packed] = PartReader(file, video.info.name, checksum).read([number])
     [original] = video.stream([number])
     return Comparison(number, shrunk(original.pixels, storage.size_of(video.info)), packed)
@@ -47,9 +48,7 @@ def compare(video: Video, storage: Storage, index: int) -> Comparison:
 def estimate_bytes(video: Video, storage: Storage, progress: Progress) -> float:
     frames, file = storage.frames_of(video), io.BytesIO()
     index, _ = write_part(file, video, _some_groups(frames), _silent(storage), progress)
-    # The first picture also carries the encoder's signature.
-    sizes = np.diff(index.ends)[GROUP:-1]
-    each = float(sizes.mean()) + _BYTES_TO_LIST_A_PICTURE if len(sizes) else 0
+    each = float(np.diff(index.ends)[:-1].mean()) + _BYTES_TO_LIST_A_PICTURE
     start, end = video.info.span_seconds(video.stretch)
     sound = storage.sound * (end - start) * storage.sample_rate * storage.channels * SAMPLE.itemsize
     return file.tell() + each * (len(frames) - len(index.stored)) + sound

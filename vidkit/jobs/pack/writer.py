@@ -5,36 +5,32 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import IO, Any
 
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.video.reformatter import VideoReformatter
 
 from vidkit.errors import DamagedFrameError, NoSoundError, SourceError, VidkitWarning
 from vidkit.host.components import Pixels, Progress
 from vidkit.jobs.pack.index import (
     BOX_HEADER_BYTES,
     FULL_SCALE,
-    GROUP,
     SAMPLE,
     Index,
     Numbers,
     free_box_header,
 )
+from vidkit.jobs.pack.pictures import GROUP, encode, encoder_name, set_up
 from vidkit.jobs.pack.settings import Storage
 from vidkit.video.video import Video
 
-_QUANTIZERS = {"low": 29, "normal": 25, "high": 21, "lossless": 0}
-# CABAC and deblocking would double the time to decode. The rest spends bits where RGB needs them.
-_X264 = (
-    f"keyint={GROUP}:scenecut=0:bframes=0:ref=1:weightp=0:cabac=0:no-deblock=1"
-    ":psy=0:ipratio=1.3:chroma-qp-offset=-3"
-)
 _CLOCK = Fraction(1, 30_000)
 _LONGEST_STEP_TICKS = 2**30
+# Players leave out a last picture that lasts no time.
+_LAST_TICKS = 1000
 _SOUND_SECONDS_AT_ONCE = 120
 
 
@@ -52,7 +48,8 @@ def write_part(
     stored = _write_pictures(file, video, frames, storage, progress)
     file.seek(0)
     with av.open(file, "r", format="mp4") as container:
-        extradata = container.streams.video[0].codec_context.extradata or b""
+        context = container.streams.video[0].codec_context
+        codec, extradata = context.name, context.extradata or b""
         spans = [(each.pos or 0, each.size) for each in container.demux() if each.size]
     ends = [spans[0][0], *(start + length for start, length in spans), file.seek(0, 2)]
     sound: dict[str, int] | str = (
@@ -69,6 +66,8 @@ def write_part(
         lost=np.setdiff1d(frames, stored),
         ends=np.array(ends),
         checksums=np.array(checksums),
+        codec=codec,
+        group=GROUP,
         extradata=extradata,
         sound=sound,
     )
@@ -78,41 +77,36 @@ def write_part(
 def _write_pictures(
     file: IO[bytes], video: Video, frames: Numbers, storage: Storage, progress: Progress
 ) -> Numbers:
-    size, lossless = storage.size_of(video.info), storage.quality == "lossless"
-    # H.264's colour planes need even sides.
+    size = storage.size_of(video.info)
+    # The colour planes need even sides.
     margins = (0, size[1] % 2, 0, size[0] % 2)
+    padded = (
+        (frame, cv2.copyMakeBorder(shrunk(frame.pixels, size), *margins, cv2.BORDER_REPLICATE))
+        for frame in video.stream(frames)
+    )
     stored: list[int] = []
     with av.open(file, "w", format="mp4") as container:
-        options = {"preset": "veryfast", "qp": str(_QUANTIZERS[storage.quality])}
-        stream: Any = container.add_stream(
-            "libx264rgb" if lossless else "libx264", options=options | {"x264-params": _X264}
-        )
-        stream.width, stream.height = size[0] + margins[3], size[1] + margins[1]
-        stream.pix_fmt, stream.time_base = "rgb24" if lossless else "yuv420p", _CLOCK
-        codec = stream.codec_context
-        codec.time_base, codec.thread_count = _CLOCK, 1
-        if not lossless:
-            codec.colorspace, codec.color_range = Colorspace.ITU601, ColorRange.MPEG
-        reformatter, tick, shown = VideoReformatter(), -1, float(video.info.seconds[frames[0]])
-        for frame in video.stream(frames):
-            pixels = cv2.copyMakeBorder(shrunk(frame.pixels, size), *margins, cv2.BORDER_REPLICATE)
-            picture = av.VideoFrame.from_ndarray(np.asarray(pixels, np.uint8), "rgb24")
-            picture = reformatter.reformat(
-                picture, format=stream.pix_fmt, interpolation="AREA", threads=1
-            )
-            # These times are for players only. The index has the exact ones.
-            step = round((float(frame.seconds) - shown) / _CLOCK) if stored else 1
-            tick, shown = tick + min(max(step, 1), _LONGEST_STEP_TICKS), float(frame.seconds)
-            picture.pts, picture.time_base = tick, _CLOCK
-            container.mux(stream.encode(picture))
-            stored.append(int(frame.indices))
+        stream: Any = container.add_stream(encoder_name(storage.quality))
+        set_up(stream.codec_context, size[0] + margins[3], size[1] + margins[1])
+        stream.time_base = _CLOCK
+        reformatter, tick, shown = VideoReformatter(), -1, 0.0
+        while group := list(islice(padded, GROUP)):
+            pixels = [np.asarray(each, np.uint8) for _, each in group]
+            packets = encode(pixels, storage.quality, reformatter)
+            for (frame, _), packet in zip(group, packets, strict=True):
+                # These times are for players only. The index has the exact ones.
+                step = round((float(frame.seconds) - shown) / _CLOCK) if stored else 1
+                tick, shown = tick + min(max(step, 1), _LONGEST_STEP_TICKS), float(frame.seconds)
+                packet.stream, packet.time_base = stream, _CLOCK
+                packet.pts, packet.dts, packet.duration = tick, tick, _LAST_TICKS
+                container.mux(packet)
+                stored.append(int(frame.indices))
             progress(len(stored), len(frames))
         if not stored:
             raise DamagedFrameError(
                 f"{video.info.name} is damaged: none of its frames {frames[0]} to {frames[-1]} "
                 "decodes."
             )
-        container.mux(stream.encode(None))
     return np.array(stored)
 
 
