@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from vidkit.errors import SourceError
 from vidkit.sources.places.base import LocalFile, MissingError, Place, State, stamped
 
 _IMAGES: Any = {"name": "images", "pattern": "*.jp*g"}
@@ -31,7 +30,7 @@ class Photos(Place):
         return (*self._folder.parts, "loose-photos")
 
     def open(self) -> BinaryIO:
-        raise SourceError(f"{self} is several photos, not one file.")
+        return self._folder.open()
 
     def look(self) -> State:
         """Videos that are added to the folder change nothing."""
