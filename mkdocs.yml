@@ -65,6 +65,7 @@ nav:
       - packs.md
   - Motion:
       - motion.md
+      - review.md
       - recordings.md
       - labels.md
       - subtractors.md
