@@ -48,7 +48,9 @@ def open_video(
     def report(done: float) -> None:
         progress(min(int(done), 2 * file.size), 2 * file.size)
 
-    session, packets, damage = _scan(Session(file, threads, strict=strict), report)
+    session = Session(file, threads, strict=strict)
+    # A small file is read at once, and its caller hears only of its own work.
+    session, packets, damage = _scan(session, (lambda _: None) if session.is_short(0) else report)
     recipe, is_short = _recipe(session, packets), session.is_short(len(packets))
     if not len(packets):
         raise SourceError(f"{file.name} has a video stream, but no frames in it.")
@@ -85,8 +87,9 @@ def open_video(
     info = _describe(session, index, layout, first, damage)
     if forward is None:
         session.close()
-    report(2 * file.size)
-    return Opened(Findings(info, index, layout, recipe), forward, is_surveyed or not is_short)
+    if was_slow := is_surveyed or not is_short:
+        report(2 * file.size)
+    return Opened(Findings(info, index, layout, recipe), forward, was_slow)
 
 
 def _scan(session: Session, report: Callable[[int], None]) -> tuple[Session, Packets, list[str]]:
