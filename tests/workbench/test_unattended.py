@@ -190,6 +190,22 @@ kernel.do_shutdown = shut_down
     assert Path("signals").read_text() == "0"
 
 
+def test_a_run_waits_for_a_kernel_that_is_slow_to_end_its_output():
+    code = """
+import time
+session = get_ipython().kernel.session
+def send(stream, kind, *more, usual=session.send, **named):
+    if kind == "status":
+        del session.send
+        time.sleep(5)
+        open("late", "w").close()
+    return usual(stream, kind, *more, **named)
+session.send = send
+"""
+    run_notebook(notebook_of(code))
+    assert Path("late").exists()
+
+
 def test_ctrl_c_still_interrupts_a_running_cell():
     code = """
 import os, time

@@ -20,6 +20,8 @@ from vidkit.sources.places.urls import secrets_in, without_secrets
 
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _PATHS = ("source", "output_dir")
+# papermill would give a finished cell's output 4 s to arrive, which a busy machine can exceed.
+_SILENT_SECONDS = 300
 
 
 class NotebookError(VidkitError):
@@ -150,7 +152,7 @@ def read_parameters(path: Path) -> dict[str, Any]:
 def _execute(path: Path, executed: Path, parameters: dict[str, Any]) -> str | None:
     """Run the notebook, and return why it failed, if it did."""
     import papermill
-    from nbclient.exceptions import DeadKernelError
+    from nbclient.exceptions import CellTimeoutError, DeadKernelError
 
     from vidkit.lab.kernel import ThisPythonKernel
 
@@ -163,11 +165,15 @@ def _execute(path: Path, executed: Path, parameters: dict[str, Any]) -> str | No
             kernel_manager_class=ThisPythonKernel,
             progress_bar=sys.stderr.isatty(),
             store_widget_state=False,
+            start_timeout=_SILENT_SECONDS,
+            iopub_timeout=_SILENT_SECONDS,
         )
     except papermill.PapermillExecutionError as error:
         return f"{error.ename}: {error.evalue}"
     except DeadKernelError:
         return "its kernel died, as it does when memory runs out."
+    except CellTimeoutError:
+        return f"its kernel did not answer for {_SILENT_SECONDS} s."
     return None
 
 
