@@ -6,7 +6,8 @@ from datetime import datetime
 import pytest
 
 from vidkit import Entry
-from vidkit.jobs.motion.clock import Clock, by_camera, clock_of
+from vidkit.jobs.motion.clock import Clock, by_camera, clock_of, stated_clock
+from vidkit.jobs.motion.recording import follows_on
 
 VIDEO = {"duration_seconds": 20}
 TWO_TO_MIDNIGHT = datetime(2026, 12, 25, 23, 58)
@@ -141,6 +142,19 @@ def test_pauses_midnight_and_summer_time():
         [["M1_20261225_235940_235959_1A2B3C", "M1_20261226_000000_000019_9F00D1"]],
         [["c_20261225235940_20261226000000", "c_20261226000000_20261226000020"]],
         [["31-12-2026 23.59.40", "13-01-2027 00.00.00"]],
+        [["31-03-2026 23.59.40", "01-04-2026 00.00.00", "13-04-2026 00.00.00"]],
+        [["12-31-2026 23.59.40", "01-01-2027 00.00.00", "01-02-2027 00.00.00"]],
+        [["A261225_235940", "A261226_000000", "A261227_000000"]],
+        [["20261225_235940_tp00001", "20261226_000000_tp00002"]],
+        [["9-20261225235940", "10-20261226000000", "11-20261226000020"]],
+        [["20261225_235940_1"], ["20261225_235940_2"], ["20261225_235940_3"]],
+        [["1/20261225_235940"], ["2/20261226_000000"], ["3/20261226_000020"]],
+        [["20261225_235940_1"], ["20261225_235941_2"], ["20261225_235943_3"]],
+        [["a 2026-10-25 01.00.00 GMT+2", "a 2026-10-25 04.00.00 GMT+1"]],
+        [
+            ["20261225_235940_101", "20261226_000000_101"],
+            ["20261225_235941_201", "20261226_000001_201"],
+        ],
         [["0007_20261225_235940", "0008_20261226_000000"]],
         [["cam1"], ["cam2"], ["door_9", "door_10"]],
         [["cam1_0009", "cam1_0010"], ["cam2_0009"]],
@@ -151,3 +165,21 @@ def test_cameras_are_told_apart_by_folder_or_name(tmp_path, cameras):
     entries = [Entry(tmp_path / f"{name}.mp4", key=name) for names in cameras for name in names]
     found = by_camera(entries[::-1]).values()
     assert [[entry.key for entry in files] for files in found] == cameras
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "follows"),
+    [
+        ("03-04-2026 10.00.00", "03-04-2026 10.00.20", True),
+        ("03-04-2026 10.00.00", "03-04-2026 15.00.00", False),
+        ("04-12-2026 23.59.40", "04-13-2026 00.00.00", True),
+        ("04-12-2026 23.00.00", "04-13-2026 00.00.00", False),
+        ("A261231_235940", "A270101_000001", True),
+        ("1798239540", "1798239560", True),
+        ("1798239540", "1798243140", False),
+        ("20261225_cam_123456", "20261225_cam_223457", True),
+    ],
+)
+def test_a_gap_shows_though_the_date_is_unsure(tmp_path, earlier, later, follows):
+    first, second = (stated_clock(Entry(tmp_path / f"{e}.mp4"), VIDEO) for e in (earlier, later))
+    assert follows_on(first, 20, second) == follows

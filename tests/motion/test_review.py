@@ -197,3 +197,15 @@ def test_a_card_s_photos_are_one_more_source(tmp_path):
     assert len(files_in(out / "by-verdict/motion/DCIM/100MEDIA/loose-photos")) == 12
     assert files_in(out / "by-verdict/empty") == ["DCIM/100MEDIA/IMG_0012.MP4"]
     assert not run(tmp_path / "card", out).done
+
+
+def test_date_order_gives_times_without_a_scan(tmp_path):
+    night, out = tmp_path / "night", tmp_path / "out"
+    for first, name in [(0, "010203_235956"), (4, "010204_000000"), (4, "010204_050000")]:
+        record(night / f"{name}.mp4", [(2.5, 5.5)], first=first)
+    settings = {"join": True, "review_clips": False}
+    assert "date_order" in run(night, out, **settings).report.summary()
+    assert column(out / "sources.csv", "follows") == [("",), ("010203_235956.mp4",), ("",)]
+    assert not run(night, out, date_order="ymd", **settings).done
+    times = ("2001-02-03T23:59:58.500", "2001-02-04T00:00:01.500")
+    assert column(out / "events.csv", "start_time", "end_time")[0] == times

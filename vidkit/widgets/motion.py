@@ -83,7 +83,7 @@ class MotionPanel(Player[MotionJob]):
         ],
         "Stretch": ["start_seconds", "end_seconds"],
         "Outputs": ["event_clips", "overlay_video", "save_masks", "save_model"],
-        "Review": ["join", "start_time", "time_zone", "review_clips", "reel", "sort"],
+        "Review": ["join", "start_time", "time_zone", "date_order", "review_clips", "reel", "sort"],
     }
 
     def _build_stage(self) -> list[Any]:

@@ -1,6 +1,7 @@
 """What time it was, and which camera recorded it, from a source's name or metadata."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -17,15 +18,24 @@ from vidkit.sources.entry import Entry, Readable, as_entry
 _LAST_NUMBER = re.compile(
     r"((?:(?<![a-z])ch|cam|camera|channel)[-_ ]?\d{1,3}(?!\d))|\d+(?=\D*$)", re.I
 )
-# After the time come end times, counts, sizes and checksums, and notes in brackets.
+# After the time come end times, counts, sizes, checksums and zones, and notes in brackets.
 _PARTICULARS = re.compile(
-    r"(?<![a-z\d])(\d\d[-.]\d\d[-.]\d\d|\d{3,}|(?=[a-f]*\d)[\da-f]{4,11}(?![a-z\d]))|\[.*\]", re.I
+    r"(?<![a-z\d])(\d\d[-.]\d\d[-.]\d\d|\d{3,}|(?=[a-f]*\d)[\da-f]{4,11}(?![a-z\d]))|\[.*\]"
+    r"|(?<!\d)0\d{4,}|(?:(?:GMT|UTC)[-+]|\+)\d+(?:[-:]\d\d)?",
+    re.I,
 )
+_SHORT_BEFORE, _SHORT_AFTER = re.compile(r"(?<=/)\d+[-_ ]$"), re.compile(r"^[-_ ]\d+$")
 _COUNT_BEFORE = re.compile(r"(?<![A-Za-z\d])0\d{3,}(?=[^/]*$)")
 # A card's folders 100MEDIA, 101MEDIA and so on are one camera's.
 _CARD_FOLDER = re.compile(r"(?<=/DCIM/)\d{3}\w{5}(?=/)")
 # How long after a recording ends its file may have been written.
 _WRITING_SECONDS = 600
+# A recorder starts its cameras' files this close together.
+_TOGETHER = timedelta(seconds=5)
+#: The origin of a clock whose time of day is known, and whose date is a guess.
+HOUR_ONLY = "hour only"
+
+Moments = Mapping[Entry, Named | None]
 
 
 class Clock(NamedTuple):
@@ -33,7 +43,7 @@ class Clock(NamedTuple):
 
     #: With a zone if it was stated in one, or else the camera's local time.
     start: datetime
-    #: "option", "name", "metadata", "exif" or "previous file".
+    #: "option", "name", "metadata", "exif", "previous file" or `HOUR_ONLY`.
     origin: str
     pauses: Sequence[Sequence[float]] = ()
 
@@ -47,13 +57,15 @@ class Clock(NamedTuple):
         return time.replace(tzinfo=None)
 
 
-def clock_of(source: Readable, video: Mapping[str, Any], given: str | None = None) -> Clock | None:
-    """`video` is the source's `VideoInfo.to_dict()`, and `given` the setting `start_time`."""
+def clock_of(
+    source: Readable, video: Mapping[str, Any], given: str | None = None, order: str | None = None
+) -> Clock | None:
+    """`video` is a `VideoInfo.to_dict()`. The others are `start_time` and `date_order`."""
     source = as_entry(source)  # `MotionJob.run` has always taken a path too.
     pauses, header = video.get("pauses") or (), video.get("header") or {}
     if given:
         return Clock(datetime.fromisoformat(given), "option", pauses)
-    named, seconds = named_moment(source), video.get("duration_seconds", 0)
+    named, seconds = named_moment(source, order), video.get("duration_seconds", 0)
     if named and named.is_sure and not _counts_files(source, named, seconds):
         return Clock(named.times[0], "name", pauses)
     for key, origin in (("start_time", "exif"), ("creation_time", "metadata")):
@@ -70,13 +82,22 @@ def clock_of(source: Readable, video: Mapping[str, Any], given: str | None = Non
     return None
 
 
-def named_moment(source: Entry) -> Named | None:
-    return moment_in(_path(source))
+def stated_clock(source: Entry, video: Mapping[str, Any]) -> Clock | None:
+    """What the source itself says, for telling whether it follows another."""
+    if clock := clock_of(source, video):
+        return clock
+    named = named_moment(source)
+    if (
+        named
+        and named.has_sure_hour
+        and not _counts_files(source, named, video["duration_seconds"])
+    ):
+        return Clock(named.times[0], HOUR_ONLY, video.get("pauses") or ())
+    return None
 
 
-def camera_of(source: Entry) -> str:
-    """The source's path without what changes from one file of a camera to the next."""
-    return _camera(source, named_moment(source))
+def named_moment(source: Entry, order: str | None = None) -> Named | None:
+    return moment_in(_path(source), order)
 
 
 def by_camera(sources: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -84,19 +105,64 @@ def by_camera(sources: Iterable[Entry]) -> dict[str, list[Entry]]:
     from natsort import natsorted
 
     named = {each: named_moment(each) for each in natsorted(sources, key=lambda e: e.address)}
-    alike: dict[str, list[Entry]] = {}
-    for source in sorted(named, key=lambda each: _sorting_time(named[each])):
-        alike.setdefault(_camera(source, named[source]), []).append(source)
-    cameras: dict[str, list[Entry]] = {}
-    for camera, files in alike.items():
-        # Files that start together are not one camera's, so the numbers in their names matter.
-        moments = [moment for each in files if (moment := named[each])]
-        are_several = any(a.times == b.times and a != b for a, b in pairwise(moments))
-        for source in files:
-            moment = named[source] if are_several else None
-            name = _tidy(moment.before + moment.after) if moment else camera
-            cameras.setdefault(name, []).append(source)
+    names = {source: _camera(source, moment) for source, moment in named.items()}
+    names |= _without_counts(names, named)
+    cameras: dict[str, list[Entry]] = defaultdict(list)
+    for camera, alike in _grouped(names).items():
+        files = _in_order({each: named[each] for each in alike})
+        are_several = _are_several([moment for moment in files.values() if moment])
+        for source, moment in files.items():
+            cameras[_whole_name(moment) if moment and are_several else camera].append(source)
     return dict(natsorted(cameras.items(), key=lambda item: item[0]))
+
+
+def _grouped(names: Mapping[Entry, str]) -> dict[str, list[Entry]]:
+    groups = defaultdict(list)
+    for source, name in names.items():
+        groups[name].append(source)
+    return groups
+
+
+def _without_counts(names: Mapping[Entry, str], named: Moments) -> dict[Entry, str]:
+    """A number that rises through three or more timed files counts them, however short it is."""
+    bare, counted = {}, {}
+    for source, *others in _grouped(names).values():
+        if (moment := named[source]) and not others:
+            before, after = _SHORT_BEFORE.sub("", moment.before), _SHORT_AFTER.sub("", moment.after)
+            bare[source] = _camera(source, moment._replace(before=before, after=after))
+    for name, files in _grouped(bare).items():
+        times = pairwise(_sorting_time(named[each]) for each in files)
+        if len(files) > 2 and all(later - earlier > _TOGETHER for earlier, later in times):
+            counted |= dict.fromkeys(files, name)
+    return counted
+
+
+def _in_order(files: Moments) -> Moments:
+    """Dates that can be read in several ways are read in the one that puts them closest."""
+    if any(moment and not moment.is_sure for moment in files.values()):
+        orders = ("ymd", "dmy", "mdy")
+        files = min(({each: named_moment(each, o) for each in files} for o in orders), key=_spread)
+    return dict(sorted(files.items(), key=lambda item: _sorting_time(item[1])))
+
+
+def _spread(files: Moments) -> tuple[int, timedelta]:
+    times = [_sorting_time(moment) for moment in files.values() if moment] or [datetime.max]
+    return sum(moment is None for moment in files.values()), max(times) - min(times)
+
+
+def _are_several(moments: Sequence[Named]) -> bool:
+    """Files that start together are not one camera's, so the numbers in their names matter."""
+    names = [_whole_name(each) for each in moments]
+    # Numbers that never come again may count files, of which one can be very short.
+    reach = _TOGETHER * (len(set(names)) <= len(names) / 2)
+    return any(
+        a != b and _sorting_time(later) - _sorting_time(earlier) <= reach
+        for (a, earlier), (b, later) in pairwise(zip(names, moments, strict=True))
+    )
+
+
+def _whole_name(named: Named) -> str:
+    return _tidy(named.before + named.after)
 
 
 def _path(source: Entry) -> str:
@@ -119,6 +185,7 @@ def _counts_files(source: Entry, named: Named, seconds: float) -> bool:
 
 
 def _camera(source: Entry, named: Named | None) -> str:
+    """The source's path without what changes from one file of a camera to the next."""
     if named:
         after = _PARTICULARS.sub("", without_dates(named.after))
         return _tidy(_COUNT_BEFORE.sub("", named.before) + after)
@@ -133,4 +200,4 @@ def _tidy(path: str) -> str:
 
 
 def _sorting_time(named: Named | None) -> datetime:
-    return named.times[0].replace(tzinfo=None) if named and len(named.times) == 1 else datetime.max
+    return named.times[0].replace(tzinfo=None) if named else datetime.max

@@ -53,6 +53,8 @@ class Named(NamedTuple):
     times: tuple[datetime, ...]
     #: Whether there is one way, and the digits are hardly anything else.
     is_sure: bool
+    #: Whether at least the time of day is.
+    has_sure_hour: bool
     #: What is left of the path on each side of it.
     before: str
     after: str
@@ -60,25 +62,29 @@ class Named(NamedTuple):
     counter: tuple[int, int] | None = None
 
 
-def moment_in(path: str) -> Named | None:
-    """`path` has slashes and no ending. The time must end in the name; the date may be above."""
+def moment_in(path: str, order: str | None = None) -> Named | None:
+    """`path` has slashes and no ending. The time must end in the name; the date may be above.
+
+    `order`, such as "dmy", says how to read a date that can be read in several ways.
+    """
     name_at = path.rfind("/") + 1
-    dates = list(_dates(path))
+    dates = list(_dates(path, order))
     for date, days in dates:
         for pattern in (*_AFTER_DATE, _FRIGATE):
             time = pattern.match(path, date.end())
             if time and time.end() > name_at:
-                return _named(path, date, days, time, is_sure=True)
+                return _named(path, date, days, time, order, is_sure=True)
     for date, days in dates:
         blanked = path[: date.start()] + "/" * len(date[0]) + path[date.end() :]
         for pattern in () if path[date.end() :][:1].isdigit() else _APART:
             if time := pattern.search(blanked, name_at):
                 # Six digits somewhere else in a dated name may well be a serial number.
                 is_sure = date.end() < name_at or "bare" not in time.groupdict()
-                return _named(path, date, days, time, is_sure=is_sure)
+                return _named(path, date, days, time, order, is_sure=is_sure)
     if unix := _UNIX.search(path, name_at):
         times = (datetime.fromtimestamp(int(unix[1]), UTC),)
-        return Named(times, is_sure=False, before=path[: unix.start()], after=path[unix.end() :])
+        before, after = path[: unix.start()], path[unix.end() :]
+        return Named(times, is_sure=False, has_sure_hour=True, before=before, after=after)
     return None
 
 
@@ -89,33 +95,40 @@ def without_dates(path: str) -> str:
     return path
 
 
-def _dates(path: str) -> Iterator[tuple[re.Match[str], list[datetime]]]:
+def _dates(path: str, order: str | None) -> Iterator[tuple[re.Match[str], list[datetime]]]:
     """Those in the name first, and then in each folder above it."""
     top = len(path) - len("/".join(path.split("/")[-_FOLDERS_READ - 1 :]))
     found = (match for pattern in _DATES for match in pattern.finditer(path, top))
     for match in sorted(found, key=lambda each: path.count("/", each.end())):
-        days = []
-        for year, month, day in _orders(match.groupdict()):
+        days, readings = [], _readings(match.groupdict())
+        for year, month, day in [readings[order]] if order in readings else readings.values():
             with suppress(ValueError):
                 days += [datetime(year, month, day)] * (year >= FIRST_REAL_YEAR)
         if days:
             yield match, list(dict.fromkeys(days))
 
 
-def _orders(date: dict[str, str]) -> list[tuple[int, int, int]]:
+def _readings(date: dict[str, str]) -> dict[str, tuple[int, int, int]]:
     if "short" in date:
         a, b, c = map(int, re.findall(r"\d\d", date["short"]))
-        return [(2000 + a, b, c), (2000 + c, b, a), (2000 + c, a, b)]
+        return {"ymd": (2000 + a, b, c), "dmy": (2000 + c, b, a), "mdy": (2000 + c, a, b)}
     year = int(date["year"])
     if "first" in date:
         a, b = int(date["first"]), int(date["second"])
-        return [(year, b, a), (year, a, b)]
+        return {"dmy": (year, b, a), "mdy": (year, a, b)}
     month = date["month"].lower()
-    return [(year, _MONTHS.index(month) + 1 if month.isalpha() else int(month), int(date["day"]))]
+    number = _MONTHS.index(month) + 1 if month.isalpha() else int(month)
+    return {"": (year, number, int(date["day"]))}
 
 
 def _named(
-    path: str, date: re.Match[str], days: list[datetime], time: re.Match[str], *, is_sure: bool
+    path: str,
+    date: re.Match[str],
+    days: list[datetime],
+    time: re.Match[str],
+    order: str | None,
+    *,
+    is_sure: bool,
 ) -> Named:
     parts = time.groupdict()
     hour, second = int(parts["h"]), int(parts.get("s") or 0)
@@ -134,7 +147,8 @@ def _named(
     may_count = "bare" in parts and not half and ("s" not in parts or hour == 0)
     return Named(
         times,
-        is_sure and len(times) == 1 and "short" not in date.groupdict(),
+        is_sure and len(times) == 1 and (bool(order) or "short" not in date.groupdict()),
+        is_sure,
         path[:start] + between,
         path[end:],
         time.span("bare") if may_count else None,

@@ -1,10 +1,11 @@
 """What goes on from one file of a joined recording to the next."""
 
+import math
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from vidkit.jobs.motion.clock import Clock, clock_of
+from vidkit.jobs.motion.clock import HOUR_ONLY, Clock, stated_clock
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Activity, Event
 from vidkit.jobs.motion.judging import Ruling
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 #: A longer gap between two files, or a longer overlap, starts a new recording.
 _MOST_GAP_SECONDS = 5
+_DAY_SECONDS = 24 * 3600
 # Movement in single frames may take this many merged gaps to add up to more than a glitch.
 _GAPS_REMEMBERED = 40
 _REPORTED = ("start_seconds", "end_seconds", "peak_score")
@@ -52,20 +54,21 @@ class Ending(NamedTuple):
     def leads_to(self, video: Video) -> bool:
         if video.stretch.start or (video.info.width, video.info.height) != self.size:
             return False
-        return follows_on(self.clock, self.duration_seconds, stated_clock(video))
+        stated = stated_clock(video.entry, video.info.to_dict())
+        return follows_on(self.clock, self.duration_seconds, stated)
 
 
 def follows_on(earlier: Clock | None, seconds: float, later: Clock | None) -> bool:
     """Whether a file carries on from one that was that long. Without times, order decides."""
-    # The chapters that a camera cuts one recording into may all state its start.
-    if not earlier or not later or (later.origin != "name" and earlier.start == later.start):
+    if not earlier or not later:
         return True
-    gap = later.at(0, "UTC") - earlier.at(seconds, "UTC", is_end=True)
-    return abs(gap.total_seconds()) <= _MOST_GAP_SECONDS
-
-
-def stated_clock(video: Video) -> Clock | None:
-    return clock_of(video.entry, video.info.to_dict())
+    # The chapters that a camera cuts one recording into may all state its start.
+    if later.origin in ("metadata", "exif") and earlier.start == later.start:
+        return True
+    gap = (later.at(0, "UTC") - earlier.at(seconds, "UTC", is_end=True)).total_seconds()
+    if HOUR_ONLY in (earlier.origin, later.origin):
+        gap = math.remainder(gap, _DAY_SECONDS)
+    return abs(gap) <= _MOST_GAP_SECONDS
 
 
 def past_of(job: MotionSettings, tally: "Tally", activity: Activity, events: list[Event]) -> Past:

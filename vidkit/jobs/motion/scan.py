@@ -15,7 +15,7 @@ from vidkit.host.components import BackgroundModel, Pixels, Progress
 from vidkit.host.job import stage
 from vidkit.host.relay import Relay
 from vidkit.jobs.motion.checkpoints import Checkpoints, legs
-from vidkit.jobs.motion.clock import Clock, clock_of
+from vidkit.jobs.motion.clock import Clock, clock_of, stated_clock
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Activity, Event, find_events, with_tracks
 from vidkit.jobs.motion.judging import Ruling
@@ -28,7 +28,6 @@ from vidkit.jobs.motion.recording import (
     own_parts,
     past_of,
     reaching_back,
-    stated_clock,
 )
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.snapshot import can_save, load_snapshot, save_snapshot
@@ -60,7 +59,7 @@ def scan(
     )
     since_start = past.clock_seconds if past else None if relay and not relay.is_first else 0
     given = _later(job.start_time, since_start)
-    if clock := clock_of(source, info.to_dict(), given):
+    if clock := clock_of(source, info.to_dict(), given, job.date_order):
         events = [_on_clock(event, clock, job.time_zone) for event in events]
     _add_doubts(tally, detector, info, stretch, dropped, warm)
     doubts = tally.doubts
@@ -71,7 +70,11 @@ def scan(
     if relay and relay.after and stretch.stop == len(video):
         detector.stirred = None
         kept = detector if can_save(detector.subtractor, detector.model) else None
-        file = (info.width, info.height), info.duration_seconds, stated_clock(video)
+        file = (
+            (info.width, info.height),
+            info.duration_seconds,
+            stated_clock(source, info.to_dict()),
+        )
         left = past_of(job, tally, activity, found)
         if since_start is not None:
             paused = sum(length for _, length in info.pauses)

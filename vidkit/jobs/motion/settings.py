@@ -27,6 +27,7 @@ TUNED_MOG2: Any = {
 _DEFAULT_SUBTRACTOR: Any = "consensus"
 
 Sensitivity = Literal["low", "normal", "high", "highest"]
+DateOrder = Literal["ymd", "dmy", "mdy"]
 #: The factors for max_side_pixels, min_object_percent and min_event_seconds.
 _SCALES = {
     "low": (1, 8, 3),
@@ -66,6 +67,7 @@ class MotionKeywords(VideoKeywords, total=False):
     join: bool
     start_time: datetime | str | None
     time_zone: str | None
+    date_order: DateOrder | None
     review_clips: bool | None
     reel: bool
     sort: Literal["copy", "link"] | None
@@ -138,6 +140,8 @@ class MotionSettings(VideoJob):
     """When a single source or a joined recording began, such as 2026-12-25T23:58:00."""
     time_zone: str | None = None
     """The camera's zone, such as Europe/Oslo, for metadata in UTC. By default, this machine's."""
+    date_order: DateOrder | None = None
+    """The order of year, month and day in names such as 03-04-2026 or 260403."""
     review_clips: bool | None = None
     """Cut the clips that the review page lacks, without scanning again. By default, with join."""
     reel: bool = False

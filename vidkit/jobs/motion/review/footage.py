@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vidkit.jobs.motion.clock import Clock, by_camera, clock_of
+from vidkit.jobs.motion.clock import Clock, by_camera, clock_of, stated_clock
 from vidkit.jobs.motion.memory import REPORT_FILE
 from vidkit.jobs.motion.recording import follows_on
 from vidkit.jobs.motion.review.spanning import reach_back
@@ -100,14 +100,15 @@ def _camera_events(job: MotionSettings, folder: Path, files: list[Footage]) -> l
     stated: Clock | None = None
     for before, footage in zip([None, *files], files, strict=False):
         if not (report := _read(folder, footage)):
-            _set_clock(job, footage, clock_of(footage.entry, {}), None, {})
+            _set_clock(job, footage, clock_of(footage.entry, {}, order=job.date_order), None, {})
             continue
-        earlier, stated = stated, clock_of(footage.entry, report["video"])
+        earlier, stated = stated, stated_clock(footage.entry, report["video"])
         length = before and before.duration_seconds
         if job.join and length and follows_on(earlier, length, stated):
             footage.previous = before
         given = job.start_time if before is None else None
-        _set_clock(job, footage, clock_of(footage.entry, report["video"], given), earlier, report)
+        clock = clock_of(footage.entry, report["video"], given, job.date_order)
+        _set_clock(job, footage, clock, earlier, report)
         events += (_happening(footage, found) for found in report["events"])
         for found in footage.record.facts.get("reaching_back", ()):
             media = {"thumbnail": "background.png", "clip": None}

@@ -16,7 +16,7 @@ CLIPS, REEL, SORTED = "event-clips", "all-events.mp4", "by-verdict"
 class ReviewedJob(MotionSettings):
     report_files = ("events.csv", "sources.csv", "index.html")
     report_extras = (CLIPS, REEL, SORTED)
-    report_settings = ("start_time", "time_zone", "review_clips", "reel", "sort")
+    report_settings = ("start_time", "time_zone", "date_order", "review_clips", "reel", "sort")
     _takes_photos: ClassVar[bool] = True
 
     def combine_rows(

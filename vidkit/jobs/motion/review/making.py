@@ -44,5 +44,5 @@ def _about_names(sources: Sequence[Footage]) -> Iterator[str]:
         others = f" and {len(unsure) - 1} more" * (len(unsure) > 1)
         yield (
             f"No clock time for {unsure[0]}{others}: the name can be read in more than one way. "
-            "Name files like 2026-12-25_23-58-00, or set start_time."
+            "Set date_order or start_time, or name files like 2026-12-25_23-58-00."
         )
