@@ -209,3 +209,17 @@ def test_date_order_gives_times_without_a_scan(tmp_path):
     assert not run(night, out, date_order="ymd", **settings).done
     times = ("2001-02-03T23:59:58.500", "2001-02-04T00:00:01.500")
     assert column(out / "events.csv", "start_time", "end_time")[0] == times
+
+
+def test_bursts_of_photos_are_separate_visits(tmp_path):
+    clip = clips.Clip(2)
+    for index in range(18):
+        (hour, second), frame, exif = divmod(index, 3), clip.scene.copy(), Image.Exif()
+        if hour in (3, 4):
+            clip.animal(90, -50)(frame, 60 * hour + 30 * second - 100, 150)
+        exif.get_ifd(0x8769)[0x9003] = f"2026:05:01 {hour:02}:00:{second:02}"
+        Image.fromarray(frame.astype("uint8")).save(tmp_path / f"IMG_{index:04}.JPG", exif=exif)
+    motion = vidkit.detect_motion(tmp_path)
+    times = [(f"{e.start_time:%X}", f"{e.end_time:%X}") for e in motion.events]
+    assert times == [("03:00:00", "03:00:03"), ("04:00:00", "04:00:03")]
+    assert vidkit.load_result(motion.save(tmp_path / "saved.motion")).events == motion.events

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkit.jobs.motion.reading import end_seconds
 from vidkit.jobs.motion.regions import Box
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.tracks import Track
@@ -17,6 +18,8 @@ from vidkit.video.info import VideoInfo
 _GLITCH_SECONDS = 0.15
 # Times are sums and differences of rounded numbers.
 _SLACK_SECONDS = 1e-6
+# Photos further apart than this are of different visits.
+_VISIT_GAP_SECONDS, _PHOTO_SECONDS = 60, 1
 
 #: A first and a last frame in each row.
 Spans = NDArray[np.int64]
@@ -68,7 +71,7 @@ class Activity(NamedTuple):
     def of(cls, info: VideoInfo, scores: NDArray[np.float32], frames: range) -> Self:
         """Those frames of a video, as yet without movement."""
         rows = slice(frames.start, frames.stop)
-        ends = np.append(info.seconds[rows][1:], info.span_seconds(frames)[1])
+        ends = seen_until(info, np.arange(frames.start, frames.stop))
         boxes = np.zeros((len(frames), 4), np.int32)
         return cls(frames.start, info.seconds[rows], ends, scores[rows], boxes)
 
@@ -83,6 +86,15 @@ class Activity(NamedTuple):
             rows, new = track.frames[counts] - self.first_frame, track.boxes[counts]
             old = np.where(self.boxes[rows].any(axis=1, keepdims=True), self.boxes[rows], new)
             self.boxes[rows] = np.hstack([np.minimum(old, new)[:, :2], np.maximum(old, new)[:, 2:]])
+
+
+def seen_until(info: VideoInfo, indices: NDArray[np.int64]) -> NDArray[np.float64]:
+    """When each of those frames ends. A photo does not stand for a long wait that follows it."""
+    ends = end_seconds(info, indices)
+    if "start_time" not in info.header:
+        return ends
+    starts = info.seconds[indices]
+    return np.where(ends - starts > _VISIT_GAP_SECONDS, starts + _PHOTO_SECONDS, ends)
 
 
 def with_tracks(

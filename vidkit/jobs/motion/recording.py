@@ -71,9 +71,11 @@ def follows_on(earlier: Clock | None, seconds: float, later: Clock | None) -> bo
     return abs(gap) <= _MOST_GAP_SECONDS
 
 
-def past_of(job: MotionSettings, tally: "Tally", activity: Activity, events: list[Event]) -> Past:
-    """After a whole file. It trims the tally's trails to what it keeps."""
-    count, length = len(tally.scores), float(activity.ends[-1])
+def past_of(
+    job: MotionSettings, tally: "Tally", activity: Activity, events: list[Event], length: float
+) -> Past:
+    """After a whole file of that many seconds. It trims the tally's trails to what it keeps."""
+    count = len(tally.scores)
     trails, shift = tally.tracker.trails, tally.frames_before
     unproven = (t.rows[0] - shift for t in trails if t.ruling is not Ruling.SUBJECT)
     undecided = max(min(unproven, default=count - 1) - activity.first_frame, 0)

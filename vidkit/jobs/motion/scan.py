@@ -75,7 +75,7 @@ def scan(
             info.duration_seconds,
             stated_clock(source, info.to_dict()),
         )
-        left = past_of(job, tally, activity, found)
+        left = past_of(job, tally, activity, found, info.duration_seconds)
         if since_start is not None:
             paused = sum(length for _, length in info.pauses)
             left.clock_seconds = since_start + info.duration_seconds + paused

@@ -16,11 +16,10 @@ from vidkit.files import Source, whole
 from vidkit.host.components import BackgroundSubtractor, Decoder, Progress
 from vidkit.host.registry import resolve
 from vidkit.host.stored import check_version
-from vidkit.jobs.motion.events import Event
+from vidkit.jobs.motion.events import Event, seen_until
 from vidkit.jobs.motion.memory import REPORT_FILE
 from vidkit.jobs.motion.outputs import FORMAT_VERSION, Motion, saved_files
 from vidkit.jobs.motion.particulars import read_particulars
-from vidkit.jobs.motion.reading import end_seconds
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.pictures.motion import clock_time
 from vidkit.pictures.sheet import contact_sheet, stacked
@@ -119,7 +118,7 @@ def _event(
     # The table rounds these.
     peak = record["peak_frame"]
     values["start_seconds"], values["peak_seconds"] = info.seconds[[frames[0], peak]].tolist()
-    [values["end_seconds"]] = end_seconds(info, np.array(frames[1:])).tolist()
+    [values["end_seconds"]] = seen_until(info, np.array(frames[1:])).tolist()
     values["peak_score"] = float(scores[peak])
     return Event(**values)
 
