@@ -64,6 +64,8 @@ def test_a_joined_night_has_clock_times_and_one_clip_an_event(tmp_path):
     assert (
         column(out / "events.csv", "camera", "start_time", "end_time", "time_from") == first_night
     )
+    reason = "An event runs on into it from ch1_20261225_235956.mp4."
+    assert column(out / "sources.csv", "verdict", "events", "reason")[1] == ("motion", "0", reason)
     cut = [out / row["clip"] for row in table(out / "events.csv")]
     assert sorted(cut) == sorted(out.rglob("*.mp4"))
     assert vidkit.open(cut[1]).info.duration_seconds == pytest.approx(3, abs=0.31)
@@ -135,6 +137,21 @@ def test_clips_are_added_without_a_scan_and_go_with_their_event(card):
     record(card / "=a.mp4")
     run(card, card / "out")
     assert not (card / "out/event-clips").exists()
+
+
+def test_what_a_deleted_source_leaves_is_kept_and_told_of(card):
+    (card / "c.mp4").unlink()
+    out = card / "out"
+    [event] = run(card, out, review_clips=True, reel=True).report.events
+    told = run(card, out).report.summary()
+    assert "earlier run" not in told
+    assert "all-events.mp4" in (out / "index.html").read_text()
+    (card / "=a.mp4").unlink()
+    told = run(card, out).report.summary()
+    assert "The events of =a.mp4 are not listed" in told
+    assert "all-events.mp4 shows the events of an earlier run" in told
+    assert "all-events.mp4" not in (out / "index.html").read_text()
+    assert all((out / name).is_file() for name in (event.clip, event.thumbnail, "all-events.mp4"))
 
 
 @pytest.mark.parametrize("how", ["copy", "link"])

@@ -45,15 +45,17 @@ def add_clips(
         event.clip = name if name in written.notes else None
 
 
-def write_reel(job: MotionSettings, events: Sequence[Happening], written: Written) -> None:
+def update_reel(job: MotionSettings, events: Sequence[Happening], written: Written) -> bool:
+    """Whether there is a reel of just these events, after making it if the job asks for one."""
     captions = [_caption(*each) for each in enumerate(events, 1)]
-    if written.holds(REEL, made_from := _digest(events, captions)):
-        return
-    with _cutter(job, events, "making the reel") as cutter:
-        shown = zip(events, captions, strict=True)
-        cuts = [cut for event, caption in shown for cut in _cuts(cutter, event, caption)]
-        with written.making(REEL, "", made_from) as path:
-            cutter.write_reel(path, cuts)
+    made_from = _digest(events, captions)
+    if job.reel and events and not written.holds(REEL, made_from):
+        with _cutter(job, events, "making the reel") as cutter:
+            shown = zip(events, captions, strict=True)
+            cuts = [cut for event, caption in shown for cut in _cuts(cutter, event, caption)]
+            with written.making(REEL, "", made_from) as path:
+                cutter.write_reel(path, cuts)
+    return written.holds(REEL, made_from)
 
 
 @contextmanager

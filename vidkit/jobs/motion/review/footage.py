@@ -91,6 +91,8 @@ def gather(
         events += _camera_events(job, folder, footage)
     for event in events:
         _place(event, job.time_zone)
+    for event in events:
+        _tell_of_spanning(event)
     events.sort(key=lambda event: event.start_time or datetime.max)
     return sources, events
 
@@ -170,6 +172,14 @@ def _place(event: Happening, zone: str | None) -> None:
     if first.footage.clock and last.footage.clock:
         event.start_time = first.footage.clock.at(first.start_seconds, zone)
         event.end_time = last.footage.clock.at(last.end_seconds, zone, is_end=True)
-    for footage, *_ in event.parts:
-        if footage.verdict != "motion":
-            footage.verdict, footage.reason = "motion", "It has part of an event that spans files."
+
+
+def _tell_of_spanning(event: Happening) -> None:
+    """A file's own verdict knows nothing of the files around it."""
+    first, *later = (part.footage for part in event.parts)
+    if first.verdict != "motion":
+        first.verdict, first.reason = "motion", "It has the start of an event that spans files."
+    for footage in later:
+        own = f" Events that start in it: {footage.event_count}." * bool(footage.event_count)
+        footage.verdict = "motion"
+        footage.reason = f"An event runs on into it from {first.entry.key}.{own}"

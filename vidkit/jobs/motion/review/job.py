@@ -24,7 +24,7 @@ class ReviewedJob(MotionSettings):
     ) -> "Review":
         from vidkit.jobs.motion.review.making import make_review
 
-        return make_review(self, folder, rows)
+        return make_review(self, folder, rows, saved)
 
     @classmethod
     def owns_report(cls, path: Path) -> bool:

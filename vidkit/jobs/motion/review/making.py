@@ -1,10 +1,10 @@
 """From a run's saved outputs to its review, with the clips, reel and copies that it asks for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from vidkit.jobs.motion.clock import named_moment
-from vidkit.jobs.motion.review.clips import MISHAPS, add_clips, write_reel
+from vidkit.jobs.motion.review.clips import MISHAPS, add_clips, update_reel
 from vidkit.jobs.motion.review.footage import Footage, gather
 from vidkit.jobs.motion.review.job import REEL, SORTED
 from vidkit.jobs.motion.review.report import Review
@@ -15,7 +15,12 @@ from vidkit.runner.manifest import Record
 from vidkit.sources.entry import Entry
 
 
-def make_review(job: MotionSettings, folder: Path, rows: Sequence[tuple[Entry, Record]]) -> Review:
+def make_review(
+    job: MotionSettings,
+    folder: Path,
+    rows: Sequence[tuple[Entry, Record]],
+    saved: Mapping[str, Record],
+) -> Review:
     sources, events = gather(job, folder, rows)
     written, reel = Written(folder), None
     problems = [*sort_sources(job.sort, sources, written)]
@@ -25,15 +30,17 @@ def make_review(job: MotionSettings, folder: Path, rows: Sequence[tuple[Entry, R
             f"start_time={job.start_time} was not used: it is the start of a single source or of "
             f"a joined recording, and there are {len(sources)} sources. Set join, or leave it out."
         )
-    if job.reel and events:
-        try:
-            write_reel(job, events, written)
-            reel = REEL
-        except MISHAPS as error:
-            problems.append(f"{REEL} was not made: {error}")
+    try:
+        if job.reel or REEL in written.notes:
+            reel = REEL if update_reel(job, events, written) else None
+    except MISHAPS as error:
+        problems.append(f"{REEL} was not made: {error}")
     written.tidy()
-    notes = [*_about_names(sources)]
-    notes += [f"All events are in {folder / REEL}"] * bool(reel)
+    notes = [*_about_names(sources), *_about_others(sources, saved)]
+    if reel:
+        notes.append(f"All events are in {folder / REEL}")
+    elif REEL in written.notes:
+        notes.append(f"{folder / REEL} shows the events of an earlier run, not these.")
     notes += [f"The sources are sorted in {folder / SORTED}"] * bool(job.sort and not problems)
     return Review(folder, sources, events, reel, notes, problems)
 
@@ -45,4 +52,15 @@ def _about_names(sources: Sequence[Footage]) -> Iterator[str]:
         yield (
             f"No clock time for {unsure[0]}{others}: the name can be read in more than one way. "
             "Set date_order or start_time, or name files like 2026-12-25_23-58-00."
+        )
+
+
+def _about_others(sources: Sequence[Footage], saved: Mapping[str, Record]) -> Iterator[str]:
+    """Those that a recorder has deleted, or that this run did not name."""
+    names = saved.keys() - {each.record.name for each in sources}
+    if others := sorted(n for n in names if saved[n].output and saved[n].facts.get("events")):
+        more = f" and {len(others) - 1} more" * (len(others) > 1)
+        yield (
+            f"The events of {others[0]}{more} are not listed, as only earlier runs had "
+            f"{'those sources' if more else 'that source'}. Their folders and clips are kept."
         )
