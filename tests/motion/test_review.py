@@ -146,9 +146,11 @@ def test_what_a_deleted_source_leaves_is_kept_and_told_of(card):
     told = run(card, out).report.summary()
     assert "earlier run" not in told
     assert "all-events.mp4" in (out / "index.html").read_text()
-    (card / "=a.mp4").unlink()
+    (card / "=a.mp4").rename(card / "d.mp4")
+    assert "not listed" not in run(card, out).report.summary()
+    (card / "d.mp4").unlink()
     told = run(card, out).report.summary()
-    assert "The events of =a.mp4 are not listed" in told
+    assert "The events of =a.mp4 and 1 more are not listed" in told
     assert "all-events.mp4 shows the events of an earlier run" in told
     assert "all-events.mp4" not in (out / "index.html").read_text()
     assert all((out / name).is_file() for name in (event.clip, event.thumbnail, "all-events.mp4"))

@@ -58,7 +58,10 @@ def _about_names(sources: Sequence[Footage]) -> Iterator[str]:
 def _about_others(sources: Sequence[Footage], saved: Mapping[str, Record]) -> Iterator[str]:
     """Those that a recorder has deleted, or that this run did not name."""
     names = saved.keys() - {each.record.name for each in sources}
-    if others := sorted(n for n in names if saved[n].output and saved[n].facts.get("events")):
+    # A file gets a new name when it is reached from another folder.
+    stamps = {each.record.source_stamp for each in sources}
+    gone = (saved[name] for name in sorted(names) if saved[name].source_stamp not in stamps)
+    if others := [each.name for each in gone if each.output and each.facts.get("events")]:
         more = f" and {len(others) - 1} more" * (len(others) > 1)
         yield (
             f"The events of {others[0]}{more} are not listed, as only earlier runs had "
