@@ -3,6 +3,7 @@
 import warnings
 import zlib
 from functools import cache
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -13,6 +14,7 @@ from tests.decoders.awkward import COUNT, KINDS, coded, remux, x264, x265
 from tests.decoders.handmade import with_a_reset
 from vidkit.errors import DamagedFrameError
 from vidkit.testing import numbered_video, read_number
+from vidkit_builtins.decoders.pyav.container import demux
 
 pytestmark = pytest.mark.filterwarnings("ignore::vidkit.errors.VidkitWarning")
 
@@ -120,7 +122,7 @@ def test_a_zeroed_stretch(whole, tmp_path, name, seed):
     start, count = int(rng.integers(spans[20][0], spans[-30][0])), int(rng.choice([16, 200, 600]))
     is_reported, rows = read(zeroed(source, tmp_path, start, count), rng)
     assert len(rows) > COUNT - 50
-    # In ASF a lost frame looks like one that the encoder skipped.
+    # ASF shows a loss only if it reaches the start of one of its 3,200-byte packets.
     assert is_reported or len(rows) == COUNT or name.endswith(".wmv")
     if name.startswith(SELF_CHECKING):
         assert_nothing_is_passed_off(rows, digests)
@@ -155,6 +157,58 @@ def test_a_lost_first_cluster_is_reported(tmp_path):
     cluster = source.read_bytes().index(b"\x1f\x43\xb6\x75")
     with vidkit.open(zeroed(source, tmp_path / "bad", cluster, 300)) as video:
         assert video.info.damage[0].startswith("Its first 0.933 s are missing")
+
+
+@pytest.mark.parametrize("count", [COUNT, 600])
+def test_fragments_after_an_overwritten_header_are_reported(tmp_path, count):
+    (tmp_path / "bad").mkdir()
+    group = count // 2
+    options = {"x264-params": f"keyint={group}:scenecut=0", "preset": "ultrafast"}
+    muxing = {"movflags": "frag_keyframe"}
+    source = numbered_video(tmp_path / "a.mp4", count, options=options, container_options=muxing)
+    data = source.read_bytes()
+    start = data.index(b"moof") - 4
+    with vidkit.open(source) as video:
+        assert (len(video), video.info.damage) == (count, ())
+    with vidkit.open(zeroed(source, tmp_path / "bad", start, 16)) as video:
+        note = f"No frame can be read from its last {len(data) - start:,} bytes."
+        assert (len(list(video)), video.info.damage) == (group, (note,))
+
+
+@pytest.mark.parametrize(
+    ("name", "shares"),
+    [
+        ("wmv2.wmv", (0.4, 0.6)),
+        ("wmv2.wmv", (0.6, 1)),
+        ("vp8.ogg", (0.5, 0.51)),
+        ("vp8.ogg", (0.6, 1)),
+        ("h264.flv", (0.6, 1)),
+        ("h264.ts", (0.6, 1)),
+    ],
+)
+def test_broken_framing_is_reported(tmp_path, name, shares):
+    (tmp_path / "bad").mkdir()
+    make = MAKERS.get(name) or MAKERS["vp8.webm" if "vp8" in name else "h264.mp4"]
+    make(source := tmp_path / name)
+    is_reported, rows = read(source)
+    assert (is_reported, len(rows)) == (False, COUNT)
+    start, stop = (int(share * source.stat().st_size) for share in shares)
+    with vidkit.open(zeroed(source, tmp_path / "bad", start, stop - start)) as video:
+        assert "Data is missing at 1 place(s) in the file." in video.info.damage
+        kept = {(read_number(frame), zlib.crc32(frame.pixels)) for frame in video}
+    assert len(kept) > 10
+    assert kept <= {(number, digest) for number, digest, _ in rows}
+
+
+def test_a_stream_that_appears_midway_is_passed_over():
+    # PyAV's error depends on memory that it has not set, so no file gives it every time.
+    def packets():
+        yield av.Packet(b"a")
+        raise IndexError
+
+    remaining = packets()
+    container, file = SimpleNamespace(demux=lambda: remaining), SimpleNamespace(check=lambda: None)
+    assert list(map(bytes, demux(file, container))) == [b"a"]
 
 
 def test_tables_in_a_b_picture_reach_later_pictures(tmp_path):

@@ -101,7 +101,8 @@ def demux(
 ) -> Iterator["av.Packet[Any]"]:
     """The packets that hold data, going on past bytes that the demuxer rejects."""
     # Python may close this generator as it exits, when `av` is gone.
-    rejections, errors = (av.FFmpegError, OSError), 0
+    # PyAV raises IndexError at the end of a file in which a stream appeared midway.
+    rejections, errors = (av.FFmpegError, OSError, IndexError), 0
     while errors < _MOST_ERRORS_IN_A_ROW:
         try:
             for packet in container.demux(*streams):

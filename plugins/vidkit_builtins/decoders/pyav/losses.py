@@ -7,6 +7,7 @@ import av
 import numpy as np
 
 from vidkit_builtins.decoders.pyav.container import demux
+from vidkit_builtins.decoders.pyav.framing import breaks_in
 from vidkit_builtins.decoders.pyav.headers.base import BROKEN, ENTRY
 from vidkit_builtins.decoders.pyav.packets import (
     KEYFRAME,
@@ -54,6 +55,13 @@ def scan_for_losses(session: Session, report: Callable[[int], None]) -> tuple[Pa
         if len(listed := session.stream.index_entries) and listed[0].is_keyframe:
             packets.flags[0] |= KEYFRAME
         is_cut_off |= len(packets) in holes
+    for place in breaks_in(session.file, kind):
+        number = int(np.maximum.accumulate(packets.position).searchsorted(place))
+        if number == len(packets) and place < session.file.size and not is_cut_off:
+            notes.append(f"No frame can be read from its last {session.file.size - place:,} bytes.")
+        # A fragment's header lies after the end of the packet before it.
+        if number < len(packets) or not kind.startswith("mov"):
+            holes = sorted({*holes, number})
     packets.flags[blank_ends(session, packets)] |= BROKEN
     if session.codec.name == "ffv1":
         holes = sorted({*holes, *_short_groups(packets)})

@@ -17,6 +17,7 @@ from vidkit_builtins.decoders.pyav.container import has_format_flag
 from vidkit_builtins.decoders.pyav.convert import Converter, Layout
 from vidkit_builtins.decoders.pyav.damage import settle_damage
 from vidkit_builtins.decoders.pyav.forward import ForwardPass, TroubleError
+from vidkit_builtins.decoders.pyav.framing import is_fragmented
 from vidkit_builtins.decoders.pyav.index import Index, from_headers
 from vidkit_builtins.decoders.pyav.look import picture_facts
 from vidkit_builtins.decoders.pyav.losses import blank_ends, scan_for_losses
@@ -93,7 +94,7 @@ def open_video(
 
 
 def _scan(session: Session, report: Callable[[int], None]) -> tuple[Session, Packets, list[str]]:
-    if has_long_tables(session):
+    if has_long_tables(session) and not is_fragmented(session.file):
         session.ignore_other_streams()
         packets = scan_tables(session, report)
         if packets and not len(blank_ends(session, packets)):

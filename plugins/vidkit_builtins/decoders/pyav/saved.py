@@ -20,7 +20,7 @@ from vidkit_builtins.decoders.pyav.recipe import Recipe
 from vidkit_builtins.decoders.pyav.source import SourceFile
 
 #: Raise it with any change to what opening finds, or to how that is stored.
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
