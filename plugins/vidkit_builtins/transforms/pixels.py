@@ -74,7 +74,8 @@ def planes_of(frame: Pixels, *, flip: bool = False) -> Pixels:
     import cv2
 
     planes = np.empty((3, *frame.shape[:2]), np.uint8)
-    cv2.split(frame, list(planes))
+    # Splitting a crop in place takes ten times as long as copying and then splitting it.
+    cv2.split(np.ascontiguousarray(frame), list(planes))
     if flip:
         rows = planes.reshape(-1, planes.shape[-1])
         cv2.flip(rows, 1, rows)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import av
@@ -36,8 +37,9 @@ _STEPS = [
 _DB_A_STEP = 1.5
 #: The least PSNR, and the step that is tried first.
 _GOALS = {"low": (33, 0), "normal": (37, 3), "high": (40, 7)}
+_RGB_A_LUMA_LEVEL = 255 / 219
 _LAMBDA_A_QUANTIZER = 118  # FFmpeg's FF_QP2LAMBDA.
-# MPEG-2 decodes twice as fast as the simplest H.264, in about the same space.
+# MPEG-2 decodes faster than the simplest H.264 or MPEG-4, in about the same space.
 _MPEG2 = {
     "flags": "+low_delay",
     "idct": "simple",  # The same on every processor.
@@ -70,25 +72,44 @@ def set_up(encoder: Any, width: int, height: int) -> None:
         encoder.colorspace, encoder.color_range = Colorspace.ITU601, ColorRange.MPEG
 
 
-def encode(group: Sequence[Pixels], quality: Quality, reformatter: VideoReformatter) -> list[Any]:
+class Converters:
+    """One for each direction, since FFmpeg takes long to set one up."""
+
+    def __init__(self) -> None:
+        self._to_yuv, self._to_rgb = VideoReformatter(), VideoReformatter()
+
+    def to_yuv(self, group: Sequence[Pixels]) -> list[av.VideoFrame]:
+        """Pictures that come back as bright as they were: on x86, `to_rgb` is a level too dark."""
+        convert = partial(self._to_yuv.reformat, format="yuv420p", interpolation="AREA", threads=1)
+        pictures = [convert(av.VideoFrame.from_ndarray(each, "rgb24")) for each in group]
+        shown = to_rgb(pictures[0], self._to_rgb)
+        if np.subtract(cv2.mean(group[0]), cv2.mean(shown))[:3].mean() > _RGB_A_LUMA_LEVEL / 2:
+            for each in pictures:
+                np.frombuffer(each.planes[0], np.uint8)[:] += 1
+        return pictures
+
+    def error(self, pictures: Sequence[av.VideoFrame], group: Sequence[Pixels]) -> float:
+        """The mean squared error in RGB."""
+        pairs = zip(pictures, group, strict=True)
+        total = sum(cv2.norm(to_rgb(a, self._to_rgb), b, cv2.NORM_L2SQR) for a, b in pairs)
+        return total / (len(group) * group[0].size)
+
+
+def encode(group: Sequence[Pixels], quality: Quality, converters: Converters) -> list[Any]:
     """A packet for each picture. They depend on this group alone."""
-    pictures = [av.VideoFrame.from_ndarray(each, "rgb24") for each in group]
     if quality == "lossless":
-        return _packets(pictures, quality, {})
-    pictures = [
-        reformatter.reformat(each, format="yuv420p", interpolation="AREA", threads=1)
-        for each in pictures
-    ]
+        return _packets([av.VideoFrame.from_ndarray(each, "rgb24") for each in group], quality, {})
+    pictures = converters.to_yuv(group)
     least_db, step = _GOALS[quality]
     allowed = 255**2 / 10 ** (least_db / 10)
     # No quantizer brings back what halving the colour planes has lost.
-    allowed = max(allowed, _error(pictures, group) + allowed / 2)
+    allowed = max(allowed, converters.error(pictures, group) + allowed / 2)
     while True:
         key, other = _STEPS[min(step, len(_STEPS) - 1)]
         fixed = str(other * _LAMBDA_A_QUANTIZER)
         options = {"lmin": fixed, "lmax": fixed, "i_qfactor": str(-key / other)}
         packets, codec = _packets(pictures, quality, options), decoder("mpeg2video", b"")
-        error = _error([codec.decode(each)[0] for each in packets], group)
+        error = converters.error([codec.decode(each)[0] for each in packets], group)
         if error <= allowed or step >= len(_STEPS) - 1:
             return packets
         step += math.ceil(10 * math.log10(error / allowed) / _DB_A_STEP)
@@ -103,15 +124,6 @@ def _packets(pictures: list[av.VideoFrame], quality: Quality, options: dict[str,
     return [packet for each in (*pictures, None) for packet in encoder.encode(each)]
 
 
-def _error(pictures: Sequence[av.VideoFrame], group: Sequence[Pixels]) -> float:
-    """The mean squared error in RGB."""
-    shown, total = np.empty_like(group[0]), 0.0
-    for picture, original in zip(pictures, group, strict=True):
-        to_rgb(picture, shown)
-        total += cv2.norm(shown, original, cv2.NORM_L2SQR)
-    return total / (len(group) * shown.size)
-
-
 def decoder(name: str, extradata: bytes) -> Any:
     """One that gives each packet's picture at once."""
     codec: Any = av.CodecContext.create(name, "r")
@@ -120,22 +132,7 @@ def decoder(name: str, extradata: bytes) -> Any:
     return codec
 
 
-def to_rgb(frame: av.VideoFrame, target: Pixels) -> None:
-    height, width = target.shape[:2]
-    if frame.format.is_rgb:
-        target[:] = frame.to_ndarray(format="rgb24")[:height, :width]
-    # FFmpeg's quick conversion is a level too dark on x86, and differs between processors.
-    elif (frame.height, frame.width) == (height, width):
-        cv2.cvtColor(_planes(frame), cv2.COLOR_YUV2RGB_I420, target)
-    else:
-        target[:] = cv2.cvtColor(_planes(frame), cv2.COLOR_YUV2RGB_I420)[:height, :width]
-
-
-def _planes(frame: av.VideoFrame) -> Pixels:
-    """What `frame.to_ndarray()` gives, which would take a tenth of the time to read a clip."""
-    height, width = frame.height, frame.width
-    joined = np.empty((height * 3 // 2, width), np.uint8)
-    targets = joined[:height], *joined[height:].reshape(2, height // 2, width // 2)
-    for target, plane in zip(targets, frame.planes, strict=True):
-        target[:] = np.ndarray(target.shape, np.uint8, plane, strides=(plane.line_size, 1))
-    return joined
+def to_rgb(frame: av.VideoFrame, reformatter: VideoReformatter) -> Pixels:
+    """A view of FFmpeg's memory, with any padding."""
+    [plane] = reformatter.reformat(frame, format="rgb24", threads=1).planes
+    return np.ndarray((plane.height, plane.width, 3), np.uint8, plane, 0, (plane.line_size, 3, 1))

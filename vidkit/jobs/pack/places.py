@@ -1,5 +1,6 @@
 """Where a pack's files are, and a row's part as a source."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote
@@ -57,7 +58,7 @@ class PartPlace(Place):
         self._pack, self._name, self._part = pack, name, part
         self._size_bytes, self.checksum, self._error = size_bytes, checksum, error
 
-    @property
+    @cached_property
     def file(self) -> Place:
         return below(self._pack, self._part)
 

@@ -7,6 +7,7 @@ from typing import IO
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from vidkit.errors import DamagedFrameError, FrameIndexError, NoSoundError, OptionError
@@ -22,7 +23,7 @@ class PartReader(Reader):
         self._index = Index.read(file, name, checksum)
         self.info = self._index.info
         self._codec = decoder(self._index.codec, self._index.extradata)
-        self._decoded = -1
+        self._decoded, self._reformatter = -1, VideoReformatter()
         self._lock = threading.Lock()
 
     def nearest_held(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -36,10 +37,12 @@ class PartReader(Reader):
         return np.where(inside, kept[halfway.searchsorted(seconds[indices])], indices)
 
     def read(self, indices: Sequence[int]) -> Pixels:
-        pixels = np.empty((len(indices), self.info.height, self.info.width, 3), np.uint8)
+        height, width = self.info.height, self.info.width
+        pixels = np.empty((len(indices), height, width, 3), np.uint8)
         with self._lock:
             for target, number in zip(pixels, indices, strict=True):
-                to_rgb(self._picture(self._place(number)), target)
+                picture = self._picture(self._place(number))
+                target[:] = to_rgb(picture, self._reformatter)[:height, :width]
         return pixels
 
     def sound(

@@ -11,7 +11,6 @@ from typing import IO, Any
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from vidkit.errors import DamagedFrameError, NoSoundError, SourceError, VidkitWarning
 from vidkit.host.components import Pixels, Progress
@@ -23,7 +22,7 @@ from vidkit.jobs.pack.index import (
     Numbers,
     free_box_header,
 )
-from vidkit.jobs.pack.pictures import GROUP, encode, encoder_name, set_up
+from vidkit.jobs.pack.pictures import GROUP, Converters, encode, encoder_name, set_up
 from vidkit.jobs.pack.settings import Storage
 from vidkit.video.video import Video
 
@@ -89,10 +88,10 @@ def _write_pictures(
         stream: Any = container.add_stream(encoder_name(storage.quality))
         set_up(stream.codec_context, size[0] + margins[3], size[1] + margins[1])
         stream.time_base = _CLOCK
-        reformatter, tick, shown = VideoReformatter(), -1, 0.0
+        converters, tick, shown = Converters(), -1, 0.0
         while group := list(islice(padded, GROUP)):
             pixels = [np.asarray(each, np.uint8) for _, each in group]
-            packets = encode(pixels, storage.quality, reformatter)
+            packets = encode(pixels, storage.quality, converters)
             for (frame, _), packet in zip(group, packets, strict=True):
                 # These times are for players only. The index has the exact ones.
                 step = round((float(frame.seconds) - shown) / _CLOCK) if stored else 1
