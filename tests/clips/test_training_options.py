@@ -1,6 +1,7 @@
 """Random scales, bytes, the sampler and transform for vision-language models, and JPEGs."""
 
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -105,4 +106,8 @@ def test_jpegs_and_their_list_are_laid_out_for_mmaction2(numbered, tmp_path):
         name, count, label = line.split()
         files = [tmp_path / name / f"img_{n:05}.jpg" for n in range(1, int(count) + 1)]
         assert ([read_number(cv2.imread(str(each))) for each in files], label) == (indices, "0")
-    assert vidkit.run_batch(job, rows, tmp_path).already_done
+    again = vidkit.run_batch(job, rows, tmp_path)
+    assert again.already_done
+    assert "spaces" not in again.report.summary()
+    spaced = vidkit.run_batch(job, shutil.copy(numbered, tmp_path / "a b.mp4"), tmp_path, workers=1)
+    assert "spaces, such as 'a b.mp4.rawframes'" in spaced.report.summary()

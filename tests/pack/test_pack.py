@@ -12,7 +12,7 @@ import vidkit
 from tests.clips.fakes import WHOLE_FRAME, numbers_in
 from tests.manual.pages import run_page
 from tests.servers import serving
-from vidkit.errors import NoSoundError, OptionError, SourceError
+from vidkit.errors import NoSoundError, OptionError, SourceError, VidkitWarning
 from vidkit.host.registry import installed
 from vidkit.jobs.pack.table import Table
 from vidkit.sources.find import find_sources
@@ -147,13 +147,21 @@ def test_a_pack_of_the_first_format_opens():
     assert [read_number(vidkit.open(entry)[n]) for n in (3, 0, 4, 1)] == [3, 0, 4, 1]
 
 
-def test_a_copy_without_manifest_or_originals_keeps_its_rows_when_it_grows(tmp_path):
-    a, b = (numbered_video(tmp_path / name, 4) for name in ("a.mp4", "b.mp4"))
-    vidkit.pack(a, out := tmp_path / "out", **QUIETLY)
-    for path in (a, *out.glob("manifest.*")):
+def test_a_copy_without_its_manifest_is_read_and_replaced_but_not_added_to(copy, numbered):
+    for path in copy.glob("manifest.*"):
         path.unlink()
-    assert not vidkit.pack([a, b], out, **QUIETLY).failed
-    assert first_numbers(out) == [0, 0]
+    with pytest.raises(OptionError, match="without its manifest"):
+        vidkit.pack(numbered, copy, short_side=16, **QUIETLY)
+    loaded = vidkit.load_result(copy)
+    assert (len(loaded), loaded.settings["short_side"]) == (8, 49)
+    assert len(vidkit.pack(numbered, copy, short_side=16, overwrite=True, **QUIETLY)) == 1
+
+
+def test_parts_that_a_search_finds_are_not_taken_for_videos_in_silence(pack, tmp_path):
+    archive = shutil.make_archive(tmp_path / "all", "tar", pack.parent, pack.name)
+    for source in (archive, f"{pack}/*.mp4"):
+        with pytest.warns(VidkitWarning, match="part of a pack.*tar://FOLDER"):
+            find_sources(source)
 
 
 def test_a_worker_gets_the_tables_place_and_not_its_rows(copy):

@@ -86,6 +86,13 @@ def test_fine_detail_gets_the_bits_that_its_quality_needs(packed, tmp_path, qual
         assert least_db <= cv2.PSNR(found[group].ravel(), grain[group].ravel()) < least_db + 5
 
 
+def test_frames_come_back_as_bright_as_they_were(packed, tmp_path):
+    y, x = np.mgrid[60:156, 30:222]
+    ramp = np.stack([np.dstack([x, y, 250 - x])] * 3).astype(np.uint8)
+    source = write_video(tmp_path / "ramp.mov", ramp, codec="png", pixel_format="rgb24")
+    assert vidkit.open(packed(source))[:].pixels.mean() == pytest.approx(ramp.mean(), abs=0.5)
+
+
 def test_a_side_that_mpeg_2_has_no_number_for_is_stored(packed, tmp_path):
     frames = np.full((2, 16, 4096, 3), 90, np.uint8)
     source = write_video(tmp_path / "wide.mov", frames, codec="png", pixel_format="rgb24")

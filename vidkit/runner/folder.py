@@ -73,8 +73,13 @@ class OutputFolder:
         bound = change and any(map(self._binds, self.records.values()))
         if bound and not overwrite:
             raise self._refusal(f"{path} holds outputs made with other settings: {change}")
-        if overwrite and (bound or not drafts):
-            self._clear(str(earlier.get("job")))
+        unrecorded = (
+            job.keeps_rows and not earlier and any(exists(path / n) for n in job.report_files)
+        )
+        if unrecorded and not overwrite:
+            raise self._refusal(f"{path} cannot be added to without its manifest.jsonl")
+        if overwrite and (bound or unrecorded or not drafts):
+            self._clear(job.name if unrecorded else str(earlier.get("job")))
         elif not change:
             return
         self.records = {

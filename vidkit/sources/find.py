@@ -35,7 +35,7 @@ from vidkit.sources.places.photos import Photos, is_photo
 from vidkit.sources.places.urls import without_secrets
 from vidkit.sources.roots import Labels, names_among
 from vidkit.sources.shards import labels_beside
-from vidkit.sources.suffixes import ARCHIVE_SUFFIXES, LIST_SUFFIXES, VIDEO_SUFFIXES
+from vidkit.sources.suffixes import ARCHIVE_SUFFIXES, LIST_SUFFIXES, PART_SUFFIX, VIDEO_SUFFIXES
 
 #: Several are sources again, or `(path, label)` pairs, or a DataFrame.
 Sources = Readable | Iterable[Any]
@@ -240,6 +240,13 @@ class _Finder:
         """In natural order, labelled by a file beside each or by the first subfolder."""
         from natsort import natsorted
 
+        if part := next((each for each in files if each.place.name.endswith(PART_SUFFIX)), None):
+            message = (
+                f"{part.place} is part of a pack, but is read as a plain video: without the pack's "
+                "rows, labels or frame numbers. Give the pack's own folder, which in an archive is "
+                "tar://FOLDER::ARCHIVE."
+            )
+            warnings.warn(message, VidkitWarning, stacklevel=2)
         entries = []
         members = [each.place for each in files if isinstance(each.place, Member)]
         beside = dict(zip(members, labels_beside(members), strict=True))

@@ -2,6 +2,8 @@
 
 LIST_SUFFIXES = (".txt", ".list", ".lst", ".csv", ".tsv")
 ARCHIVE_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
+#: A file of a pack.
+PART_SUFFIX = ".packed.mp4"
 VIDEO_SUFFIXES = (
     ".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".avi", ".divx", ".mkv", ".webm", ".wmv", ".asf",
     ".flv", ".f4v", ".ogv", ".gif", ".mpg", ".mpeg", ".m1v", ".m2v", ".vob", ".ts", ".mts", ".m2ts",

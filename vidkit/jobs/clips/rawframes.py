@@ -35,6 +35,8 @@ class FrameList(Result):
 
     rows: list[str]
     names: list[str]
+    #: Outputs that MMAction2 would misread, because it splits a row at every space.
+    spaced: list[str]
 
     @classmethod
     def of(cls, records: Sequence["Record"]) -> "FrameList":
@@ -45,11 +47,18 @@ class FrameList(Result):
             count, _, length, _, _ = record.facts["shape"]
             labels = "".join(f" {numbers.get(each, each)}" for each in record.labels)
             rows += (f"{record.output}{clip} {length}{labels}" for clip in clip_folders(count))
-        return cls(rows, names)
+        spaced = [each.output for each in records if each.output and len(each.output.split()) > 1]
+        return cls(rows, names, spaced)
 
     def save(self, path: Path, *, progress: Progress | None = None) -> None:
         lines = self.names if path.name == CLASSES else self.rows
         path.write_text("".join(f"{each}\n" for each in lines), "utf-8", "surrogateescape")
 
     def summary(self) -> str:
-        return f"{LIST} lists {len(self.rows):,} folder{'s' * (len(self.rows) != 1)} of frames."
+        text = f"{LIST} lists {len(self.rows):,} folder{'s' * (len(self.rows) != 1)} of frames."
+        if self.spaced:
+            text += (
+                f" MMAction2 cannot read names with spaces, such as {self.spaced[0]!r}. "
+                "Rename those sources."
+            )
+        return text

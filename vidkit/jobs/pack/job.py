@@ -13,12 +13,13 @@ from vidkit.host.components import Progress
 from vidkit.host.job import stage, with_settings_of
 from vidkit.jobs.pack.result import Pack, Part, size_text
 from vidkit.jobs.pack.settings import Quality, Storage
-from vidkit.jobs.pack.table import PART_SUFFIX, TABLE, Row, Table, has_table, row_of
+from vidkit.jobs.pack.table import TABLE, Row, Table, has_table, row_of
 from vidkit.runner.manifest import Manifest, Record
 from vidkit.sources.columns import Columns
 from vidkit.sources.entry import Entry
 from vidkit.sources.places import place_of
 from vidkit.sources.places.urls import is_url
+from vidkit.sources.suffixes import PART_SUFFIX
 from vidkit.video.job import VideoKeywords
 
 if TYPE_CHECKING:
@@ -78,7 +79,6 @@ class PackJob(Storage):
             dict(_identified(list(Table(str(folder)).rows()))) if exists(folder / TABLE) else {}
         )
         merged = list((now if now.keys() >= earlier.keys() else earlier | now).values())
-        listed = {row["name"]: row for row in earlier.values() if "checksum" in row}
         records = {record.name: record for _, record in rows} | dict(saved)
         repeats: dict[str, int] = {}
         for row in merged:
@@ -87,13 +87,17 @@ class PackJob(Storage):
             )
             if repeat:
                 row["repeat"] = repeat
-            record, part = records.get(row["name"]), listed.get(row["name"])
-            # A pack may have come without its manifest, and without the originals.
-            if part and record and not record.output and _has_part(folder, row):
-                row["bytes"], row["checksum"] = part["bytes"], part["checksum"]
-            elif record:
+            if record := records.get(row["name"]):
                 _note_outcome(row, record)
         return Pack(folder, merged, self.model_dump(mode="json"))
+
+    @classmethod
+    def load(cls, path: Path) -> Pack | None:
+        folder = path.parent if path.name == TABLE else path
+        if not exists(folder / TABLE):
+            return None
+        table = Table(str(folder))
+        return Pack(folder, list(table.rows()), table.settings)
 
     @classmethod
     def listed_in(cls, location: str) -> Table | None:
@@ -126,10 +130,6 @@ def _identified(rows: list[Row]) -> Iterator[tuple[object, Row]]:
     for row in rows:
         seen[same := (row["name"], row["key"])] += 1
         yield (same, seen[same]), row
-
-
-def _has_part(folder: Path, row: Row) -> bool:
-    return exists(folder / (row["name"] + PART_SUFFIX))
 
 
 def _note_outcome(row: Row, record: Record) -> None:

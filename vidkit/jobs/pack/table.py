@@ -19,9 +19,9 @@ from vidkit.sources.entry import Entry
 from vidkit.sources.places.base import LocalFile
 from vidkit.sources.places.copies import Copy
 from vidkit.sources.places.urls import is_url
+from vidkit.sources.suffixes import PART_SUFFIX
 
 TABLE = "pack.jsonl"
-PART_SUFFIX = ".packed.mp4"
 
 _FORMAT = "vidkit-pack"
 _START = json.dumps({"format": _FORMAT})[:-1].encode()
@@ -109,6 +109,10 @@ class Table(Listing):
         outcome = row.get("bytes", 0), row.get("checksum", 0), row.get("error")
         place = PartPlace(self._location, source, name + PART_SUFFIX, *outcome)
         return Entry(place, key=row["key"], **given)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self._header["settings"])
 
     def rows(self) -> Iterator[Row]:
         return map(self._row, range(len(self)))
