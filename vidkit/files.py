@@ -18,6 +18,8 @@ Source = str | os.PathLike[str]
 PARTIAL_PREFIX = ".partial-"
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+# A `Path` keeps only one of a URL's two slashes.
+_SCHEME = re.compile(r"([a-z][\w+.-]+):/", re.I)
 # Control characters, marks that reorder or break a line, and a name's bytes that are not UTF-8.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -32,6 +34,18 @@ def absolute(path: Source) -> Path:
         return expanded
     after = len(expanded.parts) - expanded.parts[::-1].index("..")
     return Path(os.path.realpath(Path(*expanded.parts[:after])), *expanded.parts[after:])
+
+
+def output_path(path: Source) -> Path:
+    """Where to write, with `~` expanded. A URL would become a folder named `s3:`."""
+    absolute(path)  # Refuses what is no path at all.
+    if scheme := _SCHEME.match(os.fspath(path)):
+        raise OptionError(
+            f"vidkit cannot write to {scheme[1]}:// addresses. Name a place on disk, "
+            "and copy the outputs from there.",
+            option="out",
+        )
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - leaves `~name.npz` alone
 
 
 def exists(path: str | Path) -> bool:

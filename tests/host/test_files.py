@@ -7,6 +7,8 @@ import pytest
 import vidkit
 from vidkit.errors import OptionError
 from vidkit.files import printable, whole, write_csv
+from vidkit.lab.settings import output_folder
+from vidkit.testing import numbered_video
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
@@ -62,3 +64,20 @@ def test_work_in_progress_is_as_open_to_others_as_its_folder(tmp_path):
 )
 def test_only_what_could_upset_a_terminal_or_json_is_escaped(text, shown):
     assert printable(text) == shown
+
+
+def test_outputs_go_to_the_home_folder_and_never_to_a_url(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    video = numbered_video("a.mp4", 30)
+    clips = vidkit.sample_clips(video, sampler="tsn")
+    assert clips.save("~/a.npz") == tmp_path / "home/a.npz"
+    for save in (
+        clips.save,
+        lambda out: vidkit.run_batch("clips", video, out),
+        lambda out: output_folder("clips", out),
+    ):
+        with pytest.raises(OptionError, match="cannot write to s3://") as caught:
+            save("s3://me:hidden@bucket/out")
+        assert "hidden" not in str(caught.value)
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["a.mp4", "home"]

@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 
 from vidkit.demo import material
 from vidkit.errors import OptionError
-from vidkit.files import Source, whole
+from vidkit.files import Source, output_path, whole
 from vidkit.host.components import Progress
 from vidkit.host.flags import command_line, parse_typed
 from vidkit.host.job import Job, Result
@@ -173,7 +173,7 @@ class Settings:
 
     def export(self, path: Source | None = None) -> Path:
         """Write a file for papermill's or `vidkit run`'s `-f`, by default in `output_dir`."""
-        path = Path(path or self.output_dir / f"{self.job.name}-parameters.yaml")
+        path = output_path(path or self.output_dir / f"{self.job.name}-parameters.yaml")
         with whole(path) as scratch:
             scratch.write_text(self._remark() + _as_yaml(self.parameters()), encoding="utf-8")
         return path
@@ -226,7 +226,7 @@ class Settings:
 
 
 def output_folder(job_name: str, given: Source | None) -> Path:
-    folder = Path(str(given or f"out/{job_name}")).expanduser().absolute()
+    folder = output_path(str(given or f"out/{job_name}")).absolute()
     if folder.is_file():
         raise OptionError(f"output_dir={given} is a file. Name a folder.", option="output_dir")
     return folder

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from vidkit.errors import OptionError, VidkitError
-from vidkit.files import Source, existing_path, whole
+from vidkit.files import Source, existing_path, output_path, whole
 from vidkit.host.options import suggest
 from vidkit.host.typed_yaml import load_yaml
 from vidkit.lab.demo import demo_results_folder
@@ -60,7 +60,7 @@ def _run(path: Path, given: dict[str, Any], executed: Path | None, *, html: bool
                 option=name,
             )
 
-    folder = Path(str((declared | given).get("output_dir") or ".")).expanduser()
+    folder = output_path(str((declared | given).get("output_dir") or "."))
     if "source" in declared and not (declared | given)["source"]:
         folder = demo_results_folder(folder)
     executed = executed or folder / f"{path.stem}-executed.ipynb"

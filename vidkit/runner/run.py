@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from pydantic import PositiveFloat, PositiveInt
 
 from vidkit.errors import OptionError, OutputError, SourceError, VidkitError, VidkitWarning
-from vidkit.files import FULL_DISK, Source, absolute, exists, whole
+from vidkit.files import FULL_DISK, Source, absolute, exists, output_path, whole
 from vidkit.host.components import Progress
 from vidkit.host.job import Job, Result
 from vidkit.host.options import Options
@@ -238,7 +238,7 @@ def run_batch(
         overwrite=overwrite,
         progress=progress,
     )
-    out = absolute(out)
+    out = absolute(output_path(out))
     entries = find_sources(
         sources, root=root, layout=layout, columns=columns, kind=job.reads, photos=job._takes_photos
     )

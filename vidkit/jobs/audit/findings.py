@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from vidkit.errors import SourceError
-from vidkit.files import Source, printable, whole
+from vidkit.files import Source, output_path, printable, whole
 from vidkit.host.components import Progress
 from vidkit.host.job import Result
 from vidkit.sources.places.urls import path_or_url
@@ -108,7 +108,7 @@ class FileAudit(Result):
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
         """Write a folder of `row.json` and any evidence, as `opencv.jpg` and `decord.jpg`."""
-        path = Path(path)
+        path = output_path(path)
         with whole(path, SAVED_FILES) as folder:
             folder.mkdir()
             stored = {"format_version": FORMAT_VERSION, **self.to_dict()}

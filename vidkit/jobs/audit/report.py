@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from vidkit.errors import OptionError
-from vidkit.files import Source, printable, whole, write_csv
+from vidkit.files import Source, output_path, printable, whole, write_csv
 from vidkit.host.components import Progress
 from vidkit.host.job import Result
 from vidkit.host.options import suggest
@@ -69,7 +69,7 @@ class AuditReport(Result):
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
         """Write a .csv or a .json file."""
-        path = Path(path).expanduser()
+        path = output_path(path)
         suffix = path.suffix.lower()
         if suffix not in (".csv", ".json"):
             raise OptionError(f"{path.name} must end in .csv or .json.", option="path")

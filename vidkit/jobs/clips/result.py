@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from vidkit.errors import OptionError
-from vidkit.files import Source, whole
+from vidkit.files import Source, output_path, whole
 from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import Result
 from vidkit.host.libraries import require
@@ -105,7 +105,7 @@ class Clips(Result):
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
         """Write an .npz, or a folder of JPEGs, at exactly `path`."""
-        path = Path(path)
+        path = output_path(path)
         if self.save_as == "jpeg":
             return self._save_frames(path, progress)
         arrays: dict[str, Any] = {

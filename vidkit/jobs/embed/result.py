@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.files import Source, printable, whole
+from vidkit.files import Source, output_path, printable, whole
 from vidkit.host.components import Progress
 from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import feature_loader
@@ -101,14 +101,14 @@ class Embeddings(Features):
         labels = {"labels": record.label_ids, "label_names": record.label_names}
         arrays |= {name: values for name, values in labels.items() if values}
         arrays |= {f"{stream}_len": rows.shape[0] for stream, rows in record.streams.items()}
-        with whole(Path(path)) as scratch:
+        with whole(path := output_path(path)) as scratch:
             with scratch.open("wb") as file:
                 np.savez(file, allow_pickle=False, **arrays)
             with ZipFile(scratch, "a") as archive:
                 for stream, rows in record.streams.items():
                     with archive.open(f"{stream}_data.npy", "w", force_zip64=True) as entry:
                         write_rows(entry, np.asanyarray(rows))
-        return Path(path)
+        return path
 
     def facts(self) -> dict[str, Any]:
         shapes = {name: list(rows.shape) for name, rows in self.records[0].streams.items()}

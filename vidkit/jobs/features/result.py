@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.errors import UnavailableError, VidkitError
-from vidkit.files import Source, whole
+from vidkit.files import Source, output_path, whole
 from vidkit.host.components import FeatureLoader, Progress
 from vidkit.host.job import Result
 from vidkit.host.options import suggest
@@ -134,9 +134,9 @@ class Features(Result):
             most = max(map(len, names))
             padded = [each + [""] * (most - len(each)) for each in names]
             about["label_names"] = np.array(padded, str).reshape((*shape, most))
-        with whole(Path(path)) as scratch:
+        with whole(path := output_path(path)) as scratch:
             write_npz(scratch, about, self._columns, self.records, shape, progress)
-        return Path(path)
+        return path
 
     def facts(self) -> dict[str, Any]:
         return {

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from vidkit.errors import SourceError, VidkitWarning
-from vidkit.files import Source, whole, write_csv
+from vidkit.files import Source, output_path, whole, write_csv
 from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import stage
 from vidkit.host.registry import describe
@@ -54,7 +54,7 @@ class Motion(Findings):
         Work that takes more than a few seconds shows a progress bar, unless `progress` is given.
         """
         with progress_or_bar(progress, "saving") as report:
-            return write_outputs(self, self._detector, Path(path), report)
+            return write_outputs(self, self._detector, output_path(path), report)
 
 
 def write_outputs(

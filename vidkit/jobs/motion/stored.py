@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from vidkit.errors import VidkitError
-from vidkit.files import Source, whole
+from vidkit.files import Source, output_path, whole
 from vidkit.host.components import BackgroundSubtractor, Decoder, Progress
 from vidkit.host.registry import resolve
 from vidkit.host.stored import check_version
@@ -61,12 +61,12 @@ class SavedMotion(Motion):
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
         """Copy the files of the result."""
-        with whole(Path(path), saved_files(Path(path))) as folder:
+        with whole(path := output_path(path), saved_files(path)) as folder:
             for name in saved_files(self.folder):
                 if (self.folder / name).is_file():
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(self.folder / name, folder / name)
-        return Path(path)
+        return path
 
 
 def load_motion(path: Path, job: type[MotionSettings]) -> SavedMotion | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vidkit.errors import OptionError
-from vidkit.files import Source, printable, write_csv
+from vidkit.files import Source, output_path, printable, write_csv
 from vidkit.host.components import Progress
 from vidkit.host.job import Result
 from vidkit.jobs.motion.review.footage import Footage, Happening
@@ -78,7 +78,7 @@ class Review(Result):
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
         """Write the file that `path` is named as. Its links hold in the run's output folder."""
-        path = Path(path)
+        path = output_path(path)
         if path.name == "events.csv":
             write_csv(path, _EVENT_COLUMNS, self._event_rows())
         elif path.name == "sources.csv":
