@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import pickle
 import random
+import tarfile
 import traceback
 import zipfile
 from dataclasses import replace
@@ -25,6 +26,8 @@ SOURCES = {
     "BytesIO": lambda folder, url: io.BytesIO((folder / "a.mp4").read_bytes()),
     "file": lambda folder, url: (folder / "a.mp4").open("rb"),
     "other file": lambda folder, url: zipfile.ZipFile(folder / "packed.zip").open("run/a.mp4"),  # noqa: SIM115
+    "tar's file": lambda folder, url: tarfile.open(folder / "plain.tar").extractfile("./run/a.mp4"),  # noqa: SIM115
+    "escaped URL": lambda folder, url: f"file://{folder}/a%2Emp4",
     "file URL": lambda folder, url: f"file://{folder}/a.mp4",
     "http": lambda folder, url: f"{url}/a.mp4",
     "tar": lambda folder, url: f"tar://run/a.mp4::{folder}/plain.tar",
@@ -59,7 +62,7 @@ def test_every_kind_gives_the_files_frames_and_travels(kind, folder, server, vid
     assert entry.state().size_bytes == video.stat().st_size
     assert entry.local_path().read_bytes() == video.read_bytes()
     assert read_all(pickle.loads(pickle.dumps(replace(entry, key="other")))) == video.read_bytes()
-    if kind != "other file" and hasattr(os, "fork"):
+    if kind not in ("other file", "tar's file") and hasattr(os, "fork"):
         assert in_fork(lambda: read_all(entry) == video.read_bytes())
 
 

@@ -3,8 +3,9 @@
 import os
 import re
 from typing import IO
+from urllib.parse import unquote
 
-from vidkit.files import Source, absolute
+from vidkit.files import Source, absolute, exists
 from vidkit.sources.places.archives import Member
 from vidkit.sources.places.base import LocalFile, Place
 from vidkit.sources.places.http import WebFile
@@ -44,5 +45,7 @@ def place_of(source: Readable, name: str | None = None) -> Place:
     if source.startswith("file://"):
         from fsspec.core import strip_protocol
 
-        return place_of(strip_protocol(source))
+        # `Path.as_uri` escapes a name, and fsspec does not.
+        path = strip_protocol(source)
+        return place_of(path if exists(path) else unquote(path))
     return WebFile(source) if is_web(source) else StoredFile(source)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import tarfile
 import threading
 import uuid
 from contextlib import suppress
@@ -83,7 +84,8 @@ class Borrowed(Place):
 def place_of_file(file: Any, name: str | None) -> Place:
     """The whole of a file, wherever it stands now; the rest of it, if it cannot seek."""
     own = getattr(file, "name", None) or getattr(file, "path", None)
-    if not name and isinstance(own, str):
+    # A member of a tar has the name of the tar.
+    if not name and isinstance(own, str) and not isinstance(file, tarfile.ExFileObject):
         name = without_secrets(own).replace(os.sep, "/").rpartition("/")[2]
     try:
         if not isinstance(file.read(0), bytes):
