@@ -143,3 +143,35 @@ def test_a_dataframe_is_read_as_its_csv(tmp_path):
     first, second = vidkit.read_list(frame, missing="keep")
     assert rows([first, second]) == [("a.mp4", (1,), None, 1.5), (second.key, (), None, None)]
     assert second.open_bytes().read() == b"data"
+
+
+@pytest.mark.parametrize(
+    ("given", "labels"),
+    [(3, (3,)), ("run", ("run",)), (np.int64(3), (3,)), (np.array([1, 2]), (1, 2)), ([], ())],
+)
+def test_one_label_needs_no_tuple_and_a_mapping_keeps_its_labels(given, labels):
+    assert vidkit.Entry("a.mp4", labels=given).labels == labels
+    assert vidkit.read_list({"a.mp4": given}, missing="keep")[0].labels == labels
+    assert find_sources({"a.mp4": given})[0].labels == labels
+
+
+@pytest.mark.parametrize("labels", [["brush hair", "rock'n'roll"], ["run"], [1, 2], []])
+def test_a_cell_may_hold_a_list_before_and_after_saving(tmp_path, labels):
+    frame = pytest.importorskip("pandas").DataFrame({"path": ["a.mp4"], "labels": [labels]})
+    expected = [("a.mp4", tuple(labels), None, None)]
+    assert rows(vidkit.read_list(frame, missing="keep")) == expected
+    assert read(tmp_path, frame.to_csv()) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("path,start_seconds,duration\na.mp4,1,2\n", "only one bound, whatever duration"),
+        ("a.mp4 1.5 3.0 2\nb.mp4 2.5 4 1\n", "line 1: .* taken for a label"),
+        ("a.mp4,run,0:01,0:03\n", "taken for a label"),
+    ],
+)
+def test_times_are_not_passed_over_in_silence(tmp_path, text, warning):
+    with pytest.warns(VidkitWarning, match=warning) as caught:
+        read(tmp_path, text)
+    assert len(caught) == 1

@@ -113,6 +113,8 @@ def _warn_of_unused(
     times = {role: name for role, name in _likely_times(spare).items() if role not in used}
     half = bool(used.keys() & _SECONDS)
     unused = list(times.values()) if half else [e for e in spare if _BOUND.fullmatch(plain(e))]
+    if half and not unused:
+        unused = [each for each in spare if plain(each).startswith(("duration", "length"))]
     if not unused:
         return
     remedy = (

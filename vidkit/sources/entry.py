@@ -58,7 +58,7 @@ class Entry:
         path: Readable,
         *,
         key: str | None = None,
-        labels: Iterable[int | str] = (),
+        labels: Iterable[int | str] | int | str = (),
         label_names: Iterable[str] = (),
         frame_range: range | tuple[int, int] | None = None,
         start_seconds: float | str | None = None,
@@ -74,8 +74,12 @@ class Entry:
         frame_range, start, end = Stretch.checked(frame_range, start_seconds, end_seconds)
         _set(self, "_where", where)
         _set(self, "key", str(key))
-        _set(self, "labels", tuple(labels))
-        _set(self, "label_names", tuple(label_names))
+        _set(self, "labels", labels if type(labels) is tuple else _several(labels))
+        _set(
+            self,
+            "label_names",
+            label_names if type(label_names) is tuple else _several(label_names),
+        )
         _set(self, "frame_range", frame_range)
         _set(self, "start_seconds", start)
         _set(self, "end_seconds", end)
@@ -146,6 +150,11 @@ class Entry:
 
     def state(self) -> State:
         return self.place.state()
+
+
+def _several(labels: Any) -> tuple[Any, ...]:
+    labels = labels.tolist() if hasattr(labels, "tolist") else labels
+    return (labels,) if isinstance(labels, str | int) else tuple(labels)
 
 
 def as_entry(source: Readable) -> Entry:

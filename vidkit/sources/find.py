@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -62,7 +62,7 @@ def find_sources(
     With `photos`, those that lie in a folder beside videos are one more source.
     """
     finder = _Finder(kind, root, layout, columns, photos=photos)
-    given: Any = sources
+    given: Any = sources.items() if isinstance(sources, Mapping) else sources
     is_one_pair = is_pair(given) and not (is_readable(given[1]) or is_pair(given[1]))
     if is_readable(given) or is_frame(given) or is_one_pair or not isinstance(given, Iterable):
         given = [given]

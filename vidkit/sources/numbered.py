@@ -1,11 +1,12 @@
 """Lists without a header: each row is a path, then perhaps numbers or a class's name."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import cast
 
-from vidkit.errors import OptionError, SourceError
+from vidkit.errors import OptionError, SourceError, VidkitWarning
 from vidkit.sources.entry import Entry
 from vidkit.sources.places.urls import is_url
 from vidkit.sources.rows import SEPARATORS, ListFile, Row, frames_from, whole_number
@@ -18,6 +19,8 @@ _QUOTED = re.compile(r"""("(?P<double>(?:[^"]|"")+)"|'(?P<single>[^']+)')(?P<res
 _FILE_THEN_TEXT = re.compile(
     rf"(.+?(?:{'|'.join(map(re.escape, VIDEO_SUFFIXES))}|\.pkl|\.nii|\.nii\.gz))[{_GAP}](.+)", re.I
 )
+# Two numbers in a row, of which one at least has a fraction or minutes.
+_TIMES = re.compile(r"(?<!\S)(\d+[.:][\d.:]+ +[\d.:]+|\d+ +\d+[.:][\d.:]+)(?!\S)")
 _WITH_QUERY = re.compile(r"[\w:+]+://[^?\t]*\?[^\s;,]*")
 _HEADER = re.compile(
     r"#?\s*(path|file|video|folder|clip|name)(_?(path|name))?"
@@ -36,11 +39,19 @@ class _Parsed:
 def numbered_entries(file: ListFile, layout: str | None) -> list[Entry]:
     """Entries in `layout`: videos, frames, frames_with_offset, or `None` for what is on disk."""
     entries: list[Entry | None] = []
+    has_warned = False
     unsettled: dict[int, _Parsed] = {}
     for row in file.rows():
         if _HEADER.fullmatch(row.text) and not file.root.locate(row.text):
             continue
         parsed = _parse(file, row)
+        if not has_warned and _are_times(parsed.values):
+            has_warned = True
+            cause = (
+                f"What follows the path in {row} is taken for a label, and the whole file is used. "
+                "For times, write a CSV with the header path,start_seconds,end_seconds,label."
+            )
+            warnings.warn(str(file.error(row, cause)), VidkitWarning, stacklevel=2)
         if layout or len(parsed.values) < 2 or isinstance(parsed.values[0], str):
             entries.append(_entry(file, parsed, layout or "videos"))
         else:
@@ -87,6 +98,11 @@ def _values(rest: str) -> tuple[int | str, ...]:
     if None not in numbers:
         return tuple(each for each in numbers if each is not None)
     return tuple(filter(None, map(str.strip, re.split(f"[{SEPARATORS}]", rest))))
+
+
+@lru_cache(maxsize=4096)
+def _are_times(values: tuple[int | str, ...]) -> bool:
+    return bool(_TIMES.search(" ".join(each for each in values if isinstance(each, str))))
 
 
 def _layouts_on_disk(file: ListFile, rows: list[_Parsed]) -> list[str]:

@@ -1,7 +1,7 @@
 """Lists that are Python objects: `(path, label)` pairs, and DataFrames."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from numbers import Real
@@ -38,7 +38,7 @@ def frame_entries(frame: Any, columns: dict[str, str], root: Root) -> list[Entry
 
 
 def pair_entries(pairs: Iterable[Any], root: Root) -> Iterator[Entry]:
-    for position, pair in enumerate(pairs):
+    for position, pair in enumerate(pairs.items() if isinstance(pairs, Mapping) else pairs):
         path, label = pair if is_pair(pair) else (pair, None)
         if not (is_readable(path) and path):
             raise OptionError(
@@ -82,5 +82,5 @@ def _cell(value: Any) -> Any:
         value = value.total_seconds()
     elif hasattr(value, "tolist") or hasattr(value, "to_list"):
         value = value.tolist() if hasattr(value, "tolist") else value.to_list()
-    text = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    text = str([*map(str, value)] or "") if isinstance(value, list | tuple) else str(value)
     return "" if text in _NOT_AVAILABLE else {"True": "1", "False": "0"}.get(text, text)

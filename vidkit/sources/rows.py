@@ -23,6 +23,8 @@ _BLANKS = f'{SEPARATORS}" '
 _NUMBER = re.compile(r"[-+]?\d{1,18}([.,]\d{0,18})?([eE]\+\d\d)?")
 # `1.000` is one or a thousand.
 _THOUSANDS = re.compile(r"[.,]\d{3}$")
+_QUOTED = "'[^']+'|\"[^\"]+\""
+_NAMES = re.compile(rf"\[\s*(?:(?:{_QUOTED})[\s,]*)+\]")
 _TOTAL = re.compile(
     r"((?:grand |sub)?totals?|sum)\b(?:[\W\d]|\b(?:videos?|files?|clips?|rows?)\b)*", re.I
 )
@@ -97,10 +99,11 @@ def whole_number(text: str) -> int | None:
 
 @lru_cache(maxsize=4096)
 def labels_in(cell: str) -> Labels:
-    """Several numbers, or one name."""
-    numbers = [whole_number(word) for word in re.findall(r"[^\s,;|\[\]]+", cell)]
+    """Several numbers, one name, or names as Python and JSON write a list of them."""
+    names = [each[1:-1] for each in re.findall(_QUOTED, cell)] if _NAMES.fullmatch(cell) else None
+    numbers = [whole_number(word) for word in names or re.findall(r"[^\s,;|\[\]]+", cell)]
     if None in numbers:
-        return (" ".join(cell.split()),)
+        return tuple(" ".join(name.split()) for name in names or [cell])
     return tuple(each for each in numbers if each is not None)
 
 
