@@ -3,7 +3,8 @@
 python -m tests.benchmarks.datasets {pack,stretches} [--dtype uint8] [--rounds 5]
 
 The rival reads the same frames from the originals with TorchCodec's exact mode, opening the file
-for each item, and crops 224 pixels. The long file is a Kinetics clip, 180 times over.
+for each item, and crops 224 pixels. The long file is a Kinetics clip, 180 times over. Ready-made
+items show what the DataLoader itself costs.
 """
 
 import argparse
@@ -50,10 +51,12 @@ def ratio(sources, originals, sampler, dtype, rounds):
     ours = ClipDataset(sources, sampler=vidkit.sampler(sampler, train=True), transform=transform)
     chosen = [item["indices"].ravel().tolist() for item in ours]
     peer = PeerDataset(read_with_torchcodec, originals, chosen, transform, [256], 224)
-    loaders = [DataLoader(d, 2, num_workers=2, persistent_workers=True) for d in (ours, peer)]
+    datasets = ours, peer, [{"data": ours[0]["data"]}] * len(ours)
+    loaders = [DataLoader(d, 2, num_workers=2, persistent_workers=True) for d in datasets]
     seconds = in_turns({each: partial(drain, each) for each in loaders}, rounds).values()
-    own, peers = (len(ours) / each for each in seconds)
+    own, peers, ready = (len(ours) / each for each in seconds)
     print(f"{sampler}: {own:.1f} and {peers:.1f} clips a second, {own / peers:.2f}x")
+    print(f"  ready-made items: {ready:.1f}")
     return own / peers
 
 

@@ -12,6 +12,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
+from time import process_time
 
 import cv2
 import numpy as np
@@ -21,6 +22,7 @@ import vidkit
 from tests.benchmarks.reading import FILES, patterns, with_torchcodec
 from tests.benchmarks.timing import in_turns
 from tests.material import SHARED
+from vidkit.jobs.pack import PackJob
 from vidkit.sources.find import find_sources
 from vidkit.testing import write_video
 
@@ -33,6 +35,12 @@ TUNINGS = {"defaults": {}, "fastdecode": {"tune": "fastdecode"}}
 def from_pack(entry, indices):
     with vidkit.open(entry) as video:
         return video[indices].pixels
+
+
+def seconds_to_pack(path):
+    began = process_time()
+    PackJob().run(vidkit.Entry(path))
+    return process_time() - began
 
 
 def psnr(frames, others):
@@ -69,7 +77,7 @@ def measure(path, folder, rounds):
     side = min(info.height, info.width)
     print(
         f"{info.name} {side}p: {decibels:.1f} dB at {growth:.2f}x the size "
-        f"(all keyframes: {growths})"
+        f"(all keyframes: {growths}), packed in {seconds_to_pack(path):.1f} s of CPU time"
     )
     ratios = []
     for pattern, indices in patterns(info.frame_count, info.fps).items():
