@@ -1,6 +1,6 @@
 """The peak memory of `vidkit motion` over hours and over many files, and what joining costs.
 
-python -m tests.benchmarks.recordings hours|files|cost
+python -m tests.benchmarks.recordings hours|skimmed|files|cost
 """
 
 import argparse
@@ -48,16 +48,20 @@ def measure(label, words):
     )
 
 
-def hours(folder):
-    """A visit in every 3,000 frames. A skim holds as much for each frame as a full scan does."""
+def hours(folder, fps=1, flags=()):
+    """A visit in every 3,000 frames."""
     frames = film(3000 / FPS, VISITS[:1])
-    for fps, flags in ((25, ["--skim-seconds", "2"]), (1, [])):
-        part = write_video(folder / "part.mp4", frames, fps=fps, options=ENCODING)
-        for count in (1, 10):
-            source = folder / f"{fps}-{count}.mp4"
-            loop = ["-stream_loop", "-1", "-i", part, "-t", f"{count}:00:00", "-c", "copy", source]
-            subprocess.run(["ffmpeg", "-v", "error", *loop], check=True)
-            measure(f"{count} h at {fps} fps {flags}", command(source, folder / "out", *flags))
+    part = write_video(folder / "part.mp4", frames, fps=fps, options=ENCODING)
+    for count in (1, 10):
+        source = folder / f"{count}.mp4"
+        loop = ["-stream_loop", "-1", "-i", part, "-t", f"{count}:00:00", "-c", "copy", source]
+        subprocess.run(["ffmpeg", "-v", "error", *loop], check=True)
+        measure(f"{count} h at {fps} fps", command(source, folder / "out", *flags))
+
+
+def skimmed(folder):
+    """A skim holds as much for each frame as a full scan does."""
+    hours(folder, 25, ["--skim-seconds", "2"])
 
 
 def files(folder):
@@ -90,7 +94,7 @@ def cost(folder):
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (hours, files, cost)}
+    parts = {each.__name__: each for each in (hours, skimmed, files, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     with tempfile.TemporaryDirectory() as scratch:
