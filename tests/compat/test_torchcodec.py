@@ -25,6 +25,7 @@ def use(decoder):
     batches = [
         decoder.get_frames_at([9, 3, 3, -1]),
         decoder.get_frames_at(torch.tensor([4, 2]))[1],
+        decoder.get_frames_at(torch.linspace(0, 20, 4)),
         decoder.get_frames_in_range(2, 20, 5),
         decoder.get_frames_in_range(-3, 9999),
         decoder.get_frames_played_at([*times, decoder.get_frame_at(7).pts_seconds]),

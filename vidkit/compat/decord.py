@@ -19,6 +19,7 @@ from vidkit.compat.reading import (
     frame_edges,
     open_video,
     reader_errors,
+    truncated,
 )
 from vidkit.errors import FrameIndexError, OptionError
 from vidkit.host.components import Pixels
@@ -203,10 +204,7 @@ class VideoReader:
         return average_fps(self._video.info)
 
     def _indices(self, key: Any) -> npt.NDArray[np.int64]:
-        # decord truncates, and its users pass it the floats of np.linspace.
-        if not isinstance(key, slice) and (key := np.asarray(key)).dtype.kind == "f":
-            key = key.astype(np.int64) if np.isfinite(key).all() else key
-        return self._video.info.indices_of(key)
+        return self._video.info.indices_of(key if isinstance(key, slice) else truncated(key))
 
     def _frames(self, indices: npt.NDArray[np.int64]) -> Any:
         if indices.size:

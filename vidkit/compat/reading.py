@@ -56,3 +56,10 @@ def average_fps(info: VideoInfo) -> float:
 def frame_edges(info: VideoInfo) -> NDArray[np.float64]:
     """When each frame starts, and then when the last one ends."""
     return np.append(info.seconds, info.duration_seconds)
+
+
+def truncated(indices: Any) -> NDArray[Any]:
+    """decord and TorchCodec truncate, and their users pass them the floats of `linspace`."""
+    numbers = np.asarray(indices)
+    is_float = numbers.dtype.kind == "f" and np.isfinite(numbers).all()
+    return numbers.astype(np.int64) if is_float else numbers

@@ -14,6 +14,7 @@ from vidkit.compat.reading import (
     frame_edges,
     open_video,
     reader_errors,
+    truncated,
 )
 from vidkit.compat.torchcodec_types import Frame, FrameBatch, VideoStreamMetadata
 from vidkit.errors import FrameIndexError, OptionError
@@ -117,7 +118,7 @@ class VideoDecoder:
         return Frame(batch.data, float(batch.pts_seconds), float(batch.duration_seconds))
 
     def get_frames_at(self, indices: "Tensor | list[int]") -> FrameBatch:
-        return self._batch(np.ravel(indices))
+        return self._batch(truncated(indices).ravel())
 
     def get_frames_in_range(self, start: int, stop: int, step: int = 1) -> FrameBatch:
         return self._batch(range(len(self))[start:stop:step])
