@@ -43,6 +43,7 @@ from .sources.entry import Entry as Entry
 from .sources.lists import read_list as read_list
 from .video.frames import Frames as Frames
 from .video.info import VideoInfo as VideoInfo
+from .video.job import VideoJob as VideoJob
 from .video.sound import Sound as Sound
 from .video.video import Video as Video
 from .video.video import open as open

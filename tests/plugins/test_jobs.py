@@ -1,5 +1,6 @@
 """A job from someone else's package gets everything that the built-in ones have."""
 
+import enum
 import json
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from tests.jobs import JOBS
 from tests.material import ROOT
 from tests.runner.moody import install, run_vidkit
 from vidkit.errors import PluginError, VidkitWarning
+from vidkit.host.flags import job_from_flags
 from vidkit.host.registry import installed
 from vidkit.testing import ContractError, check_job, numbered_video
 from vidkit.widgets import JobPanel
@@ -163,3 +165,35 @@ def test_a_decoder_whose_claims_raises_costs_only_itself():
     numbered_video("in/a.mp4", 12)
     with pytest.warns(VidkitWarning, match="'broken'.*passed over"):
         assert vidkit.run_batch({"name": "clips", "sampler": "tsn"}, "in", "out").done
+
+
+class Bound(enum.Enum):
+    start = "start"
+    stop = "stop"
+
+
+class Stretched(vidkit.VideoJob):
+    """Give a bound of the stretch."""
+
+    name = "stretched"
+    output_suffix = ".txt"
+
+    bound: Bound = Bound.start
+    """Which one."""
+    tags: tuple[str, ...] = ()
+    """Any words."""
+
+    def run(self, source, *, progress=None):
+        with self.open(source, progress) as video:
+            return Count(getattr(video.stretch, self.bound.value))
+
+
+def test_a_video_job_takes_a_stretch_and_flags_as_people_type_them():
+    check_job(vidkit.register(Stretched)())
+    flags = {"--end-seconds": "0:00.5", "--bound": "stop", "--tags": "no, 007"}
+    job = job_from_flags(Stretched, flags)
+    assert job.tags == ("no", "007")
+    [output] = vidkit.run_batch(job, numbered_video("a.mp4", 30), "out").outputs
+    assert output.read_text() == "15"
+    with JobPanel.of("stretched")("a.mp4", start_seconds=0.2) as panel:
+        assert panel.run().count == 6

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from enum import EnumType
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, Literal, cast, get_args, get_origin
 
@@ -142,6 +143,8 @@ def _help(job: type[Job], flag: Flag) -> Iterator[str]:
 def _choices(job: type[Job], flag: Flag, annotation: Any) -> list[str]:
     if flag.option is None and (base := job.component_fields().get(flag.setting)):
         return installed().names(base)
+    if isinstance(annotation, EnumType):
+        return [str(each.value) for each in list[Any](annotation)]
     return [str(each) for each in get_args(annotation)] if get_origin(annotation) is Literal else []
 
 

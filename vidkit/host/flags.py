@@ -188,6 +188,7 @@ def _readings(text: str) -> Iterator[Any]:
             continue
         if isinstance(parsed, list | dict):
             yield parsed
+    yield [each.strip() for each in text.split(",")]  # Such as names, of which one is `007`.
 
 
 def _flag_name(setting: str, option: str | None) -> str:

@@ -20,6 +20,8 @@ class VideoKeywords(TypedDict, total=False):
 
 
 class VideoJob(Job):
+    """A job whose settings choose a decoder and a stretch. Its `open` applies them."""
+
     decoder: Decoder | None = None
     """What reads the source. By default it is chosen to suit it."""
     start_seconds: float | None = Field(None, ge=0)
