@@ -237,7 +237,7 @@ KINDS = {
     "raw.hevc": x265(),
     "vp8.webm": coded("libvpx"),
     "vp9.webm": coded("libvpx-vp9", **{"cpu-used": "8", "auto-alt-ref": "1"}),
-    "av1.mp4": partial(plain, codec="libsvtav1", options={"g": "16", "preset": "12"}),
+    "av1.mp4": partial(plain, codec="libsvtav1", options={"g": "16", "preset": "8"}),
     "mpeg4_b_frames.avi": coded("mpeg4", bf="2"),
     "divx3.avi": coded("msmpeg4"),
     "windows_media.wmv": coded("wmv2"),
