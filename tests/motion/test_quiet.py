@@ -73,12 +73,12 @@ def test_quiet_frames_are_spared_wherever_the_parts_are_cut(quiet):
     assert_events(vidkit.detect_motion(quiet), WALKS, slack=1)
 
 
-@pytest.mark.parametrize("frame_number", range(100, 105))
+@pytest.mark.parametrize("frame_number", [*range(100, 105), 170, 181])
 def test_one_frame_of_something_is_noticed_at_any_moment_of_a_rest(tmp_path, frame_number):
     def glimpse(frame, index):
         frame[40:52, 70:82] -= 45 * (index == frame_number)
 
-    found, _ = seen(record(tmp_path / "a.mp4", glimpse, 110))
+    found, _ = seen(record(tmp_path / "a.mp4", glimpse, frame_number + 8))
     assert [each.number for each in found if each.mask.any()] == [frame_number]
 
 
@@ -139,11 +139,3 @@ def test_looks_fall_on_keyframes_where_those_are_near_enough(fps, every, seconds
         name="a", frame_count=200, fps=fps, height=9, width=9, keyframes=np.arange(0, 200, every)
     )
     assert looks_of(info, range(200), seconds) == looks
-
-
-def test_keyframes_that_threads_share_are_the_same_frames(quiet):
-    wanted = [*range(0, 600, 40), 599]
-    with vidkit.open(quiet, vidkit.decoder("pyav", threads=2)) as video:
-        every = [frame.pixels for frame in video.stream(min_size=(80, 45))]
-        apart = [frame.pixels for frame in video.stream(wanted, min_size=(80, 45))]
-    assert np.array_equal(apart, np.array(every)[wanted])

@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from ctypes import CFUNCTYPE, c_int64
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ import vidkit
 import vidkit_builtins
 from tests.material import ROOT
 from tests.subtractors.reference import assert_same_masks, footage, opencv_masks, opencv_mog2
+from vidkit_builtins import machine_code
 
 PRELUDE = """
 import os, sys, threading
@@ -158,3 +161,35 @@ def test_it_works_with_nowhere_to_keep_a_cache(tmp_path):
     blocked.touch()
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
     run("check()", PYTHONPATH=tmp_path, **folders)
+
+
+def test_consensus_needs_no_numba_once_it_is_compiled():
+    vidkit.subtractor("consensus").start().apply(footage(1, 9, 9)[0])
+    assert run('print(masks("consensus").any(), "numba" in sys.modules)') == "True False\n"
+
+
+def test_machine_code_is_kept_until_it_is_damaged_or_its_constants_change(tmp_path, monkeypatch):
+    def answer():
+        """The kernel's, and whether it was compiled."""
+        machine_code._loaded.cache_clear()
+        for name in ("adding", "addend"):
+            sys.modules.pop(name, None)
+        address = machine_code.address_of("adding", "add", "addend")
+        return CFUNCTYPE(c_int64, c_int64)(address)(1), "adding" in sys.modules
+
+    # A cache of its own, as clearing the real one would free kernels that are in use.
+    monkeypatch.setattr(machine_code, "_loaded", cache(machine_code._loaded.__wrapped__))
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "addend.py").write_text("N = 2")
+    (tmp_path / "adding.py").write_text(
+        "import numba, addend\nadd = numba.cfunc('int64(int64)')(lambda x: x + addend.N)"
+    )
+    assert [answer(), answer()] == [(3, True), (3, False)]
+    [file] = (tmp_path / "cache").iterdir()
+    file.write_bytes(file.read_bytes()[:-9])
+    assert [answer(), answer()] == [(3, True), (3, False)]
+    (tmp_path / "addend.py").write_text("N = 40")
+    assert answer() == (41, True)
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(file / "nowhere"))
+    assert [answer(), answer()] == [(41, True)] * 2

@@ -84,6 +84,8 @@ class Job(components.Job):
     keeps_rows: ClassVar[bool] = False
     #: Whether photos that lie in a folder beside videos are one more source.
     _takes_photos: ClassVar[bool] = False
+    #: What a batch will import at its end, and can as well while its workers start.
+    _report_modules: ClassVar[tuple[str, ...]] = ()
     #: By setting, the component that was once its default, with the options that it had.
     _former_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 

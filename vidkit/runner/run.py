@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -179,6 +180,10 @@ class Runner(Options):
             tally.expect(max(begun, len(order.expected)))
             return following
 
+        def load() -> None:
+            for module in job._report_modules if staging else ():
+                import_module(module)
+
         work, tally = Work.of(job, staging), Tally(job, len(order.expected), self.progress)
         limits: dict[str, Any] = {
             "threads": self.threads,
@@ -188,7 +193,9 @@ class Runner(Options):
         outcomes = (
             run_on_cluster(client, job, work, tasks, **limits)
             if client
-            else run_isolated(work, tasks, workers=self.workers, progress=tally.advance, **limits)
+            else run_isolated(
+                work, tasks, workers=self.workers, progress=tally.advance, meanwhile=load, **limits
+            )
         )
         with tally.bar, closing(outcomes):
             for task, outcome in outcomes:

@@ -171,7 +171,9 @@ def _trim(mask: Mask, frame: Pixels, scene: Pixels) -> None:
     if not width:
         return
     around = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
-    contrast = cv2.transform(cv2.absdiff(frame[around], scene[around]), np.full((1, 3), 1 / 3))
+    # OpenCV is five times quicker at giving three channels than one.
+    means = cv2.transform(cv2.absdiff(frame[around], scene[around]), np.full((3, 3), 1 / 3))
+    contrast = cv2.extractChannel(means, 0)
     least = cv2.convertScaleAbs(cv2.dilate(contrast, _SQUARE), alpha=_RIM_CONTRAST)
     core = np.asarray(cv2.erode(mask[around], _SQUARE), np.uint8)
     mask[around] &= core | (contrast >= np.maximum(least, _LEAST_RIM_CONTRAST)) * np.uint8(255)

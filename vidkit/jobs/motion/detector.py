@@ -149,7 +149,7 @@ class Detector:
                 yield from self._subtract()  # What is waiting may yet show something.
             if not repeats or self.count <= rest.awake_until:
                 yield from self._take(time, frame, overview)
-            elif rest.spares(time.length):
+            elif rest.spares(time.length, self.count):
                 yield Sighting(*time, frame, rest.mask, rest.blobs, View.USUAL, rest.blank)
             else:
                 yield from self._take(time, frame, overview, 1 + rest.frames)

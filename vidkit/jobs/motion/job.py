@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,10 @@ class MotionJob(ReviewedJob):
 
     name = "motion"
     output_suffix = ".motion"
+    _report_modules: ClassVar[tuple[str, ...]] = (
+        "vidkit.jobs.motion.outputs",
+        "vidkit.jobs.motion.review.making",
+    )
 
     @field_validator("detector", mode="before")
     @classmethod

@@ -1,6 +1,6 @@
 """Sparing the analysis of frames that only repeat a quiet one.
 
-Several frames a second are analysed whatever they show, and the others are compared with the last
+At least one frame a second is analysed whatever it shows. The others are compared with the last
 analysed one, so slow change adds up. Only what is both as faint as noise and briefer than that
 step goes unanalysed.
 """
@@ -15,12 +15,13 @@ from vidkit.host.components import Pixels
 from vidkit.jobs.motion.judging import CLOCK_SHARE
 from vidkit.jobs.motion.objects import Blob
 
-_LONGEST_REST_SECONDS = 0.25
+# Rests are short until this many analysed frames in a row have shown nothing.
+_SHORT_REST_SECONDS, _LONG_REST_SECONDS, _SHORT_RESTS = 0.25, 1.0, 20
 # After an object or a change of view, this many frames are analysed whatever they show.
 _WAKEFUL_FRAMES = 16
 # The most that a repeat differs anywhere: in one pixel, and over 3x3 pixels in a colour or in grey.
 # Sensors' noise stays below these, and an object must differ by about 10 greys to be found at all.
-_SAME_PIXEL, _SAME_COLOUR, _SAME_GREY = 30, 14, 7
+SAME_PIXEL, _SAME_COLOUR, _SAME_GREY = 30, 14, 7
 
 
 class Rest:
@@ -62,8 +63,9 @@ class Rest:
         self.mask, self.blobs, self.layout, self.blank = mask, blobs, layout, blank
 
     def is_repeated_by(self, frame: Pixels) -> bool:
-        if cv2.norm(frame, self.frame, cv2.NORM_INF, self._watched) > _SAME_PIXEL:
-            return False
+        most_apart = cv2.norm(frame, self.frame, cv2.NORM_INF, self._watched)
+        if not _SAME_GREY < most_apart <= SAME_PIXEL:
+            return most_apart <= _SAME_GREY
         self._soft = self._soft or _soft(self.frame)
         return all(
             cv2.norm(new, old, cv2.NORM_INF, self._watched) <= most
@@ -72,9 +74,11 @@ class Rest:
             )
         )
 
-    def spares(self, seconds: float) -> bool:
+    def spares(self, seconds: float, count: int) -> bool:
         """Whether a repeat that lasts so long may go unanalysed. If so, it is counted."""
-        if self.seconds + 2 * seconds > _LONGEST_REST_SECONDS + 1e-6:
+        is_early = count - self.awake_until < _SHORT_RESTS
+        longest = _SHORT_REST_SECONDS if is_early else _LONG_REST_SECONDS
+        if self.seconds + 2 * seconds > longest + 1e-6:
             return False
         self.frames, self.seconds = self.frames + 1, self.seconds + seconds
         return True

@@ -3,22 +3,21 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import av
 import numpy as np
 from av.sidedata.sidedata import SideDataContainer, Type
-from av.video.plane import VideoPlane
 from av.video.reformatter import Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 from vidkit.errors import SourceError
+from vidkit_builtins.decoders.pyav.reducing import REDUCIBLE, Reducer
 
 #: Width and height.
 Size = tuple[int, int]
 
 _BT2020_VARIANTS = (10, 14)
-_REDUCIBLE = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p")
 
 
 @dataclass(frozen=True)
@@ -47,29 +46,29 @@ class Layout:
 class Converter:
     def __init__(self, name: str, layout: Layout) -> None:
         self._name, self._layout = name, layout
-        self._reformatter = VideoReformatter()
+        self._reformatter, self._reducer = VideoReformatter(), Reducer()
 
     def upright_rgb(self, frame: av.VideoFrame, min_size: Size | None = None) -> NDArray[np.uint8]:
-        size = self._size(min_size if frame.format.name in _REDUCIBLE else None)
-        if size != self._size(None):
-            frame = _reduced(frame, size)
+        size = self.size(min_size if frame.format.name in REDUCIBLE else None)
+        if size != self.size(None):
+            frame = self._reducer.reduced(frame, size)
         return self._upright(frame, size, "rgb24")
 
     def upright_rgb48(self, frame: av.VideoFrame, min_size: Size | None) -> NDArray[np.uint16]:
-        return self._upright(frame, self._size(min_size), "rgb48le")
+        return self._upright(frame, self.size(min_size), "rgb48le")
 
     def upright_stored(self, frame: av.VideoFrame) -> NDArray[Any]:
         """Grey `(H, W, 1)` or RGB `(H, W, 3)`, with as many bits as the frame has."""
         bits = bit_depth(frame)
         is_grey = frame.format.name.startswith(("gray", "ya", "mono"))
         if bits > 8:
-            values = self._upright(frame, self._size(None), "gray16le" if is_grey else "rgb48le")
+            values = self._upright(frame, self.size(None), "gray16le" if is_grey else "rgb48le")
             values >>= 16 - bits
         else:
-            values = self._upright(frame, self._size(None), "gray" if is_grey else "rgb24")
+            values = self._upright(frame, self.size(None), "gray" if is_grey else "rgb24")
         return values[..., None] if is_grey else values
 
-    def _size(self, min_size: Size | None) -> Size:
+    def size(self, min_size: Size | None) -> Size:
         """The least even size in the frame's proportions that covers `min_size`."""
         whole = self._layout.width, self._layout.height
         if min_size is None:
@@ -116,23 +115,3 @@ def bit_depth(frame: av.VideoFrame) -> int:
     bits = [each.bits for each in frame.format.components]
     depth = sum(bits) if frame.format.is_bayer else max(bits, default=8)
     return min(max(depth, 8), 16)
-
-
-def _reduced(frame: av.VideoFrame, size: Size) -> av.VideoFrame:
-    """Reduce each plane with OpenCV, which is several times quicker at it than FFmpeg."""
-    import cv2
-
-    small = av.VideoFrame(*size, frame.format.name)
-    small.colorspace, small.color_range = frame.colorspace, frame.color_range
-    for plane, target in zip(frame.planes, small.planes, strict=True):
-        samples = _samples(plane)
-        # Interpolating by more than 3 to 1 would skip most samples, and keep their noise.
-        while min(samples.shape[0] // target.height, samples.shape[1] // target.width) >= 3:
-            samples = np.asarray(cv2.resize(samples, None, fx=0.5, fy=0.5))
-        cv2.resize(samples, (target.width, target.height), _samples(target))
-    return small
-
-
-def _samples(plane: VideoPlane) -> NDArray[np.uint8]:
-    rows = np.frombuffer(cast(memoryview, plane), np.uint8).reshape(plane.height, plane.line_size)
-    return rows[:, : plane.width]

@@ -21,6 +21,8 @@ class Look:
     window: tuple[float, float] | None = None
     crop: Crop | None = None
     min_size: Size | None = None
+    #: The frames that no other is predicted from need not be deblocked.
+    is_rough: bool = False
     as_stored: bool = False
 
     @classmethod
@@ -31,16 +33,15 @@ class Look:
         return replace(info, width=self.crop[2], height=self.crop[3]) if self.crop else info
 
     def render(self, converter: Converter, frame: av.VideoFrame) -> NDArray[Any]:
-        min_size = None if self.crop else self.min_size
         if self.as_stored:
             pixels = converter.upright_stored(frame)
         elif self.window:
             pixels = windowed(converter.upright_stored(frame), self.window)
         elif self.tone_map and frame.color_trc in (PQ, HLG):
-            signal = converter.upright_rgb48(frame, min_size)
+            signal = converter.upright_rgb48(frame, self.min_size)
             pixels = tone_mapped(signal, frame.color_trc, frame.color_primaries)
         else:
-            pixels = converter.upright_rgb(frame, min_size)
+            pixels = converter.upright_rgb(frame, self.min_size)
         if self.crop is None:
             return pixels
         left, top, width, height = self.crop

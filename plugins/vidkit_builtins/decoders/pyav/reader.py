@@ -4,10 +4,9 @@ import copy
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import chain
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from vidkit_builtins.decoders.pyav.convert import Converter, Size
 from vidkit_builtins.decoders.pyav.forward import ForwardPass, Request, TroubleError
 from vidkit_builtins.decoders.pyav.look import PLAIN, Look
 from vidkit_builtins.decoders.pyav.opening import open_video
+from vidkit_builtins.decoders.pyav.parts import parts_of, side_by_side
 from vidkit_builtins.decoders.pyav.session import LostPlaceError, Session
 from vidkit_builtins.decoders.pyav.sound.spans import FrameStamps
 from vidkit_builtins.decoders.pyav.sound.track import SoundTrack
@@ -28,11 +28,12 @@ from vidkit_builtins.decoders.pyav.source import ChangedError, SourceFile, has_c
 from vidkit_builtins.decoders.pyav.survey import checksum
 
 Pixels = NDArray[np.uint8]
+Served = Iterator[tuple[int, Pixels | None]]
 
 # After this many keyframes have given other pixels than the start gives, none is trusted.
 _MOST_FALSE_ENTRIES = 4
-# Each thread that takes keyframes is given this many at a time.
-_APART_AT_ONCE = 4
+# Reduced this many times, a frame shows nothing of the edges of its blocks.
+_ROUGH_REDUCTION = 3
 
 
 class PyAVReader(vidkit.Reader):
@@ -138,44 +139,42 @@ class PyAVReader(vidkit.Reader):
         return ((index, pixels) for index, pixels in served if pixels is not None)
 
     def stream_reduced(self, indices: Sequence[int], size: Size) -> Iterator[tuple[int, Pixels]]:
+        look, threads = self._look, min(self._threads, usable_cores())
         # Checksums are of whole frames.
-        min_size = size if self._index.checksums is None else None
-        serve = self._serve_apart if self._are_apart(indices) else self._serve
-        served = serve(indices, replace(self._look, min_size=min_size))
+        if self._index.checksums is None and not (look.crop or look.window):
+            look = replace(look, min_size=size)
+        width, height = self._converter.size(look.min_size)
+        look = replace(look, is_rough=_ROUGH_REDUCTION * width <= self._layout.width)
+        # A guess may come from the frames before a keyframe.
+        may_part = self._is_local and threads > 1 and not self._keep_concealed
+        frame_bytes = 3 * width * height
+        if may_part and (parts := parts_of(self._index, indices, frame_bytes, threads)):
+            served = self._serve_apart(parts, look, threads, frame_bytes)
+        else:
+            served = self._serve(indices, look)
         return ((index, pixels) for index, pixels in served if pixels is not None)
 
-    def _are_apart(self, indices: Sequence[int]) -> bool:
-        """Whether most are keyframes, which a decoder's own threads would take one at a time."""
-        if not self._is_local or self._threads < 2 or self._index.checksums is not None:
-            return False
-        if len(indices) < 2 * _APART_AT_ONCE or indices[-1] - indices[0] < 2 * len(indices):
-            return False
-        return bool(np.isin(indices, self._index.entry_frames).mean() > 0.8)
-
     def _serve_apart(
-        self, indices: Sequence[int], look: Look
-    ) -> Iterator[tuple[int, Pixels | None]]:
-        def serve(twin: PyAVReader, part: NDArray[np.int64]) -> list[tuple[int, Pixels | None]]:
-            twin._threads = 1
-            return list(twin._serve(part.tolist(), look))
-
-        count = min(self._threads, usable_cores())
+        self, parts: list[Sequence[int]], look: Look, threads: int, frame_bytes: int
+    ) -> Served:
         with ExitStack() as stack:
-            twins = [stack.enter_context(copy.copy(self)) for _ in range(count)]
-            threads = stack.enter_context(ThreadPoolExecutor(count, "vidkit-keyframes"))
-            for start in range(0, len(indices), step := count * _APART_AT_ONCE):
-                parts = np.array_split(indices[start : start + step], count)
-                yield from chain.from_iterable(threads.map(serve, twins, parts))
+            twins = [stack.enter_context(copy.copy(self)) for _ in range(threads)]
+            for twin in twins:
+                twin._threads = 1
+            servers = [partial(twin._serve, look=look, may_go_on=False) for twin in twins]
+            yield from side_by_side(servers, parts, frame_bytes)
 
-    def _serve(self, indices: Sequence[int], look: Look) -> Iterator[tuple[int, Pixels | None]]:
-        for run, request in self._runs(indices):
+    def _serve(self, indices: Sequence[int], look: Look, *, may_go_on: bool = True) -> Served:
+        for run, request in self._runs(indices, may_go_on=may_go_on):
             for index in run:
                 # Held for one frame only, so that requests may interleave.
                 with self._own_lock():
                     pixels = self._pixels(index, request, look)
                 yield index, pixels
 
-    def _runs(self, indices: Sequence[int]) -> Iterator[tuple[Sequence[int], Request]]:
+    def _runs(
+        self, indices: Sequence[int], *, may_go_on: bool
+    ) -> Iterator[tuple[Sequence[int], Request]]:
         """Split a request where a seek saves decoding."""
         if not len(indices):
             return
@@ -185,7 +184,7 @@ class PyAVReader(vidkit.Reader):
         entries = index.entries[index.entry_place(frames)]
         ends = [*np.flatnonzero(entries[1:] > last_packets[:-1] + 1) + 1, len(frames)]
         # Emptying the decoder is the quickest way to end, but then it cannot go on.
-        may_go_on = len(frames) == 1 or frames[-1] == frames[-2] + 1
+        may_go_on &= bool(len(frames) == 1 or frames[-1] == frames[-2] + 1)
         for start, end in zip([0, *ends], ends, strict=False):
             stays_open = index.checksums is not None or (end == len(frames) and may_go_on)
             last_packet = None if stays_open else index.last_packet(int(last_packets[end - 1]))
@@ -203,7 +202,7 @@ class PyAVReader(vidkit.Reader):
             careful = place in self._troubled
             start = self._start_place(place, careful=careful)
             try:
-                forward = self._pass_to(frame, start, careful=careful)
+                forward = self._pass_to(frame, start, careful=careful, rough=look.is_rough)
                 decoded = forward.decode(frame, request)
             except BaseException as error:
                 self._end_pass()
@@ -246,10 +245,10 @@ class PyAVReader(vidkit.Reader):
             place -= 1
         return max(place, 0)
 
-    def _pass_to(self, frame: int, start: int, *, careful: bool) -> ForwardPass:
+    def _pass_to(self, frame: int, start: int, *, careful: bool, rough: bool) -> ForwardPass:
         index, forward = self._index, self._forward
         entry, first_frame = int(index.entries[start]), int(index.entry_frames[start])
-        if forward and forward.careful == careful:
+        if forward and (forward.careful, forward.session.is_rough) == (careful, rough):
             if forward.reaches(frame, entry):
                 return forward
             # A surveyed stream is only sure to repeat itself from the start of a new session.
@@ -265,6 +264,7 @@ class PyAVReader(vidkit.Reader):
             raise has_changed(file.name)
         threads, strict = 1 if careful else self._threads, not self._keep_concealed
         session = Session(file, threads, self._recipe, strict=strict, may_seek=self._may_seek)
+        session.is_rough = rough
         session.enter(index.packets, entry)
         self._forward = ForwardPass(session, index, first_frame, careful=careful)
         return self._forward

@@ -68,7 +68,7 @@ class Session:
                 raise
             self._packets = demux(file, self.container, self.stream)
         self.codec = recipe.new_decoder() if recipe else self.stream.codec_context
-        self.may_hold_back = True
+        self.may_hold_back, self.is_rough = True, False
         self._holds_back = False
         self._stated_depth = self.codec.reorder_depth
         self._kept: list[av.Packet[Any]] = []
@@ -83,6 +83,8 @@ class Session:
         codec, name = self.codec, self.codec.codec.canonical_name
         codec.thread_count, codec.thread_type = self.threads, ThreadType.AUTO
         codec.options = dict(PIXEL_LIMIT)
+        if self.is_rough and name == "h264":
+            codec.options["skip_loop_filter"] = "noref"
         # A frame that leaves before its own thread ends may lack its mark of damage. H.264 can
         # hold frames back; other codecs are made to fail, which calls for a careful pass.
         if name == "h264" and self.may_hold_back:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import sys
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from typing import Any, Self
@@ -69,6 +70,12 @@ class SourceFile:
     def bytes_at(self, position: int, count: int) -> bytes:
         """Fewer than `count` only at the file's end. FFmpeg's place in the file is kept."""
         self.check()
+        if self.is_local and sys.platform != "win32":
+            # One call in place of four, each of which would hand the GIL to another thread.
+            try:
+                return os.pread(self._file.fileno(), count, min(position, self.size))
+            except OSError as error:
+                raise self._unreadable(error) from error
         place = self.tell()
         self._move(min(position, self.size))
         data: bytes = self.read(count)

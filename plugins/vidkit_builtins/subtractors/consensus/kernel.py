@@ -3,30 +3,34 @@
 Numba widens all arithmetic to 64 bits. The casts back are what lets 32 pixels share an instruction.
 """
 
-from functools import cache
 from typing import Any, TypeVar, cast
 
-from numba import float32, int16, njit, types, uint8
+from numba import carray, cfunc, float32, int16, int64, intp, njit, types, uint8
 
-from vidkit_builtins.subtractors.compiling import compiled
-
-#: Luma, two colour differences, and luma's slope across and down. All but luma centre on 128.
-FEATURES = 5
-#: Planes that the kernel obeys: the distance within which a sample votes, the distance past which
-#: a pixel is faintly different, the votes that make it background, the step in luma that is a
-#: jump, and the chances of learning a background and a foreground pixel.
-THRESHOLD, FAINT_THRESHOLD, NEEDED, JUMP, CHANCE, CHANCE_IN_FRONT = range(6)
-#: Planes that it keeps: the last frame's luma and label, counts of jumps, of changes of label and
-#: of frames as background, and from `SCENE` on the features of the scene.
-LUMA, LABEL, JUMPS, BLINKS, CALM, SCENE = range(6, 12)
-PLANES = SCENE + FEATURES
-FAINT, SHADOW, FOREGROUND = 8, 127, 255
-#: Chances are out of this.
-CERTAIN = 255
-#: Between two values that are both background, a jump counts this many times.
-CALM_JUMP = 4
-#: Rows start at up to this many different places among the dice.
-ROW_THROWS = 4096
+from vidkit_builtins.subtractors.consensus.layout import (
+    BLINKS,
+    CALM,
+    CALM_JUMP,
+    CERTAIN,
+    CHANCE,
+    CHANCE_IN_FRONT,
+    FAINT,
+    FAINT_THRESHOLD,
+    FEATURES,
+    FOREGROUND,
+    JUMP,
+    JUMPS,
+    LABEL,
+    LUMA,
+    NEEDED,
+    PLANES,
+    ROW_THROWS,
+    SAMPLES,
+    SCENE,
+    SHADOW,
+    THRESHOLD,
+    THROWS,
+)
 
 F = TypeVar("F")
 
@@ -141,9 +145,10 @@ def _learn(seen: Any, sample: Any, known: Any, mask: Any, dice: Any, taken: Any)
             scene[x] = min(max(new[x], lowest), _sum(scene[x], reach))
 
 
+@_inlined
 def _update(
     luma: Any, red: Any, blue: Any, samples: Any, known: Any, distances: Any, dice: Any,
-    draws: Any, darkest: Any, masks: Any, scratch: Any, first_row: int, stop_row: int,
+    draws: Any, masks: Any, scratch: Any, darkest: Any, first_row: int, stop_row: int,
 ) -> None:  # fmt: skip
     """Label and learn some rows of all the frames. A row's samples stay in the cache meanwhile."""
     seen, votes, nearest = scratch[:FEATURES], scratch[FEATURES], scratch[FEATURES + 1]
@@ -160,10 +165,26 @@ def _update(
                 mask[x] = max(mask[x], uint8(FAINT * (nearest[x] > here[FAINT_THRESHOLD, x])))
 
 
-@cache
-def updater() -> Any:
-    row, rows, stack = types.uint8[::1], types.uint8[:, ::1], types.uint8[:, :, ::1]
-    state = types.uint8[:, :, :, ::1], stack, types.int16[:, ::1]
-    chance = row, types.int64[:, ::1]
-    bounds = types.intp, types.intp
-    return compiled(_update, stack, stack, stack, *state, *chance, float32, stack, rows, *bounds)
+@cfunc(types.void(*[types.voidptr] * 10, float32, *[intp] * 5))  # type: ignore[untyped-decorator]
+def update(
+    luma: Any, red: Any, blue: Any, samples: Any, known: Any, distances: Any, dice: Any,
+    draws: Any, masks: Any, scratch: Any, darkest: Any,
+    count: int, height: int, width: int, first_row: int, stop_row: int,
+) -> None:  # fmt: skip
+    """`_update`, given where the arrays are."""
+    stack = count, height, width
+    _update(
+        carray(luma, stack, uint8),
+        carray(red, stack, uint8),
+        carray(blue, stack, uint8),
+        carray(samples, (height, SAMPLES, FEATURES, width), uint8),
+        carray(known, (height, PLANES, width), uint8),
+        carray(distances, (height, width), int16),
+        carray(dice, THROWS + ROW_THROWS + width, uint8),
+        carray(draws, (count, 2), int64),
+        carray(masks, stack, uint8),
+        carray(scratch, (FEATURES + 2, width), uint8),
+        darkest,
+        first_row,
+        stop_row,
+    )

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit_builtins.subtractors.consensus import kernel
+from vidkit_builtins.subtractors.consensus import layout
 from vidkit_builtins.subtractors.consensus.settings import Settings
 from vidkit_builtins.subtractors.consensus.state import State
 
@@ -36,14 +36,14 @@ _RATE_PER_JUMPING, _RATE_IN_FRONT_PER_JUMPING, _MOST_FLICKER_RATE = 0.3, 2, 0.25
 def review(state: State, settings: Settings) -> None:
     """Fold the kernel's counts into the running means, and set the thresholds from those."""
     known, seen = state.known, int(state.frames_seen)
-    calm = known[:, kernel.CALM]
+    calm = known[:, layout.CALM]
     rate = max(REVIEW_FRAMES / seen, _NOISE_RATE) / REVIEW_FRAMES
     state.noise += (state.distances - state.noise * calm) * rate
 
     side = max(3, int(max(calm.shape) * _JUMP_SIDE_SHARE))
-    jumps = _nearby(known[:, kernel.JUMPS], _FREE_JUMPS * kernel.CALM_JUMP, side) / kernel.CALM_JUMP
+    jumps = _nearby(known[:, layout.JUMPS], _FREE_JUMPS * layout.CALM_JUMP, side) / layout.CALM_JUMP
     _follow(state.jumping, jumps, _QUICK_RISE if seen <= _QUICK_FRAMES else _RISE)
-    _follow(state.blinking, _nearby(known[:, kernel.BLINKS], _FREE_BLINKS, _BLINK_SIDE), _RISE)
+    _follow(state.blinking, _nearby(known[:, layout.BLINKS], _FREE_BLINKS, _BLINK_SIDE), _RISE)
 
     state.age += REVIEW_FRAMES - 4 * calm.astype(np.int16)
     state.absorbing = state.age >= settings.still_frames
@@ -53,7 +53,7 @@ def review(state: State, settings: Settings) -> None:
 
 
 def clear_counts(state: State) -> None:
-    state.known[:, kernel.JUMPS : kernel.CALM + 1] = state.distances[:] = 0
+    state.known[:, layout.JUMPS : layout.CALM + 1] = state.distances[:] = 0
 
 
 def set_thresholds(state: State, settings: Settings) -> None:
@@ -62,31 +62,31 @@ def set_thresholds(state: State, settings: Settings) -> None:
 
     threshold = (_PER_BLINKING * blinking + _PER_JUMPING * jumping).clip(max=_MOST_LEEWAY)
     threshold += _PER_NOISE * cv2.blur(state.noise, (3, 3))
-    threshold += known[:, kernel.SCENE] * np.float32(_PER_LUMA) - _PER_LUMA * _MIDDLE_LUMA
-    known[:, kernel.THRESHOLD] = (threshold + settings.tolerance).clip(0, 254)
-    known[:, kernel.FAINT_THRESHOLD] = (threshold + settings.tolerance / 2).clip(4, 254)
+    threshold += known[:, layout.SCENE] * np.float32(_PER_LUMA) - _PER_LUMA * _MIDDLE_LUMA
+    known[:, layout.THRESHOLD] = (threshold + settings.tolerance).clip(0, 254)
+    known[:, layout.FAINT_THRESHOLD] = (threshold + settings.tolerance / 2).clip(4, 254)
     usual_noise = float(np.median(state.noise[::8, ::8]))
-    known[:, kernel.JUMP] = min(254, _LEAST_JUMP + _PER_NOISE * usual_noise)
+    known[:, layout.JUMP] = min(254, _LEAST_JUMP + _PER_NOISE * usual_noise)
     fewer = _VOTES_PER_JUMPING * jumping + _VOTES_PER_BLINKING * blinking
-    known[:, kernel.NEEDED] = (_CALM_VOTES + 0.9 - fewer).clip(_LEAST_VOTES)
+    known[:, layout.NEEDED] = (_CALM_VOTES + 0.9 - fewer).clip(_LEAST_VOTES)
 
 
 def set_chances(state: State, settings: Settings, rate: float) -> None:
     """`rate` is how often a calm pixel learns."""
     known, jumping = state.known, _jumping(state, settings)
     if not rate:
-        known[:, kernel.CHANCE] = known[:, kernel.CHANCE_IN_FRONT] = 0
+        known[:, layout.CHANCE] = known[:, layout.CHANCE_IN_FRONT] = 0
         return
     usual = rate + (_RATE_PER_JUMPING * jumping).clip(max=_MOST_FLICKER_RATE)
     in_front = (_RATE_IN_FRONT_PER_JUMPING * jumping).clip(max=_MOST_FLICKER_RATE)
-    known[:, kernel.CHANCE] = (usual * kernel.CERTAIN).clip(1, kernel.CERTAIN)
-    known[:, kernel.CHANCE_IN_FRONT] = in_front * kernel.CERTAIN
+    known[:, layout.CHANCE] = (usual * layout.CERTAIN).clip(1, layout.CERTAIN)
+    known[:, layout.CHANCE_IN_FRONT] = in_front * layout.CERTAIN
     learn_all(state, state.absorbing)
 
 
 def learn_all(state: State, where: NDArray[np.bool_] | bool) -> None:
-    for plane in (kernel.CHANCE, kernel.CHANCE_IN_FRONT):
-        np.copyto(state.known[:, plane], kernel.CERTAIN, where=where)
+    for plane in (layout.CHANCE, layout.CHANCE_IN_FRONT):
+        np.copyto(state.known[:, plane], layout.CERTAIN, where=where)
 
 
 def _jumping(state: State, settings: Settings) -> NDArray[Any]:

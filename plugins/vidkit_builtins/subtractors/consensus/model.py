@@ -1,5 +1,6 @@
 """A running consensus model: it hands frames to the kernel, and reviews the leeway in between."""
 
+from ctypes import CFUNCTYPE, c_float, c_ssize_t, c_void_p
 from os import PathLike
 from typing import Any
 
@@ -9,10 +10,11 @@ from numpy.typing import NDArray
 
 import vidkit
 from vidkit.support import usable_cores
-from vidkit_builtins.subtractors.consensus import kernel, leeway
+from vidkit_builtins.machine_code import address_of
+from vidkit_builtins.subtractors.consensus import layout, leeway
 from vidkit_builtins.subtractors.consensus.leeway import REVIEW_FRAMES
 from vidkit_builtins.subtractors.consensus.settings import USUAL_RATE, Settings
-from vidkit_builtins.subtractors.consensus.state import SAMPLES, State
+from vidkit_builtins.subtractors.consensus.state import State
 from vidkit_builtins.subtractors.inputs import check_frames, fixed_rate, host_array, nothing_learnt
 from vidkit_builtins.subtractors.threads import together
 
@@ -22,7 +24,8 @@ _BAND_ROWS = 16
 #: Fewer pixels than this take less time than waking a thread.
 _PIXELS_PER_THREAD = 2**17
 # Frames step through the slots and the dice by numbers that share no factor with their lengths.
-_SLOT_STEP, _THROW_STEP, _THROWS = 7, 10_127, 16_381
+_SLOT_STEP, _THROW_STEP = 7, 10_127
+_UPDATE = CFUNCTYPE(None, *[c_void_p] * 10, c_float, *[c_ssize_t] * 5)
 
 
 class ConsensusModel(vidkit.BackgroundModel):
@@ -47,7 +50,7 @@ class ConsensusModel(vidkit.BackgroundModel):
 
     def background(self) -> NDArray[np.uint8]:
         state = self._learnt()
-        planes = [state.known[:, kernel.SCENE + plane] for plane in range(3)]
+        planes = [state.known[:, layout.SCENE + plane] for plane in range(3)]
         scene = cv2.cvtColor(cv2.merge(planes), cv2.COLOR_YCrCb2RGB)
         image = np.full(state.frame_shape, 255, np.uint8)
         colours = np.atleast_3d(image)[..., :3]
@@ -84,7 +87,7 @@ class ConsensusModel(vidkit.BackgroundModel):
         state = self._state = State.blank(frame.shape)
         leeway.learn_all(state, True)
         self._run(state, frame[None], np.empty((1, *frame.shape[:2]), np.uint8))
-        state.samples[:] = state.known[:, None, kernel.SCENE :]
+        state.samples[:] = state.known[:, None, layout.SCENE :]
         leeway.clear_counts(state)
         leeway.set_thresholds(state, self._settings)
         self._tuned = None
@@ -101,20 +104,20 @@ class ConsensusModel(vidkit.BackgroundModel):
 
     def _run(self, state: State, frames: NDArray[np.uint8], masks: NDArray[np.uint8]) -> None:
         count, height, width = masks.shape
-        if len(self._dice) != (needed := _THROWS + kernel.ROW_THROWS + width):
-            self._dice = np.random.default_rng(0).integers(0, kernel.CERTAIN, needed, np.uint8)
+        if len(self._dice) != (needed := layout.THROWS + layout.ROW_THROWS + width):
+            self._dice = np.random.default_rng(0).integers(0, layout.CERTAIN, needed, np.uint8)
         numbers = state.frames_seen + np.arange(count, dtype=np.int64)
-        draws = np.column_stack([numbers * _SLOT_STEP % SAMPLES, numbers * _THROW_STEP % _THROWS])
-        given = (
-            *_planes(frames), state.samples, state.known, state.distances, self._dice, draws,
-            np.float32(self._settings.darkest_shadow), masks,
-        )  # fmt: skip
-        update, bands = kernel.updater(), iter(range(0, height, _BAND_ROWS))
+        draws = numbers[:, None] * (_SLOT_STEP, _THROW_STEP) % (layout.SAMPLES, layout.THROWS)
+        learnt = state.samples, state.known, state.distances
+        arrays = *_planes(frames), *learnt, self._dice, draws, masks
+        update = _UPDATE(address_of(f"{__package__}.kernel", "update", layout.__name__))
+        darkest, bands = self._settings.darkest_shadow, iter(range(0, height, _BAND_ROWS))
 
         def work() -> None:
-            scratch = np.empty((kernel.FEATURES + 2, width), np.uint8)
+            scratch = np.empty((layout.FEATURES + 2, width), np.uint8)
+            addresses = [each.ctypes.data for each in (*arrays, scratch)]
             for top in bands:
-                update(*given, scratch, top, min(top + _BAND_ROWS, height))
+                update(*addresses, darkest, *masks.shape, top, min(top + _BAND_ROWS, height))
 
         together(work, min(usable_cores(), masks.size // _PIXELS_PER_THREAD))
         state.frames_seen += count

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from vidkit.errors import SourceError
 from vidkit.support import whole
-from vidkit_builtins.subtractors.consensus.kernel import FEATURES, PLANES
+from vidkit_builtins.subtractors.consensus.layout import FEATURES, PLANES, SAMPLES
 from vidkit_builtins.subtractors.inputs import check_frames
 
-SAMPLES = 20
 _FORMAT, _VERSION = "vidkit-consensus", 1
 
 

@@ -1,0 +1,80 @@
+"""Keeping a Numba `cfunc` as machine code, which loads in a tenth of the time that Numba takes."""
+
+import hashlib
+import os
+import re
+import threading
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import platformdirs
+from llvmlite import binding
+
+from vidkit.support import whole
+
+_ENTRY = "vidkit_kernel"
+_RUNTIME_CALL = r"(?m)^declare (.* @(?:numba_|NRT_|_?Py).*)"
+# A child forked while another thread compiles would wait for LLVM's lock for ever.
+compiling = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=compiling.acquire,
+        after_in_parent=compiling.release,
+        after_in_child=compiling.release,
+    )
+
+
+def address_of(module: str, function: str, *imported: str) -> int:
+    """Where a module's `cfunc` is, which uses constants from `imported`."""
+    with compiling:
+        return _loaded(module, function, imported)[0]
+
+
+@cache
+def _loaded(module: str, function: str, imported: tuple[str, ...]) -> tuple[int, Any]:
+    """The address, and the engine whose memory it is in."""
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    machine = binding.Target.from_default_triple().create_target_machine(*processor, 3, jit=True)
+    specs = filter(None, map(find_spec, (module, *imported, __name__)))
+    sources = [Path(str(spec.origin)) for spec in specs]
+    recipe = repr((llvmlite.__version__, machine.triple, processor, *map(Path.read_bytes, sources)))
+    name = f"{function}-{hashlib.sha256(recipe.encode()).hexdigest()[:32]}.kernel"
+    folders = sources[0].with_name("__pycache__"), platformdirs.user_cache_path("vidkit", False)
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    places = [Path(folder, name) for folder in ([chosen] if chosen else folders)]
+    if not (code := next(filter(None, map(_read, places)), None)):
+        code = _compiled(getattr(import_module(module), function), machine)
+        any(_write(place, code) for place in places)
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine.get_function_address(_ENTRY), engine
+
+
+def _compiled(function: Any, machine: Any) -> bytes:
+    # Only raising and owning memory need Python and Numba, and a kernel does neither.
+    text = re.sub(_RUNTIME_CALL, r"define internal \1 { unreachable }", function.inspect_llvm())
+    module = binding.parse_assembly(text.replace("= external global i8", "= internal global i8 0"))
+    module.get_function(function.native_name).name = _ENTRY
+    return bytes(machine.emit_object(module))
+
+
+def _read(place: Path) -> bytes | None:
+    with suppress(OSError):
+        stored = place.read_bytes()
+        if stored[:32] == hashlib.sha256(code := stored[32:]).digest():
+            return code
+    return None
+
+
+def _write(place: Path, code: bytes) -> bool:
+    with suppress(OSError), whole(place) as made:
+        return bool(made.write_bytes(hashlib.sha256(code).digest() + code))
+    return False
