@@ -26,6 +26,7 @@ from tests.benchmarks.timing import in_turns
 from vidkit.demo.scene import demo_video
 from vidkit.testing import write_video
 
+RIVALS = EVERY_FRAME, EVERY_THIRD = "-df 4", "-df 4 -fs 2"
 FPS, HD = 30, (1280, 720)
 MOST_MEGABYTES, MOST_GROWTH = 1000, 1.1
 # Five rounds of this make ten minutes with motion in 5%.
@@ -109,27 +110,30 @@ def vidkit_motion(video, *flags):
     return megabytes, [(float(r["start_seconds"]), float(r["end_seconds"])) for r in rows]
 
 
-def speed(video, dvr_scan, rounds, *, ours, theirs):
-    """`ours` gives our flags their targets, which are ratios to the first of `theirs`."""
+def speed(video, dvr_scan, rounds, ours):
+    """`ours` gives each set of our flags its target: DVR-Scan's flags, and a ratio to that."""
     events = {}
 
     def run_ours(flags):
         events[flags] = vidkit_motion(video, *flags.split())[1]
 
     def run_theirs(flags):
-        command = [dvr_scan, "-i", video, *flags.split()]
+        command = [dvr_scan, "-i", video, "-so", *flags.split()]
         subprocess.run(command, check=True, capture_output=True)
 
-    contenders = {f"dvr-scan {flags}": partial(run_theirs, flags) for flags in theirs}
-    contenders |= {f"vidkit motion {flags}": partial(run_ours, flags) for flags in ours}
-    seconds = in_turns(contenders, rounds)
-    ratios = {name: seconds[f"dvr-scan {theirs[0]}"] / each for name, each in seconds.items()}
-    for name, each in seconds.items():
-        print(f"{name:32} {each:6.2f} s  {ratios[name]:5.2f}x")
-    for flags, target in ours.items():
-        found = np.round(events[flags], 1).tolist()
-        print(f"vidkit motion {flags} (target: {target}x) finds {found}")
-    return all(ratios[f"vidkit motion {flags}"] >= target for flags, target in ours.items())
+    # Enough to compile the kernels and fill the system's caches.
+    run_ours("--end-seconds 1")
+    run_theirs("-et 1s")
+    contenders = {flags: partial(run_theirs, flags) for flags in RIVALS}
+    contenders |= {flags: partial(run_ours, flags) for flags in ours}
+    seconds = in_turns(contenders, rounds, untimed=0)
+    for flags in RIVALS:
+        print(f"dvr-scan -so {flags}: {seconds[flags]:.2f} s")
+    for flags, (rival, target) in ours.items():
+        ratios = ", ".join(f"{seconds[each] / seconds[flags]:.2f}x {each}" for each in RIVALS)
+        print(f"vidkit motion {flags}: {seconds[flags]:.2f} s, {ratios}")
+        print(f"  (target: {target}x {rival}) finds {np.round(events[flags], 1).tolist()}")
+    return all(seconds[rival] / seconds[flags] >= least for flags, (rival, least) in ours.items())
 
 
 def memory(footage, folder):
@@ -155,11 +159,11 @@ def main():
         if options.measure == "memory":
             return memory(footage, folder)
         if options.measure == "busy":
-            video, ours, theirs = busy_video(footage, folder), {"": 1}, ["-so -df 4", "-so"]
+            video, ours = busy_video(footage, folder), {"": (EVERY_FRAME, 1)}
         else:
             video = quiet_video(footage, folder, options.lull)
-            ours, theirs = {"": 1.5, "--skim-seconds 2": 5}, ["-so -df 4 -fs 2"]
-        return speed(video, options.dvr_scan, options.rounds, ours=ours, theirs=theirs)
+            ours = {"": (EVERY_THIRD, 1.5), "--skim-seconds 2": (EVERY_THIRD, 5)}
+        return speed(video, options.dvr_scan, options.rounds, ours)
 
 
 if __name__ == "__main__":
