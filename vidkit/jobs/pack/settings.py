@@ -20,7 +20,7 @@ class Storage(VideoJob):
     short_side: int | None = Field(256, ge=2, le=4320)
     """Shrink frames to this many pixels along the short side. Not set: keep their size."""
     quality: Quality = "normal"
-    """The least PSNR: 33, 37 or 40 dB. Lossless takes ten times the space of normal."""
+    """The least PSNR: 33, 37 or 40 dB. Lossless takes over ten times the space of normal."""
     max_fps: float | None = Field(None, ge=0.001, le=1000)
     """Store no more frames a second than this. The nearest stored frame serves for the others."""
     sound: bool = False
