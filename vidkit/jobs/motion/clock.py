@@ -125,7 +125,7 @@ def _grouped(names: Mapping[Entry, str]) -> dict[str, list[Entry]]:
 
 def _without_counts(names: Mapping[Entry, str], named: Moments) -> dict[Entry, str]:
     """A number that rises through three or more timed files counts them, however short it is."""
-    bare, counted = {}, {}
+    bare, counted = {}, dict[Entry, str]()
     for source, *others in _grouped(names).values():
         if (moment := named[source]) and not others:
             before, after = _SHORT_BEFORE.sub("", moment.before), _SHORT_AFTER.sub("", moment.after)

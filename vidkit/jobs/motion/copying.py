@@ -54,7 +54,7 @@ def copy_frames(
     The clip may run on for a few frames, which the last wanted ones are predicted from.
     """
     try:
-        plans, ticks, at = [], [], 0.0
+        plans, ticks, at = list[_Plan](), [], 0.0
         for place, (source, frames) in enumerate(stretches):
             video = opened(source)
             plan = _plan(video, frames)
