@@ -13,7 +13,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_the_pack_notebook_leaves_a_pack(tmp_path):
-    [executed] = run_notebook("pack", {"output_dir": str(tmp_path), "short_side": 32})
+    small = {"short_side": 32, "end_seconds": 1}
+    [executed] = run_notebook("pack", {"output_dir": str(tmp_path)} | small)
     [entry] = find_sources(tmp_path)
     assert vidkit.open(entry).info.height == 32
     text, pictures = outputs(executed)

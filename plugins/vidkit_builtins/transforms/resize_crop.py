@@ -126,7 +126,8 @@ class ResizeCropTransform(ScaledTransform):
     def _any_box(self, height: int, width: int, rng: np.random.Generator) -> _Box:
         """Inception's crop: the first draw that fits, or else the largest box in the centre."""
         areas = height * width * rng.uniform(*self.area, _TRIES_TO_FIT)
-        aspects = np.exp(rng.uniform(*np.log(self.aspect), _TRIES_TO_FIT))
+        least, most = np.log(self.aspect)
+        aspects = np.exp(rng.uniform(least, most, _TRIES_TO_FIT))
         x, y = rng.random(2)
         for area, aspect in zip(areas, aspects, strict=True):
             across, down = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))

@@ -85,7 +85,8 @@ class Converters:
         shown = to_rgb(pictures[0], self._to_rgb)
         if np.subtract(cv2.mean(group[0]), cv2.mean(shown))[:3].mean() > _RGB_A_LUMA_LEVEL / 2:
             for each in pictures:
-                np.frombuffer(each.planes[0], np.uint8)[:] += 1
+                luma: Any = each.planes[0]
+                np.frombuffer(luma, np.uint8)[:] += 1
         return pictures
 
     def error(self, pictures: Sequence[av.VideoFrame], group: Sequence[Pixels]) -> float:
@@ -134,5 +135,5 @@ def decoder(name: str, extradata: bytes) -> Any:
 
 def to_rgb(frame: av.VideoFrame, reformatter: VideoReformatter) -> Pixels:
     """A view of FFmpeg's memory, with any padding."""
-    [plane] = reformatter.reformat(frame, format="rgb24", threads=1).planes
+    plane: Any = reformatter.reformat(frame, format="rgb24", threads=1).planes[0]
     return np.ndarray((plane.height, plane.width, 3), np.uint8, plane, 0, (plane.line_size, 3, 1))
