@@ -46,7 +46,11 @@ def real_wind_kinds(scenes):
     def in_real_wind(clip):
         return clips.both(real_wind(clip), clips.crossing(clip))
 
-    return [real_wind] * 3, [in_real_wind]
+    def still_in_real_wind(clip):
+        subject = clip.rng.choice([clips.grazing, clips.creeping, clips.peeking])
+        return clips.both(real_wind(clip), subject(clip))
+
+    return [real_wind] * 3, [in_real_wind, still_in_real_wind]
 
 
 def cases(seeds, scenes):
@@ -61,29 +65,34 @@ def cases(seeds, scenes):
                 yield occupied, kind, own, ground
 
 
+def made(seeds, scenes, folder):
+    for occupied, kind, seed, ground in cases(seeds, scenes):
+        yield occupied, kind.__name__, clips.record(folder / "clip.mp4", kind, seed, ground)
+
+
+def report(labelled):
+    """Judges each `(occupied, kind, path)`, and says whether the targets are met."""
+    totals, by_kind = (Counter(), Counter()), defaultdict(Counter)
+    for occupied, kind, path in labelled:
+        verdict = vidkit.detect_motion(path).verdict
+        totals[bool(occupied)][verdict] += 1
+        by_kind[f"{kind}{' (occupied)' * bool(occupied)}"][verdict] += 1
+    print(f"{'':30}", *(f"{each:>9}" for each in VERDICTS))
+    for name, counts in {**by_kind, "ALL UNOCCUPIED": totals[0], "ALL OCCUPIED": totals[1]}.items():
+        print(f"{name:30}", *(f"{counts[each]:9}" for each in VERDICTS))
+    print(f"target: no occupied clip empty; of the rest {LEAST_EMPTY:.0%} or more empty,", end=" ")
+    print(f"and {MOST_MOTION:.0%} or less motion")
+    empty, motion = (totals[0][each] / max(totals[0].total(), 1) for each in ("empty", "motion"))
+    return not totals[1]["empty"] and empty >= LEAST_EMPTY and motion <= MOST_MOTION
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 104))
     parser.add_argument("--scenes", type=Path)
     given = parser.parse_args()
-    totals, by_kind = (Counter(), Counter()), defaultdict(Counter)
     with tempfile.TemporaryDirectory() as folder:
-        for occupied, kind, seed, ground in cases(given.seeds, given.scenes):
-            path = clips.record(Path(folder) / f"{seed}.mp4", kind, seed, ground)
-            verdict = vidkit.detect_motion(path).verdict
-            totals[occupied][verdict] += 1
-            by_kind[kind.__name__][verdict] += 1
-    print(f"{'':20}", *(f"{each:>9}" for each in VERDICTS))
-    for name, counts in [
-        *by_kind.items(),
-        ("ALL UNOCCUPIED", totals[0]),
-        ("ALL OCCUPIED", totals[1]),
-    ]:
-        print(f"{name:20}", *(f"{counts[each]:9}" for each in VERDICTS))
-    print(f"target: no occupied clip empty; of the rest {LEAST_EMPTY:.0%} or more empty,", end=" ")
-    print(f"and {MOST_MOTION:.0%} or less motion")
-    empty, motion = (totals[0][each] / totals[0].total() for each in ("empty", "motion"))
-    return not totals[1]["empty"] and empty >= LEAST_EMPTY and motion <= MOST_MOTION
+        return report(made(given.seeds, given.scenes, Path(folder)))
 
 
 if __name__ == "__main__":

@@ -111,6 +111,31 @@ def grazing(clip):
     return lambda frame, t: animal(frame, 240 + step * np.sin(t), 190, 0.08 * np.sin(pace * t))
 
 
+def resting(clip):
+    """It fills much of the view, and only shifts its weight."""
+    animal, reach = clip.animal(clip.rng.uniform(250, 420), clip.contrast()), clip.rng.uniform(2, 9)
+    return lambda frame, t: animal(frame, 200 + reach * np.sin(0.9 * t), 200)
+
+
+def fidgeting(clip):
+    """It hops or scratches in one place, from the first frame to the last."""
+    rng = clip.rng
+    animal, pace = clip.animal(rng.uniform(25, 110), clip.contrast()), rng.uniform(4, 12)
+    x, y, hop = rng.uniform((80, 100, 1), (400, 230, 8))
+    return lambda frame, t: animal(frame, x, y + hop * np.sin(pace * t), 0.1 * np.sin(pace * t / 2))
+
+
+def herd(clip):
+    places = clip.rng.uniform((30, 80, 0), (450, 250, 6), (clip.rng.integers(4, 10), 3))
+    animal = clip.animal(clip.rng.uniform(25, 50), clip.contrast())
+
+    def draw(frame, t):
+        for x, y, phase in places:
+            animal(frame, x + 3 * np.sin(t / 2 + phase), y, 0.15 * np.sin(t + phase))
+
+    return draw
+
+
 def creeping(clip):
     animal, speed = clip.animal(clip.rng.uniform(20, 70), clip.contrast()), clip.rng.uniform(0.7, 4)
     return lambda frame, t: animal(frame, 200 + speed * t, 190)
@@ -190,6 +215,22 @@ def grazing_in_weather(clip):
     return both(grazing(clip), clip.rng.choice([weather.wind, weather.snow, weather.rain])(clip))
 
 
+def glimpsed_in_wind(clip):
+    air = clip.rng.choice([weather.wind, weather.sway, weather.grass])
+    return both(air(clip), clip.rng.choice([dash, peeking, tail, late, distant])(clip))
+
+
+def small_in_weather(clip):
+    air = clip.rng.choice([weather.snow, weather.rain, weather.water, weather.flecks, weather.fog])
+    animal, speed = clip.animal(clip.rng.uniform(14, 30), clip.contrast()), clip.rng.uniform(10, 90)
+    return both(lambda frame, t: animal(frame, speed * (t - 2) - 20, 200), air(clip))
+
+
+def beside_a_plant(clip):
+    plant = clip.rng.choice([weather.branch, weather.bush, weather.grass])
+    return both(plant(clip), clip.rng.choice([grazing, creeping, peeking, fidgeting, bird])(clip))
+
+
 def both(first, second):
     return lambda frame, t: (first(frame, t), second(frame, t))
 
@@ -198,6 +239,7 @@ OCCUPIED = [
     *(crossing, grey, camouflaged, dash, close, distant, bird, grazing, creeping, leaving),
     *(peeking, approaching, mouse, eyes, tail, late),
     *(in_leaves, in_wind, in_snow, in_rain, under_clouds, grazing_in_weather),
+    *(resting, herd, glimpsed_in_wind, fidgeting, small_in_weather, beside_a_plant),
 ]
 
 

@@ -101,11 +101,11 @@ def _warp(shift, weight):
     return draw
 
 
-def sway(clip):
+def sway(clip, radii=(50, 250)):
     """A bush, or the whole wood, bends in gusts."""
     rng = clip.rng
     y, x = np.indices((HEIGHT, WIDTH), np.float32)
-    middle, radius = rng.uniform(0, (WIDTH, 150)).tolist(), rng.uniform(50, 250)
+    middle, radius = rng.uniform(0, (WIDTH, 150)).tolist(), rng.uniform(*radii)
     bush = np.exp(-((np.hypot(x - middle[0], y - middle[1]) / radius) ** 4))
     clip.scene += (bush * texture(rng, 4) * rng.uniform(5, 25))[..., None]
     swing, pace = rng.uniform(2, 8), rng.uniform(2, 8)
@@ -115,6 +115,20 @@ def sway(clip):
         return gust * np.sin(pace * t + y / 40), gust / 3 * np.sin(1.4 * pace * t + x / 30)
 
     return _warp(shift, bush)
+
+
+def bush(clip):
+    return sway(clip, radii=(40, 90))
+
+
+def fog(clip):
+    mist = (0.3 + 0.1 * texture(clip.rng, 120, (HEIGHT, 2 * WIDTH))).clip(0, 1)[..., None]
+    speed, shade = clip.rng.uniform((5, 130), (50, 220))
+
+    def draw(frame, t):
+        frame += (shade - frame) * mist[:, int(speed * t) :][:, :WIDTH]
+
+    return draw
 
 
 def grass(clip):
@@ -212,5 +226,5 @@ def infrared(clip):
 
 EMPTY = [
     *(still, noise, clock, exposure, infrared, shake, clouds, flecks),
-    *(wind, gust, sway, grass, branch, water, snow, rain, moths, midges),
+    *(wind, gust, sway, grass, branch, water, snow, rain, moths, midges, bush, fog),
 ]

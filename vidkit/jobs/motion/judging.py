@@ -17,10 +17,11 @@ from vidkit.jobs.motion.settings import MotionSettings
 _FLAKE_SHARE, _GLIMPSE_SHARE, _LARGE_SHARE, _FAINT_SHARE = 0.012, 0.001, 0.005, 0.06
 # A journey, in the thing's own sizes but within these analysed pixels and share of the view.
 _JOURNEY_SIZES, _LEAST_JOURNEY_PIXELS, _MOST_JOURNEY_SHARE = 1.0, 7, 0.08
-_STRAIGHTNESS, _STEADINESS = 0.6, 0.6
+_STRAIGHTNESS, _STEADINESS, _MOST_REACH_PER_PATH = 0.6, 0.6, 2.5
 _PROVEN_SECONDS, _PROVEN_FRAMES = 0.8, 6
 _DARTING_SIZES_PER_SECOND = 12
 _STIRRING_SECONDS = 1.5
+_NOVEL_SHARE = 0.45
 # Recorders burn a clock into a strip of this height, at the top or the bottom.
 CLOCK_SHARE = 0.12
 
@@ -28,6 +29,10 @@ CLOCK_SHARE = 0.12
 class Ruling(Enum):
     NOTHING = auto()
     SUBJECT = auto()
+    #: A subject, unless many things like it come and go.
+    LIKELY = auto()
+    #: Nothing, unless it is one of a kind.
+    UNLIKELY = auto()
     #: The others might be a subject.
     SMALL = auto()
     FAINT = auto()
@@ -46,6 +51,7 @@ class Evidence:
     box: Box = (0, 0, 0, 0)
     frames: int = 0
     area: float = 0
+    longest_side: int = 0
     #: The farthest that it got from its origin, and how far it has gone in all.
     reach: float = 0
     path: float = 0
@@ -71,6 +77,8 @@ class Evidence:
         self.end_seconds, self.box = until, blob.box
         self.frames += 1
         self.area += blob.area
+        left, top, right, bottom = blob.box
+        self.longest_side = max(self.longest_side, right - left, bottom - top)
         self.reach = max(self.reach, _travel(self.origin, blob.box))
         if seconds - self.waypoint_seconds >= 0.1 or not self.waypoint:
             self.path += _travel(self.waypoint or self.origin, blob.box)
@@ -91,48 +99,92 @@ class Evidence:
     def seconds(self) -> float:
         return self.end_seconds - self.start_seconds + 1e-6
 
-    def mostly(self, count: int, share: float = 0.5) -> bool:
+    @property
+    def is_novel(self) -> bool:
+        return self.novelty >= _NOVEL_SHARE * self.frames
+
+    def mostly(self, count: float, share: float = 0.5) -> bool:
         return count >= share * self.frames
 
 
 class Judge:
     def __init__(self, job: MotionSettings, size: Size) -> None:
-        self._size, self._area = size, size[0] * size[1]
+        self.size, self._area = size, size[0] * size[1]
         self._least_area = self._area * job.least_object_percent / 100
         self._least_seconds = job.least_event_seconds
         self._takes_hints = job.takes_hints
 
     def ruling(self, seen: Evidence, so_far: Ruling) -> Ruling:
-        """What the evidence says now. A doubt that a journey raised stays."""
+        """What the evidence says now. What a journey or a stir has shown stays."""
+        if self._is_clock(seen):
+            return Ruling.NOTHING
         ruling = self._by_journey(seen) or self._in_place(seen)
-        if ruling in (Ruling.FAINT, Ruling.HIDDEN) and self._takes_hints:
-            return Ruling.SUBJECT
         lasting = so_far in (Ruling.SMALL, Ruling.FAINT, Ruling.HIDDEN)
-        return so_far if lasting and ruling is not Ruling.SUBJECT else ruling
+        if ruling is Ruling.SUBJECT or (ruling is Ruling.LIKELY and lasting):
+            return ruling
+        return so_far if lasting or so_far is Ruling.LIKELY else ruling
+
+    def final(self, seen: Evidence, ruling: Ruling, *, common: bool, widespread: bool) -> Ruling:
+        """The ruling beside the clutter: whether that has many such things, and is all over."""
+        if ruling is not Ruling.LIKELY and (_is_cloud(seen) or _is_gust(seen)):
+            return Ruling.NOTHING
+        share = seen.area / seen.frames / self._area
+        if common and not self._has_travelled(seen):
+            striking = share >= _LARGE_SHARE and seen.is_novel and seen.mostly(seen.outlined)
+            striking |= self._has_wandered(seen)
+            if ruling is Ruling.UNLIKELY or (widespread and not striking):
+                return Ruling.NOTHING
+            ruling = Ruling.HIDDEN
+        elif common and ruling is Ruling.LIKELY and share < _GLIMPSE_SHARE:
+            ruling = Ruling.HIDDEN
+        elif ruling is Ruling.LIKELY and _swings(seen):
+            ruling = Ruling.HIDDEN
+        if ruling is Ruling.UNLIKELY:
+            return Ruling.HIDDEN if seen.seconds > _PROVEN_SECONDS else Ruling.BRIEF
+        hinted = self._takes_hints and ruling in (Ruling.FAINT, Ruling.HIDDEN)
+        return Ruling.SUBJECT if hinted or ruling is Ruling.LIKELY else ruling
+
+    def _journeys(self, seen: Evidence) -> float:
+        size = math.sqrt(seen.area / seen.frames)
+        journey = min(_JOURNEY_SIZES * size, _MOST_JOURNEY_SHARE * max(self.size))
+        return seen.reach / max(journey, _LEAST_JOURNEY_PIXELS)
+
+    def _has_travelled(self, seen: Evidence) -> bool:
+        """Farther and straighter than a leaf swings, or than a patch of light changes shape."""
+        straight = _STRAIGHTNESS * seen.path <= seen.reach <= _MOST_REACH_PER_PATH * seen.path
+        lasted = seen.seconds >= _PROVEN_SECONDS and seen.frames >= _PROVEN_FRAMES
+        steady = seen.mostly(seen.steady + 1, _STEADINESS - 0.2 * seen.is_novel)
+        opaque = not seen.mostly(seen.light, 0.2)
+        far = seen.reach >= min(2 * seen.longest_side, 3 * _MOST_JOURNEY_SHARE * max(self.size))
+        return straight and lasted and steady and opaque and far and self._journeys(seen) >= 3
+
+    def _has_wandered(self, seen: Evidence) -> bool:
+        """Seen by glimpses, one subject falls into many like things. Each is a steady stranger."""
+        looks = seen.is_novel and seen.mostly(seen.outlined, 0.8) and not seen.mostly(seen.crowded)
+        goes = seen.mostly(seen.moving, 0.7) and seen.mostly(seen.steady, 0.7)
+        straight = seen.reach >= _STRAIGHTNESS * seen.path and self._journeys(seen) >= 1
+        return looks and goes and straight and seen.seconds >= _PROVEN_SECONDS
 
     def _by_journey(self, seen: Evidence) -> Ruling | None:
-        area = seen.area / seen.frames
-        size = math.sqrt(area)
-        journey = min(_JOURNEY_SIZES * size, _MOST_JOURNEY_SHARE * max(self._size))
-        journeys = seen.reach / max(journey, _LEAST_JOURNEY_PIXELS)
+        area, journeys = seen.area / seen.frames, self._journeys(seen)
         if journeys < 1 or seen.frames < 3 or seen.mostly(seen.light):
             return None
         steady = seen.steady >= _STEADINESS * (seen.frames - 1)
         purposeful = steady and seen.reach >= _STRAIGHTNESS * seen.path
         proven = purposeful and seen.seconds >= _PROVEN_SECONDS and seen.frames >= _PROVEN_FRAMES
-        flurry = seen.mostly(seen.flurry)
+        travelled, flurry = self._has_travelled(seen), seen.mostly(seen.flurry)
         among_many = seen.mostly(seen.crowded) or seen.mostly(seen.restless)
         among_many |= flurry and area < _LARGE_SHARE * self._area
 
         if area < _FLAKE_SHARE * self._area and seen.mostly(seen.brighter):
             if seen.mostly(seen.crowded, 0.25) and _has_fallen(seen):
                 return Ruling.NOTHING
-            darting = seen.reach > _DARTING_SIZES_PER_SECOND * size * seen.seconds
+            darting = seen.reach > _DARTING_SIZES_PER_SECOND * math.sqrt(area) * seen.seconds
             if seen.mostly(seen.glint) and (darting or not steady) and not proven:
                 return Ruling.BRIEF if purposeful and not among_many else Ruling.NOTHING
         if among_many and not (proven and journeys >= 3):
             hinted = purposeful and journeys >= 2 and seen.frames >= _PROVEN_FRAMES
-            return Ruling.HIDDEN if hinted and seen.mostly(seen.solid) else None
+            return Ruling.HIDDEN if (hinted or travelled) and seen.mostly(seen.solid) else None
 
         if flurry and not purposeful:
             return None
@@ -144,48 +196,56 @@ class Judge:
                 return Ruling.SMALL if purposeful else None
             if area < _LARGE_SHARE * self._area and not seen.mostly(seen.steady, 0.3):
                 return None
-            return Ruling.SUBJECT if seen.seconds >= self._least_seconds else Ruling.BRIEF
+            if seen.seconds < self._least_seconds:
+                return Ruling.BRIEF
+            ripple = area < _GLIMPSE_SHARE * self._area and seen.seconds < 3 * _PROVEN_SECONDS
+            return Ruling.SUBJECT if travelled and proven and not ripple else Ruling.LIKELY
         if not purposeful or seen.frames < _PROVEN_FRAMES or area > _FAINT_SHARE * self._area:
             return None
         return Ruling.SMALL if area < 2 * self._least_area else Ruling.FAINT
 
     def _in_place(self, seen: Evidence) -> Ruling:
         area = seen.area / seen.frames
-        if not seen.mostly(seen.solid) or seen.mostly(seen.light) or self._is_clock(seen):
+        if not seen.mostly(seen.solid) or seen.mostly(seen.light):
             return Ruling.NOTHING
         flashed = seen.frames < 3 and seen.seconds < _PROVEN_SECONDS
         if seen.mostly(seen.glint) and (
             (flashed and area < _FLAKE_SHARE * self._area) or _is_lamp(seen)
         ):
             return Ruling.NOTHING
-        large = area >= _LARGE_SHARE * self._area
+        large, outlined = area >= _LARGE_SHARE * self._area, seen.mostly(seen.outlined)
+        glimpsed = area >= max(_GLIMPSE_SHARE * self._area, self._least_area)
+        striking = large or (glimpsed and seen.is_novel and outlined)
+        otherwise = Ruling.UNLIKELY if striking and seen.moving else Ruling.NOTHING
         if seen.mostly(seen.restless) or seen.mostly(seen.crowded):
             stands_out = large and seen.mostly(seen.outlined, 0.8) and not seen.mostly(seen.crowded)
-            return Ruling.HIDDEN if stands_out and seen.frames >= 3 else Ruling.NOTHING
+            return Ruling.HIDDEN if stands_out and seen.frames >= 3 else otherwise
         busy = large and seen.moving >= 3 and seen.moving_seconds >= _STIRRING_SECONDS / 3
-        outlined = seen.mostly(seen.outlined)
         if seen.mostly(seen.flurry) and seen.seconds < 2 * _STIRRING_SECONDS:
-            return Ruling.HIDDEN if large and (outlined or busy) else Ruling.NOTHING
+            return Ruling.HIDDEN if large and (outlined or busy) else otherwise
         # Something that leaves its place is one patch with the hole that it leaves.
         if busy and (outlined or (seen.mostly(seen.steady, _STEADINESS) and not seen.light)):
-            return Ruling.SUBJECT
+            return Ruling.LIKELY
         if not outlined:
-            return Ruling.STILL if busy else Ruling.NOTHING
+            return Ruling.STILL if busy else otherwise
         # In time-lapse, a visitor may be in one frame only.
         lively = seen.mostly(seen.moving, 0.6) and seen.moving_seconds >= 2 * self._least_seconds
         if (large and lively) or (seen.moving >= 5 and seen.moving_seconds >= _STIRRING_SECONDS):
-            return Ruling.SUBJECT
+            return Ruling.LIKELY
         if seen.seconds >= _STIRRING_SECONDS / 3:
             return Ruling.STILL
-        glimpsed = area >= max(_GLIMPSE_SHARE * self._area, self._least_area)
         return Ruling.BRIEF if glimpsed else Ruling.NOTHING
 
     def _is_clock(self, seen: Evidence) -> bool:
         """Small, along the top or the bottom, and changing in single frames."""
-        strip = CLOCK_SHARE * self._size[1]
-        at_edge = seen.box[3] <= strip or seen.box[1] >= self._size[1] - strip
-        small = seen.box[3] - seen.box[1] <= strip * 2 / 3
-        return at_edge and small and (seen.frames < 3 or not seen.mostly(seen.moving, 0.4))
+        strip = CLOCK_SHARE * self.size[1]
+        at_edge = seen.box[3] <= strip or seen.box[1] >= self.size[1] - strip
+        if not at_edge or seen.box[3] - seen.box[1] > strip * 2 / 3:
+            return False
+        # As digits change, their patch jumps along the line.
+        in_place = self._journeys(seen) < 1 or seen.reach > _MOST_REACH_PER_PATH * seen.path
+        ticks = seen.frames < 3 or not seen.mostly(seen.moving, 0.4)
+        return ticks and (in_place if seen.mostly(seen.glint) else self._journeys(seen) < 1)
 
 
 def _travel(old: Box, new: Box) -> float:
@@ -193,6 +253,23 @@ def _travel(old: Box, new: Box) -> float:
     across = sorted((0, new[0] - old[0], new[2] - old[2]))[1]
     down = sorted((0, new[1] - old[1], new[3] - old[3]))[1]
     return math.hypot(across, down)
+
+
+def _swings(seen: Evidence) -> bool:
+    """To and fro without a rest, in colours that are partly the scene's, as a bough does."""
+    restless = seen.mostly(seen.moving, 0.85) and seen.path > 3 * seen.reach
+    quick = seen.path > 0.2 * math.sqrt(seen.area / seen.frames) * seen.seconds
+    return restless and quick and not seen.mostly(seen.novelty, 0.65)
+
+
+def _is_cloud(seen: Evidence) -> bool:
+    return seen.mostly(seen.light, 0.2) and not seen.mostly(seen.outlined, 0.2)
+
+
+def _is_gust(seen: Evidence) -> bool:
+    """Whether it is the scene's own stuff, shifted while much else was."""
+    shifted = seen.novelty < 0.05 * seen.frames and not seen.mostly(seen.outlined, 0.2)
+    return shifted and seen.mostly(seen.flurry, 0.4) and seen.seconds > _PROVEN_SECONDS
 
 
 def _is_lamp(seen: Evidence) -> bool:

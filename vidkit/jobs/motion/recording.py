@@ -76,7 +76,7 @@ def past_of(
 ) -> Past:
     """After a whole file of that many seconds. It trims the tally's trails to what it keeps."""
     count = len(tally.scores)
-    trails, shift = tally.tracker.trails, tally.frames_before
+    trails, shift = tally.tracker.trails + tally.tracker.waiting, tally.frames_before
     unproven = (t.rows[0] - shift for t in trails if t.ruling is not Ruling.SUBJECT)
     undecided = max(min(unproven, default=count - 1) - activity.first_frame, 0)
     reach = job.max_pause_seconds + 2 * job.padding_seconds + job.least_event_seconds

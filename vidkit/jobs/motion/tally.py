@@ -20,6 +20,7 @@ from vidkit.jobs.motion.window import Window
 
 # The picture draws on the busiest frame of each of this many equal parts of the video.
 _HIGHLIGHT_PARTS = 16
+_SHOWN = Ruling.SUBJECT, Ruling.LIKELY
 # Nobody comes and goes within a shorter flash or blackout.
 _BLINK_SECONDS = 0.7
 # Times are rounded for the tracker, so that it is given the same ones wherever files are cut.
@@ -58,7 +59,7 @@ class Tally:
         if area := cv2.countNonZero(mask):
             self.scores[number] = area / mask.size * self.window.share
             self.coverage += mask & 1
-        if any(t.ruling is Ruling.SUBJECT and t.blob.moving for t in self.tracker.trails):
+        if any(t.ruling in _SHOWN and t.blob.moving for t in self.tracker.trails):
             part = number * _HIGHLIGHT_PARTS // len(self.scores)
             best = self.highlights.get(part)
             if best is None or self.scores[number] > self.scores[best.number]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from vidkit.jobs.motion.clutter import Clutter
 from vidkit.jobs.motion.judging import Evidence, Judge, Ruling
 from vidkit.jobs.motion.objects import Blob
 from vidkit.jobs.motion.regions import Box
@@ -20,6 +21,8 @@ _ALIKE_RATIO, _STEADY_RATIO = 3, 1.7
 _CROWD, _PEER_SHARE, _FLURRY_BIRTHS = 4, 1 / 3, 8
 # What has shown itself to be no subject for this many frames forgets the first half of them.
 _MOST_UNPROVEN_FRAMES = 2000
+# A thing is compared with the clutter of this much time after it, and this often while it stays.
+_HINDSIGHT_SECONDS, _REVIEW_FRAMES = 4, 32
 
 
 @dataclass(eq=False)
@@ -45,13 +48,16 @@ class Trail:
 class Tracker:
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
+        self._clutter = Clutter(max(judge.size))
         self.trails: list[Trail] = []
+        #: Those that have ended, and wait to be compared with what comes after them.
+        self.waiting: list[Trail] = []
         #: About how many objects have appeared in the second up to `births_seconds`.
         self.births = self.births_seconds = 0.0
 
     def follow(self, number: int, seconds: float, until: float, blobs: list[Blob]) -> list[Trail]:
-        """Take a frame that is on show from `seconds` to `until`. Returns the trails that ended."""
-        if not blobs and not self.trails:
+        """Take a frame that is on show from `seconds` to `until`. Returns those now settled."""
+        if not (blobs or self.trails or self.waiting):
             return []
         crowded = _crowded(blobs)
         matches = dict(self._matches(seconds, blobs, crowded))
@@ -71,16 +77,36 @@ class Tracker:
             trail.evidence.add(blob, seconds, until, crowded=crowded[place], flurry=flurry)
             if trail.ruling is not Ruling.SUBJECT:
                 trail.ruling = self._judge.ruling(trail.evidence, trail.ruling)
+                if _is_due(trail) and self._final(trail) is Ruling.SUBJECT:
+                    trail.ruling = Ruling.SUBJECT
                 if len(trail.rows) > ROW * _MOST_UNPROVEN_FRAMES:
                     del trail.rows[: ROW * _MOST_UNPROVEN_FRAMES // 2]
         ended = [trail for trail in self.trails if _is_lost(trail, until)]
         self.trails = [trail for trail in self.trails if not _is_lost(trail, until)]
-        return ended
+        return self._settle(ended, until - _HINDSIGHT_SECONDS)
 
     def finish(self) -> list[Trail]:
         """End all trails, as at a cut or after the last frame."""
         ended, self.trails = self.trails, []
-        return ended
+        return self._settle(ended, math.inf)
+
+    def _settle(self, ended: list[Trail], before_seconds: float) -> list[Trail]:
+        settled = []
+        for trail in ended:
+            if trail.ruling is not Ruling.SUBJECT:
+                self._clutter.add(trail.evidence)
+            certain = trail.ruling in (Ruling.SUBJECT, Ruling.NOTHING)
+            (settled if certain else self.waiting).append(trail)
+        while self.waiting and self.waiting[0].seconds < before_seconds:
+            settled.append(trail := self.waiting.pop(0))
+            trail.ruling = self._final(trail)
+        return settled
+
+    def _final(self, trail: Trail) -> Ruling:
+        in_view = (each.evidence for each in self.trails if each.ruling is not Ruling.SUBJECT)
+        common = self._clutter.explains(trail.evidence, in_view)
+        widespread = common and self._clutter.is_widespread()
+        return self._judge.final(trail.evidence, trail.ruling, common=common, widespread=widespread)
 
     def _matches(
         self, seconds: float, blobs: list[Blob], crowded: list[bool]
@@ -141,6 +167,12 @@ def _step(trail: Trail, blob: Blob, seconds: float) -> None:
 
 def _shift(old: Box, new: Box) -> tuple[float, float]:
     return (new[0] + new[2] - old[0] - old[2]) / 2, (new[1] + new[3] - old[1] - old[3]) / 2
+
+
+def _is_due(trail: Trail) -> bool:
+    seen = trail.evidence
+    stays = seen.seconds > _HINDSIGHT_SECONDS and seen.frames % _REVIEW_FRAMES == 0
+    return stays and trail.ruling not in (Ruling.SUBJECT, Ruling.NOTHING)
 
 
 def _is_lost(trail: Trail, until: float) -> bool:

@@ -20,7 +20,10 @@ _CAUSES = {
     Ruling.FAINT.name: ("something as faint as a shadow moved", _HIGHER),
     Ruling.HIDDEN.name: ("something may have moved among leaves or weather", _HIGHER),
     Ruling.STILL.name: ("something came, went or stirred without going anywhere", "Look there"),
-    "stirring": ("something that was there from the start stirred", "Look there"),
+    "stirring": (
+        "something that was there from the start stirred",
+        "Look there, and if it is a plant, give its place to ignore",
+    ),
     "blank": ("the picture was too dark or too bright to see", "No setting helps"),
     "lost": ("frames were lost to damage", "Look at what the recording has of them"),
 }
