@@ -2,6 +2,7 @@
 
 import json
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -21,10 +22,9 @@ from vidkit.testing import check_subtractor, write_video
     [
         *((kind, "motion") for kind in (clips.grey, clips.distant, clips.in_wind, clips.in_snow)),
         *((kind, "doubtful") for kind in (clips.close, clips.grazing)),
-        *(
-            (kind, "empty")
-            for kind in (weather.wind, weather.snow, weather.moths, weather.exposure)
-        ),
+        *((kind, "doubtful") for kind in (clips.fidgeting, clips.herd, clips.grazing_in_weather)),
+        *((kind, "empty") for kind in (weather.wind, weather.snow, weather.moths, weather.clouds)),
+        *((kind, "empty") for kind in (weather.exposure, weather.bush)),
     ],
 )
 def test_made_clips(tmp_path, kind, verdict):
@@ -49,6 +49,28 @@ def test_known_faults(shared, name, verdict, times):
     motion = vidkit.detect_motion(shared / "faults/motion" / name)
     found = [each for event in motion.events for each in (event.start_seconds, event.end_seconds)]
     assert (motion.verdict, found) == (verdict, pytest.approx(times, abs=0.5))
+
+
+def test_ripples_are_no_event(tmp_path):
+    assert not vidkit.detect_motion(clips.record(tmp_path / "a.mp4", weather.water, 0)).events
+
+
+def test_a_clock_that_rolls_over_is_empty(tmp_path):
+    def draw(frame, t):
+        text = f"2026-12-31 23:59:{56 + int(t)}" if t < 4 else f"2027-01-01 00:00:0{int(t) - 4}"
+        frame[cv2.putText(np.zeros(frame.shape, np.uint8), text, (8, 20), 0, 0.5, (1,) * 3) > 0] = (
+            255
+        )
+
+    assert vidkit.detect_motion(clips.Clip(1).write(tmp_path / "a.mp4", draw)).verdict == "empty"
+
+
+@pytest.mark.slow
+def test_far_walkers_need_the_highest_sensitivity(shared):
+    for sensitivity, starts in ("normal", [14, 20]), ("highest", [2, 8, 14, 20]):
+        path = shared / "faults/motion/far_walkers.mp4"
+        events = vidkit.detect_motion(path, sensitivity=sensitivity).events
+        assert [event.start_seconds for event in events] == pytest.approx(starts, abs=0.5)
 
 
 def test_a_grazing_animal_is_not_empty(shared):

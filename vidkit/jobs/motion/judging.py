@@ -71,9 +71,13 @@ class Evidence:
     brighter: int = 0
     glint: int = 0
     light: int = 0
+    #: Patches of light were passing, here or elsewhere.
+    cloudy: int = 0
     novelty: float = 0
 
-    def add(self, blob: Blob, seconds: float, until: float, *, crowded: bool, flurry: bool) -> None:
+    def add(
+        self, blob: Blob, seconds: float, until: float, *, crowded: bool, flurry: bool, cloudy: bool
+    ) -> None:
         self.end_seconds, self.box = until, blob.box
         self.frames += 1
         self.area += blob.area
@@ -93,6 +97,7 @@ class Evidence:
         self.brighter += blob.brighter
         self.glint += blob.glint
         self.light += blob.light
+        self.cloudy += cloudy
         self.novelty += blob.novelty
 
     @property
@@ -126,7 +131,7 @@ class Judge:
 
     def final(self, seen: Evidence, ruling: Ruling, *, common: bool, widespread: bool) -> Ruling:
         """The ruling beside the clutter: whether that has many such things, and is all over."""
-        if ruling is not Ruling.LIKELY and (_is_cloud(seen) or _is_gust(seen)):
+        if ruling is not Ruling.LIKELY and (self._is_cloud(seen) or _is_gust(seen)):
             return Ruling.NOTHING
         share = seen.area / seen.frames / self._area
         if common and not self._has_travelled(seen):
@@ -135,9 +140,7 @@ class Judge:
             if ruling is Ruling.UNLIKELY or (widespread and not striking):
                 return Ruling.NOTHING
             ruling = Ruling.HIDDEN
-        elif common and ruling is Ruling.LIKELY and share < _GLIMPSE_SHARE:
-            ruling = Ruling.HIDDEN
-        elif ruling is Ruling.LIKELY and _swings(seen):
+        elif ruling is Ruling.LIKELY and ((common and share < _GLIMPSE_SHARE) or _swings(seen)):
             ruling = Ruling.HIDDEN
         if ruling is Ruling.UNLIKELY:
             return Ruling.HIDDEN if seen.seconds > _PROVEN_SECONDS else Ruling.BRIEF
@@ -198,7 +201,10 @@ class Judge:
                 return None
             if seen.seconds < self._least_seconds:
                 return Ruling.BRIEF
-            ripple = area < _GLIMPSE_SHARE * self._area and seen.seconds < 3 * _PROVEN_SECONDS
+            # Ripples travel too, but briefly, or lighter and darker by turns.
+            twinkles = 0.25 < seen.brighter / seen.frames < 0.75
+            ripple = twinkles or seen.seconds < 3 * _PROVEN_SECONDS
+            ripple &= area < _GLIMPSE_SHARE * self._area
             return Ruling.SUBJECT if travelled and proven and not ripple else Ruling.LIKELY
         if not purposeful or seen.frames < _PROVEN_FRAMES or area > _FAINT_SHARE * self._area:
             return None
@@ -236,6 +242,12 @@ class Judge:
             return Ruling.STILL
         return Ruling.BRIEF if glimpsed else Ruling.NOTHING
 
+    def _is_cloud(self, seen: Evidence) -> bool:
+        """A small patch shows too little texture to be known as light, except by its company."""
+        small = seen.area / seen.frames < _LARGE_SHARE * self._area
+        light = seen.mostly(seen.light, 0.2) or (small and seen.mostly(seen.cloudy, 0.8))
+        return light and not seen.mostly(seen.outlined, 0.2)
+
     def _is_clock(self, seen: Evidence) -> bool:
         """Small, along the top or the bottom, and changing in single frames."""
         strip = CLOCK_SHARE * self.size[1]
@@ -260,10 +272,6 @@ def _swings(seen: Evidence) -> bool:
     restless = seen.mostly(seen.moving, 0.85) and seen.path > 3 * seen.reach
     quick = seen.path > 0.2 * math.sqrt(seen.area / seen.frames) * seen.seconds
     return restless and quick and not seen.mostly(seen.novelty, 0.65)
-
-
-def _is_cloud(seen: Evidence) -> bool:
-    return seen.mostly(seen.light, 0.2) and not seen.mostly(seen.outlined, 0.2)
 
 
 def _is_gust(seen: Evidence) -> bool:

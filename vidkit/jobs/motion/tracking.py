@@ -59,7 +59,7 @@ class Tracker:
         """Take a frame that is on show from `seconds` to `until`. Returns those now settled."""
         if not (blobs or self.trails or self.waiting):
             return []
-        crowded = _crowded(blobs)
+        crowded, cloudy = _crowded(blobs), any(blob.light for blob in blobs)
         matches = dict(self._matches(seconds, blobs, crowded))
         self.births *= math.exp(min(self.births_seconds - seconds, 0))
         self.births += sum(blob.solid and place not in matches for place, blob in enumerate(blobs))
@@ -74,7 +74,9 @@ class Tracker:
                 trail = Trail(blob, Evidence(blob.box, seconds), seconds)
                 self.trails.append(trail)
             trail.rows.extend((number, *blob.box, blob.moving))
-            trail.evidence.add(blob, seconds, until, crowded=crowded[place], flurry=flurry)
+            trail.evidence.add(
+                blob, seconds, until, crowded=crowded[place], flurry=flurry, cloudy=cloudy
+            )
             if trail.ruling is not Ruling.SUBJECT:
                 trail.ruling = self._judge.ruling(trail.evidence, trail.ruling)
                 if _is_due(trail) and self._final(trail) is Ruling.SUBJECT:
