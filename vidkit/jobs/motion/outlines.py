@@ -1,6 +1,8 @@
 """Telling which of two pictures holds an object: the one with edges along its outline."""
 
+import math
 from collections.abc import Sequence
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -20,13 +22,12 @@ def outlines(mask: NDArray[np.uint8], min_area: float) -> list[Outline]:
     """The outlines of the patches that enclose at least `min_area` pixels."""
     found, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     # Most outlines are specks, too short to enclose that much whatever their shape.
-    long = (
-        np.asarray(each, np.int32) for each in found if len(each) * (len(each) + 4) / 6 >= min_area
-    )
-    return [each for each in long if area(each) >= min_area]
+    shortest = math.sqrt(6 * min_area + 4) - 2 - 1e-9
+    kept = [each for each in found if len(each) >= shortest and area(each) >= min_area]
+    return cast(list[Outline], kept)
 
 
-def area(outline: Outline) -> float:
+def area(outline: NDArray[Any]) -> float:
     # An outline runs through its pixels' centres, so about half of each lies outside it.
     return cv2.contourArea(outline) + len(outline) / 2
 
@@ -60,13 +61,14 @@ def edge_leads(these: Pixels, those: Pixels) -> NDArray[np.int8]:
 
 def edge_balance(outline: Outline, leads: NDArray[np.int8]) -> float:
     """The mean of `edge_leads` along an outline, but not along the frame's border."""
-    x, y = outline[:, 0].T >> 1
+    halved = outline >> 1
+    x, y = halved[:, 0, 0], halved[:, 0, 1]
     along = leads[y, x]
     left, top, width, height = cv2.boundingRect(outline)
     rows, columns = leads.shape
     if min(left, top, 2 * columns - left - width, 2 * rows - top - height) < 2:
         along = along[(x > 0) & (y > 0) & (x < columns - 1) & (y < rows - 1)]
-    return int(along.sum()) / max(len(along), 1)
+    return sum(along.tolist()) / max(len(along), 1)
 
 
 def differing(first: Pixels, second: Pixels, tolerance: int) -> NDArray[np.uint8]:

@@ -31,7 +31,8 @@ _UPDATE = CFUNCTYPE(None, *[c_void_p] * 10, c_float, *[c_ssize_t] * 5)
 class ConsensusModel(vidkit.BackgroundModel):
     def __init__(self, settings: Settings, state: State | None = None) -> None:
         self._settings, self._state = settings, state
-        self._dice = np.empty(0, np.uint8)
+        # The planes are kept because fresh memory of that size takes longer than filling it.
+        self._dice = self._planes = np.empty(0, np.uint8)
         #: The rate for which the kernel's planes are set; -1 is that of a young model.
         self._tuned: float | None = None
 
@@ -108,8 +109,12 @@ class ConsensusModel(vidkit.BackgroundModel):
             self._dice = np.random.default_rng(0).integers(0, layout.CERTAIN, needed, np.uint8)
         numbers = state.frames_seen + np.arange(count, dtype=np.int64)
         draws = numbers[:, None] * (_SLOT_STEP, _THROW_STEP) % (layout.SAMPLES, layout.THROWS)
+        if self._planes.shape != (shape := (3, REVIEW_FRAMES, height, width)):
+            self._planes = np.empty(shape, np.uint8)
+        for place, frame in enumerate(frames):
+            _split(frame, self._planes[:, place])
         learnt = state.samples, state.known, state.distances
-        arrays = *_planes(frames), *learnt, self._dice, draws, masks
+        arrays = *self._planes, *learnt, self._dice, draws, masks
         update = _UPDATE(address_of(f"{__package__}.kernel", "update", layout.__name__))
         darkest, bands = self._settings.darkest_shadow, iter(range(0, height, _BAND_ROWS))
 
@@ -123,10 +128,8 @@ class ConsensusModel(vidkit.BackgroundModel):
         state.frames_seen += count
 
 
-def _planes(frames: NDArray[np.uint8]) -> list[NDArray[Any]]:
-    """Luma and the two colour differences, each `(N, H, W)`."""
-    count, height, width = shape = frames.shape[:3]
-    tall = frames.reshape(count * height, width, -1)
-    colours = tall.repeat(3, axis=2) if tall.shape[2] == 1 else tall[..., :3]
-    planes = cv2.split(cv2.cvtColor(np.ascontiguousarray(colours), cv2.COLOR_RGB2YCrCb))
-    return [plane.reshape(shape) for plane in planes]
+def _split(frame: NDArray[np.uint8], planes: NDArray[np.uint8]) -> None:
+    """Into luma and the two colour differences."""
+    frame = np.atleast_3d(frame)
+    colours = frame.repeat(3, axis=2) if frame.shape[2] == 1 else frame[..., :3]
+    cv2.split(cv2.cvtColor(np.ascontiguousarray(colours), cv2.COLOR_RGB2YCrCb), list(planes))
