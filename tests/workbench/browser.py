@@ -89,7 +89,7 @@ def open_lab(home):
         page = browser.new_page(viewport={"width": 1280, "height": 720})
         page.set_default_timeout(PATIENCE_MS)
         page.goto(f"{address}/?token={token}")
-        page.wait_for_selector(".jp-Notebook")
+        page.wait_for_selector(".jp-Notebook:visible")
         yield Lab(page, home / "notebooks")
         browser.close()
 
@@ -119,7 +119,7 @@ class Lab:
 
     def reload(self):
         self.page.reload()
-        self.page.wait_for_selector(".jp-Notebook")
+        self.page.wait_for_selector(".jp-Notebook:visible")
 
     def _await_kernel(self, name):
         self.page.wait_for_function(
