@@ -134,6 +134,18 @@ def test_real_results_follow_the_demos_with_any_settings(short):
     assert audited() == ["short.mp4"]
 
 
+@pytest.mark.parametrize("saved_by", ["notebook", "command"])
+def test_the_demos_result_does_not_stay_among_real_ones(short, saved_by):
+    notebook = Notebook("clips", sampler="tsn").run_and_save()
+    assert Path("out/demo.mp4.npz").exists()
+    if saved_by == "notebook":
+        notebook.run_and_save(source=str(short))
+    else:
+        vidkit.run_batch({"name": "clips", "sampler": "tsn"}, short, "out")
+    assert [each.name for each in Path("out").glob("*.npz")] == ["short.mp4.npz"]
+    assert "demo.mp4" not in Path("out/manifest.csv").read_text()
+
+
 def test_overwrite_works_after_a_batch_and_the_refusal_offers_a_folder(short):
     copies(short, "in/a.mp4", "in/b.mp4")
     notebook = Notebook("clips", source="in", sampler="tsn").run_and_save()

@@ -24,6 +24,8 @@ from vidkit.runner.tasks import Task
 from vidkit.sources.entry import UNREADABLE
 from vidkit.sources.find import BATCH_FOLDER
 
+_DEMO_SOURCES = ("demo/demo.mp4", "demo/demo-features.pkl")
+
 
 @contextmanager
 def claim(
@@ -167,6 +169,20 @@ class OutputFolder:
             output.parent.mkdir(parents=True, exist_ok=True)
             move_in(staged, output)
         return record
+
+    def retire_demo(self, run: Collection[Record]) -> None:
+        """Remove what a notebook saved of its demo, which would be loaded with this run's."""
+        shown = [each for each in self.records.values() if self._is_demo(each)]
+        if shown and any(each.output for each in run) and not any(map(self._is_demo, run)):
+            for record in shown:
+                output = self.path / str(self.records.pop(record.name).output)
+                remove_output(output, _written(type(self._job), output, record))
+            self._manifest.rewrite(self._header, self.records.values())
+
+    def _is_demo(self, record: Record) -> bool:
+        if not (record.draft_settings and record.output):
+            return False
+        return Path(record.source) in (self.path.absolute() / each for each in _DEMO_SOURCES)
 
     def tidy(self) -> None:
         """Leave one line a source, in an order that does not depend on the run."""

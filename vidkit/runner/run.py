@@ -298,6 +298,7 @@ def _finish(
     job: Job, folder: OutputFolder, records: list[Record], entries: list[Entry], tasks: list[Task]
 ) -> Result | None:
     """Tidy the manifest, and save the job's report on this run's sources."""
+    folder.retire_demo(records)
     folder.tidy()
     if type(job).combine_rows is not Job.combine_rows:
         named = {record.name: record for record in records}
