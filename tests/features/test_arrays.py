@@ -60,6 +60,12 @@ def test_in_a_folder_they_count_only_without_other_feature_files():
         assert [each.name for each in summary.outputs] == ["b.pkl.npz"]
 
 
+def test_the_wrong_loader_names_the_right_one():
+    rows("set/a.npy", 3)
+    with pytest.raises(SourceError, match=r"^a.npy is not read by .*'youtube8m'. Choose 'numpy'"):
+        vidkit.load_features("set", "youtube8m")
+
+
 def test_a_third_partys_loader_wins():
     @vidkit.register
     class Mine(vidkit.FeatureLoader):

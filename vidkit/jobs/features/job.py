@@ -1,6 +1,6 @@
 """Choosing a loader and gathering its records."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from vidkit.files import Source
 from vidkit.host.components import FeatureLoader, Progress
 from vidkit.host.job import Job
 from vidkit.host.records import FeatureRecord
-from vidkit.host.registry import claimant, feature_loader
+from vidkit.host.registry import claimant, claimants, feature_loader
 from vidkit.host.stored import open_npz
 from vidkit.jobs.features.result import FORMAT_VERSION, Features
 from vidkit.jobs.features.vocabulary import read_vocabulary
@@ -67,6 +67,20 @@ def load_features(
     return FeaturesJob(loader=loader, vocabulary=vocabulary).run(as_entry(path))
 
 
+def _records_in(file: Entry, loader: FeatureLoader) -> Iterator[FeatureRecord]:
+    """A file's records. One that is another loader's is not called damaged."""
+    try:
+        yield from loader.load(file.local_path())
+    except SourceError as error:
+        if not loader.suffixes or file.name.lower().endswith(loader.suffixes):
+            raise
+        suited = claimants(FeatureLoader, file.local_path())
+        if not suited or loader.name in suited:
+            raise
+        message = f"{file.name} is not read by the loader {loader.name!r}. Choose {suited[0]!r}."
+        raise SourceError(message) from error
+
+
 def _load(
     source: Entry, named: FeatureLoader | None, names: dict[int, str], progress: Progress | None
 ) -> Features:
@@ -75,7 +89,7 @@ def _load(
     chosen = named or feature_loader(claimant(FeatureLoader, files[0].local_path()) or "youtube8m")
     records: list[FeatureRecord] = []
     for done, file in enumerate(files, 1):
-        for position, record in enumerate(chosen.load(file.local_path())):
+        for position, record in enumerate(_records_in(file, chosen)):
             if not isinstance(record, FeatureRecord):
                 raise PluginError(f"The loader {chosen.name!r} must yield vidkit.FeatureRecord.")
             if records and record.layout != records[0].layout:

@@ -38,7 +38,8 @@ def read_pickle(path: Path, fields: Collection[str] = ()) -> Any:
             problem = "is cut off, or claims more data than it has. Fetch it again"
         except _MALFORMED as error:
             problem = (
-                f"is damaged or not a pickle: {error!s:.300}. Features are pickles or TFRecords"
+                f"is damaged or not a pickle: {error!s:.300}. Features are pickles, TFRecords or "
+                "NumPy files, and `vidkit embed` makes them from video"
             )
     field = next((text for text in map(as_text, reversed(machine.stack)) if text in fields), None)
     raise SourceError(f"{path.name}{f', at {field!r},' if field else ''} {problem}.")
