@@ -6,9 +6,11 @@ import pytest
 
 import vidkit
 from tests.embed.fakes import colour_onnx
+from tests.workbench.media import press
 from vidkit.jobs.embed.search import similar_moments, thumbnail
 from vidkit.lab import run_notebook
 from vidkit.lab.moments import embedded_by
+from vidkit.lab.settings import Settings
 from vidkit.testing import write_video
 from vidkit.widgets import EmbedPanel
 
@@ -51,3 +53,18 @@ def test_the_notebook_leaves_pictures_and_features(settings):
     outputs = [each for cell in nbformat.read(ran, 4).cells for each in cell.get("outputs", ())]
     assert sum("image/png" in each.get("data", ()) for each in outputs) == 3
     assert vidkit.load_features("out")["rgb_data"].shape == (2, 9, 3)
+
+
+def test_a_run_is_not_taken_for_that_of_settings_changed_meanwhile(settings, monkeypatch):
+    with EmbedPanel("videos/a.mp4", output_dir="out", **settings) as panel:
+        panel.wait()
+        run = Settings.run
+
+        def changed_meanwhile(settings, progress):
+            panel.controls["fps"].input.value = 2
+            return run(settings, progress)
+
+        monkeypatch.setattr(Settings, "run", changed_meanwhile)
+        press(panel, panel.saving.run)
+        assert panel.saving.summary.text.startswith("a.mp4: 9 rows")
+        assert panel.overview.caption.text.startswith("a.mp4: 18 rows")

@@ -11,6 +11,7 @@ from tests.motion.footage import table
 from vidkit.errors import OptionError
 from vidkit.host.registry import installed
 from vidkit.testing import check_model, write_video
+from vidkit.widgets import MotionPanel
 
 CHANNELS = {"person": 0, "dog": 1, "car": 2}
 
@@ -75,6 +76,13 @@ def test_labels_are_saved_and_shown(street, tmp_path):
     assert (last["labels"], last["label_scores"]) == ("person;dog", "0.99;0.89")
     assert "person, dog" in motion.summary()
     assert vidkit.load_result(tmp_path / "a.motion").events == motion.events
+
+
+def test_the_panels_event_menu_has_the_labels(street, tmp_path):
+    with MotionPanel(street, output_dir=tmp_path, detector="colours") as panel:
+        panel.wait()
+        _, *events = (label for label, _ in panel.events.menu.options)
+        assert [each.split(", ")[1:] for each in events] == [["person"], ["person", "dog"]]
 
 
 def test_labels_are_in_the_tables_and_filters_of_a_run(street, tmp_path):

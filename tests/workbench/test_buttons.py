@@ -88,13 +88,15 @@ def test_a_run_shows_progress_and_can_be_cancelled(panel, monkeypatch):
     assert not Path("out").exists()
 
 
-def test_a_batch_links_to_its_folder_and_names_what_failed(panel):
+def test_a_batch_links_to_what_it_wrote_and_names_what_failed(panel):
     Path("junk.mp4").write_text("junk")
+    Path("out/clips").mkdir(parents=True)
+    Path("out/clips/mine.csv").write_text("not the batch's")
     edit(panel, "source", "*.mp4")
     edit(panel, "workers", "1")
     press(panel, panel.saving.save)
     assert "1 done, 1 failed" in panel.saving.summary.text
-    assert {"out/clips/manifest.csv", "out/clips/a%20b.mp4.npz"} < set(links(panel))
+    assert links(panel) == ["out/clips", "out/clips/manifest.csv", "out/clips/a%20b.mp4.npz"]
 
 
 def test_the_model_step_is_set_run_and_saved_in_its_panel():

@@ -1,15 +1,19 @@
 """Second passes through the motion panel."""
 
 import shutil
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.workbench.media import SQUARE_FRAMES, edit, pixels, press
+from vidkit.jobs.motion import MotionJob
 from vidkit.testing import write_video
 from vidkit.widgets import MotionPanel
 from vidkit.widgets import motion as motion_module
+from vidkit.widgets.latest import Superseded
 
 
 @pytest.fixture
@@ -119,3 +123,40 @@ def test_a_folders_events_are_on_one_timeline_that_leads_to_them(square):
         assert (panel.files.label, panel.scrubber.position in SQUARE_FRAMES) == ("2.mp4", True)
         edit(panel, "sensitivity", "low")
         assert panel.folder.figure.caption.text.startswith("Out of date")
+
+
+def test_another_video_opens_at_its_own_first_event(square):
+    with MotionPanel(still("a.mp4")) as panel:
+        panel.wait()
+        panel.scrubber.go(7)
+        edit(panel, "start_seconds", "0.1")
+        assert panel.scrubber.position == 7
+        edit(panel, "source", str(square))
+        assert panel.scrubber.position in SQUARE_FRAMES
+
+
+def test_save_takes_over_from_the_previews_scan(unscanned, monkeypatch):
+    panel, run, runs = unscanned, MotionJob.run, []
+    scanning, abandoned = threading.Event(), threading.Event()
+
+    def slow_at_first(job, source, *, progress):
+        runs.append(job)
+        if len(runs) > 1:
+            panel._drawing.wait()
+            return run(job, source, progress=progress)
+        scanning.set()
+        try:
+            while panel.saving.result is None:
+                progress(1, 4)
+                time.sleep(0.001)
+        except Superseded:
+            abandoned.set()
+            raise
+
+    monkeypatch.setattr(MotionJob, "run", slow_at_first)
+    monkeypatch.setattr(motion_module, "_MOST_PIXELS_UNASKED", 10**9)
+    panel.redraw()
+    assert scanning.wait(120)
+    press(panel, panel.saving.save)
+    assert (abandoned.is_set(), len(runs), panel.progress.text) == (True, 2, "")
+    assert panel.events.verdict.text.startswith("Motion: 1 event")

@@ -34,8 +34,8 @@ from vidkit.sources.places.urls import path_or_url, secrets_in, without_secrets
 
 Sources = Source | Sequence[Source] | None
 
-_LIBRARIES = ("vidkit-lab", "av", "decord", "nibabel", "numba", "numpy", "onnxruntime", "torch")
-_LIBRARY_FAMILIES = ("cupy", "opencv")
+_LIBRARIES = ("av", "decord", "nibabel", "numba", "numpy", "timm", "torch", "transformers")
+_LIBRARY_FAMILIES = ("cupy", "onnxruntime", "opencv", "vidkit-lab")
 
 
 class Batching(Options):
@@ -109,7 +109,7 @@ class Settings:
     def entries(self) -> list[Entry]:
         """Each source that the job will read."""
         given, many = self._given(), self.batching
-        if self._is_single():
+        if self.is_single():
             as_entry(given[0]).check()
         return find_sources(
             given, root=many.root, layout=many.layout, columns=many.columns, kind=self.job.reads
@@ -120,7 +120,7 @@ class Settings:
 
         A job whose result is its report, such as the audit, gives and saves that either way.
         """
-        entries, job, single = self.entries(), self.job, self._is_single()
+        entries, job, single = self.entries(), self.job, self.is_single()
         if single and not job.report_is_result:
             return self._runner(progress).result(job, entries[0])
         out = self._folder_for(entries[0])
@@ -149,7 +149,7 @@ class Settings:
         origin = origin_of(result)
         if not origin or origin.job != self.job or self.job.report_is_result:
             return False
-        if not self._is_single() or self.entries() != [origin.task.entry]:
+        if not self.is_single() or self.entries() != [origin.task.entry]:
             return False
         return plan([origin.task.entry])[0].stamp == origin.task.stamp
 
@@ -211,7 +211,8 @@ class Settings:
         versions = {"python": platform.python_version(), **dict(sorted(versions.items()))}
         return self._remark() + _as_yaml(self.parameters() | {"versions": versions})
 
-    def _is_single(self) -> bool:
+    def is_single(self) -> bool:
+        """Whether `source` is one source, which is not run as a batch."""
         given = self._given()
         return len(given) == 1 and is_single(given[0], self.job.reads)
 

@@ -34,7 +34,7 @@ class AuditPanel(Panel[AuditJob]):
         reveal(self.check_all, False)
         self.evidence = Figure(tall=True)
         self.evidence.widget.add_class("vk-natural")
-        self._reports: Later[AuditReport] = self._later(keep=2)
+        self._reports: Later[AuditReport] = self._later(keep=2, whole_job=True)
         self._listed: list[Entry] = []
         self._all_of: list[Entry] | None = None
         return [

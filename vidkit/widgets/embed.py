@@ -1,7 +1,7 @@
 """The embed panel."""
 
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from vidkit.errors import SourceError
 from vidkit.host.shown import Shown
@@ -31,7 +31,7 @@ class EmbedPanel(Player[EmbedJob]):
     def _build_stage(self) -> list[Any]:
         self.source_view, self.similar = Figure("Source"), Figure(tall=True)
         self.overview = Figure(lossless=True, tall=True)
-        self._next: Later[Embeddings] = self._later()
+        self._next: Later[Embeddings] = self._later(whole_job=True)
         self._sheets: Later[Any] = self._later()
         self._embedded_with: EmbedJob | None = None
         self._embedded: dict[Entry, Embeddings | SourceError] = {}
@@ -109,4 +109,5 @@ class EmbedPanel(Player[EmbedJob]):
         return job.model_copy(update={"fps": fps}).run(entry, progress=self._next.lane.check)
 
     def _adopt(self, settings: Settings, result: Shown) -> None:
-        self._embedded_with, self._embedded = self.job, dict(embedded_by(settings, result))
+        job = cast(EmbedJob, settings.job)  # The controls may have moved on meanwhile.
+        self._embedded_with, self._embedded = job, embedded_by(settings, result)

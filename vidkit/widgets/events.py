@@ -61,6 +61,7 @@ class EventMenu:
             verdict = f"{motion.verdict.capitalize()}: {motion.reason}"
             labels = [
                 f"{n}: {clock_time(each.start_seconds)} to {clock_time(each.end_seconds)}"
+                + "".join(f", {label}" for label in getattr(each, "labels", ()))
                 for n, each in enumerate(found[:_MOST_OFFERED], 1)
             ]
         if outdated:

@@ -73,11 +73,16 @@ class LatestOnly:
 
 
 class Later(Generic[T]):
-    """Values too slow to draw with, computed on a thread of their own. `ready` is told of each."""
+    """Values too slow to draw with, computed on a thread of their own. `ready` is told of each.
 
-    def __init__(self, ready: Callable[[], None], *, keep: int = 1) -> None:
+    None is started while `held` says so.
+    """
+
+    def __init__(
+        self, ready: Callable[[], None], *, keep: int = 1, held: Callable[[], bool] = bool
+    ) -> None:
         self.lane = LatestOnly()
-        self._ready, self._keep = ready, keep
+        self._ready, self._keep, self.held = ready, keep, held
         self._lock = threading.Lock()
         # The most recently used is last. Keys need only compare equal; a job does not hash.
         self._known: list[tuple[object, T | Exception]] = []
@@ -86,7 +91,7 @@ class Later(Generic[T]):
     def get(self, key: object, compute: Callable[[], T]) -> T | None:
         """The value for `key`, or its error, if known. If not, it replaces any under way."""
         found = self.peek(key)
-        if found is None and (key != self._wanted or not self.lane.busy):
+        if found is None and (key != self._wanted or not self.lane.busy) and not self.held():
             self._wanted = key
             self.lane.submit(lambda: self._compute(key, compute))
         return found

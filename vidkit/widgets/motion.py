@@ -97,7 +97,7 @@ class MotionPanel(Player[MotionJob]):
         self._scan_asked = False
         self._last_scan: Motion | None = None
         self._previews: Later[Preview] = self._later(keep=6)
-        self._scans: Later[Motion] = self._later(keep=3)
+        self._scans: Later[Motion] = self._later(keep=3, whole_job=True)
         self._excerpt: Callable[..., Excerpt] = lru_cache(3)(self._read_excerpt)
         masks = self.current.overlay, self.kept.overlay
         views = (*masks, self.regions.figure, self.current.background, self.kept.background)
@@ -167,14 +167,14 @@ class MotionPanel(Player[MotionJob]):
             self._scans.get((entry, job), lambda: cast(Motion, alone.run(self._tick)))
         self.saving.result = scans[0] or self.saving.result  # So that Save need not scan again.
         reveal(self.scan, not (short or self._scan_asked or all(scans)))
-        if all(scans):
+        if all(scans) or self._being_run():
             self._scan_asked = False
             self.progress.show("")
 
         # Earlier settings' events stay, marked, since a long video takes minutes to scan again.
         motion = self._last_scan = scans[0] or self._last_scan
         outdated = motion is not scans[0]
-        if motion and motion.events and "frame" not in self._view:
+        if motion and motion.events and "at" not in self._view:
             self.scrubber.go(motion.events[0].peak_frame)
         event = self.events.show(motion, outdated=outdated)
         self._cursor.band = self._shares(event.first, event.last + 1) if event else []
@@ -232,7 +232,7 @@ class MotionPanel(Player[MotionJob]):
         for entry in self._entries(self._valid) if self._valid else ():
             if entry.address == address:
                 self.scrubber.go(frame)
-                self._view["frame"] = frame  # The slider may still end before it.
+                self._view["at"] = address, frame  # The slider may still be on another video.
                 self._choose(entry)
                 return
 

@@ -72,7 +72,7 @@ class Panel(ABC, Generic[J]):
         self.files = styled(ui.Dropdown, "files", description="preview")
         reveal(self.files, False)
         on_choice(self.files, lambda: self._choose(self.files.value))
-        self.saving = Saving(self.inputs, self.redraw, self._on_result)
+        self.saving = Saving(self.inputs, self._on_running, self._on_result)
         self.exported = Export(self.job_name, self.export)
         self._stage = box("stage", *self._build_stage())
         main = box("main", self.files, self.status.widget, self._stage)
@@ -182,9 +182,15 @@ class Panel(ABC, Generic[J]):
     def _release(self) -> None:
         """Close what the preview holds open."""
 
-    def _later(self, keep: int = 1) -> Later[Any]:
-        self._laters.append(Later(self.redraw, keep=keep))
+    def _later(self, keep: int = 1, *, whole_job: bool = False) -> Later[Any]:
+        """With `whole_job`, it gives way to Run or Save while they do the same work."""
+        held = self._being_run if whole_job else bool
+        self._laters.append(Later(self.redraw, keep=keep, held=held))
         return self._laters[-1]
+
+    def _being_run(self) -> bool:
+        running = self.saving.running
+        return running is not None and running == self._valid and running.is_single()
 
     def _chosen(self, entries: list[Entry]) -> Entry:
         """The one source to preview, with a menu of them where there are several."""
@@ -237,6 +243,12 @@ class Panel(ABC, Generic[J]):
             later.cancel()
         self.inputs.tell("")
         self._remember()
+        self.redraw()
+
+    def _on_running(self) -> None:
+        for later in self._laters:
+            if later.held():
+                later.cancel()
         self.redraw()
 
     def _on_result(self, settings: Settings, result: Shown) -> None:

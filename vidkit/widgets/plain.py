@@ -4,6 +4,8 @@ from functools import partial
 from typing import Any, ClassVar, cast
 
 from vidkit.host.job import Job, Result
+from vidkit.host.shown import Shown
+from vidkit.lab.settings import Settings
 from vidkit.runner.work import result_of
 from vidkit.sources.entry import Entry
 from vidkit.widgets.latest import Later
@@ -23,7 +25,7 @@ class JobPanel(Panel[Job]):
 
     def _build_stage(self) -> list[Any]:
         self.summary, self.picture = Note("text"), Figure(tall=True)
-        self._results: Later[Result] = self._later()
+        self._results: Later[Result] = self._later(whole_job=True)
         return [self.summary.widget, self.picture.widget]
 
     def _draw(self, job: Job, entries: list[Entry]) -> None:
@@ -32,3 +34,7 @@ class JobPanel(Panel[Job]):
         result = self._results.get((job, entry), run)
         self.summary.show("Working..." if result is None else result.summary())
         self.picture.show(None if result is None else result.picture())
+
+    def _adopt(self, settings: Settings, result: Shown) -> None:
+        if isinstance(result, Result) and not settings.job.report_is_result:
+            self._results.put((settings.job, self._entries(settings)[0]), result)

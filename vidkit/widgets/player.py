@@ -63,9 +63,11 @@ class Player(Panel[J]):
         if footage is None or (footage.entry, footage.decoder) != (entry, decoder):
             self._forget()
             self._footage = footage = Footage(entry, decoder)
-            position = self._view.get("frame", 0)
+            address, position = self._view.get("at", (None, 0))
             self.scrubber.span(footage.info.frame_count, footage.info.fps)
-            self.scrubber.go(position)
+            self.scrubber.go(position if address == entry.address else 0)
+            if address != entry.address:  # A place in another video means nothing in this one.
+                self._view.pop("at", None)
             self.about.show("\n".join([footage.video("screen").summary(), *footage.info.damage]))
         return footage
 
@@ -96,7 +98,8 @@ class Player(Panel[J]):
         if self.scrubber.playing:
             self._request_drawing()
         else:
-            self._view["frame"] = self.scrubber.position
+            if footage := self._footage:
+                self._view["at"] = footage.entry.address, self.scrubber.position
             self.redraw()
 
     def _start_here(self) -> None:

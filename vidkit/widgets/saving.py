@@ -2,7 +2,7 @@
 
 import html
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -13,6 +13,7 @@ import ipywidgets as ui
 from vidkit.files import printable
 from vidkit.host.shown import Shown
 from vidkit.lab.settings import Settings
+from vidkit.runner.manifest import Manifest
 from vidkit.runner.summary import BatchSummary
 from vidkit.widgets.inputs import Inputs
 from vidkit.widgets.latest import LatestOnly, Superseded
@@ -26,13 +27,17 @@ _OUT_OF_DATE = "Out of date: the source or the settings have changed since this 
 
 
 class Saving:
-    """The output folder, Run, Save and Cancel. `ran` is told of each result."""
+    """The output folder, Run, Save and Cancel.
+
+    `changed` is told of each press and of each change of `running`, and `ran` of each result.
+    """
 
     def __init__(
-        self, inputs: Inputs, started: Callable[[], None], ran: Callable[[Settings, Shown], None]
+        self, inputs: Inputs, changed: Callable[[], None], ran: Callable[[Settings, Shown], None]
     ) -> None:
-        self._inputs, self._started, self._ran = inputs, started, ran
+        self._inputs, self._changed, self._ran = inputs, changed, ran
         self.lane = LatestOnly()
+        self.running: Settings | None = None
         #: The newest result, which Save takes if it is still current.
         self.result: Shown | None = None
         self._made_with: object = None
@@ -68,7 +73,7 @@ class Saving:
         self._made_with = None
 
     def _start(self, *, save: bool) -> None:
-        self._started()
+        self._changed()
         try:
             self.lane.submit(partial(self._work, self._inputs.settings(), save=save))
         except Exception as error:
@@ -81,7 +86,8 @@ class Saving:
         self.links.outputs = ()
         self._show_busy(True)
         try:
-            result = self.result
+            self.running, result = settings, self.result
+            self._changed()
             if result is None or not (save and settings.would_give(result)):
                 result = settings.run(partial(self._tick, "Running"))
             self._made_with = _decisive(settings)
@@ -89,15 +95,20 @@ class Saving:
             self._ran(settings, result)
             self.picture.show(None if save else result.picture())
             if isinstance(result, BatchSummary):  # Its summary names the sources that failed.
-                self._link([result.folder])
+                reports = [result.folder / name for name in settings.job.report_files]
+                reports.append(Manifest(result.folder).table)
+                self._link(result.folder, [*filter(Path.exists, reports), *result.outputs])
             elif save or settings.job.report_is_result:
-                self._link(settings.save(result, partial(self._tick, "Saving")))
+                first, *_ = written = settings.save(result, partial(self._tick, "Saving"))
+                self._link(first if first.is_dir() else first.parent, _files(written))
         except Superseded:
             self.error.show("Cancelled. Sources that were already saved stay so.")
         except Exception as error:
             self.error.show(explain(error))
         finally:
+            self.running = None
             self._show_busy(False)
+            self._changed()
 
     def _tick(self, verb: str, done: int, total: int) -> None:
         self.lane.check()
@@ -112,9 +123,8 @@ class Saving:
         self.progress.show("Starting..." if busy else "")
         reveal(self._busy, busy)
 
-    def _link(self, written: list[Path]) -> None:
-        folder = written[0] if written[0].is_dir() else written[0].parent
-        files = [_link(each, each.name) for each in islice(_files(written), _MOST_LINKS + 1)]
+    def _link(self, folder: Path, written: Iterable[Path]) -> None:
+        files = [_link(each, each.name) for each in islice(written, _MOST_LINKS + 1)]
         files[_MOST_LINKS:] = ["..."] * (len(files) > _MOST_LINKS)
         page = f"Saved in {_link(folder, str(folder))}: {', '.join(files)}"
         data = {"text/html": f"<p>{page}</p>"}
@@ -126,7 +136,7 @@ def _decisive(settings: Settings | None) -> object:
 
 
 def _files(written: list[Path]) -> Iterator[Path]:
-    """Those paths, or what they hold: first the reports, which a batch has few of."""
+    """Those paths, or what they hold: first the files that Jupyter opens."""
     for path in written:
         inside = (
             (each for each in path.iterdir() if each.name[0] != ".") if path.is_dir() else [path]
