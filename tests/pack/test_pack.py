@@ -130,7 +130,7 @@ def test_a_damaged_pack_says_what_is_wrong_and_packing_again_mends_it(copy, rows
         (text.replace('"labels": [3]', '"labels": [4]'), "cut off or altered"),
         (text[: len(text) // 2], "cut off or altered"),
         ("", "no pack's header"),
-        (text.replace('"format_version": 2', '"format_version": 3'), "Upgrade vidkit"),
+        (text.replace('"format_version": 1', '"format_version": 2'), "Upgrade vidkit"),
     ]:
         table.write_text(content)
         with pytest.raises(SourceError, match=rf"pack\.jsonl.*{words}"):
@@ -142,7 +142,7 @@ def test_a_damaged_pack_says_what_is_wrong_and_packing_again_mends_it(copy, rows
     assert table.read_text() == text
 
 
-def test_a_pack_of_the_first_format_opens():
+def test_a_stored_pack_of_version_1_opens():
     [entry] = find_sources(Path(__file__).with_name("version-1"))
     assert [read_number(vidkit.open(entry)[n]) for n in (3, 0, 4, 1)] == [3, 0, 4, 1]
 

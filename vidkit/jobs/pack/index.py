@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from vidkit.errors import SourceError
 from vidkit.video.info import VideoInfo
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 1
 SAMPLE = np.dtype("<i2")
 FULL_SCALE = 32768
 
@@ -108,8 +108,8 @@ class Index:
         return cls(
             info=info,
             frames=range(*head["frames"]),
-            codec=head.get("codec", "h264"),  # Version 1 has neither.
-            group=head.get("group", 2),
+            codec=head["codec"],
+            group=head["group"],
             extradata=bytes.fromhex(head["extradata"]),
             sound=head["sound"],
             **arrays,
