@@ -85,5 +85,5 @@ class Rest:
 
 
 def _soft(frame: Pixels) -> tuple[Pixels, Pixels]:
-    colours = np.asarray(cv2.blur(frame, (3, 3)))
+    colours = np.asarray(cv2.blur(frame, (3, 3)), np.uint8)
     return colours, np.asarray(cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY))

@@ -31,8 +31,9 @@ _UPDATE = CFUNCTYPE(None, *[c_void_p] * 10, c_float, *[c_ssize_t] * 5)
 class ConsensusModel(vidkit.BackgroundModel):
     def __init__(self, settings: Settings, state: State | None = None) -> None:
         self._settings, self._state = settings, state
-        # The planes are kept because fresh memory of that size takes longer than filling it.
-        self._dice = self._planes = np.empty(0, np.uint8)
+        self._dice = np.empty(0, np.uint8)
+        # Kept, because getting fresh memory of this size takes longer than filling it.
+        self._planes: NDArray[np.uint8] = np.empty(0, np.uint8)
         #: The rate for which the kernel's planes are set; -1 is that of a young model.
         self._tuned: float | None = None
 
