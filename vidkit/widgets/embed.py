@@ -15,7 +15,7 @@ from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames
 from vidkit.widgets.footage import Footage
 from vidkit.widgets.latest import Later
-from vidkit.widgets.parts import Figure, box
+from vidkit.widgets.parts import Figure, Note, box
 from vidkit.widgets.player import Player
 
 # Until the job is run, which gives every row of every source.
@@ -31,6 +31,7 @@ class EmbedPanel(Player[EmbedJob]):
     def _build_stage(self) -> list[Any]:
         self.source_view, self.similar = Figure("Source"), Figure(tall=True)
         self.overview = Figure(lossless=True, tall=True)
+        self.starting = Note("notice")
         self._next: Later[Embeddings] = self._later(whole_job=True)
         self._sheets: Later[Any] = self._later()
         self._embedded_with: EmbedJob | None = None
@@ -40,6 +41,7 @@ class EmbedPanel(Player[EmbedJob]):
         return [
             box("views", self.source_view.widget),
             self._build_player(),
+            self.starting.widget,
             self.similar.widget,
             self.overview.widget,
             self.about.widget,
@@ -66,13 +68,12 @@ class EmbedPanel(Player[EmbedJob]):
         if isinstance(result, SourceError):
             raise result
         if result is None:
-            self.similar.caption.show(
-                f"Starting {job.model}, after a download if it is new here..."
-            )
+            self.starting.show(f"Starting {job.model}, after a download if it is new here...")
             return False
 
+        self.starting.show("")
         row = max(0, int(result.indices.searchsorted(frame.indices, side="right")) - 1)
-        self.overview.show_once(result, result.picture, result.summary().partition("\n")[0])
+        self.overview.show_once(result, result.picture, result.summary())
         likeness = cosines_with(result.features, result.features[row])
         self.timeline.show(likeness_track(likeness, result.seconds, footage.info.duration_seconds))
         known = ((each, self._embedded.get(each)) for each in self._sources)

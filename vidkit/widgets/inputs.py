@@ -18,7 +18,7 @@ from vidkit.widgets.parts import Note, box, button, explain, reveal, styled
 from vidkit.widgets.paths import PathChooser
 
 _SOURCE_HINT = "A file, folder, URL, archive, list or glob. Empty shows the demo."
-_SOURCE_REMEDY = "Mend that file, or choose another source. An empty box shows the demo."
+_SOURCE_REMEDY = "Correct it, or choose another source. An empty box shows the demo."
 
 
 class Inputs:
