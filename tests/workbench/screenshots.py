@@ -24,7 +24,8 @@ def pose(lab, name):
         lab.panel.get_by_role("button", name="Watch").click()
         layer = lab.panel.locator(".vk-large .vk-pointer [data-tool=shape]")
         lab.drag(lab.place(layer, 0.02, 0.42), lab.place(layer, 0.98, 0.98))
-        lab.panel.get_by_text("Out of date").first.wait_for()
+        lab.panel.get_by_text("--watch").wait_for()
+        lab.page.wait_for_timeout(SETTLE_MS)
         lab.panel.get_by_text("Motion: 3 events").wait_for()
         lab.panel.locator(".vk-bar select").select_option(index=2)
         lab.panel.locator(".vk-waiting").first.wait_for(state="detached")
@@ -42,7 +43,7 @@ def main(folder, *names):
                 lab.command("apputils:change-theme", theme=f"JupyterLab {theme}")
                 lab.page.wait_for_timeout(SETTLE_MS)
                 path = Path(folder) / f"{name}-{theme.lower()}.png"
-                lab.panel.screenshot(path=path)
+                lab.panel.locator(".vk-body").screenshot(path=path)  # The rest has local paths.
                 Image.open(path).convert("RGB").quantize(
                     256, Image.Quantize.MAXCOVERAGE, kmeans=2
                 ).save(path, optimize=True)

@@ -111,4 +111,4 @@ class EmbedPanel(Player[EmbedJob]):
 
     def _adopt(self, settings: Settings, result: Shown) -> None:
         job = cast(EmbedJob, settings.job)  # The controls may have moved on meanwhile.
-        self._embedded_with, self._embedded = job, embedded_by(settings, result)
+        self._embedded_with, self._embedded = job, dict(embedded_by(settings, result))

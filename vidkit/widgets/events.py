@@ -1,12 +1,14 @@
 """A scan's verdict, and moving among its events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import ipywidgets as ui
 import numpy as np
 
+from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.outputs import Motion
+from vidkit.jobs.motion.verdict import Doubt
 from vidkit.pictures.motion import clock_time
 from vidkit.widgets.parts import Note, box, button, mark, offer, on_choice
 from vidkit.widgets.stepper import Stepper
@@ -50,7 +52,7 @@ class EventMenu:
         heading, verdict, labels = "No scan yet", "", []
         if motion is not None:
             doubts = sorted(motion.doubts, key=lambda each: each.start_seconds)
-            found = motion.events or doubts
+            found: Sequence[Event | Doubt] = motion.events or doubts
             moments = [Moment(e.start_frame, e.end_frame, e.peak_frame) for e in motion.events]
             for doubt in () if moments else doubts:
                 times = [doubt.start_seconds, doubt.end_seconds]
