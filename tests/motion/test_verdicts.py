@@ -51,6 +51,11 @@ def test_known_faults(shared, name, verdict, times):
     assert (motion.verdict, found) == (verdict, pytest.approx(times, abs=0.5))
 
 
+@pytest.mark.parametrize(("kind", "seed"), [(clips.bird, 101207), (clips.mouse, 101213)])
+def test_what_moves_farther_than_its_length_in_a_frame_is_followed(tmp_path, kind, seed):
+    assert vidkit.detect_motion(clips.record(tmp_path / "a.mp4", kind, seed)).verdict == "motion"
+
+
 def test_ripples_are_no_event(tmp_path):
     assert not vidkit.detect_motion(clips.record(tmp_path / "a.mp4", weather.water, 0)).events
 

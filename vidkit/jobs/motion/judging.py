@@ -221,7 +221,9 @@ class Judge:
             return Ruling.NOTHING
         large, outlined = area >= _LARGE_SHARE * self._area, seen.mostly(seen.outlined)
         glimpsed = area >= max(_GLIMPSE_SHARE * self._area, self._least_area)
-        striking = large or (glimpsed and seen.is_novel and outlined)
+        # Flakes, drops and insects are bright. What flits by darkly may be a bird.
+        flits = area >= self._least_area and not seen.brighter and seen.mostly(seen.novelty, 0.7)
+        striking = large or ((glimpsed or flits) and seen.is_novel and outlined)
         otherwise = Ruling.UNLIKELY if striking and seen.moving else Ruling.NOTHING
         if seen.mostly(seen.restless) or seen.mostly(seen.crowded):
             stands_out = large and seen.mostly(seen.outlined, 0.8) and not seen.mostly(seen.crowded)
@@ -240,7 +242,7 @@ class Judge:
             return Ruling.LIKELY
         if seen.seconds >= _STIRRING_SECONDS / 3:
             return Ruling.STILL
-        return Ruling.BRIEF if glimpsed else Ruling.NOTHING
+        return Ruling.BRIEF if glimpsed else otherwise
 
     def _is_cloud(self, seen: Evidence) -> bool:
         """A small patch shows too little texture to be known as light, except by its company."""

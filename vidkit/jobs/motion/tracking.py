@@ -17,7 +17,8 @@ ROW = 6
 _LOST_SECONDS, _LOST_FRAMES = 0.4, 2
 # How far a thing may be from where it was expected, in its own sizes: at once, and per second.
 _REACH, _REACH_PER_SECOND = 1.2, 3
-_ALIKE_RATIO, _STEADY_RATIO = 3, 1.7
+_LONE_REACH = 4
+_ALIKE_RATIO, _STEADY_RATIO, _TWIN_RATIO = 3, 1.7, 1.25
 _CROWD, _PEER_SHARE, _FLURRY_BIRTHS = 4, 1 / 3, 8
 # What has shown itself to be no subject for this many frames forgets the first half of them.
 _MOST_UNPROVEN_FRAMES = 2000
@@ -133,7 +134,12 @@ class Tracker:
         smaller = np.minimum(old[4], new[4])
         ratio = np.maximum(old[4], new[4]) / smaller
         apart = np.hypot(*(old[:2] + old[2:4] - new[:2] - new[2:4])) / 2 / np.sqrt(smaller)
-        near = (apart < _REACH + _REACH_PER_SECOND * old[6]) & (old[5] == new[5])
+        reach = _REACH + _REACH_PER_SECOND * old[6]
+        if len(blobs) == 1 and blobs[0].solid and not _is_streak(blobs[0]):
+            # Alone in view, a quick thing is known by its size before its speed is.
+            just_came = [[t.evidence.frames == 1 and not t.missed_frames] for t in self.trails]
+            reach = np.where((ratio < _TWIN_RATIO) & just_came, _LONE_REACH, reach)
+        near = (apart < reach) & (old[5] == new[5])
         # Things grow as they come into view, but a subject must not live on in a leaf or a flake.
         possible = np.where(ratio < _ALIKE_RATIO, near | (shared > 0), (shared > 0) & (new[6] == 0))
         cost = np.log(ratio) + apart.clip(max=4) - 3 * shared / union
@@ -169,6 +175,12 @@ def _step(trail: Trail, blob: Blob, seconds: float) -> None:
 
 def _shift(old: Box, new: Box) -> tuple[float, float]:
     return (new[0] + new[2] - old[0] - old[2]) / 2, (new[1] + new[3] - old[1] - old[3]) / 2
+
+
+def _is_streak(blob: Blob) -> bool:
+    """Bright and thin, as an insect is in the lamp."""
+    left, top, right, bottom = blob.box
+    return blob.glint and blob.area < max(right - left, bottom - top) ** 2 / 4
 
 
 def _is_due(trail: Trail) -> bool:
