@@ -93,7 +93,8 @@ class Window(NamedTuple):
                 f"pixels of its {self.source_size[0]}x{self.source_size[1]} frame.",
                 option="watch" if job.watch else "ignore",
             )
-        if np.count_nonzero(self.part_of(watched)) < 0.99 * np.count_nonzero(watched):
+        covered = np.count_nonzero(self.part_of(watched))
+        if job.resume and covered < 0.99 * np.count_nonzero(watched):
             raise OptionError(
                 f"The resumed model knows only the box {self.box} of the frame, and more is "
                 "watched now. Give the watch regions that it was saved with.",
