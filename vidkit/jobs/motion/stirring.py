@@ -48,7 +48,7 @@ def something_stirs(views: list[Pixels], watched: NDArray[np.uint8]) -> bool:
         return False
     while max(views[0].shape) > 2 * _SIDE:
         views = [softened(view) for view in views]
-    greys = np.stack([cv2.cvtColor(softened(view), cv2.COLOR_RGB2GRAY) for view in views])
+    greys = np.array([cv2.cvtColor(softened(view), cv2.COLOR_RGB2GRAY) for view in views], np.uint8)
     series = np.stack([detail(grey) for grey in greys])
     # Without each pixel's extremes, what passes once leaves no trace.
     ordered = np.sort(series, axis=0)

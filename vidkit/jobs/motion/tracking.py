@@ -94,7 +94,7 @@ class Tracker:
         return self._settle(ended, math.inf)
 
     def _settle(self, ended: list[Trail], before_seconds: float) -> list[Trail]:
-        settled = []
+        settled: list[Trail] = []
         for trail in ended:
             if trail.ruling is not Ruling.SUBJECT:
                 self._clutter.add(trail.evidence)
