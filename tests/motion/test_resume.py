@@ -58,3 +58,12 @@ def test_what_cannot_be_resumed_or_saved_is_refused_at_once(night, tmp_path):
     (tmp_path / "scene.npz").write_bytes((night / "saved/scene.npz").read_bytes()[:-500])
     with pytest.raises(SourceError, match="cannot be resumed"):
         vidkit.detect_motion(source, resume=tmp_path)
+
+
+@pytest.mark.parametrize("box", [(13, 151, 627, 353), (301, 7, 633, 95), (5, 5, 77, 41)])
+def test_a_watched_box_resumes_as_it_was_but_not_wider(tmp_path, box):
+    source = write_video(tmp_path / "a.mp4", np.full((6, 360, 640, 3), 90, np.uint8))
+    saved = vidkit.detect_motion(source, watch=[box], save_model=True).save(tmp_path / "saved")
+    assert vidkit.detect_motion(source, watch=[box], resume=saved).events == []
+    with pytest.raises(OptionError, match="knows only the box"):
+        vidkit.detect_motion(source, resume=saved)

@@ -10,7 +10,6 @@ import pytest
 
 from tests.workbench.media import SQUARE_FRAMES, edit, pixels, press
 from vidkit.jobs.motion import MotionJob
-from vidkit.sources.entry import Entry
 from vidkit.testing import write_video
 from vidkit.widgets import MotionPanel
 from vidkit.widgets import motion as motion_module
@@ -161,9 +160,3 @@ def test_save_takes_over_from_the_previews_scan(unscanned, monkeypatch):
     press(panel, panel.saving.save)
     assert (abandoned.is_set(), len(runs), panel.progress.text) == (True, 2, "")
     assert panel.events.verdict.text.startswith("Motion: 1 event")
-
-
-def test_a_drawn_box_is_not_refused_for_rounding_at_its_edge():
-    source = still("a.mp4", 360, 640)
-    watch = [box(13, 151, 627, 353)]
-    assert MotionJob(watch=watch).run(Entry(source)).verdict == "empty"

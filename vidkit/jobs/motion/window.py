@@ -93,14 +93,16 @@ class Window(NamedTuple):
                 f"pixels of its {self.source_size[0]}x{self.source_size[1]} frame.",
                 option="watch" if job.watch else "ignore",
             )
-        covered = np.count_nonzero(self.part_of(watched))
-        if job.resume and covered < 0.99 * np.count_nonzero(watched):
+        if job.resume and not self._holds(watched_box(job.watch, job.watch_image, sizes[0])):
             raise OptionError(
                 f"The resumed model knows only the box {self.box} of the frame, and more is "
                 "watched now. Give the watch regions that it was saved with.",
                 option="resume",
             )
         return np.asarray(inside), ignored
+
+    def _holds(self, box: Box) -> bool:
+        return bool(np.all(np.subtract(box, self.box) * (1, 1, -1, -1) >= 0))
 
     def _steps(self) -> NDArray[np.float64]:
         """Source pixels to an analysed one, across and down."""
