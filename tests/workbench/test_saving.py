@@ -14,6 +14,7 @@ from tests.workbench.media import edit
 from vidkit.demo.numbered import numbered_video
 from vidkit.errors import OptionError, VidkitError
 from vidkit.lab.shipped import find_notebook
+from vidkit.sources.find import find_sources
 
 
 class Notebook:
@@ -144,6 +145,12 @@ def test_the_demos_result_does_not_stay_among_real_ones(short, saved_by):
         vidkit.run_batch({"name": "clips", "sampler": "tsn"}, short, "out")
     assert [each.name for each in Path("out").glob("*.npz")] == ["short.mp4.npz"]
     assert "demo.mp4" not in Path("out/manifest.csv").read_text()
+
+
+def test_saved_features_are_loaded_without_the_demos():
+    np.save("mine.npy", np.ones((3, 4), np.float32))
+    Notebook("features").run_and_save().run_and_save(source="mine.npy")
+    assert [each.key for each in find_sources("out", kind="features")] == ["mine.npy.npz"]
 
 
 def test_overwrite_works_after_a_batch_and_the_refusal_offers_a_folder(short):

@@ -179,6 +179,9 @@ class _Finder:
         for child in children:
             if child.is_folder and _is_output(child.place):
                 continue
+            # The notebook's demo pickle would be preferred to the saved features beside it.
+            if self._kind == "features" and child.place.name == "demo" and _is_output(folder.place):
+                continue
             if self._is_one_source(child) or self._is_shard(child):
                 yield child
             elif child.is_folder:
