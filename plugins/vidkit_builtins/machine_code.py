@@ -40,7 +40,9 @@ def _loaded(module: str, function: str, imported: tuple[str, ...]) -> tuple[int,
     """The address, and the engine whose memory it is in."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    processor = binding.get_host_cpu_name(), ""
+    with suppress(RuntimeError):  # LLVM cannot list the features on every Arm system.
+        processor = processor[0], binding.get_host_cpu_features().flatten()
     machine = binding.Target.from_default_triple().create_target_machine(*processor, 3, jit=True)
     specs = filter(None, map(find_spec, (module, *imported, __name__)))
     sources = [Path(str(spec.origin)) for spec in specs]
