@@ -20,7 +20,7 @@ _NEUTRAL = 85
 _VOTES = np.array([_NEUTRAL] * _SHADOW + [0] * (255 - _SHADOW) + [255], np.uint8)
 _SHADOW_REACH = np.ones((21, 21), np.uint8)
 _GHOST_BALANCE = 0.15
-_RIM_CONTRAST, _LEAST_RIM_CONTRAST, _SQUARE = 0.45, 12, np.ones((5, 5), np.uint8)
+_RIM_CONTRAST, _LEAST_RIM_CONTRAST, _SQUARE = 0.5, 12, np.ones((5, 5), np.uint8)
 
 _CHANGE_TOLERANCE = 10
 _MOVING_OUTLINE_SHARE = 0.02
