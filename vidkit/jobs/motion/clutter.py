@@ -14,6 +14,7 @@ _MEMORY_SECONDS, _MOST_THINGS = 10, 600
 _LEAST_THINGS, _LEAST_PEERS = 25, 4
 _LEAST_MOMENTS, _MOMENT_SECONDS = 4, 0.5
 _NEAR_SHARE, _WIDE_SHARE = 0.2, 0.25
+_LINED_UP_SHARE = 0.7
 # How much smaller a peer may be. In a storm of things, chance joins more of them into one.
 _PEER_SHARE, _STORM_PEER_SHARE, _STORM_THINGS = 1 / 3, 1 / 5, 150
 
@@ -58,12 +59,24 @@ class Clutter:
         }
         enough = len(things) >= _LEAST_THINGS and len(peers) >= _LEAST_PEERS
         near = any(math.dist(each.place, own.place) < _NEAR_SHARE * self._side for each in peers)
-        return enough and near and len(moments) >= _LEAST_MOMENTS
+        many = enough and near and len(moments) >= _LEAST_MOMENTS
+        return many and not (seen.is_in_calm and _line_up([own, *peers]))
+
+    def is_scant(self) -> bool:
+        return len(self._things) < _LEAST_THINGS
 
     def is_widespread(self) -> bool:
         places = [each.place for each in self._things] or [(0, 0)]
         low, high = np.quantile(places, (0.1, 0.9), axis=0)
         return bool((high - low).max() > _WIDE_SHARE * self._side)
+
+
+def _line_up(things: list[Thing]) -> bool:
+    """Whether their times tell their places, as for glimpses of one subject on its way."""
+    seconds, places = [each.end_seconds for each in things], [each.place for each in things]
+    spread = np.cov(seconds, np.transpose(places))
+    told = np.square(spread[0, 1:]).sum()
+    return bool(told > _LINED_UP_SHARE * spread[0, 0] * spread[1:, 1:].trace())
 
 
 def _is_like(other: Thing, own: Thing) -> bool:

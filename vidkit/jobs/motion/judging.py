@@ -22,6 +22,8 @@ _PROVEN_SECONDS, _PROVEN_FRAMES = 0.8, 6
 _DARTING_SIZES_PER_SECOND = 12
 _STIRRING_SECONDS = 1.5
 _NOVEL_SHARE = 0.45
+# What comes or goes at the edge of the view has less time to show itself.
+_LIVELY_FRAMES, _LIVELY_EDGE_FRAMES = 4, 2
 # Recorders burn a clock into a strip of this height, at the top or the bottom.
 CLOCK_SHARE = 0.12
 
@@ -33,6 +35,8 @@ class Ruling(Enum):
     LIKELY = auto()
     #: Nothing, unless it is one of a kind.
     UNLIKELY = auto()
+    #: Nothing, unless the rest of the view is quiet.
+    SLIGHT = auto()
     #: The others might be a subject.
     SMALL = auto()
     FAINT = auto()
@@ -108,6 +112,11 @@ class Evidence:
     def is_novel(self) -> bool:
         return self.novelty >= _NOVEL_SHARE * self.frames
 
+    @property
+    def is_in_calm(self) -> bool:
+        troubled = max(self.restless, self.crowded, self.flurry, self.cloudy, self.glint)
+        return not self.mostly(troubled, 0.2)
+
     def mostly(self, count: float, share: float = 0.5) -> bool:
         return count >= share * self.frames
 
@@ -124,13 +133,21 @@ class Judge:
         if self._is_clock(seen):
             return Ruling.NOTHING
         ruling = self._by_journey(seen) or self._in_place(seen)
+        if ruling is Ruling.NOTHING and self._is_lively(seen):
+            ruling = Ruling.SLIGHT
         lasting = so_far in (Ruling.SMALL, Ruling.FAINT, Ruling.HIDDEN)
         if ruling is Ruling.SUBJECT or (ruling is Ruling.LIKELY and lasting):
             return ruling
         return so_far if lasting or so_far is Ruling.LIKELY else ruling
 
-    def final(self, seen: Evidence, ruling: Ruling, *, common: bool, widespread: bool) -> Ruling:
-        """The ruling beside the clutter: whether that has many such things, and is all over."""
+    def final(
+        self, seen: Evidence, ruling: Ruling, *, quiet: bool, common: bool, widespread: bool
+    ) -> Ruling:
+        """The ruling beside the clutter, which may be scant, full of such things, or all over."""
+        if ruling is Ruling.SLIGHT:
+            if not quiet or common:
+                return Ruling.NOTHING
+            ruling = Ruling.FAINT if seen.seconds > _PROVEN_SECONDS else Ruling.BRIEF
         if ruling is not Ruling.LIKELY and (self._is_cloud(seen) or _is_gust(seen)):
             return Ruling.NOTHING
         share = seen.area / seen.frames / self._area
@@ -143,8 +160,10 @@ class Judge:
         elif ruling is Ruling.LIKELY and ((common and share < _GLIMPSE_SHARE) or _swings(seen)):
             ruling = Ruling.HIDDEN
         if ruling is Ruling.UNLIKELY:
-            return Ruling.HIDDEN if seen.seconds > _PROVEN_SECONDS else Ruling.BRIEF
+            ruling = Ruling.HIDDEN if seen.seconds > _PROVEN_SECONDS else Ruling.BRIEF
+        # The setting that a doubt names must show the thing.
         hinted = self._takes_hints and ruling in (Ruling.FAINT, Ruling.HIDDEN)
+        hinted |= ruling is Ruling.BRIEF and not self._least_seconds
         return Ruling.SUBJECT if hinted or ruling is Ruling.LIKELY else ruling
 
     def _journeys(self, seen: Evidence) -> float:
@@ -166,7 +185,8 @@ class Judge:
         looks = seen.is_novel and seen.mostly(seen.outlined, 0.8) and not seen.mostly(seen.crowded)
         goes = seen.mostly(seen.moving, 0.7) and seen.mostly(seen.steady, 0.7)
         straight = seen.reach >= _STRAIGHTNESS * seen.path and self._journeys(seen) >= 1
-        return looks and goes and straight and seen.seconds >= _PROVEN_SECONDS
+        strides = seen.is_in_calm and seen.mostly(seen.solid) and self._journeys(seen) >= 2
+        return ((looks and goes) or strides) and straight and seen.seconds >= _PROVEN_SECONDS
 
     def _by_journey(self, seen: Evidence) -> Ruling | None:
         area, journeys = seen.area / seen.frames, self._journeys(seen)
@@ -243,6 +263,16 @@ class Judge:
         if seen.seconds >= _STIRRING_SECONDS / 3:
             return Ruling.STILL
         return Ruling.BRIEF if glimpsed else otherwise
+
+    def _is_lively(self, seen: Evidence) -> bool:
+        """However faint it is, it kept moving with no leaves, weather or light to blame."""
+        large = seen.area >= self._least_area * seen.frames
+        at_edge = any(
+            not (left and top) or right == self.size[0] or bottom == self.size[1]
+            for left, top, right, bottom in (seen.origin, seen.box)
+        )
+        least = _LIVELY_EDGE_FRAMES if at_edge else _LIVELY_FRAMES
+        return large and seen.moving >= least and seen.is_in_calm
 
     def _is_cloud(self, seen: Evidence) -> bool:
         """A small patch shows too little texture to be known as light, except by its company."""

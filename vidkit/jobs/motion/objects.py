@@ -15,6 +15,7 @@ _OUTLINED_BALANCE = 0.25
 _RESTLESS_SHARE = 0.4
 _GLARE_LUMA, _STREAK_ELONGATION = 205, 4
 _LEAST_LIGHT_SHARE, _SAME_TEXTURE, _SHARP_STEP, _SHARP_SHARE = 0.005, 0.55, 20, 0.002
+_SUNLIT_TEXTURE = 0.9
 # How far leaves swing, and how much their shades vary.
 _SWING, _SHADE_TOLERANCE = np.ones((11, 11), np.uint8), np.full(4, 8.0)
 
@@ -76,6 +77,9 @@ class Look:
         outlined = self.balance(outline) > _OUTLINED_BALANCE
         brighter = cv2.sumElems(self._grey[halved])[0] > cv2.sumElems(self._scene.grey[halved])[0]
         large = size > _LEAST_LIGHT_SHARE * restless.size
+        # Sunlight strengthens the scene's own edges, which passes for an outline.
+        least = _SUNLIT_TEXTURE if outlined else _SAME_TEXTURE
+        light = large and (brighter or not outlined) and self._is_light(outline, halved, least)
         box, scene = np.s_[top:bottom, left:right], self._scene
         stirred = cv2.countNonZero(restless[box])
         familiar = cv2.inRange(self.frame[box], scene.darkest[box], scene.brightest[box])
@@ -84,15 +88,15 @@ class Look:
             area=size,
             solid=solid,
             moving=moving,
-            outlined=outlined,
+            outlined=outlined and not light,
             restless=stirred > _RESTLESS_SHARE * width * height,
             brighter=brighter,
             glint=brighter and _glints(outline, self.frame[box]),
-            light=large and not outlined and self._is_light(outline, halved),
+            light=light,
             novelty=min(1, (familiar.size - cv2.countNonZero(familiar)) / size),
         )
 
-    def _is_light(self, outline: Outline, halved: tuple[slice, slice]) -> bool:
+    def _is_light(self, outline: Outline, halved: tuple[slice, slice], least: float) -> bool:
         inside = np.zeros(self._grey.shape, np.uint8)
         cv2.drawContours(inside, [outline // 2], -1, 1, cv2.FILLED)
         within = inside[halved].view(np.bool_)
@@ -100,7 +104,7 @@ class Look:
         if np.count_nonzero(steps > _SHARP_STEP) > _SHARP_SHARE * len(steps):
             return False
         here, there = (detail(each[halved])[within] for each in (self._grey, self._scene.grey))
-        return likeness(here, there) > _SAME_TEXTURE
+        return likeness(here, there) > least
 
 
 def detail(grey: NDArray[Any]) -> NDArray[np.float32]:

@@ -19,6 +19,7 @@ Floats = NDArray[np.float32]
 
 _LEAST_VIEWS, _OUTLIERS = 8, 2
 _SIDE = 480
+_GRID, _AGREEING_SHARE, _SHAKE_OVER_SCATTER = np.linspace(0.1, 0.9, 5, dtype=np.float32), 0.9, 2
 # In the texture's own units, which are shares of the brightness.
 _LEAST_SWING, _SWING_OVER_NOISE, _FADING_SHARE = 0.06, 3, 0.5
 _LEAST_PIXELS, _LEAST_SLOW_PIXELS, _JOIN = 4, 20, np.ones((7, 7), np.uint8)
@@ -49,6 +50,7 @@ def something_stirs(views: list[Pixels], watched: NDArray[np.uint8]) -> bool:
     while max(views[0].shape) > 2 * _SIDE:
         views = [softened(view) for view in views]
     greys = np.array([cv2.cvtColor(softened(view), cv2.COLOR_RGB2GRAY) for view in views], np.uint8)
+    greys = _steadied(greys)
     series = np.stack([detail(grey) for grey in greys])
     # Without each pixel's extremes, what passes once leaves no trace.
     ordered = np.sort(series, axis=0)
@@ -70,6 +72,22 @@ def something_stirs(views: list[Pixels], watched: NDArray[np.uint8]) -> bool:
     largest = sorted(places)[-_MOST_PLACES:]
     few = sum(each.pixels for each in largest) > _FEW_SHARE * sum(each.pixels for each in places)
     return few and any(_stands_out(each, swing) and _has_body(each, greys) for each in largest)
+
+
+def _steadied(greys: Pixels) -> Pixels:
+    """Without the camera's shake: what nearly all of a grid has moved since the first view."""
+    size = greys.shape[:0:-1]
+    grid = np.stack(np.meshgrid(_GRID * size[0], _GRID * size[1]), axis=-1).reshape(-1, 2)
+    steadied = greys.copy()
+    for grey, target in zip(greys[1:], steadied[1:], strict=True):
+        found = cv2.calcOpticalFlowPyrLK(greys[0], grey, grid, grid.copy(), maxLevel=0)[0]
+        shift = np.median(found - grid, axis=0)
+        # Wind and changing light seem to move the points too, but each in its own way.
+        scatter = np.quantile(np.linalg.norm(found - grid - shift, axis=1), _AGREEING_SHARE)
+        if np.linalg.norm(shift) > _SHAKE_OVER_SCATTER * scatter:
+            back = np.column_stack([np.eye(2), -shift])
+            target[:] = cv2.warpAffine(grey, back, size, borderMode=cv2.BORDER_REPLICATE)
+    return steadied
 
 
 def _places(swung: NDArray[np.bool_], steps: Floats) -> list[_Place]:

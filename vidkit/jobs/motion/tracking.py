@@ -109,7 +109,13 @@ class Tracker:
         in_view = (each.evidence for each in self.trails if each.ruling is not Ruling.SUBJECT)
         common = self._clutter.explains(trail.evidence, in_view)
         widespread = common and self._clutter.is_widespread()
-        return self._judge.final(trail.evidence, trail.ruling, common=common, widespread=widespread)
+        return self._judge.final(
+            trail.evidence,
+            trail.ruling,
+            quiet=self._clutter.is_scant(),
+            common=common,
+            widespread=widespread,
+        )
 
     def _matches(
         self, seconds: float, blobs: list[Blob], crowded: list[bool]

@@ -11,6 +11,7 @@ from vidkit.pictures.motion import clock_time
 Verdict = Literal["motion", "doubtful", "empty"]
 
 _HIGHER = "A higher sensitivity would show it"
+_MAYBE = "A higher sensitivity may show it"
 #: By cause: what happened, and what would show it. The likeliest subjects come first.
 _CAUSES = {
     "warmup": ("something moved during the warm-up", "warmup_seconds=0 would show it"),
@@ -19,10 +20,10 @@ _CAUSES = {
     Ruling.SMALL.name: ("something too small moved", f"{_HIGHER}, as would watch"),
     Ruling.FAINT.name: ("something as faint as a shadow moved", _HIGHER),
     Ruling.HIDDEN.name: ("something may have moved among leaves or weather", _HIGHER),
-    Ruling.STILL.name: ("something came, went or stirred without going anywhere", "Look there"),
+    Ruling.STILL.name: ("something came, went or stirred without going anywhere", _MAYBE),
     "stirring": (
         "something that was there from the start stirred",
-        "Look there, and if it is a plant, give its place to ignore",
+        f"{_MAYBE}. If it is a plant, give its place to ignore",
     ),
     "blank": ("the picture was too dark or too bright to see", "No setting helps"),
     "lost": ("frames were lost to damage", "Look at what the recording has of them"),
