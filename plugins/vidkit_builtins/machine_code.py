@@ -1,6 +1,7 @@
 """Keeping a Numba `cfunc` as machine code, which loads in a tenth of the time that Numba takes."""
 
 import hashlib
+import logging  # noqa: F401 - so that a fork takes our lock before its, which compiling needs
 import os
 import re
 import threading

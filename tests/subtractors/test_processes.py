@@ -108,11 +108,11 @@ def test_a_fork_while_another_thread_compiles_does_not_hang(tmp_path):
     run(
         """
 import time
-from vidkit_builtins.subtractors import compiling
+from vidkit_builtins.machine_code import compiling
 from vidkit_builtins.subtractors.mog2.cpu import loops
 model = vidkit.subtractor("mog2", device="cpu").start()
 threading.Thread(target=model.apply_many, args=[frames]).start()
-while not compiling._compiling.locked():
+while not compiling.locked():
     time.sleep(0.01)
 time.sleep(0.3)
 in_a_fork(lambda: model.apply(frames[0, ..., 0]))
