@@ -24,9 +24,7 @@ def test_an_interrupted_run_leaves_no_worker_and_is_finished_by_the_next(
     mood = "hang" if sys.platform == "linux" else "wait"
     data, out = dataset(tmp_path / "data", a=1, b=mood, c=3), tmp_path / "out"
     command = ("clips", data, "--out", out, "--workers", 1)
-    process = start_vidkit(
-        *command, env=plugin, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    process = start_vidkit(*command, env=plugin)
     try:
         wait_until(lambda: openings(data, "b") and (out / "a.moody.npz").exists())
         with pytest.raises(VidkitError, match="Another run is writing"):

@@ -69,10 +69,12 @@ def serve(home):
     with log.open("w") as output:
         server = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
     try:
-        while "is running at" not in log.read_text():
+        written = ""
+        while not written.endswith("}"):
             assert server.poll() is None, log.read_text()
             time.sleep(0.1)
-        about = json.loads(next((home / "runtime").glob("jpserver-*.json")).read_text())
+            written = "".join(each.read_text() for each in home.glob("runtime/jpserver-*.json"))
+        about = json.loads(written)
         yield f"http://127.0.0.1:{about['port']}", about["token"]
     finally:
         server.terminate()
