@@ -52,6 +52,7 @@ def test_a_slight_subject_is_doubted_and_the_remedy_shows_it(tmp_path, kind, rem
     motion = vidkit.detect_motion(path)
     assert motion.verdict == "doubtful"
     assert remedy in motion.reason
+    assert vidkit.detect_motion(path, sensitivity="low").verdict == "doubtful"
     assert vidkit.detect_motion(path, **setting).verdict == "motion"
 
 

@@ -266,7 +266,8 @@ class Judge:
 
     def _is_lively(self, seen: Evidence) -> bool:
         """However faint it is, it kept moving with no leaves, weather or light to blame."""
-        large = seen.area >= self._least_area * seen.frames
+        # Asking for larger objects must not make a smaller one safe to delete.
+        large = seen.area / seen.frames >= min(self._least_area, _GLIMPSE_SHARE / 3 * self._area)
         at_edge = any(
             not (left and top) or right == self.size[0] or bottom == self.size[1]
             for left, top, right, bottom in (seen.origin, seen.box)
