@@ -17,7 +17,8 @@ from vidkit.support import Cursor
 _MOST_OPEN_FILES = 4
 _LEAST_FRAMES_WORTH_A_SEEK = 32
 _MOST_GROWTH_BYTES, _FRAMES_IN_A_DECODER = 384 * 2**20, 16
-_SALVAGE_BYTES = 256 * 2**20
+# decord goes on reading ahead while these are taken.
+_SALVAGE_BYTES = 128 * 2**20
 _WATCH_SECONDS, _IDLE_SECONDS = 0.02, 60
 
 
