@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -14,9 +15,11 @@ import numpy as np
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
+from tests.interpreter import finished
 from tests.workbench.browser import foreign_kernel
 from tests.workbench.media import edit, outputs
 from vidkit.lab import run_notebook
+from vidkit.lab.kernel import ThisPythonKernel
 from vidkit.lab.shipped import find_notebook
 from vidkit.lab.unattended import NotebookError
 from vidkit.testing import demo_features
@@ -26,7 +29,7 @@ from vidkit.widgets import ClipsPanel, MotionPanel
 def command(program, *words, status=0, **environment):
     """Run a program of this environment without activating it, and return its error output."""
     words = [Path(sys.executable).with_name(program), *words]
-    done = subprocess.run(words, capture_output=True, text=True, env=os.environ | environment)
+    done = finished(words, env=os.environ | environment)
     assert done.returncode == status, done.stderr
     return done.stderr
 
@@ -188,6 +191,22 @@ kernel.do_shutdown = shut_down
 """
     run_notebook(notebook_of(code))
     assert Path("signals").read_text() == "0"
+
+
+def test_a_kernel_whose_port_was_taken_is_started_again(monkeypatch):
+    usual, starts = ThisPythonKernel._async_launch_kernel, []
+
+    async def launch(manager, *arguments, **named):
+        if not starts:
+            taken.bind((manager.ip, manager.stdin_port))
+            taken.listen()
+        starts.append(manager)
+        await usual(manager, *arguments, **named)
+
+    monkeypatch.setattr(ThisPythonKernel, "_async_launch_kernel", launch)
+    with socket.socket() as taken:
+        run_notebook(notebook_of("open('ran', 'x').close()"))
+    assert (len(starts) > 1, Path("ran").exists()) == (True, True)
 
 
 def test_a_run_waits_for_a_kernel_that_is_slow_to_end_its_output():

@@ -149,7 +149,7 @@ def read_parameters(path: Path) -> dict[str, Any]:
     return {str(name): value for name, value in parameters.items()}
 
 
-def _execute(path: Path, executed: Path, parameters: dict[str, Any]) -> str | None:
+def _execute(path: Path, executed: Path, parameters: dict[str, Any], tries: int = 3) -> str | None:
     """Run the notebook, and return why it failed, if it did."""
     import papermill
     from nbclient.exceptions import CellTimeoutError, DeadKernelError
@@ -174,6 +174,13 @@ def _execute(path: Path, executed: Path, parameters: dict[str, Any]) -> str | No
         return "its kernel died, as it does when memory runs out."
     except CellTimeoutError:
         return f"its kernel did not answer for {_SILENT_SECONDS} s."
+    except RuntimeError as error:
+        if "Kernel died before replying" not in str(error):
+            raise
+        # No cell has run. Another program can take a port between its choice and the kernel's use.
+        if tries > 1:
+            return _execute(path, executed, parameters, tries - 1)
+        return "its kernel did not start."
     return None
 
 
