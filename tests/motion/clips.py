@@ -6,6 +6,7 @@ in `weather.py`.
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from tests.motion import weather
 from tests.motion.weather import HEIGHT, WIDTH, texture
@@ -246,3 +247,14 @@ OCCUPIED = [
 def record(path, kind, seed, picture=None):
     clip = Clip(seed, picture)
     return clip.write(path, kind(clip))
+
+
+def write_photos(folder, time):
+    """Twelve, with an animal in number 7. Each one's number fills in its EXIF `time`."""
+    clip = Clip(2)
+    for index in range(12):
+        frame, exif = clip.scene.copy(), Image.Exif()
+        if index == 7:
+            clip.animal(90, -50)(frame, 200, 150)
+        exif.get_ifd(0x8769)[0x9003] = f"2026:05:01 {time.format(index)}"
+        Image.fromarray(frame.astype(np.uint8)).save(folder / f"IMG_{index:04}.JPG", exif=exif)

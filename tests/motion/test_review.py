@@ -201,13 +201,7 @@ def test_a_file_in_the_way_of_a_copy_is_kept_and_told_of(card):
 def test_a_card_s_photos_are_one_more_source(tmp_path):
     folder = tmp_path / "card/DCIM/100MEDIA"
     record(folder / "IMG_0012.MP4")
-    clip = clips.Clip(2)
-    for index in range(12):
-        frame, exif = clip.scene.copy(), Image.Exif()
-        if index == 7:
-            clip.animal(90, -50)(frame, 200, 150)
-        exif.get_ifd(0x8769)[0x9003] = f"2026:05:01 {index:02}:00:00"
-        Image.fromarray(frame.astype("uint8")).save(folder / f"IMG_{index:04}.JPG", exif=exif)
+    clips.write_photos(folder, "{:02}:00:00")
     out = tmp_path / "out"
     assert run(tmp_path / "card", out, sort="link", review_clips=True).report.ok
     [event] = column(out / "events.csv", "source", "start_time", "time_from", "clip")

@@ -146,13 +146,7 @@ def test_tracks_and_masks_are_saved_for_other_tools(two_walks, tmp_path):
 
 
 def test_photos_have_their_exif_times_and_are_not_skipped_in_silence(tmp_path):
-    clip = clips.Clip(2)
-    for index in range(12):
-        frame, exif = clip.scene.copy(), Image.Exif()
-        if index == 7:
-            clip.animal(90, -50)(frame, 200, 150)
-        exif.get_ifd(0x8769)[0x9003] = f"2026:05:01 10:{index:02}:00"
-        Image.fromarray(frame.astype(np.uint8)).save(tmp_path / f"IMG_{index:04}.JPG", exif=exif)
+    clips.write_photos(tmp_path, "10:{:02}:00")
     [event] = vidkit.detect_motion(tmp_path).events
     assert (event.start_frame, event.start_seconds) == (7, 420)
     write_video(tmp_path / "IMG_0012.MP4", np.zeros((2, 16, 16, 3), np.uint8))
