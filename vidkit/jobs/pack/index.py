@@ -121,7 +121,7 @@ def free_box_header(content_bytes: int) -> bytes:
 
 
 def check_version(name: str, version: int) -> None:
-    if not 1 <= version <= FORMAT_VERSION:
+    if version != FORMAT_VERSION:
         raise SourceError(
             f"{name} has format version {version}; this vidkit reads up to {FORMAT_VERSION}. "
             "Upgrade vidkit."
