@@ -74,12 +74,8 @@ class Entry:
         frame_range, start, end = Stretch.checked(frame_range, start_seconds, end_seconds)
         _set(self, "_where", where)
         _set(self, "key", str(key))
-        _set(self, "labels", labels if type(labels) is tuple else _several(labels))
-        _set(
-            self,
-            "label_names",
-            label_names if type(label_names) is tuple else _several(label_names),
-        )
+        _set(self, "labels", _several(labels))
+        _set(self, "label_names", _several(label_names))
         _set(self, "frame_range", frame_range)
         _set(self, "start_seconds", start)
         _set(self, "end_seconds", end)
@@ -153,6 +149,8 @@ class Entry:
 
 
 def _several(labels: Any) -> tuple[Any, ...]:
+    if type(labels) is tuple:  # As for every row of a long list.
+        return labels
     labels = labels.tolist() if hasattr(labels, "tolist") else labels
     return (labels,) if isinstance(labels, str | int) else tuple(labels)
 
