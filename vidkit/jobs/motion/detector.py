@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from vidkit.errors import PluginError, SourceError
+from vidkit.errors import OptionError, PluginError, SourceError
 from vidkit.files import existing_path
 from vidkit.host.components import BackgroundSubtractor, Pixels
 from vidkit.jobs.motion import memory
@@ -18,6 +18,7 @@ from vidkit.jobs.motion.lookout import Lookout
 from vidkit.jobs.motion.objects import Blob
 from vidkit.jobs.motion.opening import empty_views, evened_views
 from vidkit.jobs.motion.reading import OVERVIEW_SIZE, Excerpt, end_seconds
+from vidkit.jobs.motion.regions import watched_box
 from vidkit.jobs.motion.rest import Rest
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.stirring import something_stirs
@@ -79,11 +80,13 @@ class Detector:
         #: The start and end of the opening, if something stirred there without going anywhere.
         self.stirred: tuple[float, float] | None = None
         self._lighting: Lighting | None = None
+        #: Around all that is watched, in the source's pixels.
+        self.bounds = watched_box(job.watch, job.watch_image, (info.width, info.height))
+        self.window = Window.chosen(job, info, self.bounds)
         if job.resume:
             self._resume(existing_path(job.resume), info)
         else:
             self.subtractor, self.model = job.subtractor, job.subtractor.start()
-            self.window = Window.chosen(job, info)
             self._watched, self._ignored = self.window.regions(job, info.name)
         self._waiting: list[_Waiting] = []
         self._rest, self.lookout = Rest(self._watched), Lookout(self._watched.shape)
@@ -182,8 +185,14 @@ class Detector:
         """Go on from a folder that `save` wrote in, or from a subtractor's own file."""
         self.subtractor, self.model = memory.resumed_model(self._job, saved)
         scene = np.asarray(self.model.background())
-        self.window = memory.resumed_window(self._job, saved, scene, info)
+        self.window = memory.resumed_window(self.window, saved, scene)
         self._watched, self._ignored = self.window.regions(self._job, info.name)
+        if not self.window.holds(self.bounds):
+            raise OptionError(
+                f"The resumed model knows only the box {self.window.box} of the frame, and more "
+                "is watched now. Give the watch regions that it was saved with.",
+                option="resume",
+            )
         self._cleaner = Cleaner(self._job, scene, self._watched)
         self.started = True
         if saved.is_dir():

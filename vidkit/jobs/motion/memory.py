@@ -15,7 +15,6 @@ from vidkit.host.components import BackgroundModel, BackgroundSubtractor
 from vidkit.host.registry import resolve
 from vidkit.jobs.motion.settings import TUNED_MOG2, MotionSettings
 from vidkit.jobs.motion.window import Window
-from vidkit.video.info import VideoInfo
 
 MODEL_FILE, SCENE_FILE, REPORT_FILE = "model.npz", "scene.npz", "events.json"
 _VERSION = 2
@@ -70,10 +69,10 @@ def resumed_model(job: MotionSettings, saved: Path) -> tuple[BackgroundSubtracto
         raise
 
 
-def resumed_window(job: MotionSettings, saved: Path, scene: Any, info: VideoInfo) -> Window:
+def resumed_window(chosen: Window, saved: Path, scene: Any) -> Window:
     """The part of the frame that a saved model has learnt `scene` from."""
-    source, size = (info.width, info.height), (scene.shape[1], scene.shape[0])
-    windows = [Window.fitting(source, (0, 0, *source), max(size)), Window.chosen(job, info)]
+    source, size = chosen.source_size, (scene.shape[1], scene.shape[0])
+    windows = [Window.fitting(source, (0, 0, *source), max(size)), chosen]
     if saved.is_dir():
         with _opened(saved / SCENE_FILE) as arrays:
             if "window" in arrays:
@@ -85,7 +84,7 @@ def resumed_window(job: MotionSettings, saved: Path, scene: Any, info: VideoInfo
             return window
     raise OptionError(
         f"{saved} has learnt {scene.dtype} frames of shape {scene.shape}, which do not come from "
-        f"uint8 RGB frames of {info.width}x{info.height}. Resume with the same camera.",
+        f"uint8 RGB frames of {source[0]}x{source[1]}. Resume with the same camera.",
         option="resume",
     )
 

@@ -138,7 +138,8 @@ def _opening(job: MotionSettings, video: Video, relay: Relay | None) -> tuple[De
             "Use 'consensus' or 'mog2'.",
             option="save_model",
         )
-    return detector, Tally(job, detector.window, len(video), past), video.stretch.start
+    tally = Tally(job, detector.window, detector.bounds, len(video), past)
+    return detector, tally, video.stretch.start
 
 
 def _masks(

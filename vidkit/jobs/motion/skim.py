@@ -22,9 +22,10 @@ def skimmed(detector: Detector, video: Video, frames: range) -> Generator[Sighti
     every, following = looks_of(video.info, frames, detector.skim_seconds), frames.start
     batches = [every[at : at + _LOOKS_AT_ONCE] for at in range(0, len(every), _LOOKS_AT_ONCE)]
     with ThreadPoolExecutor(1, "vidkit-looks") as thread:
-        coming = thread.submit(read, video, batches[0], detector.window)
-        for looks, later in zip(batches, [*batches[1:], []], strict=True):
-            pictures, coming = coming.result(), thread.submit(read, video, later, detector.window)
+        requests = (thread.submit(read, video, batch, detector.window) for batch in batches)
+        coming = next(requests)
+        for looks in batches:
+            pictures, coming = coming.result(), next(requests, coming)
             for look in looks:
                 if look < following:
                     continue

@@ -10,7 +10,7 @@ from vidkit.jobs.motion.detector import Sighting
 from vidkit.jobs.motion.judging import Judge, Ruling
 from vidkit.jobs.motion.lighting import View
 from vidkit.jobs.motion.recording import Past
-from vidkit.jobs.motion.regions import watched_box
+from vidkit.jobs.motion.regions import Box
 from vidkit.jobs.motion.result import Highlight
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.tracking import ROW, Tracker, Trail
@@ -31,11 +31,11 @@ class Tally:
     """Frames and times are the file's own. Only the tracker's run on through a recording."""
 
     def __init__(
-        self, job: MotionSettings, window: Window, frame_count: int, past: Past | None
+        self, job: MotionSettings, window: Window, bounds: Box, frame_count: int, past: Past | None
     ) -> None:
         self.window, self.past = window, past
         #: An analysed pixel can straddle the edge of what is watched, but a box stays inside it.
-        self.bounds = watched_box(job.watch, job.watch_image, window.source_size)
+        self.bounds = bounds
         self.frames_before, self.seconds_before = (past.frames, past.seconds) if past else (0, 0.0)
         self.tracker = past.tracker if past else Tracker(Judge(job, window.size))
         self.blind_since = past.blind_since if past else None

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.errors import OptionError
-from vidkit.jobs.motion.regions import Box, Size, region_map, watched_box
+from vidkit.jobs.motion.regions import Box, Size, region_map
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.pictures.motion import resized_mask
 from vidkit.video.info import VideoInfo
@@ -26,12 +26,12 @@ class Window(NamedTuple):
         return cls(source_size, box, (max(1, round(width * scale)), max(1, round(height * scale))))
 
     @classmethod
-    def chosen(cls, job: MotionSettings, info: VideoInfo) -> Self:
-        """Around the watched region, or the whole frame."""
+    def chosen(cls, job: MotionSettings, info: VideoInfo, watched: Box) -> Self:
+        """Around the box of what is watched."""
         size, side = (info.width, info.height), job.analysed_side_pixels
         if not side or not (job.watch or job.watch_image):
             return cls.fitting(size, (0, 0, *size), side)
-        left, top, right, bottom = watched_box(job.watch, job.watch_image, size)
+        left, top, right, bottom = watched
         # A small region is not enlarged, so its surroundings cost nothing and give it context.
         least = Window.fitting(size, (0, 0, *size), side).size
         left, right = _widened(left, right - left, least[0], info.width)
@@ -93,15 +93,9 @@ class Window(NamedTuple):
                 f"pixels of its {self.source_size[0]}x{self.source_size[1]} frame.",
                 option="watch" if job.watch else "ignore",
             )
-        if job.resume and not self._holds(watched_box(job.watch, job.watch_image, sizes[0])):
-            raise OptionError(
-                f"The resumed model knows only the box {self.box} of the frame, and more is "
-                "watched now. Give the watch regions that it was saved with.",
-                option="resume",
-            )
         return np.asarray(inside), ignored
 
-    def _holds(self, box: Box) -> bool:
+    def holds(self, box: Box) -> bool:
         return bool(np.all(np.subtract(box, self.box) * (1, 1, -1, -1) >= 0))
 
     def _steps(self) -> NDArray[np.float64]:
