@@ -30,30 +30,41 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def address_of(module: str, function: str, *imported: str) -> int:
-    """Where a module's `cfunc` is, which uses constants from `imported`."""
+def address_of(
+    module: str, function: str, *imported: str, made_for: tuple[object, ...] | None = None
+) -> int:
+    """Where a module's `cfunc` is, which uses code or constants from `imported`.
+
+    With `made_for`, the function returns the `cfunc` when given those arguments.
+    """
     with compiling:
-        return _loaded(module, function, imported)[0]
+        return _loaded(module, function, imported, made_for)[0]
 
 
 @cache
-def _loaded(module: str, function: str, imported: tuple[str, ...]) -> tuple[int, Any]:
+def _loaded(
+    module: str, function: str, imported: tuple[str, ...], made_for: tuple[object, ...] | None
+) -> tuple[int, Any]:
     """The address, and the engine whose memory it is in."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     processor = binding.get_host_cpu_name(), ""
     with suppress(RuntimeError):  # LLVM cannot list the features on every Arm system.
         processor = processor[0], binding.get_host_cpu_features().flatten()
+    if named := os.environ.get("NUMBA_CPU_NAME"):
+        processor = named, ""
     machine = binding.Target.from_default_triple().create_target_machine(*processor, 3, jit=True)
     specs = filter(None, map(find_spec, (module, *imported, __name__)))
     sources = [Path(str(spec.origin)) for spec in specs]
-    recipe = repr((llvmlite.__version__, machine.triple, processor, *map(Path.read_bytes, sources)))
+    target = llvmlite.__version__, machine.triple, processor
+    recipe = repr((target, made_for, *map(Path.read_bytes, sources)))
     name = f"{function}-{hashlib.sha256(recipe.encode()).hexdigest()[:32]}.kernel"
     folders = sources[0].with_name("__pycache__"), platformdirs.user_cache_path("vidkit", False)
     chosen = os.environ.get("NUMBA_CACHE_DIR")
     places = [Path(folder, name) for folder in ([chosen] if chosen else folders)]
     if not (code := next(filter(None, map(_read, places)), None)):
-        code = _compiled(getattr(import_module(module), function), machine)
+        found = getattr(import_module(module), function)
+        code = _compiled(found if made_for is None else found(*made_for), machine)
         any(_write(place, code) for place in places)
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
     engine.add_object_file(binding.ObjectFileRef.from_data(code))

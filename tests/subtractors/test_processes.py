@@ -138,8 +138,7 @@ def test_the_cache_is_used_until_the_inlined_code_changes(tmp_path):
     copy = shutil.copytree(package, tmp_path / package.name)
     script = """
 check()
-from vidkit_builtins.subtractors.mog2.cpu.loops import updater
-print("cached" if updater(3, frames.dtype, True).stats.cache_hits else "compiled")
+print("compiled" if "numba" in sys.modules else "cached")
 """
     environment = {"PYTHONPATH": tmp_path, "NUMBA_CACHE_DIR": tmp_path / "cache"}
     assert [run(script, **environment) for _ in range(2)] == ["compiled\n", "cached\n"]
@@ -147,7 +146,7 @@ print("cached" if updater(3, frames.dtype, True).stats.cache_hits else "compiled
         kernel.write("# changed\n")
     assert run(script, **environment) == "compiled\n"
 
-    for file in (tmp_path / "cache").rglob("*.nb?"):
+    for file in (tmp_path / "cache").rglob("*.kernel"):
         file.write_bytes(file.read_bytes()[:40])
     assert run(script, **environment) == "compiled\n"
 

@@ -19,7 +19,7 @@ from numba.core.datamodel import models, register_default
 from numba.core.imputils import lower_builtin
 from numba.core.typing.templates import AbstractTemplate, infer_global
 
-WIDTH = 8
+from vidkit_builtins.subtractors.mog2.cpu.mixtures import WIDTH
 
 Lanes: TypeAlias = Any
 Flags: TypeAlias = Any

@@ -1,19 +1,14 @@
-"""The loops that take the kernel over whole frames, compiled on first use and cached on disk."""
+"""The loops that take the kernel over whole frames, given where the arrays are."""
 
-from functools import cache
-from hashlib import sha256
-from importlib.resources import files
 from typing import Any
 
 import numpy as np
-from numba import from_dtype, types
+from numba import carray, cfunc, float32, int64, intp, types, uint8
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from vidkit_builtins.subtractors.compiling import compiled
 from vidkit_builtins.subtractors.mog2.cpu import kernel
 from vidkit_builtins.subtractors.mog2.cpu.kernel import Group, Step, inlined
 from vidkit_builtins.subtractors.mog2.cpu.lanes import (
-    WIDTH,
     Rows,
     filled,
     local_rows,
@@ -24,21 +19,18 @@ from vidkit_builtins.subtractors.mog2.cpu.lanes import (
     take_ticket,
     unpack,
 )
+from vidkit_builtins.subtractors.mog2.cpu.mixtures import WIDTH
 from vidkit_builtins.subtractors.mog2.mixtures import RULES
 
 #: Groups that stay in the first-level cache while all the frames of a call pass. One bit each.
 TILE = 64
 #: Groups that a thread takes at a time.
 STRETCH = 16 * TILE
-#: The loops over modes are unrolled for the default count; other counts share one more kernel.
-USUAL_MODES = 5
 
-_WEIGHTS, _GAUSSIANS = types.float32[:, :, ::1], types.float32[:, :, :, ::1]
-_RULES = from_dtype(RULES)[::1]
-# Numba notices changes to this file only, but also keys its cache on a closure's values.
-_INLINED_SOURCES = sha256(
-    b"".join((files(__package__) / name).read_bytes() for name in ("kernel.py", "lanes.py"))
-).hexdigest()
+
+def _taking(addresses: int, numbers: int) -> Any:
+    signature = types.void(*[types.voidptr] * addresses, *[intp] * numbers)
+    return cfunc(signature, error_model="numpy")
 
 
 @inlined
@@ -53,28 +45,25 @@ def _group(weights: Any, gaussians: Any, at: int, modes: int, channels: int, pix
     )
 
 
-@cache
-def updater(channels: int, dtype: np.dtype[Any], usual_modes: bool) -> Any:
+def updater(channels: int, dtype: str, known_modes: int) -> Any:
     """A function that learns from `(N, pixels, C)` frames, for the groups from `first` on.
 
     Threads share the work by calling it with the same `tickets`. It handles whole groups only.
+    The loops over modes are unrolled if their count is known, which is to say not 0.
     """
-    sources = _INLINED_SOURCES
+    pixel_type = np.dtype(dtype)
 
     def update(
-        weights: Any,
-        gaussians: Any,
-        first: int,
-        frames: Any,
-        steps: Any,
-        all_rules: Any,
-        masks: Any,
-        tickets: Any,
-    ) -> None:
-        _ = sources
-        modes, rules = USUAL_MODES if usual_modes else len(gaussians), all_rules[0]
+        weights_at: Any, gaussians_at: Any, rules_at: Any, frames_at: Any, steps_at: Any,
+        masks_at: Any, tickets_at: Any, modes: int, room: int, first: int, count: int, pixels: int,
+    ) -> None:  # fmt: skip
+        modes, rules = known_modes if known_modes else modes, carray(rules_at, 1, RULES)[0]
+        weights = carray(weights_at, (room, modes + 1, WIDTH), float32)
+        gaussians = carray(gaussians_at, (modes, room, channels + 1, WIDTH), float32)
+        frames = carray(frames_at, (count, pixels, channels), pixel_type)
+        steps, tickets = carray(steps_at, (count, 2), float32), carray(tickets_at, 1, int64)
+        masks = carray(masks_at, (count, pixels), uint8)
         pixel, threshold = local_rows(channels), kernel.quiet_threshold(rules)
-        count, pixels = masks.shape
         groups = pixels // WIDTH
         tile = end = 0
         while True:
@@ -115,22 +104,22 @@ def updater(channels: int, dtype: np.dtype[Any], usual_modes: bool) -> Any:
                         store_bytes(masks, at, kernel.classify(group, foreground, rules))
             tile += TILE
 
-    frames = types.Array(from_dtype(dtype), 3, "C", readonly=True)
-    steps, masks, tickets = types.float32[:, ::1], types.uint8[:, ::1], types.int64[::1]
-    return compiled(update, _WEIGHTS, _GAUSSIANS, types.intp, frames, steps, _RULES, masks, tickets)
+    return _taking(addresses=7, numbers=5)(update)
 
 
-@cache
 def blender() -> Any:
-    """A function that writes the background to a `(groups, C, WIDTH)` image."""
-    sources = _INLINED_SOURCES
+    """A function that writes the background to a `(room, C, WIDTH)` image."""
 
-    def blend(weights: Any, gaussians: Any, rules: Any, image: Any) -> None:
-        _ = sources
-        groups, channels, _width = image.shape
-        for index in range(groups):
+    def blend(
+        weights_at: Any, gaussians_at: Any, rules_at: Any, image_at: Any,
+        modes: int, room: int, channels: int,
+    ) -> None:  # fmt: skip
+        weights = carray(weights_at, (room, modes + 1, WIDTH), float32)
+        gaussians = carray(gaussians_at, (modes, room, channels + 1, WIDTH), float32)
+        image = carray(image_at, (room, channels, WIDTH), float32)
+        for index in range(room):
             pixel = rows_of(image) + index * channels
-            group = _group(weights, gaussians, index, len(gaussians), channels, pixel)
-            kernel.blend(group, rules[0])
+            group = _group(weights, gaussians, index, modes, channels, pixel)
+            kernel.blend(group, carray(rules_at, 1, RULES)[0])
 
-    return compiled(blend, _WEIGHTS, _GAUSSIANS, _RULES, types.float32[:, :, ::1])
+    return _taking(addresses=4, numbers=3)(blend)

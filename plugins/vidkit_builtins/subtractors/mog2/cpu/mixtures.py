@@ -1,5 +1,7 @@
 """Mixtures in host memory, grouped as the vector kernel wants them."""
 
+from collections.abc import Sequence
+from ctypes import CFUNCTYPE, c_ssize_t, c_void_p
 from functools import partial
 from math import prod
 from typing import Any
@@ -8,13 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.support import usable_cores
-from vidkit_builtins.subtractors.mog2.cpu import loops
-from vidkit_builtins.subtractors.mog2.cpu.lanes import WIDTH
+from vidkit_builtins.machine_code import address_of
 from vidkit_builtins.subtractors.mog2.mixtures import Layout, Mixtures, Rules, Steps, Table
 from vidkit_builtins.subtractors.threads import together
 
+#: The pixels in a group, one in each lane of a vector.
+WIDTH = 8
+#: The default count has a kernel of its own; other counts share one more.
+_USUAL_MODES = 5
 #: Fewer pixels than this take less time than waking a thread.
 _PIXELS_PER_THREAD = 2**15
+_INLINED = [f"{__package__}.kernel", f"{__package__}.lanes", __name__, Layout.__module__]
 
 
 class CpuMixtures(Mixtures):
@@ -28,13 +34,13 @@ class CpuMixtures(Mixtures):
 
     def update(self, frames: Any, steps: Steps, rules: Rules, threads: int) -> Any:
         layout, count = self.layout, len(frames)
-        update = loops.updater(layout.channels, layout.dtype, self.modes == loops.USUAL_MODES)
+        kind = layout.channels, layout.dtype.name, self.modes if self.modes == _USUAL_MODES else 0
 
         def run(first_group: int, pixels: NDArray[Any]) -> NDArray[np.uint8]:
             masks, tickets = np.empty(pixels.shape[:2], np.uint8), np.zeros(1, np.int64)
-            state = (self._weights, self._gaussians, first_group)
+            arrays = rules, pixels, steps, masks, tickets
             together(
-                partial(update, *state, pixels, steps, rules, masks, tickets),
+                partial(self._call, "updater", kind, arrays, first_group, *masks.shape),
                 min(threads or usable_cores(), masks.size // _PIXELS_PER_THREAD),
             )
             return masks
@@ -50,7 +56,7 @@ class CpuMixtures(Mixtures):
     def background(self, rules: Rules) -> Any:
         layout = self.layout
         groups = np.empty((len(self._weights), layout.channels, WIDTH), np.float32)
-        loops.blender()(self._weights, self._gaussians, rules, groups)
+        self._call("blender", (), (rules, groups), layout.channels)
         if layout.dtype == np.uint8:
             # As in OpenCV, a mean that is not a number becomes 255.
             np.rint(np.fmax(np.fmin(groups, 255, out=groups), 0, out=groups), out=groups)
@@ -68,6 +74,16 @@ class CpuMixtures(Mixtures):
         groups, lanes = np.divmod(pixels, WIDTH)
         for row, values in zip(self._rows(), table, strict=True):
             row[groups, lanes] = values
+
+    def _call(
+        self, maker: str, kind: tuple[object, ...], arrays: Sequence[NDArray[Any]], *numbers: int
+    ) -> None:
+        """Call one of the loops with the mixtures, and then its own arguments."""
+        address = address_of(f"{__package__}.loops", maker, *_INLINED, made_for=kind)
+        places = [each.ctypes.data for each in (self._weights, self._gaussians, *arrays)]
+        numbers = self.modes, len(self._weights), *numbers
+        signature = CFUNCTYPE(None, *[c_void_p] * len(places), *[c_ssize_t] * len(numbers))
+        signature(address)(*places, *numbers)
 
     def _rows(self) -> list[NDArray[np.float32]]:
         """A `(groups, WIDTH)` view for each row of a table."""
