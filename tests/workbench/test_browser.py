@@ -159,6 +159,10 @@ def test_motion(lab, expect):
     lab.type("source", "phone.mp4")
     views = [lab.figure(name) for name in ("Mask", "Frame", "Background")]
     expect(lab.panel.locator(".vk-upright")).to_be_visible()
+    # The layout changes at once, but the mask and the background come when they are computed.
+    for view in views:
+        upright = "image => image.offsetHeight > image.offsetWidth"
+        lab.page.wait_for_function(upright, arg=view.element_handle())
     assert len({round(view.bounding_box()["y"]) for view in views}) == 1
 
 
