@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from vidkit.runner.workers.worker import WorkerError, _Child
+from vidkit.workers.worker import WorkerError, _Child
 
 # A worker says that it hangs by taking the lowest priority, which its parent can see.
 _HANGING = 19

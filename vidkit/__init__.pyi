@@ -8,6 +8,8 @@ from .host.components import Reader as Reader
 from .host.components import Sampler as Sampler
 from .host.components import Transform as Transform
 from .host.hookspecs import hookimpl as hookimpl
+from .host.info import Sound as Sound
+from .host.info import VideoInfo as VideoInfo
 from .host.job import Job as Job
 from .host.job import Result as Result
 from .host.models import Model as Model
@@ -35,15 +37,13 @@ from .jobs.motion.outputs import Motion as Motion
 from .jobs.motion.scoring import MaskScore as MaskScore
 from .jobs.motion.scoring import score_masks as score_masks
 from .jobs.pack.job import pack as pack
+from .lists.read import read_list as read_list
 from .runner.loading import load_result as load_result
 from .runner.run import run_batch as run_batch
 from .runner.summary import BatchSummary as BatchSummary
-from .runner.workers.kept import call_isolated as call_isolated
 from .sources.entry import Entry as Entry
-from .sources.lists import read_list as read_list
 from .video.frames import Frames as Frames
-from .video.info import VideoInfo as VideoInfo
 from .video.job import VideoJob as VideoJob
-from .video.sound import Sound as Sound
 from .video.video import Video as Video
 from .video.video import open as open
+from .workers.worker import call_isolated as call_isolated

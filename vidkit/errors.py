@@ -1,5 +1,8 @@
 """Every error and warning that vidkit raises on purpose. Plugins raise these too."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 __all__ = [
     "DamagedFrameError",
     "FrameIndexError",
@@ -68,3 +71,11 @@ class UnavailableError(VidkitError):
 
 class VidkitWarning(UserWarning):
     """The work went on, but not with everything that was asked for."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that helps someone who typed `word` and meant one of `known`."""
+    choices = sorted(known)
+    if close := get_close_matches(word, choices, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."

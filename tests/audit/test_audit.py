@@ -14,8 +14,8 @@ from tests.decoders.awkward import KINDS
 from tests.hanging import hang
 from vidkit.errors import OptionError
 from vidkit.jobs.audit import AuditJob, FileAudit
+from vidkit.jobs.audit.inspection import judge
 from vidkit.jobs.audit.peers import Peer, ask
-from vidkit.jobs.audit.verdicts import judge
 from vidkit.testing import numbered_video, paint_number, read_number, write_video
 
 

@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vidkit
-from vidkit.jobs.audit.glimpse import Glimpse
 from vidkit.jobs.audit.matching import Matcher
-from vidkit.jobs.audit.peers import Answer, choose_probes
+from vidkit.jobs.audit.peers import Answer, Glimpse, choose_probes
 
 ASKED = range(1, 20, 3)
 OTHER_MATRIX = np.array([[1.09, -0.07, -0.02], [0.1, 0.85, 0.05], [-0.01, -0.03, 1.04]])

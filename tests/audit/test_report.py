@@ -8,7 +8,7 @@ import pytest
 
 from vidkit.errors import OptionError, SourceError
 from vidkit.jobs.audit import AuditReport, FileAudit, Finding
-from vidkit.pictures.audit import side_by_side_jpeg
+from vidkit.jobs.audit.pictures import side_by_side_jpeg
 from vidkit.testing import paint_number
 
 EVIDENCE = side_by_side_jpeg(paint_number(1), paint_number(2), ("frame 1", "frame 2"))

@@ -13,10 +13,10 @@ import psutil
 from tests.benchmarks.timing import in_turns
 from tests.jobs import job_class
 from tests.material import SHARED
+from vidkit.lists.find import find_sources
 from vidkit.runner.folder import claim
 from vidkit.runner.manifest import Record
 from vidkit.runner.tasks import plan
-from vidkit.sources.find import find_sources
 from vidkit.testing import numbered_video
 
 KINETICS_CLIP = SHARED / "real/videos/SOX5yA1l24A.mp4"

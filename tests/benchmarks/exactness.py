@@ -17,8 +17,8 @@ import numpy as np
 
 import vidkit
 from tests.decoders.awkward import KINDS
-from vidkit.runner.workers import WorkerError, run_isolated
 from vidkit.testing import read_number
+from vidkit.workers import WorkerError, run_isolated
 
 
 def with_vidkit(path):

@@ -23,7 +23,7 @@ from tests.benchmarks.reading import FILES, patterns, with_torchcodec
 from tests.benchmarks.timing import in_turns
 from tests.material import SHARED
 from vidkit.jobs.pack import PackJob
-from vidkit.sources.find import find_sources
+from vidkit.lists.find import find_sources
 from vidkit.testing import write_video
 
 #: By the originals' short side, and against all-keyframe files.

@@ -14,7 +14,7 @@ import numpy as np
 
 import vidkit
 from tests.benchmarks.exactness import with_opencv
-from vidkit.runner.workers import WorkerError
+from vidkit.workers import WorkerError
 
 FRAMES = 16
 

@@ -12,7 +12,7 @@ import pytest
 
 import vidkit
 from vidkit.errors import OptionError, SourceError, UnavailableError, VidkitWarning
-from vidkit.host import model_choice
+from vidkit.jobs import models as model_choice
 from vidkit.jobs.clips import ClipsJob
 from vidkit.testing import check_model
 

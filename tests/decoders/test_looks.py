@@ -124,7 +124,7 @@ def test_times_and_stretches_agree_in_long_and_fast_video(fps, count):
     for frame in range(count - 9, count - 2):
         start, end = np.float32(info.seconds[[frame, frame + 2]])
         stretch = vidkit.Entry("a", start_seconds=start, end_seconds=end).stretch
-        assert stretch.frames_of(info) == range(frame, frame + 2)
+        assert info.frames_of(stretch) == range(frame, frame + 2)
 
 
 def test_frames_become_channel_first_tensors(numbered):

@@ -12,7 +12,7 @@ import vidkit
 import vidkit_builtins.models
 from tests.decoders import sounding
 from tests.hub import RESNET, hub_model
-from vidkit.demo import street
+from vidkit.demo import scene as street
 from vidkit.errors import OptionError, SourceError, UnavailableError
 from vidkit.testing import check_model, write_video
 from vidkit_builtins.models import files

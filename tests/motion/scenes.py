@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from vidkit.demo import street
+from vidkit.demo import scene as street
 from vidkit.testing import write_video
 
 FPS = 25

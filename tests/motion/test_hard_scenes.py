@@ -6,7 +6,7 @@ import pytest
 import vidkit
 from tests.motion import scenes
 from tests.motion.checks import assert_events, f_measure
-from vidkit.demo import street
+from vidkit.demo import scene as street
 
 
 @pytest.mark.parametrize(

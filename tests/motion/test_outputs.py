@@ -114,7 +114,7 @@ def test_a_source_that_changed_since_the_scan_is_not_passed_off(two_walks, tmp_p
 
 def test_saving_shows_a_bar_unless_the_caller_follows_it(two_walks, tmp_path, monkeypatch, capsys):
     motion = vidkit.detect_motion(two_walks)
-    monkeypatch.setattr("vidkit.runner.progress._LOG_SECONDS", 0)
+    monkeypatch.setattr("vidkit.host.progress._LOG_SECONDS", 0)
     motion.save(tmp_path / "followed", progress=lambda done, total: None)
     work_on(motion.job, two_walks, tmp_path / "in a batch")
     assert "saving" not in capsys.readouterr().err

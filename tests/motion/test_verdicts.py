@@ -13,7 +13,7 @@ from tests.motion.checks import assert_events, spans
 from vidkit.errors import VidkitWarning
 from vidkit.host.flags import job_from_flags
 from vidkit.jobs.motion import MotionJob
-from vidkit.sources.find import find_sources
+from vidkit.lists.find import find_sources
 from vidkit.testing import check_subtractor, write_video
 
 

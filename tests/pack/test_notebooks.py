@@ -7,7 +7,7 @@ import pytest
 import vidkit
 from tests.workbench.media import outputs
 from vidkit.lab import run_notebook
-from vidkit.sources.find import find_sources
+from vidkit.lists.find import find_sources
 
 pytestmark = pytest.mark.slow
 

@@ -15,7 +15,7 @@ from tests.servers import serving
 from vidkit.errors import NoSoundError, OptionError, SourceError, VidkitWarning
 from vidkit.host.registry import installed
 from vidkit.jobs.pack.table import Table
-from vidkit.sources.find import find_sources
+from vidkit.lists.find import find_sources
 from vidkit.testing import numbered_video, read_number
 from vidkit.widgets import PackPanel
 

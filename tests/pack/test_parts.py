@@ -12,8 +12,8 @@ import vidkit
 from tests.clips.fakes import WHOLE_FRAME, Chooses, PaintedDecoder, numbers_in
 from vidkit.errors import DamagedFrameError, FrameIndexError, SourceError, VidkitWarning
 from vidkit.jobs.pack import PackJob
-from vidkit.jobs.pack.places import PartPlace
-from vidkit.jobs.pack.reader import PartReader
+from vidkit.jobs.pack.codec import PartReader
+from vidkit.jobs.pack.table import PartPlace
 from vidkit.jobs.pack.trial import compare, estimate_bytes
 from vidkit.testing import read_number, write_video
 

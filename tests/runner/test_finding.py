@@ -2,8 +2,8 @@ import pytest
 
 from tests.runner.test_lists import make
 from vidkit.errors import SourceError
+from vidkit.lists.find import find_sources, is_single
 from vidkit.runner.tasks import plan
-from vidkit.sources.find import find_sources, is_single
 
 
 @pytest.fixture

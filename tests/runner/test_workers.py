@@ -13,7 +13,7 @@ from tests.jobs import job_class
 from tests.runner.moody import is_gone, wait_until
 from vidkit.errors import OptionError
 from vidkit.host.cores import thread_limit
-from vidkit.runner.workers import Worker, WorkerError, run_isolated
+from vidkit.workers import Worker, WorkerError, run_isolated
 
 
 def pid(progress):
@@ -115,7 +115,7 @@ def test_work_that_cannot_travel_says_why():
 
 @pytest.mark.parametrize("size", [1, 1_000_000])
 def test_a_child_that_froze_while_idle_is_replaced_at_no_cost_to_the_call(size, monkeypatch):
-    monkeypatch.setattr("vidkit.runner.workers.worker._IDLE_REPLY_SECONDS", 0.5)
+    monkeypatch.setattr("vidkit.workers.worker._IDLE_REPLY_SECONDS", 0.5)
     with Worker() as worker:
         frozen = worker.call(pid)
         os.kill(frozen, signal.SIGSTOP)
@@ -126,7 +126,7 @@ def test_a_child_that_froze_while_idle_is_replaced_at_no_cost_to_the_call(size, 
 def test_time_spent_suspended_is_not_a_hang():
     script = """
 import os, signal, time
-from vidkit.runner.workers import Worker
+from vidkit.workers import Worker
 
 def suspend_the_parent(progress):
     time.sleep(0.3)
@@ -145,7 +145,7 @@ Worker().call(suspend_the_parent, timeout_seconds=10)
 def test_forked_workers_take_their_thread_limits_and_leave_their_siblings_alone(count):
     script = """
 import os, sys, numpy, threadpoolctl
-from vidkit.runner.workers import run_isolated, spare
+from vidkit.workers import run_isolated, spare
 
 def look(item, progress):
     pools = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}

@@ -9,7 +9,7 @@ import pytest
 
 import vidkit
 from vidkit.errors import SourceError, VidkitWarning
-from vidkit.sources.find import find_sources, is_single
+from vidkit.lists.find import find_sources, is_single
 
 TREE = {
     "cat/v10.mp4": b"1",

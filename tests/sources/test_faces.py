@@ -14,9 +14,9 @@ from vidkit.errors import SourceError, VidkitError, VidkitWarning
 from vidkit.jobs.clips import ClipsJob
 from vidkit.lab import run_notebook
 from vidkit.lab.settings import Batching, Settings
+from vidkit.lists.find import find_sources
 from vidkit.runner import tasks
 from vidkit.runner.manifest import Record
-from vidkit.sources.find import find_sources
 
 JOB = {"name": "clips", "sampler": "tsn"}
 

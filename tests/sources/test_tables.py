@@ -9,7 +9,7 @@ import pytest
 import vidkit
 from tests.runner.test_lists import make
 from vidkit.errors import OptionError, SourceError, VidkitError, VidkitWarning
-from vidkit.sources.find import find_sources
+from vidkit.lists.find import find_sources
 
 EPIC = """\
 narration_id,video_id,narration_timestamp,start_timestamp,stop_timestamp,start_frame,verb_class

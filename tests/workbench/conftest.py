@@ -2,8 +2,8 @@ import pytest
 
 from tests.workbench.media import moving_square
 from vidkit.host.registry import installed
-from vidkit.widgets.export import Export
 from vidkit.widgets.player import Player
+from vidkit.widgets.saving import Export
 
 
 @pytest.fixture(autouse=True)

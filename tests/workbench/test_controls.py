@@ -11,7 +11,7 @@ from pydantic import Field, create_model
 from tests.jobs import JOBS, job_class
 from vidkit.host.options import Options
 from vidkit.host.registry import installed
-from vidkit.widgets.form import Form
+from vidkit.widgets.controls import Form
 from vidkit.widgets.parts import close_widgets
 
 

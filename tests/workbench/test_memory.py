@@ -11,7 +11,8 @@ import pytest
 import vidkit
 from tests.workbench.media import edit
 from vidkit.errors import OptionError
-from vidkit.widgets import ClipsPanel, MotionPanel, lifetime
+from vidkit.widgets import ClipsPanel, MotionPanel
+from vidkit.widgets import kernel as lifetime
 
 pytestmark = pytest.mark.usefixtures("no_preview")
 

@@ -10,9 +10,9 @@ import pytest
 
 from tests.workbench.media import SQUARE_FRAMES, edit, pixels, press
 from vidkit.jobs.motion import MotionJob
+from vidkit.jobs.motion import panel as motion_module
 from vidkit.testing import write_video
 from vidkit.widgets import MotionPanel
-from vidkit.widgets import motion as motion_module
 from vidkit.widgets.latest import Superseded
 
 

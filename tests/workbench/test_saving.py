@@ -14,7 +14,7 @@ from tests.workbench.media import edit
 from vidkit.demo.numbered import numbered_video
 from vidkit.errors import OptionError, VidkitError
 from vidkit.lab.shipped import find_notebook
-from vidkit.sources.find import find_sources
+from vidkit.lists.find import find_sources
 
 
 class Notebook:

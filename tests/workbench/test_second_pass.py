@@ -82,7 +82,7 @@ def test_an_audits_list_outlives_a_run_and_tells_what_was_not_checked(square, mo
 
         absent = peers.PEERS["decord"]._replace(module="not_installed")
         monkeypatch.setattr(peers, "PEERS", {"decord": absent})
-        monkeypatch.setattr("vidkit.widgets.audit.audit", in_this_process)
+        monkeypatch.setattr("vidkit.jobs.audit.panel.audit", in_this_process)
         edit(panel, "source", str(square))
         assert "decord was not checked" in panel.headline.text
         assert "pip install decord" in panel.headline.text

@@ -9,8 +9,8 @@ import vidkit
 from tests.jobs import JOBS, job_class
 from vidkit.errors import OptionError
 from vidkit.lab import run_notebook, shipped
-from vidkit.lab.launch import notebook_folder
 from vidkit.lab.settings import Batching, Settings
+from vidkit.lab.shipped import notebook_folder
 from vidkit.lab.unattended import NotebookError, declared_parameters
 
 

@@ -157,7 +157,7 @@ def test_the_last_sources_findings_are_gone_while_the_next_is_checked(square, mo
     with AuditPanel("empty.mp4", peers=False) as panel:
         panel.wait()
         assert "empty.mp4" in panel.findings.text
-        monkeypatch.setattr("vidkit.widgets.audit.audit", held)
+        monkeypatch.setattr("vidkit.jobs.audit.panel.audit", held)
         panel.controls["source"].input.value = str(square)
         assert started.wait(120)
         panel._drawing.wait()

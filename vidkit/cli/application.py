@@ -8,14 +8,12 @@ from typing import Annotated
 
 import typer
 
-from vidkit.cli import jobs, notebooks
-from vidkit.cli.info import info
+from vidkit.cli import commands, jobs
 from vidkit.cli.output import complain
-from vidkit.cli.plugins import plugins
 from vidkit.errors import OptionError, VidkitError, VidkitWarning
 from vidkit.host.job import Job
 from vidkit.host.registry import installed
-from vidkit.runner.workers.spare import drop_spares
+from vidkit.workers.spare import drop_spares
 
 _FAILED, _MISUSED = 1, 2
 
@@ -30,7 +28,7 @@ def run(words: list[str]) -> None:
         warnings.showwarning = lambda message, *_: complain("warning", message)
         try:
             chosen = words[0] if words else None
-            words = notebooks.pair_parameters(words) if chosen == "run" else words
+            words = commands.pair_parameters(words) if chosen == "run" else words
             _application(chosen)(words, prog_name="vidkit")
         except (VidkitError, OSError) as error:
             complain("error", error)
@@ -50,11 +48,11 @@ def _application(chosen: str | None) -> typer.Typer:
     application.callback()(_vidkit)
     for each in installed().of_kind(Job):
         jobs.add_command(application, each.component, with_flags=each.component.name == chosen)
-    application.command()(info)
-    application.command()(plugins)
-    application.command()(notebooks.run)
+    application.command()(commands.info)
+    application.command()(commands.plugins)
+    application.command()(commands.run)
     passing_on = {"allow_extra_args": True, "ignore_unknown_options": True}
-    application.command(context_settings=passing_on)(notebooks.lab)
+    application.command(context_settings=passing_on)(commands.lab)
     return application
 
 

@@ -9,12 +9,40 @@ from typing import Annotated, Any, Literal, cast, get_args, get_origin
 import typer
 
 from vidkit.cli.output import complain, say, say_fields
-from vidkit.cli.sources import ColumnsOption, LayoutOption, RootOption, SourcesArgument
 from vidkit.host.components import Component
 from vidkit.host.flags import Flag, default_value, flags_of, job_from_flags
 from vidkit.host.job import Job
 from vidkit.host.registry import installed
 from vidkit.sources.entry import as_entry
+
+SourcesArgument = Annotated[
+    list[str],
+    typer.Argument(metavar="SOURCE", help="Files, folders, URLs, archives, quoted globs or lists."),
+]
+RootOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DIR", help="Where a list's paths start.  [default: beside it]", show_default=False
+    ),
+]
+LayoutOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="A list's layout, where it is ambiguous: videos, frames, frames_with_offset, "
+        "kinetics, ucf101 or csv.",
+        show_default=False,
+    ),
+]
+ColumnsOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ROLE=NAME,...",
+        help="A table's columns for any of path, label, start_seconds, end_seconds, start_frame "
+        "and frame_count, such as path=video_id,start_seconds=start.",
+        show_default=False,
+    ),
+]
 
 
 def add_command(application: typer.Typer, listed: type[Component], *, with_flags: bool) -> None:
@@ -67,9 +95,9 @@ def _run(
     quiet: Annotated[bool, _option("--quiet", "-q", help="Show no progress bar.")] = False,
 ) -> None:
     from vidkit.host.cores import affinity_cores
+    from vidkit.lists.find import is_single
     from vidkit.runner.run import run_batch
-    from vidkit.runner.workers.spare import fork_spares
-    from vidkit.sources.find import is_single
+    from vidkit.workers.spare import fork_spares
 
     alone = len(sources) == 1 and is_single(sources[0], job_type.reads)
     if scheduler is None:

@@ -12,9 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from vidkit.compat.decord import VideoReader
 from vidkit.compat.reading import UnsupportedError
-from vidkit.errors import OptionError, SourceError
+from vidkit.errors import OptionError, SourceError, suggest
 from vidkit.host.components import Pixels
-from vidkit.host.options import suggest
 from vidkit.host.registry import feature_loader
 from vidkit.jobs.features import load_features
 from vidkit.video.video import Video

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.errors import DamagedFrameError, SourceError, VidkitError
+from vidkit.host.info import VideoInfo
 from vidkit.host.registry import decoder
-from vidkit.video.info import VideoInfo
 from vidkit.video.video import Video, open
 
 _CLOCK_ROUNDING_SECONDS = 0.002

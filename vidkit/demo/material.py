@@ -34,13 +34,13 @@ def _scene(folder: Path) -> Path:
 
 def _faulty_videos(folder: Path) -> Path:
     """A sound video, and one for each of several things that an audit finds."""
-    from vidkit.demo import street
+    from vidkit.demo import scene
     from vidkit.demo.numbered import write_video
 
     if not folder.exists():
-        backdrop = street.backdrop(np.random.default_rng(0))
-        walkers = (street.walker(20 + 5 * frame, ground=262) for frame in range(120))
-        frames = [street.draw(backdrop, each)[::2, ::2].copy() for each in walkers]
+        backdrop = scene.backdrop(np.random.default_rng(0))
+        walkers = (scene.walker(20 + 5 * frame, ground=262) for frame in range(120))
+        frames = [scene.draw(backdrop, each)[::2, ::2].copy() for each in walkers]
         write = partial(write_video, frames=frames, options={"g": "30", "preset": "veryfast"})
         with whole(folder) as made:
             made.mkdir()

@@ -15,9 +15,8 @@ from vidkit.host.options import Options
 from vidkit.host.records import FeatureRecord
 
 if TYPE_CHECKING:
+    from vidkit.host.info import Sound, VideoInfo
     from vidkit.sources.entry import Entry
-    from vidkit.video.info import VideoInfo
-    from vidkit.video.sound import Sound
 
 Pixels = NDArray[np.uint8]
 #: Called with the work done so far and the total. It may raise to stop the work.

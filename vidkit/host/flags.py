@@ -12,10 +12,10 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from vidkit.errors import OptionError
+from vidkit.errors import OptionError, suggest
 from vidkit.files import Source
 from vidkit.host.job import Job
-from vidkit.host.options import ADDS_UP, Options, suggest
+from vidkit.host.options import ADDS_UP, Options
 from vidkit.host.registry import installed
 from vidkit.host.shell import shell_line
 from vidkit.host.typed_yaml import load_yaml

@@ -14,7 +14,7 @@ from vidkit.host import components
 from vidkit.host.components import Component, Progress
 from vidkit.host.registry import describe, installed, resolve
 from vidkit.host.relay import Relay
-from vidkit.host.shown import Shown
+from vidkit.host.results import Shown
 from vidkit.host.typed_yaml import load_yaml
 
 if TYPE_CHECKING:

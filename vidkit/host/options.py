@@ -1,23 +1,13 @@
 """Declared options: the base of components and of jobs."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from vidkit.errors import OptionError
+from vidkit.errors import OptionError, suggest
 
 #: In a setting's annotation: it holds items, and its flag may be given again for more.
 ADDS_UP = "adds up"
-
-
-def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that helps someone who typed `word` and meant one of `known`."""
-    choices = sorted(known)
-    if close := get_close_matches(word, choices, n=1):
-        return f"Did you mean {close[0]!r}?"
-    return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
 
 
 class Options(BaseModel):

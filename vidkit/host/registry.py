@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import pluggy
 
-from vidkit.errors import OptionError, PluginError, UnavailableError, VidkitWarning
+from vidkit.errors import OptionError, PluginError, UnavailableError, VidkitWarning, suggest
 from vidkit.host import hookspecs
 from vidkit.host.components import (
     BackgroundSubtractor,
@@ -23,7 +23,6 @@ from vidkit.host.components import (
     Transform,
 )
 from vidkit.host.models import Model
-from vidkit.host.options import suggest
 
 C = TypeVar("C", bound=Component)
 

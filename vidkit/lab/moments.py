@@ -6,7 +6,7 @@ from typing import cast
 from PIL.Image import Image
 
 from vidkit.files import printable
-from vidkit.host.shown import Shown
+from vidkit.host.results import Shown
 from vidkit.jobs.embed import Embeddings, EmbedJob
 from vidkit.jobs.embed.search import Moment, similar_moments, thumbnail
 from vidkit.lab.settings import Settings

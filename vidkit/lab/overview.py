@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from vidkit.errors import SourceError, VidkitError
-from vidkit.host.shown import Shown
+from vidkit.host.results import Shown
 from vidkit.jobs.features import Features, FeaturesJob
 from vidkit.lab.settings import Settings
 from vidkit.sources.entry import Entry

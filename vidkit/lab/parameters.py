@@ -1,15 +1,25 @@
-"""Reading a notebook's variables as the parameters that a person meant."""
+"""A notebook's parameters: from its cells, a file, a saved result or an output folder."""
 
+import json
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from vidkit.errors import OptionError
-from vidkit.lab.unattended import assignments
+from vidkit.errors import OptionError, suggest
+from vidkit.files import Source, existing_path
+from vidkit.host.job import Job
+from vidkit.host.registry import installed
+from vidkit.lab.shipped import find_notebook
+from vidkit.lab.unattended import assignments, declared_parameters, read_parameters
+from vidkit.runner.manifest import Manifest
 
 _INJECTED_HEADING = "# Parameters\n"
+
+# A report is small. This keeps a video, picked by mistake, from being read whole.
+_MOST_BYTES = 2**26
 
 
 def as_typed(name: str, value: Any) -> Any:
@@ -42,3 +52,55 @@ def reject_misspelt(variables: Mapping[str, Any], known: Collection[str]) -> Non
         ours = name in known or f"\n{name} =" in others
         if not ours and (close := get_close_matches(name, known, n=1, cutoff=0.75)):
             raise OptionError(f"There is no parameter {name!r}. Did you mean {close[0]!r}?")
+
+
+def recorded_parameters(source: Source, job_name: str) -> dict[str, Any]:
+    """The notebook parameters that a file or folder records. A batch records no `source`."""
+    path = existing_path(source).absolute()
+    job = installed().find(Job, job_name)
+    found = None if path.suffix in (".yaml", ".yml") else _in_manifest(path) or _in_report(path)
+    if found is None:
+        return _in_parameters_file(path, job_name)
+    if found.get("job", job_name) != job_name:
+        raise OptionError(f"{path} is from {found['job']}, not {job_name}. Load it in that panel.")
+    where = {"source": found["source"]} if found.get("source") else {}
+    return job(**found["settings"]).parameters() | where
+
+
+def _in_manifest(path: Path) -> Mapping[str, Any] | None:
+    """What the nearest manifest says of the output that `path` is or lies in, or of its folder."""
+    for folder in (path, *path.parents):
+        manifest = Manifest(folder)
+        if manifest.path.is_file() and (header := manifest.header()):
+            for record in manifest.records().values():
+                if record.output and path.is_relative_to(folder / record.output):
+                    return (record.draft_settings or header) | {"source": record.source}
+            reports = installed().find(Job, header["job"]).report_files
+            ours = (folder, manifest.path, manifest.table, *(folder / name for name in reports))
+            return header if path in ours else None
+    return None
+
+
+def _in_report(path: Path) -> Mapping[str, Any] | None:
+    """A result that was saved by hand, or moved, may hold its settings in a JSON file."""
+    for report in sorted(path.glob("*.json")) if path.is_dir() else [path]:
+        with suppress(OSError, ValueError, KeyError, TypeError), report.open("rb") as file:
+            stored = json.loads(file.read(_MOST_BYTES))
+            return {"settings": dict(stored["settings"]), "source": stored.get("source")}
+    return None
+
+
+def _in_parameters_file(path: Path, job_name: str) -> dict[str, Any]:
+    if path.is_dir() or path.suffix.lower() not in (".yaml", ".yml", ".json", ".txt", ""):
+        raise OptionError(
+            f"{path} records no settings. Choose a parameters file, an output folder, "
+            "or a result that is still beside its manifest.jsonl."
+        )
+    parameters = read_parameters(path)
+    parameters.pop("versions", None)  # An executed notebook prints these after its settings.
+    with TemporaryDirectory() as scratch:
+        known = declared_parameters(find_notebook(job_name, Path(scratch)))
+    for name in parameters:
+        if name not in known:
+            raise OptionError(f"{path}: {job_name} has no {name!r}. {suggest(name, known)}")
+    return parameters

@@ -18,18 +18,18 @@ from vidkit.host.flags import command_line, parse_typed
 from vidkit.host.job import Job, Result
 from vidkit.host.options import Options
 from vidkit.host.registry import installed
-from vidkit.host.shown import Shown
+from vidkit.host.results import Shown
 from vidkit.lab.demo import demo_results_folder
 from vidkit.lab.parameters import as_typed, reject_misspelt
-from vidkit.lab.secrets import LEFT_OUT
+from vidkit.lab.unattended import LEFT_OUT
+from vidkit.lists.find import find_sources, is_single
+from vidkit.lists.read import LAYOUTS
+from vidkit.lists.tables import as_text, checked_columns
 from vidkit.runner.run import Origin, Runner, origin_of, save_report
 from vidkit.runner.summary import BatchSummary
 from vidkit.runner.tasks import plan
 from vidkit.runner.work import components_of
-from vidkit.sources.columns import as_text, checked_columns
 from vidkit.sources.entry import Entry, as_entry
-from vidkit.sources.find import find_sources, is_single
-from vidkit.sources.lists import LAYOUTS
 from vidkit.sources.places.urls import path_or_url, secrets_in, without_secrets
 
 Sources = Source | Sequence[Source] | None

@@ -1,12 +1,14 @@
-"""A notebook for each job: the one that comes with vidkit, or one made from its declaration."""
+"""The notebooks, one for each job: finding them, copying them and opening them in JupyterLab."""
 
+import os
+import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
 
-from vidkit.errors import OptionError
+from vidkit.errors import OptionError, suggest
 from vidkit.files import Source, whole
 from vidkit.host.flags import default_value, flags_of
 from vidkit.host.job import Job
-from vidkit.host.options import suggest
 from vidkit.host.registry import installed
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -64,3 +66,35 @@ def _plain_notebook(name: str, path: Path) -> Path:
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     write(v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), path)
     return path
+
+
+def notebook_folder(folder: Path | None = None) -> Path:
+    """The folder to work in, with the notebooks in it."""
+    if folder is None:
+        folder = FOLDER if IN_CHECKOUT else Path("vidkit-notebooks")
+    try:
+        copy_notebooks(folder)
+    except OSError as error:
+        raise OptionError(
+            f"The notebooks cannot be copied to {folder}: {error.strerror}. Name another folder."
+        ) from error
+    return folder.absolute()
+
+
+def start_lab(folder: Path | None = None, jupyter_arguments: Sequence[str] = ()) -> int:
+    """Serve JupyterLab from this process until it is stopped, and return its exit status."""
+    from jupyterlab.labapp import LabApp
+
+    defaults = [
+        f"--ServerApp.root_dir={notebook_folder(folder)}",
+        "--ServerApp.kernel_spec_manager_class=vidkit.lab.kernel.ThisPythonSpecs",
+        "--LabApp.default_url=/lab/tree/clips.ipynb",
+    ]
+    # So that JupyterLab's terminal finds `vidkit` and this environment's `pip`.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    if os.name != "nt":
+        # Unless told, Jupyter may start a login shell, whose profile sets PATH anew.
+        shell = {"shell_command": [os.environ.get("SHELL") or "sh"]}
+        defaults.append(f"--ServerApp.terminado_settings={shell!r}")
+    LabApp.launch_instance([*defaults, *jupyter_arguments])  # type: ignore[no-untyped-call]
+    return 0

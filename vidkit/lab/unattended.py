@@ -2,19 +2,19 @@
 
 import ast
 import sys
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
 
-from vidkit.errors import OptionError, VidkitError
+from vidkit.errors import OptionError, VidkitError, VidkitWarning, suggest
 from vidkit.files import Source, existing_path, output_path, whole
-from vidkit.host.options import suggest
 from vidkit.host.typed_yaml import load_yaml
 from vidkit.lab.demo import demo_results_folder
-from vidkit.lab.secrets import kept_secret
 from vidkit.lab.shipped import find_notebook
 from vidkit.sources.places.urls import secrets_in, without_secrets
 
@@ -22,6 +22,8 @@ _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _PATHS = ("source", "output_dir")
 # papermill would give a finished cell's output 4 s to arrive, which a busy machine can exceed.
 _SILENT_SECONDS = 300
+
+LEFT_OUT = "Passwords and query strings are left out of the URLs here. Put them back to run this."
 
 
 class NotebookError(VidkitError):
@@ -212,3 +214,43 @@ def _write_report(executed: Path) -> Path:
     with whole(report) as scratch:
         scratch.write_text(page, encoding="utf-8")
     return report
+
+
+@contextmanager
+def kept_secret(executed: Path, parameters: Mapping[str, Any]) -> Iterator[Path]:
+    """Yield the path for papermill to write to. What it writes there ends up in `executed`."""
+    if not (secrets := secrets_in(dict(parameters))):
+        yield executed
+        return
+    warnings.warn(f"{executed.name}: {LEFT_OUT}", VidkitWarning, stacklevel=3)
+    with TemporaryDirectory() as private:
+        raw = Path(private, executed.name)
+        try:
+            yield raw
+        finally:
+            if raw.exists():
+                _write_without(secrets, raw, executed, without_secrets(dict(parameters)))
+
+
+def _write_without(secrets: list[str], raw: Path, executed: Path, shown: dict[str, Any]) -> None:
+    import nbformat
+    from papermill.translators import PythonTranslator
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: cleaned(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return [cleaned(each) for each in value]
+        for secret in secrets if isinstance(value, str) else ():
+            value = value.replace(secret, "")
+        return value
+
+    notebook = nbformat.from_dict(cleaned(nbformat.read(raw, as_version=4)))
+    notebook.metadata.papermill.update(parameters=shown, output_path=str(executed))
+    for position, cell in enumerate(notebook.cells):
+        if "injected-parameters" in cell.metadata.get("tags", ()):
+            cell.source = PythonTranslator.codify(shown)
+            notebook.cells.insert(position + 1, nbformat.v4.new_markdown_cell(LEFT_OUT))
+            break
+    with whole(executed) as scratch:
+        nbformat.write(notebook, scratch)

@@ -1,6 +1,6 @@
-"""Contact sheets: frames in a grid, each with a caption."""
+"""Still pictures: contact sheets, captions, boxes and regions on frames, and a bar of shares."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,21 @@ from PIL import Image, ImageDraw, ImageFont
 
 PAPER, INK = (32, 34, 38), (226, 228, 232)
 _GAP, _CAPTION_HEIGHT = 4, 18
+
+Polygon = Sequence[Sequence[float]]
+
+_CROP, _WATCHED, _IGNORED = (255, 176, 32), (64, 220, 130), (255, 90, 90)
+_SHADE = 130
+
+_COLOURS = {
+    "done": (86, 180, 120),
+    "already done": (96, 140, 200),
+    "failed": (226, 96, 84),
+    "missing": (230, 180, 70),
+    "crashed": (200, 110, 200),
+    "hung": (170, 170, 176),
+}
+_WIDTH, _MARGIN, _THINNEST = 720, 12, 4
 
 
 def frame_caption(index: int, seconds: float) -> str:
@@ -63,3 +78,54 @@ def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
         sheet.paste(picture, (0, top))
         top += picture.height
     return sheet
+
+
+def with_boxes(frame: NDArray[np.uint8], boxes: Sequence[Sequence[float]]) -> Image.Image:
+    """Outline each `(left, top, right, bottom)`, and shade what none of them holds."""
+    polygons = [[(x0, y0), (x1, y0), (x1, y1), (x0, y1)] for x0, y0, x1, y1 in boxes]
+    return _marked(frame, polygons, _CROP, ())
+
+
+def with_regions(
+    frame: NDArray[np.uint8], watch: Sequence[Polygon], ignore: Sequence[Polygon]
+) -> Image.Image:
+    """Outline the polygons, and shade what is ignored or not watched."""
+    return _marked(frame, watch, _WATCHED, ignore)
+
+
+def _marked(
+    frame: NDArray[np.uint8],
+    kept: Sequence[Polygon],
+    kept_colour: tuple[int, int, int],
+    dropped: Sequence[Polygon],
+) -> Image.Image:
+    picture = fitted(frame)
+    scale = (picture.width - 1) / frame.shape[1], (picture.height - 1) / frame.shape[0]
+    shade = Image.new("L", picture.size, _SHADE if kept else 0)
+    outlines = []
+    for polygons, darkness, colour in [(kept, 0, kept_colour), (dropped, _SHADE, _IGNORED)]:
+        for polygon in polygons:
+            corners = [(x * scale[0], y * scale[1]) for x, y in polygon]
+            ImageDraw.Draw(shade).polygon(corners, darkness)
+            outlines.append(([*corners, corners[0]], colour))
+    picture.paste((0, 0, 0), mask=shade)
+    for corners, colour in outlines:
+        ImageDraw.Draw(picture).line(corners, colour, width=3, joint="curve")
+    return picture
+
+
+def share_bar(counts: Mapping[str, int]) -> Image.Image:
+    """One failure among a million still gets a visible sliver."""
+    shown = {status: count for status, count in counts.items() if count}
+    picture = Image.new("RGB", (_WIDTH, 70), PAPER)
+    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(13)
+    room = _WIDTH - 2 * _MARGIN - _THINNEST * len(shown)
+    left = key = float(_MARGIN)
+    for status, count in shown.items():
+        right = left + _THINNEST + room * count / sum(shown.values())
+        pen.rectangle((left, _MARGIN, right - 2, 36), _COLOURS[status])
+        caption = f"{count:,} {status}"
+        pen.rectangle((key, 47, key + 9, 56), _COLOURS[status])
+        pen.text((key + 15, 52), caption, INK, font, anchor="lm")
+        left, key = right, key + 33 + font.getlength(caption)
+    return picture

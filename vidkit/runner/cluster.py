@@ -19,8 +19,8 @@ from vidkit.host.job import Job
 from vidkit.host.registry import BY_HAND, HOOKS, installed
 from vidkit.runner.tasks import Task
 from vidkit.runner.work import Made, Work, components_of
-from vidkit.runner.workers import Worker, WorkerError
-from vidkit.runner.workers.worker import pack
+from vidkit.workers import Worker, WorkerError
+from vidkit.workers.worker import pack
 
 _TASKS_PER_THREAD = 2
 _CONNECT_SECONDS = 10

@@ -18,11 +18,11 @@ from vidkit.errors import OptionError, VidkitError
 from vidkit.files import PARTIAL_PREFIX, check_room, exists, files_in, move_in, remove_output
 from vidkit.host.job import Job
 from vidkit.host.registry import installed
+from vidkit.lists.find import BATCH_FOLDER
 from vidkit.runner.manifest import Manifest, Record
 from vidkit.runner.settings import difference, settings_of
 from vidkit.runner.tasks import Task
 from vidkit.sources.entry import UNREADABLE
-from vidkit.sources.find import BATCH_FOLDER
 
 _DEMO_SOURCES = ("demo/demo.mp4", "demo/demo-features.pkl")
 

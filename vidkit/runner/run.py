@@ -18,22 +18,22 @@ from vidkit.files import FULL_DISK, Source, absolute, exists, output_path, whole
 from vidkit.host.components import Progress
 from vidkit.host.job import Job, Result
 from vidkit.host.options import Options
+from vidkit.host.progress import Tally, progress_or_bar
 from vidkit.host.registry import installed, resolve
 from vidkit.host.relay import UnusableStateError
+from vidkit.lists.find import Sources, find_sources
+from vidkit.lists.tables import Columns
 from vidkit.runner.chains import Chains, Order
 from vidkit.runner.cluster import connected, run_on_cluster
 from vidkit.runner.folder import OutputFolder, claim
 from vidkit.runner.manifest import Record, Status
-from vidkit.runner.progress import Tally, progress_or_bar
 from vidkit.runner.summary import BatchSummary
 from vidkit.runner.tasks import Task, plan, rows_of, tasks_of
 from vidkit.runner.trials import show_forecast, try_settings
 from vidkit.runner.work import Made, Work, result_of, save_aside
-from vidkit.runner.workers import WorkerError, run_isolated
-from vidkit.sources.columns import Columns
 from vidkit.sources.entry import Entry
-from vidkit.sources.find import Sources, find_sources
 from vidkit.sources.places.copies import remove_orphans
+from vidkit.workers import WorkerError, run_isolated
 
 _LONGEST_ERROR = 1000
 # Faults of one output's name. Any other would hit every source, and stops the batch.

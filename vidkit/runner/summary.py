@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from vidkit.errors import SourceError
 from vidkit.host.job import Result
-from vidkit.host.shown import Shown
+from vidkit.host.results import Shown
 from vidkit.runner.manifest import Record
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class BatchSummary(Shown):
         return "\n".join(lines)
 
     def picture(self) -> "Image":
-        from vidkit.pictures.shares import share_bar
+        from vidkit.pictures.sheet import share_bar
 
         return share_bar(self.counts())
 

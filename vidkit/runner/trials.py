@@ -8,8 +8,8 @@ from contextlib import suppress
 from vidkit.errors import OptionError, SourceError, UnavailableError, VidkitError
 from vidkit.host.components import Progress
 from vidkit.host.job import Job
-from vidkit.runner.workers import Worker, WorkerError
 from vidkit.sources.entry import Entry
+from vidkit.workers import Worker, WorkerError
 
 # A trial reports no progress, and may have weights to download.
 _TRIAL_SECONDS = 1800

@@ -22,9 +22,9 @@ from vidkit.host.job import Job, Result, stage
 from vidkit.host.registry import installed, register
 from vidkit.host.relay import Relay
 from vidkit.runner.tasks import Task
-from vidkit.runner.workers.worker import pack
 from vidkit.sources.entry import Entry
 from vidkit.sources.places.copies import holding
+from vidkit.workers.worker import pack
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,78 @@
-"""The one type that stands for a source inside vidkit."""
+"""The one type that stands for a source inside vidkit, and its stretch."""
 
+import math
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self
 
 from vidkit.errors import OptionError
 from vidkit.sources.places import Readable, place_of
 from vidkit.sources.places.base import UNREADABLE, LocalFile, Place, State
-from vidkit.sources.stretch import Stretch
 
 __all__ = ["UNREADABLE", "Below", "Entry", "Readable", "State", "as_entry", "numbered"]
 
 _set = object.__setattr__
+
+
+_TIME = re.compile(r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?(\d+(?:[.,]\d*)?)")
+
+
+def seconds_of(time: Any) -> float:
+    """Seconds from a number, a timedelta, or text such as `90.5`, `01:30.5` or `00:01:30.50`."""
+    if isinstance(time, timedelta):
+        return time.total_seconds()
+    if isinstance(time, str) and (found := _TIME.fullmatch(time.strip())):
+        hours, minutes, seconds = (float(each.replace(",", ".")) for each in found.groups("0"))
+        return round(hours * 3600 + minutes * 60 + seconds, 9)
+    try:
+        return float(time)
+    except (TypeError, ValueError):
+        raise ValueError(f"{time!r:.50} is neither seconds nor HH:MM:SS.ss") from None
+
+
+class Stretch(NamedTuple):
+    frame_range: range | None = None
+    start_seconds: float | None = None
+    end_seconds: float | None = None
+
+    @classmethod
+    def checked(cls, frames: Any, start: Any, end: Any) -> "Stretch":
+        if frames is None and start is None and end is None:
+            return _WHOLE
+        try:
+            frames = frames if frames is None or isinstance(frames, range) else range(*frames)
+            start, end = (None if each is None else seconds_of(each) for each in (start, end))
+        except (TypeError, ValueError) as error:
+            raise OptionError(f"A stretch takes whole frames, or seconds: {error}.") from None
+        if frames is not None and (
+            frames.start < 0 or frames.step != 1 or (start, end) != (None, None)
+        ):
+            rule = "must count up from 0 or later in steps of 1, and excludes a stretch in seconds"
+            raise OptionError(f"frame_range={frames} {rule}.", option="frame_range")
+        if not 0 <= (start or 0) < (math.inf if end is None else end):
+            raise OptionError(
+                f"start_seconds={start or 0:g} must be 0 or more, and below end_seconds={end}.",
+                option="start_seconds",
+            )
+        return cls(frames, start, end)
+
+    @property
+    def is_whole(self) -> bool:
+        return self == (None, None, None)
+
+    def __str__(self) -> str:
+        """As it appears in an output's name."""
+        if self.frame_range is not None:
+            return f"{self.frame_range.start}-{self.frame_range.stop}"
+        end = "end" if self.end_seconds is None else f"{self.end_seconds:.12g}s"
+        return f"{self.start_seconds or 0:.12g}s-{end}"
+
+
+_WHOLE = Stretch()
 
 
 class Below(str):

@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
 from typing import Literal, get_args
 
-from vidkit.errors import OptionError, SourceError, VidkitWarning
+from vidkit.errors import OptionError, SourceError, VidkitWarning, suggest
 from vidkit.files import exists
-from vidkit.host.options import suggest
 from vidkit.sources.entry import Entry, State
 from vidkit.sources.places.archives import Member
 

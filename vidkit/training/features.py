@@ -14,13 +14,12 @@ from vidkit.files import Source
 from vidkit.host.components import FeatureLoader
 from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import resolve
-from vidkit.jobs.clips.randomness import Randomness
+from vidkit.jobs.clips.assembly import Randomness
 from vidkit.jobs.features import Features, load_features
-from vidkit.jobs.features.columns import labels_of
-from vidkit.sources.columns import Columns
-from vidkit.sources.find import Sources, find_sources
-from vidkit.training.dataset import BAD_SOURCE, EpochDataset, Item, OnError
-from vidkit.training.labels import Targets
+from vidkit.jobs.features.result import labels_of
+from vidkit.lists.find import Sources, find_sources
+from vidkit.lists.tables import Columns
+from vidkit.training.dataset import BAD_SOURCE, EpochDataset, Item, OnError, Targets
 
 
 class FeatureDataset(EpochDataset):

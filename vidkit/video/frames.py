@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from vidkit.errors import FrameIndexError
 from vidkit.host.libraries import require
-from vidkit.host.shown import Shown
+from vidkit.host.results import Shown
 
 if TYPE_CHECKING:
     import torch

@@ -8,8 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from vidkit.files import Source
 from vidkit.host.components import Decoder, Progress
 from vidkit.host.job import Job, stage
-from vidkit.sources.entry import as_entry
-from vidkit.sources.stretch import Stretch, seconds_of
+from vidkit.sources.entry import Stretch, as_entry, seconds_of
 from vidkit.video.video import Video
 
 

@@ -12,14 +12,13 @@ from numpy.typing import NDArray
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning
 from vidkit.host.components import Decoder, Pixels, Progress, Reader
+from vidkit.host.info import Sound
 from vidkit.host.registry import claimant, resolve
-from vidkit.host.shown import Shown
-from vidkit.sources.entry import Readable, as_entry
+from vidkit.host.results import Shown
+from vidkit.sources.entry import Readable, Stretch, as_entry
 from vidkit.sources.places.archives import is_archive
 from vidkit.sources.places.copies import holding
-from vidkit.sources.stretch import Stretch
 from vidkit.video.frames import Frames
-from vidkit.video.sound import Sound
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -71,7 +70,7 @@ class Video(Shown):
     @property
     def stretch(self) -> range:
         """The frames that the source's entry selects. Indexing reaches all the others too."""
-        return self.entry.stretch.frames_of(self.info)
+        return self.info.frames_of(self.entry.stretch)
 
     @property
     def lost_frames(self) -> list[int]:
@@ -122,7 +121,7 @@ class Video(Shown):
         `sample_rate` resamples it, and `channels` mixes it to 1 or 2. Both default to the file's.
         """
         stretch = Stretch.checked(None, start_seconds, end_seconds)
-        stretch.frames_of(self.info)  # Refuses a start beyond the end.
+        self.info.frames_of(stretch)  # Refuses a start beyond the end.
         sound_format = (
             _count("sample_rate", sample_rate, _MOST_SAMPLE_RATE),
             _count("channels", channels, _MOST_CHANNELS),

@@ -1,11 +1,11 @@
 """Panels for tuning a job by eye in a notebook: `ClipsPanel("video.mp4")` is all it takes."""
 
-from vidkit.widgets.audit import AuditPanel
-from vidkit.widgets.clips import ClipsPanel
-from vidkit.widgets.embed import EmbedPanel
-from vidkit.widgets.features import FeaturesPanel
-from vidkit.widgets.motion import MotionPanel
-from vidkit.widgets.pack import PackPanel
+from vidkit.jobs.audit.panel import AuditPanel
+from vidkit.jobs.clips.panel import ClipsPanel
+from vidkit.jobs.embed.panel import EmbedPanel
+from vidkit.jobs.features.panel import FeaturesPanel
+from vidkit.jobs.motion.panel import MotionPanel
+from vidkit.jobs.pack.panel import PackPanel
 from vidkit.widgets.plain import JobPanel
 
 __all__ = [

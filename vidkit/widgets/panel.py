@@ -11,17 +11,14 @@ from vidkit.errors import DamagedFrameError
 from vidkit.files import Source, printable
 from vidkit.host.job import Job
 from vidkit.host.registry import installed
-from vidkit.host.shown import Shown
+from vidkit.host.results import Shown
 from vidkit.lab.settings import Batching, Settings, Sources, output_folder
 from vidkit.sources.entry import Entry
-from vidkit.widgets import lifetime
-from vidkit.widgets.controls import Control
-from vidkit.widgets.delivery import make_room_for_bursts
-from vidkit.widgets.export import Export
-from vidkit.widgets.form import State
-from vidkit.widgets.inputs import Inputs
+from vidkit.widgets import kernel
+from vidkit.widgets.controls import Control, State
+from vidkit.widgets.inputs import Inputs, Watcher
+from vidkit.widgets.kernel import Memory, make_room_for_bursts, memory_file
 from vidkit.widgets.latest import Later, LatestOnly, in_background
-from vidkit.widgets.memory import Memory, memory_file
 from vidkit.widgets.parts import (
     Note,
     asset,
@@ -34,8 +31,7 @@ from vidkit.widgets.parts import (
     reveal,
     styled,
 )
-from vidkit.widgets.saving import Saving
-from vidkit.widgets.watching import Watcher
+from vidkit.widgets.saving import Export, Saving
 
 J = TypeVar("J", bound=Job)
 
@@ -85,8 +81,8 @@ class Panel(ABC, Generic[J]):
             self.exported.widget,
         )
         self.widget.add_class(f"vk-{self.job_name}")
-        if name := lifetime.opened(self):
-            self._recall(memory_file(lifetime.notebook_path(), f"{self.job_name} {name}"))
+        if name := kernel.opened(self):
+            self._recall(memory_file(kernel.notebook_path(), f"{self.job_name} {name}"))
         self.redraw()
 
     @classmethod
@@ -151,7 +147,7 @@ class Panel(ABC, Generic[J]):
         self._rest()
         self._forget()
         close_widgets([self.widget])
-        lifetime.closed(self)
+        kernel.closed(self)
 
     def __enter__(self) -> Self:
         return self

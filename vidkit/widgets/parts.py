@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.resources import files
 from typing import Any
 
+import anywidget
 import ipywidgets as ui
+import traitlets
 from PIL.Image import Image
 
 from vidkit.errors import VidkitError
@@ -17,6 +19,12 @@ from vidkit.widgets.latest import in_background
 _MOST_HEIGHT = 380
 #: A menu's value for `None`, which itself would show as no choice at all.
 NOT_SET = object()
+
+#: Corners as `(x, y)`, each from 0 to 1 across the picture.
+Points = list[tuple[float, float]]
+
+# Faster than this, a browser and a kernel spend their time on messages.
+_SHORTEST_STEP_MS = 40
 
 
 def styled(kind: Any, css: str, *arguments: Any, **traits: Any) -> Any:
@@ -144,3 +152,76 @@ class Figure:
     def waiting(self, waiting: bool) -> None:
         """Dim a picture whose successor is on its way."""
         mark(self.widget, "waiting", waiting)
+
+
+class Pointer(anywidget.AnyWidget):
+    """A clear layer over a picture. It reports a clicked point, or a drawn shape's corners."""
+
+    _esm = asset("pointer.js")
+    tool = traitlets.Enum(["none", "point", "shape"]).tag(sync=True)
+    #: Where an upright line stands, from 0 to 1.
+    mark = traitlets.Float(None, allow_none=True).tag(sync=True)
+    #: From and to, likewise: the part that is not shaded, and one that is outlined.
+    stretch = traitlets.List(traitlets.Float(), [0.0, 1.0]).tag(sync=True)
+    band = traitlets.List(traitlets.Float()).tag(sync=True)
+
+    def __init__(self, tool: str, pointed: Callable[[Points], None]) -> None:
+        super().__init__(tool=tool)
+        self.pointed = pointed
+        self.add_class("vk-pointer")
+        self.on_msg(self._on_message)
+
+    def _on_message(self, _: object, content: dict[str, Any], __: object) -> None:
+        self.pointed([(x, y) for x, y in content["points"]])
+
+
+class Stepper:
+    """A slider with step buttons and a readout, and on request a play button."""
+
+    def __init__(self, unit: str, moved: Callable[[], None], *, play: bool = False) -> None:
+        self._moved = moved
+        self.slider = ui.IntSlider(max=0, readout=False)
+        self.readout = Note("readout")
+        self.back = button("", "step-backward", lambda: self.step(-1), f"Previous {unit}")
+        self.forward = button("", "step-forward", lambda: self.step(1), f"Next {unit}")
+        parts = [self.back, self.forward, self.slider, self.readout.widget]
+        # Only a clock. If it held the position, it would undo every jump made while it plays.
+        self.play = ui.Play(max=2**31, show_repeat=False) if play else None
+        if self.play is not None:
+            parts.insert(0, self.play)
+            self.play.observe(self._on_tick, "value")
+            self.play.observe(self._on_playing, "playing")
+        self.widget = box("stepper", *parts)
+        self.slider.observe(lambda _: moved(), "value")
+
+    @property
+    def position(self) -> int:
+        return int(self.slider.value)
+
+    @property
+    def playing(self) -> bool:
+        return self.play is not None and bool(self.play.playing)
+
+    def go(self, position: int) -> None:
+        self.slider.value = position
+
+    def step(self, by: int) -> None:
+        self.go(self.position + by)
+
+    def span(self, count: int, per_second: float = 1) -> None:
+        self.slider.max = count - 1
+        if self.play is not None:
+            interval = max(1000 / per_second, _SHORTEST_STEP_MS)
+            self.play.interval = round(interval)
+            self.play.step = max(1, round(interval * per_second / 1000))
+
+    def _on_tick(self, change: Any) -> None:
+        if self.playing:
+            self.step(change.new - change.old)
+            change.owner.playing = self.position < self.slider.max
+
+    def _on_playing(self, change: Any) -> None:
+        if change.new and self.position == self.slider.max:
+            self.go(0)
+        elif not change.new:
+            self._moved()

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, ClassVar, cast
 
 from vidkit.host.job import Job, Result
-from vidkit.host.shown import Shown
+from vidkit.host.results import Shown
 from vidkit.lab.settings import Settings
 from vidkit.runner.work import result_of
 from vidkit.sources.entry import Entry

@@ -1,6 +1,8 @@
-"""Running the whole job and saving its result from the panel, on a thread."""
+"""The ways out of a panel: Run and Save, and its settings as a command or a file."""
 
 import html
+import shutil
+import sysconfig
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -10,14 +12,16 @@ from urllib.parse import quote
 
 import ipywidgets as ui
 
+from vidkit.errors import VidkitError
 from vidkit.files import printable
-from vidkit.host.shown import Shown
+from vidkit.host.results import Shown
+from vidkit.host.shell import shell_line
 from vidkit.lab.settings import Settings
 from vidkit.runner.manifest import Manifest
 from vidkit.runner.summary import BatchSummary
 from vidkit.widgets.inputs import Inputs
+from vidkit.widgets.kernel import attended, notebook_path
 from vidkit.widgets.latest import LatestOnly, Superseded
-from vidkit.widgets.lifetime import notebook_path
 from vidkit.widgets.parts import Figure, Note, box, button, explain, mark, reveal, styled
 
 _MOST_LINKS = 12
@@ -152,3 +156,39 @@ def _link(path: Path, label: str) -> str:
     address = quote(path.relative_to(top).as_posix(), errors="replace")
     fetched = path.is_file() and path.suffix not in _OPENED_BY_JUPYTER
     return f'<a href="./{address}"{" download" * fetched}>{text}</a>'
+
+
+class Export:
+    def __init__(self, job_name: str, export: Callable[[], Path]) -> None:
+        self._job_name, self._export = job_name, export
+        self._program = _program() if attended() else "vidkit"
+        self.command, self.saved = Note("command"), Note("command")
+        self.caveat = Note("help")
+        self.button = button("Export parameters", "download", self._save, "Write a papermill file")
+        heading = box("bar", Note("caption", "The same result, unattended").widget, self.button)
+        notes = (self.command, self.saved, self.caveat)
+        self.widget = box("export", heading, *(note.widget for note in notes))
+
+    def show(self, settings: Settings | None) -> None:
+        """Follow the settings; `None` while they are not valid."""
+        self.saved.show("")
+        self.command.show(settings.command(self._program) if settings else "")
+        local = settings.local_components() if settings else []
+        self.caveat.show(
+            f"Only this notebook knows {' and '.join(local)}. Install it as a plugin first."
+            if local
+            else ""
+        )
+
+    def _save(self) -> None:
+        try:
+            words = [self._program, "run", self._job_name, "-f", str(self._export())]
+            self.saved.show(shell_line(words))
+        except (VidkitError, OSError) as error:
+            self.caveat.show(f"Nothing was exported. {explain(error)}")
+
+
+def _program() -> str:
+    """How a terminal that was started like this kernel finds this Python's `vidkit`."""
+    ours = shutil.which("vidkit", path=sysconfig.get_path("scripts"))
+    return ours if ours and ours != shutil.which("vidkit") else "vidkit"

@@ -1,6 +1,7 @@
-"""Decoding one source from end to end, and saying what was found."""
+"""Auditing one video: its frames, its headers, and what OpenCV and decord read of it."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,17 +9,21 @@ import numpy as np
 
 from vidkit.errors import SourceError, TooShortError
 from vidkit.host.components import Progress, Sampler
+from vidkit.host.info import VideoInfo
 from vidkit.jobs.audit.findings import Finding
-from vidkit.jobs.audit.glimpse import Glimpse
-from vidkit.jobs.audit.matching import Matcher
-from vidkit.jobs.audit.peers import ask_peers, choose_probes
-from vidkit.jobs.audit.verdicts import judge
-from vidkit.video.info import VideoInfo
+from vidkit.jobs.audit.matching import Match, Matcher
+from vidkit.jobs.audit.peers import PEERS, Answer, Glimpse, ask_peers, choose_probes
+from vidkit.jobs.audit.pictures import side_by_side_jpeg
 from vidkit.video.video import Video
 
 _MOST_LOST_NAMED = 8
 # Cameras pad their values to 12 or 16 bits. Two unused bits leave a quarter of the range.
 _LEAST_PADDED_BITS, _QUARTER_LEVEL = 12, 64
+
+_FAILURES = {"hung": "hangs", "crashed": "crashes", "raised": "fails"}
+# decord's messages start with the time and a place in its source.
+_LOG_PREFIX = re.compile(r"\[\d\d:\d\d:\d\d\] \S+: ")
+_LONGEST_CAUSE = 200
 
 
 def inspect_video(
@@ -135,3 +140,58 @@ def _surprises(info: VideoInfo) -> Iterator[Finding]:
             f"Players show only the {width}x{height} pixels at ({left}, {top}), "
             "as vidkit does with the decoder's option crop=True.",
         )
+
+
+def judge(
+    peer: str, answer: Answer, matches: Sequence[Match], info: VideoInfo
+) -> tuple[str, Finding | None]:
+    """The word for the peer's column, and a finding unless it was right."""
+    label = PEERS[peer].label
+    if not answer.installed:
+        return "not installed", None
+    if answer.failure:
+        verdict = _FAILURES[answer.failure.reason]
+        cause = _LOG_PREFIX.sub("", str(answer.failure)).partition("\n")[0][:_LONGEST_CAUSE]
+        return verdict, Finding(peer, f"{label} {verdict} on this file. {cause.rstrip('. ')}.")
+    wrong = [match for match in matches if match.got != match.asked]
+    miscount = _miscount(label, answer.frame_count, info)
+    if not wrong:
+        if miscount:
+            return "wrong count", Finding(peer, miscount)
+        return "exact" if matches else "not checked", None
+    worst = max(wrong, key=_how_telling)
+    instead = _instead(worst, info)
+    message = (
+        f"{label}'s seeking misses {len(wrong)} of {len(matches)} frames tried. "
+        f"Asked for frame {worst.asked}, it returns {instead}. {miscount}"
+    ).rstrip()
+    if worst.returned is None:
+        return "fails", Finding(peer, message)
+    captions = (f"frame {worst.asked}", f"{label}: {instead}")
+    evidence = side_by_side_jpeg(worst.right.thumbnail, worst.returned.thumbnail, captions)
+    return "other frames", Finding(peer, message, evidence)
+
+
+def _miscount(label: str, stated: int | None, info: VideoInfo) -> str:
+    if stated is None or stated == info.frame_count:
+        return ""
+    # Without a duration, OpenCV states zero or a huge negative number.
+    claim = f"counts {stated}" if stated > 0 else "cannot count the"
+    return f"{label} {claim} frames; there are {info.frame_count}."
+
+
+def _how_telling(match: Match) -> tuple[bool, float]:
+    if match.returned is None:
+        return False, -1
+    if match.returned.size != match.right.size:
+        return False, float(match.right.luma().std())
+    return match.got is not None, match.returned.levels_from(match.right)
+
+
+def _instead(match: Match, info: VideoInfo) -> str:
+    if match.returned is None:
+        return "nothing"
+    if match.returned.size != match.right.size:
+        height, width = match.returned.size
+        return f"a {width}x{height} picture, not {info.width}x{info.height}"
+    return "a picture not in the video" if match.got is None else f"frame {match.got}"

@@ -12,11 +12,10 @@ from vidkit.files import Source
 from vidkit.host.components import Progress, Sampler
 from vidkit.host.job import stage, with_settings_of
 from vidkit.jobs.audit.findings import SAVED_FILES, FileAudit
-from vidkit.jobs.audit.report import AuditReport
-from vidkit.jobs.audit.stored import load_audit
-from vidkit.sources.columns import Columns
+from vidkit.jobs.audit.report import AuditReport, load_audit
+from vidkit.lists.find import Sources, find_sources
+from vidkit.lists.tables import Columns
 from vidkit.sources.entry import Entry
-from vidkit.sources.find import Sources, find_sources
 from vidkit.sources.places.urls import path_or_url
 from vidkit.video.job import VideoJob, VideoKeywords
 

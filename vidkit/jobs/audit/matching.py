@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.host.components import Pixels
-from vidkit.jobs.audit.glimpse import Glimpse
-from vidkit.jobs.audit.peers import Answer
+from vidkit.jobs.audit.peers import Answer, Glimpse
 
 # Distances are mean squares of differences between edges, in levels of 255.
 # Another frame must explain this share of the distance from the right one, and more than rounding.

@@ -1,24 +1,51 @@
 """Asking OpenCV and decord for frames the way their users do, each in a worker process."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
 from vidkit.errors import SourceError
-from vidkit.host.components import Progress
-from vidkit.jobs.audit.glimpse import Glimpse
-from vidkit.runner.workers import WorkerError
-from vidkit.runner.workers.kept import call_isolated
+from vidkit.host.components import Pixels, Progress
+from vidkit.host.info import VideoInfo
 from vidkit.video.cursors import Cursor, DecordCursor, OpenCVCursor
-from vidkit.video.info import VideoInfo
+from vidkit.workers import WorkerError
+from vidkit.workers.worker import call_isolated
+
+_LONGEST_SIDE = 400
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 _BEAT_SECONDS = 0.1
+
+
+class Glimpse(NamedTuple):
+    #: The whole frame's height and width.
+    size: tuple[int, int]
+    checksum: int
+    thumbnail: Pixels
+
+    @classmethod
+    def of(cls, pixels: Pixels) -> Self:
+        pixels = np.ascontiguousarray(pixels)
+        height, width = pixels.shape[:2]
+        factor = -(-max(height, width) // _LONGEST_SIDE)
+        thumbnail = np.asarray(Image.fromarray(pixels).reduce(factor))
+        return cls((height, width), zlib.crc32(pixels.data), thumbnail)
+
+    def luma(self) -> NDArray[np.float32]:
+        return np.asarray(np.einsum("yxc,c->yx", self.thumbnail.astype(np.float32), _LUMA))
+
+    def levels_from(self, other: "Glimpse") -> float:
+        """The mean difference in brightness from a frame of the same size."""
+        return float(np.abs(self.luma() - other.luma()).mean())
 
 
 class Peer(NamedTuple):

@@ -1,25 +1,39 @@
-"""The audit of many files."""
+"""The audit of many files: as text, a table and files, and loading it back."""
 
+import base64
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from vidkit.errors import OptionError
+from vidkit.errors import OptionError, SourceError, suggest
 from vidkit.files import Source, output_path, printable, whole, write_csv
 from vidkit.host.components import Progress
 from vidkit.host.job import Result
-from vidkit.host.options import suggest
-from vidkit.host.positions import checked_position, checked_slice
-from vidkit.jobs.audit.findings import COLUMNS, FORMAT_VERSION, KINDS, FileAudit
-from vidkit.jobs.audit.table import html_table, worst_first
+from vidkit.host.results import check_version, checked_position, checked_slice
+from vidkit.jobs.audit.findings import (
+    COLUMNS,
+    FORMAT_VERSION,
+    KINDS,
+    SAVED_FILES,
+    FileAudit,
+    Finding,
+)
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 _MOST_NAMED = 20
 _MOST_PICTURES = 3
+
+_MOST_ROWS = 200
+_MOST_ROWS_WITH_PICTURES = 12
+# Worst first. The colours read on light and on dark.
+_STATUS_COLOURS = {"error": "#e5484d", "warning": "#c77d00", "ok": "#30a46c"}
+_CELL = "text-align:left;vertical-align:top;padding:4px 8px"
+_HEADINGS = ("File", "Status", "Frames", "Size", "Rate", "Findings")
 
 
 class AuditReport(Result):
@@ -105,7 +119,7 @@ class AuditReport(Result):
         return "\n".join(lines)
 
     def picture(self) -> "Image":
-        from vidkit.pictures.audit import count_bars
+        from vidkit.jobs.audit.pictures import count_bars
         from vidkit.pictures.sheet import stacked
 
         counts = {"ok": len(self) - len(self.problems())}
@@ -127,3 +141,74 @@ class AuditReport(Result):
         # The table names the files, so the text above it need not.
         publish_display_data({"text/plain": self.headline()})
         publish_display_data(self._repr_mimebundle_())
+
+
+def worst_first(files: Iterable[FileAudit]) -> list[FileAudit]:
+    return sorted(files, key=lambda file: list(_STATUS_COLOURS).index(file.status))
+
+
+def html_table(files: Sequence[FileAudit]) -> str:
+    rows = []
+    illustrated = 0
+    for file in worst_first(files)[:_MOST_ROWS]:
+        illustrated += any(finding.evidence for finding in file.findings)
+        rows.append(_row("td", _cells(file, pictures=illustrated <= _MOST_ROWS_WITH_PICTURES)))
+    notes = []
+    if len(files) > _MOST_ROWS:
+        notes.append(f"The worst {_MOST_ROWS} of {len(files)} files; report.save() writes all.")
+    if illustrated > _MOST_ROWS_WITH_PICTURES:
+        notes.append('For the evidence of later rows, show report["name"].')
+    # The classes keep Jupyter from typesetting what lies between dollar signs in a name.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore"><table style="table-layout:auto;margin-left:0">'
+        f"<thead>{_row('th', _HEADINGS)}</thead><tbody>{''.join(rows)}</tbody></table>"
+        f"{''.join(f'<p>{escape(note)}</p>' for note in notes)}</div>"
+    )
+
+
+def _row(tag: str, cells: Iterable[str]) -> str:
+    return "<tr>" + "".join(f'<{tag} style="{_CELL}">{cell}</{tag}>' for cell in cells) + "</tr>"
+
+
+def _cells(file: FileAudit, *, pictures: bool) -> list[str]:
+    row = file.row()
+    measures = ["", "", ""]
+    if row["frames"] is not None:
+        measures = [row["frames"], f"{row['width']}x{row['height']}", f"{row['fps']:.4g}\xa0fps"]
+    return [
+        f'<div style="min-width:14em;overflow-wrap:anywhere">{escape(printable(file.name))}</div>',
+        f'<b style="color:{_STATUS_COLOURS[file.status]}">{file.status}</b>',
+        *(escape(str(each)) for each in measures),
+        "".join(_finding(each, picture=pictures) for each in file.findings),
+    ]
+
+
+def _finding(finding: Finding, *, picture: bool) -> str:
+    text = f"<div><b>{KINDS[finding.kind]}</b>: {escape(printable(finding.message))}</div>"
+    if not picture or not (jpeg := finding.jpeg()):
+        return text
+    return (
+        f'{text}<img alt="The right frame beside the one returned" '
+        'style="max-width:100%;margin:4px 0 8px" '
+        f'src="data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}">'
+    )
+
+
+def load_audit(path: Path) -> AuditReport | FileAudit | None:
+    """One source's folder, a report's .json, or the folder or .csv that goes with one."""
+    if (path / SAVED_FILES[0]).is_file():
+        return FileAudit.load(path)
+    report = path / "audit.json" if path.is_dir() else path.with_suffix(".json")
+    if path.is_file() and path.suffix.lower() not in (".json", ".csv"):
+        return None
+    stored = json.loads(report.read_bytes()) if report.is_file() else None
+    if not isinstance(stored, dict) or not {"format_version", "counts", "files"} <= set(stored):
+        if path.is_file() and path.read_bytes()[:40].find(b"name,status,problems") >= 0:
+            raise SourceError(f"{path} joins each file's findings. Load a report saved as .json.")
+        return None
+    check_version(report, stored["format_version"], FORMAT_VERSION)
+    # A batch keeps each source's evidence beside the report.
+    return AuditReport(
+        FileAudit.from_facts(row["name"], row["path"], row, report.parent / f"{row['name']}.audit")
+        for row in stored["files"]
+    )

@@ -12,18 +12,21 @@ from pydantic import Field, NonNegativeInt, field_validator, model_validator
 from vidkit.errors import OptionError
 from vidkit.host.components import Progress, Sampler, Transform
 from vidkit.host.job import stage, with_settings_of
-from vidkit.host.model_choice import ModelKeywords
 from vidkit.host.registry import resolve
-from vidkit.jobs.clips.assembly import Assembly
-from vidkit.jobs.clips.called import Called, TransformChoice, as_transform
-from vidkit.jobs.clips.checks import checked_indices, stacked_clips
-from vidkit.jobs.clips.model.step import ModelStep
-from vidkit.jobs.clips.randomness import Randomness
+from vidkit.jobs.clips.assembly import (
+    Assembly,
+    Called,
+    Randomness,
+    TransformChoice,
+    as_transform,
+    checked_indices,
+    stacked_clips,
+)
+from vidkit.jobs.clips.inference import ModelStep
 from vidkit.jobs.clips.rawframes import CLASSES, FOLDER_SUFFIX, LIST, FrameList
-from vidkit.jobs.clips.result import Clips
-from vidkit.jobs.clips.stored import load_clips
-from vidkit.sources.entry import Entry, Readable, as_entry
-from vidkit.sources.stretch import Stretch
+from vidkit.jobs.clips.result import Clips, load_clips
+from vidkit.jobs.models import ModelKeywords
+from vidkit.sources.entry import Entry, Readable, Stretch, as_entry
 from vidkit.video.job import VideoJob, VideoKeywords
 from vidkit.video.video import Video
 

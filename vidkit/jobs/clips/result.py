@@ -1,6 +1,7 @@
-"""What the clips job returns."""
+"""The clips job's result, with a model's prediction, and loading it back."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -14,19 +15,80 @@ from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import Result
 from vidkit.host.libraries import require
 from vidkit.host.models import Normalization
-from vidkit.host.positions import checked_position
-from vidkit.jobs.clips.model.prediction import Prediction
-from vidkit.jobs.clips.normalization import renormalized
+from vidkit.host.results import checked_position, open_npz
 from vidkit.jobs.clips.rawframes import clip_folders, write_frames
 
 if TYPE_CHECKING:
     import torch
     from PIL.Image import Image
 
+UNTRAINED = "Its weights are untrained, so it predicts nothing and no labels are shown."
+_MOST_LABELS_IN_FACTS = 10
+
 FORMAT_VERSION = 1
 
 _MOST_CLIPS_SHOWN, _MOST_FRAMES_SHOWN = 6, 16
 _MOST_LOST_IN_FACTS = 20
+
+
+def renormalized(
+    data: NDArray[np.float32], *, have: Normalization, want: Normalization
+) -> NDArray[np.float32]:
+    """Convert `(..., 3, T, h, w)`."""
+    if have is not None:
+        mean, std = _per_channel(have)
+        data = data * std + mean
+    if want is not None:
+        mean, std = _per_channel(want)
+        data = (data - mean) / std
+    return data
+
+
+def _per_channel(normalization: Normalization) -> NDArray[np.float32]:
+    return np.asarray(normalization, np.float32).reshape(2, -1, 1, 1, 1)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Prediction:
+    #: These two are `None` in clips that release 0.1.0 saved.
+    model: str | None
+    device: str | None
+    #: Whether the weights have been trained; `None` where that cannot be told.
+    trained: bool | None
+    #: `(classes,)`: probabilities, averaged over the clips.
+    scores: NDArray[np.float32] | None = None
+    #: The likeliest classes with their scores. Empty for untrained weights.
+    top: tuple[tuple[str, float], ...] = ()
+    #: `(clips, width)`.
+    embeddings: NDArray[np.float32] | None = None
+
+    def arrays(self) -> dict[str, Any]:
+        arrays: dict[str, Any] = {
+            "scores": self.scores,
+            "embeddings": self.embeddings,
+            "trained": self.trained,
+        }
+        if self.top:
+            arrays["top_labels"], arrays["top_scores"] = map(np.array, zip(*self.top, strict=True))
+        return {name: array for name, array in arrays.items() if array is not None}
+
+    def facts(self) -> dict[str, Any]:
+        facts = {"model": self.model, "device": self.device, "trained": self.trained}
+        top = [f"{label} ({score:.1%})" for label, score in self.top[:_MOST_LABELS_IN_FACTS]]
+        return facts | ({"top_labels": top} if top else {})
+
+    def summary(self) -> str:
+        lines = [f"{self.model} ran on {self.device}." if self.model else "A model ran."]
+        if self.trained is False:
+            lines.append(UNTRAINED)
+        elif self.trained is None:
+            lines.append("Its output means something only if it was trained; vidkit cannot tell.")
+        if self.embeddings is not None:
+            lines.append(f"embeddings are float32 {self.embeddings.shape}")
+        return "\n".join([*lines, *(f"{score:7.1%}  {label}" for label, score in self.top)])
+
+    def __repr__(self) -> str:
+        return self.summary()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -195,3 +257,39 @@ class Clips(Result):
                 json.dumps({"format_version": FORMAT_VERSION} | used)
             )
         return path
+
+
+def load_clips(path: Path) -> Clips | None:
+    with open_npz(path, "data", FORMAT_VERSION) as saved:
+        if saved is None:
+            return None
+        # Release 0.1.0 stored none of this.
+        about = json.loads(str(saved.get("about", "{}")))
+        values = [tuple(saved[name].tolist()) for name in ("mean", "std") if name in saved]
+        return Clips(
+            data=saved["data"],
+            indices=saved["indices"],
+            seconds=saved["seconds"],
+            name=about.get("name"),
+            decoder=about.get("decoder"),
+            normalization=(values[0], values[1]) if values else None,
+            slow_positions=saved.get("slow_positions"),
+            crops=about.get("crops"),
+            lost_frames=tuple(saved["lost_frames"].tolist()),
+            damage=None if about.get("damage") is None else tuple(about["damage"]),
+            prediction=_prediction(saved, about),
+        )
+
+
+def _prediction(saved: Mapping[str, Any], about: Mapping[str, Any]) -> Prediction | None:
+    if "scores" not in saved and "embeddings" not in saved:
+        return None
+    top = (saved[name].tolist() for name in ("top_labels", "top_scores") if name in saved)
+    return Prediction(
+        model=about.get("model"),
+        device=about.get("device"),
+        trained=bool(saved["trained"]) if "trained" in saved else None,
+        scores=saved.get("scores"),
+        top=tuple(zip(*top, strict=True)),
+        embeddings=saved.get("embeddings"),
+    )

@@ -14,7 +14,10 @@ from pydantic import Field, field_validator, model_validator
 from vidkit.errors import NoSoundError, SourceError, VidkitWarning
 from vidkit.host.components import Component, Progress
 from vidkit.host.job import stage, with_settings_of
-from vidkit.host.model_choice import (
+from vidkit.host.models import Model, RunningModel
+from vidkit.jobs.embed.result import Embeddings
+from vidkit.jobs.embed.rows import Floats, RowStore, ahead, clips_of, plan_windows, sound_at
+from vidkit.jobs.models import (
     ModelJob,
     ModelKeywords,
     choose_model,
@@ -22,11 +25,6 @@ from vidkit.host.model_choice import (
     started,
     warn_of_rate,
 )
-from vidkit.host.models import Model, RunningModel
-from vidkit.jobs.embed.ahead import ahead
-from vidkit.jobs.embed.result import Embeddings
-from vidkit.jobs.embed.rows import RowStore
-from vidkit.jobs.embed.windows import Floats, clips_of, plan_windows, sound_at
 from vidkit.sources.entry import Entry, Readable, as_entry
 from vidkit.video.job import VideoJob, VideoKeywords
 from vidkit.video.video import Video

@@ -14,7 +14,7 @@ from vidkit.files import Source, output_path, printable, whole
 from vidkit.host.components import Progress
 from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import feature_loader
-from vidkit.host.stored import open_npz
+from vidkit.host.results import open_npz
 from vidkit.jobs.embed.rows import write_rows
 from vidkit.jobs.features.result import Features
 from vidkit.sources.entry import Entry
@@ -132,7 +132,7 @@ class Embeddings(Features):
 
     def picture(self) -> "Image":
         """The features over time, beside a map of which moments resemble which."""
-        from vidkit.pictures.embeddings import embeddings_picture
+        from vidkit.pictures.plots import embeddings_picture
 
         streams = {name: np.asanyarray(rows) for name, rows in self.records[0].streams.items()}
         return embeddings_picture(streams, self.seconds)

@@ -1,9 +1,13 @@
-"""Rows of features, which move from memory to a temporary file once they are many."""
+"""Making rows: the frames and sound that each stands for, decoded ahead and kept on disk."""
 
 import mmap
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, gettempdir
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from numpy.lib import format as npy
@@ -11,9 +15,71 @@ from numpy.typing import NDArray
 
 from vidkit.errors import PluginError, SourceError
 from vidkit.files import writing
+from vidkit.host.models import RunningModel
+from vidkit.video.video import Video
+
+Floats = NDArray[np.float32]
+
+_SHORTEST_SOUND_SECONDS, _LONGEST_SOUND_SECONDS = 0.1, 30
+# A time that is the end but for rounding is past the last frame.
+_SLACK = 1e-6
+
+T = TypeVar("T")
 
 MOST_BYTES_IN_MEMORY = 16 << 20
 _BLOCK_ROWS = 1024
+
+
+def plan_windows(video: Video, fps: float, length: int, clip_fps: float) -> NDArray[np.int64]:
+    """`(rows, length)` frames. A row starts at the frame on show every `1 / fps` seconds."""
+    info = video.info.part(video.stretch)
+    firsts = np.unique(info.indices_at(np.arange(0, info.duration_seconds - _SLACK, 1 / fps)))
+    if length == 1:
+        return firsts[:, None] + video.stretch.start
+    moments = info.seconds[firsts, None] + np.arange(length) / clip_fps
+    # A window that runs past the end is left out, unless it is the only one.
+    moments = moments[: max(1, np.sum(moments[:, -1] < info.duration_seconds - _SLACK))]
+    windows = info.indices_at(np.minimum(moments, info.duration_seconds))
+    return windows + video.stretch.start
+
+
+def clips_of(
+    video: Video, windows: NDArray[np.int64], model: RunningModel
+) -> Iterator[tuple[int, Floats]]:
+    """Each row's number and clip `(3, T, h, w)`. A row with a lost frame is left out."""
+    ready: dict[int, Floats] = {}
+    row = 0
+    for frame in video.stream(windows):
+        index = int(frame.indices)
+        ready[index] = model.prepare(frame.pixels)
+        while row < len(windows) and windows[row, -1] <= index:
+            if all(each in ready for each in windows[row]):
+                yield row, np.stack([ready[each] for each in windows[row]], axis=1)
+            row += 1
+        first = windows[min(row, len(windows) - 1), 0]
+        ready = {each: planes for each, planes in ready.items() if each >= first}
+
+
+def sound_at(video: Video, index: int, fps: float, sample_rate: int) -> Floats:
+    """The mono sound from a row's frame until the next row, with silence past the end."""
+    start = float(video.info.seconds[index])
+    seconds = min(max(1 / fps, _SHORTEST_SOUND_SECONDS), _LONGEST_SOUND_SECONDS)
+    window = np.zeros(round(seconds * sample_rate), np.float32)
+    heard = video.sound(start, start + seconds, sample_rate, 1).samples[0, : len(window)]
+    window[: len(heard)] = heard
+    return window
+
+
+def ahead(items: Iterator[T], count: int) -> Generator[T, None, None]:
+    """`items`, of which at most `count` wait. Closing this waits for the one being made."""
+    thread = ThreadPoolExecutor(1, "vidkit-embed")
+    try:
+        coming = deque(thread.submit(next, each, None) for each in repeat(items, count))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, items, None))
+            yield item
+    finally:
+        thread.shutdown(cancel_futures=True)
 
 
 class RowStore(SpooledTemporaryFile[bytes]):

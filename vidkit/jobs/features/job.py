@@ -10,11 +10,11 @@ from vidkit.host.components import FeatureLoader, Progress
 from vidkit.host.job import Job
 from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import claimant, claimants, feature_loader
-from vidkit.host.stored import open_npz
+from vidkit.host.results import open_npz
 from vidkit.jobs.features.result import FORMAT_VERSION, Features
 from vidkit.jobs.features.vocabulary import read_vocabulary
+from vidkit.lists.find import find_sources
 from vidkit.sources.entry import Entry, Readable, as_entry
-from vidkit.sources.find import find_sources
 from vidkit.sources.places.archives import is_archive
 from vidkit.sources.places.copies import holding
 

@@ -1,34 +1,119 @@
-"""Loaded records, padded on demand."""
+"""The features job's result, and the arrays that it saves."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator, KeysView, Mapping
+from collections.abc import Callable, Iterator, KeysView, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from vidkit.errors import UnavailableError, VidkitError
+from vidkit.errors import UnavailableError, VidkitError, suggest
 from vidkit.files import Source, output_path, whole
 from vidkit.host.components import FeatureLoader, Progress
 from vidkit.host.job import Result
-from vidkit.host.options import suggest
-from vidkit.host.positions import PositionError, checked_position, checked_slice
 from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import describe
-from vidkit.jobs.features.columns import Column, columns_of, stacked
-from vidkit.jobs.features.npz import write_npz
+from vidkit.host.results import PositionError, checked_position, checked_slice
 
 if TYPE_CHECKING:
     import torch
     from PIL.Image import Image
 
+_NO_LABEL = -1
+_MOST_STACKED_BYTES = 8 << 30
+
+#: Gives one record's share of an array, the same in shape and type for every record.
+Column = Callable[[FeatureRecord], NDArray[Any]]
+
 FORMAT_VERSION = 1
 _MOST_LABELS_SHOWN = 15
+
+
+def stacked(column: Column, records: Sequence[FeatureRecord]) -> NDArray[Any]:
+    first = column(records[0])
+    if len(records) * first.nbytes > _MOST_STACKED_BYTES:
+        raise VidkitError(
+            f"An array of {len(records):,} padded records would take over 8 GiB. "
+            "Loop over the records, take a slice of them, or lower max_len."
+        )
+    stack = np.empty((len(records), *first.shape), first.dtype)
+    stack[0] = first
+    for place in range(1, len(records)):
+        stack[place] = column(records[place])
+    return stack
+
+
+def columns_of(records: Sequence[FeatureRecord]) -> dict[str, Column]:
+    """The arrays by the names that PaddleVideo gives them."""
+    columns: dict[str, Column] = {}
+    for stream in records[0].streams:
+        columns[f"{stream}_data"] = partial(FeatureRecord.data, stream=stream)
+        columns[f"{stream}_mask"] = partial(FeatureRecord.mask, stream=stream)
+        columns[f"{stream}_len"] = partial(_length, stream=stream)
+    counts = [len(record.label_ids) for record in records if record.label_ids is not None]
+    if counts:
+        columns["labels"] = partial(labels_of, most=max(counts))
+    if 0 < len(counts) < len(records):
+        columns["labelled"] = _labelled
+    for extra in dict.fromkeys(extra for record in records for extra in record.extras):
+        columns[extra] = partial(_extra, name=extra)
+    return columns
+
+
+def _length(record: FeatureRecord, stream: str) -> NDArray[np.int64]:
+    return np.array(record.length(stream), np.int64)
+
+
+def labels_of(record: FeatureRecord, most: int) -> NDArray[Any]:
+    ids = list(record.label_ids or ())
+    if record.num_classes is None:
+        return np.array(ids + [_NO_LABEL] * (most - len(ids)), np.int64)
+    hot = np.zeros(record.num_classes, np.float32)
+    hot[ids] = 1
+    return hot
+
+
+def _labelled(record: FeatureRecord) -> NDArray[np.bool_]:
+    return np.array(record.label_ids is not None)
+
+
+def _extra(record: FeatureRecord, name: str) -> NDArray[np.float64]:
+    return np.array(record.extras.get(name, np.nan), np.float64)
+
+
+def write_npz(
+    path: Path,
+    arrays: Mapping[str, NDArray[Any]],
+    columns: Mapping[str, Column],
+    records: Sequence[FeatureRecord],
+    leading_shape: tuple[int, ...],
+    progress: Progress | None,
+) -> None:
+    # Padding and masks shrink to nearly nothing at the fastest level already.
+    with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w") as entry:
+                np.save(entry, array, allow_pickle=False)
+        for place, (name, column) in enumerate(columns.items()):
+            first = column(records[0])
+            header = {
+                "descr": first.dtype.str,
+                "fortran_order": False,
+                "shape": leading_shape + first.shape,
+            }
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                npy.write_array_header_1_0(entry, header)
+                for written, record in enumerate(records, place * len(records) + 1):
+                    entry.write(column(record).tobytes())
+                    if progress:
+                        progress(written // len(columns), len(records))
 
 
 class ArrayNameError(VidkitError, LookupError):
@@ -170,7 +255,7 @@ class Features(Result):
 
     def picture(self) -> "Image":
         """One record's features and mask over time; for many, lengths and label counts."""
-        from vidkit.pictures.features import record_picture, shard_picture
+        from vidkit.pictures.plots import record_picture, shard_picture
 
         first = self.records[0]
         counts = self._label_counts().most_common(_MOST_LABELS_SHOWN)

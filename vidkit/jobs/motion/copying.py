@@ -15,9 +15,9 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkit.host.info import VideoInfo
 from vidkit.pictures.movie import CLOCK, Soundtrack, new_movie, sounding
 from vidkit.sources.entry import Entry
-from vidkit.video.info import VideoInfo
 from vidkit.video.video import Video
 
 Packets = Iterator["av.Packet[Any]"]

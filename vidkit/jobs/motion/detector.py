@@ -11,6 +11,7 @@ import numpy as np
 from vidkit.errors import OptionError, PluginError, SourceError
 from vidkit.files import existing_path
 from vidkit.host.components import BackgroundSubtractor, Pixels
+from vidkit.host.info import VideoInfo
 from vidkit.jobs.motion import memory
 from vidkit.jobs.motion.cleanup import Cleaner, Mask
 from vidkit.jobs.motion.lighting import Lighting, View, is_blank
@@ -23,7 +24,6 @@ from vidkit.jobs.motion.rest import Rest
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.stirring import something_stirs
 from vidkit.jobs.motion.window import Window
-from vidkit.video.info import VideoInfo
 
 _STUDY_PASSES = 3
 _MOST_SHOWINGS = 32

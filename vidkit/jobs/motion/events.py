@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkit.host.info import VideoInfo
 from vidkit.jobs.motion.reading import end_seconds
 from vidkit.jobs.motion.regions import Box
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.tracks import Track
-from vidkit.video.info import VideoInfo
 
 # Less movement than this in all is a glitch or a lamp coming on, however it is spread out.
 _GLITCH_SECONDS = 0.15

@@ -11,13 +11,13 @@ from pydantic import field_validator
 
 from vidkit.host.components import Component, Progress
 from vidkit.host.job import stage, with_settings_of
-from vidkit.host.model_choice import choose_model, located, model_class, started
 from vidkit.host.models import RunningModel
+from vidkit.host.progress import progress_or_bar
 from vidkit.host.relay import Relay
+from vidkit.jobs.models import choose_model, located, model_class, started
 from vidkit.jobs.motion.regions import painted_image
 from vidkit.jobs.motion.review.job import ReviewedJob
 from vidkit.jobs.motion.settings import MotionKeywords
-from vidkit.runner.progress import progress_or_bar
 from vidkit.sources.entry import Entry, Readable, as_entry
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class MotionJob(ReviewedJob):
     output_suffix = ".motion"
     _report_modules: ClassVar[tuple[str, ...]] = (
         "vidkit.jobs.motion.outputs",
-        "vidkit.jobs.motion.review.making",
+        "vidkit.jobs.motion.review.report",
     )
 
     @field_validator("detector", mode="before")

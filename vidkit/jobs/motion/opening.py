@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.host.components import Pixels
+from vidkit.host.info import VideoInfo
 from vidkit.jobs.motion.lighting import Lighting
 from vidkit.jobs.motion.outlines import (
     differing,
@@ -17,7 +18,6 @@ from vidkit.jobs.motion.outlines import (
 )
 from vidkit.jobs.motion.reading import Excerpt
 from vidkit.pictures.sheet import spread
-from vidkit.video.info import VideoInfo
 
 SAMPLE_COUNT = 24
 _TOLERANCE = 14

@@ -15,6 +15,7 @@ from vidkit.errors import SourceError, VidkitWarning
 from vidkit.files import Source, output_path, whole, write_csv
 from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import stage
+from vidkit.host.progress import progress_or_bar
 from vidkit.host.registry import describe
 from vidkit.jobs.motion.cutting import Cutter
 from vidkit.jobs.motion.detector import Detector
@@ -26,7 +27,6 @@ from vidkit.jobs.motion.result import Findings
 from vidkit.jobs.motion.tracks import mot_lines
 from vidkit.pictures.motion import draw_path, heat_picture, overlay, thumbnail
 from vidkit.pictures.movie import write_movie
-from vidkit.runner.progress import progress_or_bar
 from vidkit.video.frames import Frames
 from vidkit.video.video import Video
 

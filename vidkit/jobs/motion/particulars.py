@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vidkit.host.stored import open_npz
+from vidkit.host.results import open_npz
 from vidkit.jobs.motion.result import Findings
 from vidkit.jobs.motion.tracks import Track
 from vidkit.jobs.motion.verdict import Doubt

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from vidkit.errors import SourceError
 from vidkit.host.components import Pixels, Progress
+from vidkit.host.info import VideoInfo
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.opening import SAMPLE_COUNT
 from vidkit.jobs.motion.reading import Excerpt, read
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.window import Window
 from vidkit.pictures.sheet import spread
-from vidkit.video.info import VideoInfo
 from vidkit.video.video import Video
 
 

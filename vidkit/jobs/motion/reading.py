@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from vidkit.errors import SourceError
 from vidkit.host.components import Pixels, Reader
+from vidkit.host.info import VideoInfo
 from vidkit.jobs.motion.window import Window
 from vidkit.video.frames import Frames
-from vidkit.video.info import VideoInfo
 from vidkit.video.video import Video
 
 OVERVIEW_SIZE = (64, 48)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from vidkit.host.components import BackgroundSubtractor, Decoder, Pixels, Progress
+from vidkit.host.info import VideoInfo
 from vidkit.host.job import Result
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
@@ -19,7 +20,6 @@ from vidkit.jobs.motion.verdict import Doubt, Verdict
 from vidkit.pictures.motion import clock_time, heat_picture, overlay, timeline
 from vidkit.pictures.sheet import contact_sheet, frame_caption, stacked
 from vidkit.sources.entry import Entry
-from vidkit.video.info import VideoInfo
 
 _EVENTS_LISTED, _HIGHLIGHTS_SHOWN = 10, 4
 

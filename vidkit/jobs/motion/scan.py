@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from vidkit.errors import OptionError, SourceError
 from vidkit.host.components import BackgroundModel, Pixels, Progress
+from vidkit.host.info import VideoInfo
 from vidkit.host.job import stage
 from vidkit.host.relay import Relay
 from vidkit.jobs.motion.checkpoints import Checkpoints, legs
@@ -36,7 +37,6 @@ from vidkit.jobs.motion.tracks import Track
 from vidkit.jobs.motion.verdict import verdict_of
 from vidkit.pictures.motion import clock_time
 from vidkit.sources.entry import Entry
-from vidkit.video.info import VideoInfo
 from vidkit.video.video import Video
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 from vidkit.errors import OptionError, SourceError
 from vidkit.files import Source, existing_path
-from vidkit.host.shown import Shown
+from vidkit.host.results import Shown
 from vidkit.pictures.motion import error_picture
 from vidkit.pictures.sheet import contact_sheet
 

@@ -8,10 +8,10 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from vidkit.host.info import VideoInfo
 from vidkit.jobs.motion.detector import Detector, Sighting
 from vidkit.jobs.motion.reading import Excerpt, read, read_ahead
 from vidkit.jobs.motion.rest import SAME_PIXEL
-from vidkit.video.info import VideoInfo
 from vidkit.video.video import Video
 
 _LOOKS_AT_ONCE = 48

@@ -14,8 +14,9 @@ from PIL import Image
 from vidkit.errors import VidkitError
 from vidkit.files import Source, output_path, whole
 from vidkit.host.components import BackgroundSubtractor, Decoder, Progress
+from vidkit.host.info import VideoInfo
 from vidkit.host.registry import resolve
-from vidkit.host.stored import check_version
+from vidkit.host.results import check_version
 from vidkit.jobs.motion.events import Event, seen_until
 from vidkit.jobs.motion.memory import REPORT_FILE
 from vidkit.jobs.motion.outputs import FORMAT_VERSION, Motion, saved_files
@@ -24,7 +25,6 @@ from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.pictures.motion import clock_time
 from vidkit.pictures.sheet import contact_sheet, stacked
 from vidkit.sources.entry import Entry
-from vidkit.video.info import VideoInfo
 
 _EVENTS_LISTED, _EVENTS_SHOWN = 10, 4
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.errors import OptionError
+from vidkit.host.info import VideoInfo
 from vidkit.jobs.motion.regions import Box, Size, region_map
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.pictures.motion import resized_mask
-from vidkit.video.info import VideoInfo
 
 
 class Window(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.errors import SourceError
-from vidkit.video.info import VideoInfo
+from vidkit.host.info import VideoInfo
 
 FORMAT_VERSION = 1
 SAMPLE = np.dtype("<i2")

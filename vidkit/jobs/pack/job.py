@@ -14,8 +14,8 @@ from vidkit.host.job import stage, with_settings_of
 from vidkit.jobs.pack.result import Pack, Part, size_text
 from vidkit.jobs.pack.settings import Quality, Storage
 from vidkit.jobs.pack.table import TABLE, Row, Table, has_table, row_of
+from vidkit.lists.tables import Columns
 from vidkit.runner.manifest import Manifest, Record
-from vidkit.sources.columns import Columns
 from vidkit.sources.entry import Entry
 from vidkit.sources.places import place_of
 from vidkit.sources.places.urls import is_url
@@ -23,7 +23,7 @@ from vidkit.sources.suffixes import PART_SUFFIX
 from vidkit.video.job import VideoKeywords
 
 if TYPE_CHECKING:
-    from vidkit.sources.find import Sources
+    from vidkit.lists.find import Sources
 
 _MOST_BYTES_IN_MEMORY = 2**27
 _SOURCES_TRIED = 12
@@ -48,7 +48,7 @@ class PackJob(Storage):
     keeps_rows = True
 
     def run(self, source: Entry, *, progress: Progress | None = None) -> Part:
-        from vidkit.jobs.pack.writer import write_part
+        from vidkit.jobs.pack.codec import write_part
 
         with self.open(source, progress) as video:
             file = SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115 - the part's

@@ -85,7 +85,7 @@ class Pack(Result):
         return "\n".join(lines)
 
     def picture(self) -> "Image":
-        from vidkit.pictures.shares import share_bar
+        from vidkit.pictures.sheet import share_bar
 
         failed = sum("error" in row for row in self.rows)
         return share_bar({"done": len(self) - failed, "failed": failed})

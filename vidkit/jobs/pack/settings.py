@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from vidkit.video.info import VideoInfo
+from vidkit.host.info import VideoInfo
 from vidkit.video.job import VideoJob
 from vidkit.video.video import Video
 

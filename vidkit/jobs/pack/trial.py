@@ -7,11 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidkit.host.components import Pixels, Progress
+from vidkit.jobs.pack.codec import GROUP, PartReader, shrunk, write_part
 from vidkit.jobs.pack.index import SAMPLE, Numbers
-from vidkit.jobs.pack.pictures import GROUP
-from vidkit.jobs.pack.reader import PartReader
 from vidkit.jobs.pack.settings import Storage
-from vidkit.jobs.pack.writer import shrunk, write_part
 from vidkit.video.video import Video
 
 _GROUPS_TRIED = 6

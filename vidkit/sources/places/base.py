@@ -1,4 +1,4 @@
-"""What every place offers, and the commonest one: a file or folder on this machine."""
+"""What every place offers, and those on this machine: a file, a folder or a card's photos."""
 
 import hashlib
 import io
@@ -13,13 +13,14 @@ from typing import Any, BinaryIO, ClassVar, NamedTuple, cast
 
 from vidkit.errors import SourceError
 from vidkit.files import absolute, existing_path
-from vidkit.host.components import Decoder
 from vidkit.sources.places.copies import Copy, copy_of
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
 #: The stamp of a source that cannot be looked at, so that nobody knows whether it has changed.
 UNREADABLE = "unreadable"
 _VIDEO_SAMPLE_BYTES, _OTHER_SAMPLE_BYTES = 2**16, 2**20
+
+_IMAGES: Any = {"name": "images", "pattern": "*.jp*g"}
 
 
 class State(NamedTuple):
@@ -38,7 +39,7 @@ class Place(ABC):
     __slots__ = ()
 
     #: The only decoder that numbers these bytes' frames rightly, if there is one.
-    decoder: ClassVar[Decoder | None] = None
+    decoder: ClassVar[Any] = None
 
     @property
     @abstractmethod
@@ -265,3 +266,48 @@ def window(address: str, file: BinaryIO, offset: int, size: int, keep: object = 
 
 def open_copy(address: str, copy: Copy) -> BinaryIO:
     return window(address, copy.path.open("rb"), 0, copy.size_bytes, copy)
+
+
+def is_photo(name: str) -> bool:
+    return name.lower().endswith((".jpg", ".jpeg")) and not name.startswith(".")
+
+
+class Photos(Place):
+    __slots__ = ("_folder",)
+
+    decoder = _IMAGES
+
+    def __init__(self, folder: LocalFile) -> None:
+        self._folder = folder
+
+    @property
+    def address(self) -> str:
+        return f"{self._folder.address}{os.sep}*.jpg"
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return (*self._folder.parts, "loose-photos")
+
+    def open(self) -> BinaryIO:
+        return self._folder.open()
+
+    def look(self) -> State:
+        """Videos that are added to the folder change nothing."""
+        names = sorted(self.children()) if self._folder.folder() else []
+        if not names:
+            raise MissingError(f"{self._folder} holds no photos.")
+        states = [self.child(name).look() for name in names]
+        return stamped(sum(each.size_bytes for each in states), (names, states))
+
+    def folder(self) -> Place:
+        return self
+
+    def children(self) -> dict[str, bool]:
+        inside = self._folder.children().items()
+        return {name: False for name, is_folder in inside if is_photo(name) and not is_folder}
+
+    def child(self, relative: str) -> Place:
+        return self._folder.child(relative)
+
+    def local_path(self) -> Path:
+        return self._folder.local_path()

@@ -2,7 +2,7 @@
 
 import json
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from vidkit.jobs.motion.clock import Clock, by_camera, clock_of, stated_clock
 from vidkit.jobs.motion.memory import REPORT_FILE
 from vidkit.jobs.motion.recording import follows_on
-from vidkit.jobs.motion.review.spanning import reach_back
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.runner.manifest import Record
 from vidkit.sources.entry import Entry
+
+_ROUNDING_SECONDS = 1e-4
 
 
 @dataclass(eq=False)
@@ -183,3 +184,58 @@ def _tell_of_spanning(event: Happening) -> None:
         own = f" Events that start in it: {footage.event_count}." * bool(footage.event_count)
         footage.verdict = "motion"
         footage.reason = f"An event runs on into it from {first.entry.key}.{own}"
+
+
+# In a joined recording, the parts that several files have of one event are merged.
+#
+# A file's own events are all that was known when it ended. A later file may show that one goes on,
+# that two are one, or that something which moved earlier was a subject after all.
+
+
+def reach_back(events: list["Happening"], event: "Happening") -> None:
+    """Put `event`, which starts before its file does, in place of those that it overlaps.
+
+    `events` are the camera's, in order, up to the end of that file.
+    """
+    [own] = event.parts
+    start, end = own.start_seconds, own.end_seconds
+    offsets = dict(_files_back(own.footage, start))
+    later, met = [], []
+    while events and (last := events[-1].parts[-1]).footage in offsets:
+        if offsets[last.footage] + last.end_seconds <= start + _ROUNDING_SECONDS:
+            break
+        other = events.pop()
+        other_end = offsets[last.footage] + last.end_seconds
+        other_start = other_end - other.duration_seconds
+        if other_start >= end - _ROUNDING_SECONDS:
+            later.append(other)
+        else:
+            met.append(other)
+            start, end = min(start, other_start), max(end, other_end)
+            offsets |= _files_back(own.footage, start)
+    if met:
+        best = max(reversed(met), key=lambda each: each.peak_score)
+        event.peak_score, event.thumbnail, event.peak = best.peak_score, best.thumbnail, best.peak
+    for label, score in (pair for each in met for pair in each.labels.items()):
+        event.labels[label] = max(score, event.labels.get(label, 0))
+    parts = (
+        own._replace(
+            footage=footage,
+            start_seconds=round(max(start - offset, 0), 6),
+            end_seconds=round(min(end - offset, footage.duration_seconds or 0), 6),
+        )
+        for footage, offset in reversed(offsets.items())
+    )
+    event.parts = [p for p in parts if p.end_seconds - p.start_seconds > _ROUNDING_SECONDS]
+    # It has none if it lies in files that are no longer among the sources.
+    events += [event] * bool(event.parts) + later[::-1]
+
+
+def _files_back(footage: "Footage", seconds: float) -> Iterator[tuple["Footage", float]]:
+    """This file and those back to that time before it, each with its start on the same scale."""
+    offset = 0.0
+    yield footage, offset
+    while footage.previous and offset > seconds:
+        footage = footage.previous
+        offset -= footage.duration_seconds or 0
+        yield footage, offset

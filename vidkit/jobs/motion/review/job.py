@@ -22,7 +22,7 @@ class ReviewedJob(MotionSettings):
     def combine_rows(
         self, folder: Path, rows: Sequence[tuple[Entry, Any]], saved: Mapping[str, Any]
     ) -> "Review":
-        from vidkit.jobs.motion.review.making import make_review
+        from vidkit.jobs.motion.review.report import make_review
 
         return make_review(self, folder, rows, saved)
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from vidkit.errors import OptionError
 from vidkit.files import whole
-from vidkit.host.stored import check_version
-from vidkit.sources.find import BATCH_FOLDER
+from vidkit.host.results import check_version
+from vidkit.lists.find import BATCH_FOLDER
 
 FORMAT_VERSION = 1
 

@@ -1,1 +1,0 @@
-"""The optional step that runs clips through a model."""

@@ -1,0 +1,344 @@
+"""Finding the sources in folders, archives, globs, lists and packs."""
+
+import json
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Literal, cast
+
+from vidkit.errors import OptionError, SourceError, VidkitError, VidkitWarning
+from vidkit.files import Source, exists
+from vidkit.host.components import Decoder, FeatureLoader
+from vidkit.host.job import Job, Listing
+from vidkit.host.registry import claimants, installed
+from vidkit.lists.patterns import (
+    Found,
+    has_wildcard,
+    is_pattern,
+    matches,
+    spelt_out,
+    split_pattern,
+)
+from vidkit.lists.read import listed
+from vidkit.lists.rows import Labels, labels_in, names_among
+from vidkit.lists.tables import Columns, is_frame, is_pair
+from vidkit.sources.entry import Entry, numbered
+from vidkit.sources.missing import Missing, settle_missing
+from vidkit.sources.places import Readable, is_readable, place_of
+from vidkit.sources.places.archives import ArchiveFolder, Member, contents_of, is_archive
+from vidkit.sources.places.base import LocalFile, MissingError, Photos, Place, is_photo
+from vidkit.sources.places.memory import Borrowed
+from vidkit.sources.places.urls import is_url, without_secrets
+from vidkit.sources.suffixes import ARCHIVE_SUFFIXES, LIST_SUFFIXES, PART_SUFFIX, VIDEO_SUFFIXES
+
+#: Several are sources again, or `(path, label)` pairs, or a DataFrame.
+Sources = Readable | Iterable[Any]
+Kind = Literal["video", "features"]
+
+#: A batch keeps its working files in this subfolder, which thereby marks an output folder.
+BATCH_FOLDER = ".vidkit-batch"
+# Only files on disk are shown to decoders in a search, so elsewhere volumes go by their names.
+_VOLUME_SUFFIXES = (".nii", ".nii.gz")
+
+_LABEL_SUFFIXES = (".cls", ".cls2", ".label", ".json")
+_JSON_FIELDS = ("label", "labels", "cls", "class")
+_LARGEST_LABEL_BYTES = 2**20
+
+
+def find_sources(
+    sources: Sources,
+    *,
+    root: Source | None = None,
+    layout: str | None = None,
+    columns: Columns | None = None,
+    kind: Kind = "video",
+    missing: Missing = "keep",
+    photos: bool = False,
+) -> list[Entry]:
+    """The entries of files, folders, archives, globs and lists. The options are `read_list`'s.
+
+    With `photos`, those that lie in a folder beside videos are one more source.
+    """
+    finder = _Finder(kind, root, layout, columns, photos=photos)
+    given: Any = sources.items() if isinstance(sources, Mapping) else sources
+    is_one_pair = is_pair(given) and not (is_readable(given[1]) or is_pair(given[1]))
+    if is_readable(given) or is_frame(given) or is_one_pair or not isinstance(given, Iterable):
+        given = [given]
+    entries: list[Entry] = []
+    for are_pairs, group in groupby(given, lambda each: isinstance(each, tuple | list)):
+        for found in [finder.rows(group)] if are_pairs else map(finder.expand, group):
+            entries += found
+    if not entries:
+        raise OptionError("No source was given.", option="source")
+    for position, entry in enumerate(entries):
+        # Workers cannot share an open file.
+        if not entry.is_local and isinstance(place := entry.place, Borrowed):
+            entries[position] = replace(entry, path=cast(Path, place.held()))
+    return settle_missing(numbered(entries), missing)
+
+
+def is_single(source: Sources, kind: Kind = "video") -> bool:
+    """Whether `source` is one file or one folder of frames, not a source of sources."""
+    if isinstance(source, Entry) or not isinstance(source, str | os.PathLike):
+        return is_readable(source)
+    if spelt_out(source) or is_pattern(source) or listing_of(source) is not None:
+        return False
+    place = place_of(source)
+    return not (_is_list(place) or _Finder(kind).as_folder(place))
+
+
+class _Finder:
+    def __init__(self, kind: Kind, *list_options: Any, photos: bool = False) -> None:
+        self._kind, self._list_options, self._takes_photos = kind, list_options, photos
+        self._what = "videos or frame folders" if kind == "video" else "feature files"
+        self._base: type[Decoder | FeatureLoader] = Decoder if kind == "video" else FeatureLoader
+        self._suffixes: tuple[str, ...] = VIDEO_SUFFIXES + _VOLUME_SUFFIXES
+        if kind == "features":
+            loaders = installed().of_kind(FeatureLoader)
+            self._suffixes = tuple(
+                suffix
+                for each in loaders
+                for suffix in cast(type[FeatureLoader], each.component).suffixes
+            )
+
+    def expand(self, source: Any) -> list[Entry]:
+        """Each kind of source of sources has its line here."""
+        if isinstance(source, Entry):
+            return [source]
+        if is_frame(source):
+            return self.rows(source)
+        if not is_readable(source) or source == "":
+            shown = without_secrets(source)
+            raise OptionError(f"source={shown!r:.200} is not a path.", option="source")
+        if (listing := listing_of(source)) is not None:
+            return list(listing)
+        if names := spelt_out(source):
+            return [entry for name in names for entry in self.expand(name)]
+        if is_pattern(source):
+            return self._matches(os.fspath(source))
+        place = place_of(source)
+        if _is_list(place):
+            return self.rows(place)
+        if not (folder := self.as_folder(place)):
+            return [Entry(place)]
+        if entries := self._entries(self._search(Found(folder))):
+            return entries
+        if is_archive(place) and self._has_outside_readers():
+            return [Entry(place)]  # Such as a zip of frames, for a decoder that will be named.
+        raise SourceError(f"{place} holds no {self._what}. Name files of other kinds directly.")
+
+    def rows(self, source: Any) -> list[Entry]:
+        """A list's entries. A row that is only an archive stands for what it holds."""
+        entries = []
+        for entry in listed(source, *self._list_options):
+            is_shard = entry.key.endswith(ARCHIVE_SUFFIXES) and entry.stretch.is_whole
+            if is_shard and entry.state().stamp and self.as_folder(entry.place):
+                members = self._members(Found(entry.place, (entry.key,)), entry.labels)
+                entries += members or [entry]
+            else:
+                entries.append(entry)
+        return entries
+
+    def as_folder(self, place: Place) -> Place | None:
+        """`place` as a folder to search, unless it is one source."""
+        if self._is_claimed(place) and (self._kind == "video" or is_archive(place)):
+            return None
+        if is_archive(place) and not place.folder():
+            return ArchiveFolder.of(place)
+        return place.folder()
+
+    def _is_claimed(self, place: Place) -> bool:
+        return isinstance(place, LocalFile) and bool(claimants(self._base, Path(place.address)))
+
+    def _is_one_source(self, found: Found) -> bool:
+        if not found.is_folder and found.place.name.lower().endswith(self._suffixes):
+            return True
+        return self._kind == "video" and self._is_claimed(found.place)
+
+    def _has_outside_readers(self) -> bool:
+        return any(each.package != "vidkit-lab" for each in installed().of_kind(self._base))
+
+    def _search(self, folder: Found) -> list[Found]:
+        """The sources below a folder or, if it has none, its archives. Else they may be copies."""
+        files = list(self._walk(folder))
+        return [each for each in files if not self._is_shard(each)] or files
+
+    def _is_shard(self, found: Found) -> bool:
+        return is_archive(found.place) and not (found.is_folder or self._is_claimed(found.place))
+
+    def _walk(self, folder: Found) -> Iterator[Found]:
+        try:
+            children = folder.children()
+        except SourceError:
+            if not isinstance(folder.place, LocalFile):
+                raise
+            yield folder  # It then fails as a source, which tells the user.
+            return
+        for child in children:
+            if child.is_folder and _is_output(child.place):
+                continue
+            # The notebook's demo pickle would be preferred to the saved features beside it.
+            if self._kind == "features" and child.place.name == "demo" and _is_output(folder.place):
+                continue
+            if self._is_one_source(child) or self._is_shard(child):
+                yield child
+            elif child.is_folder:
+                yield from self._walk(child)
+        if self._kind == "video":
+            yield from self._photos(folder, children)
+
+    def _photos(self, folder: Found, children: list[Found]) -> Iterator[Found]:
+        """A camera's card mixes photos with videos. A picture named like a video is its cover."""
+        names = [each.place.name.lower() for each in children]
+        videos = {name.rpartition(".")[0] for name in names if name.endswith(self._suffixes)}
+        photos = {name.rpartition(".")[0] for name in filter(is_photo, names)} - videos
+        count = sum(any(map(str.isdigit, stem)) for stem in photos) if videos else 0
+        if count > 1 and self._takes_photos and isinstance(folder.place, LocalFile):
+            place = Photos(folder.place)
+            yield Found(place, (*folder.parts, place.name), is_folder=False)
+        elif count:
+            message = (
+                f"{folder.place} holds {count} photo{'s' * (count != 1)} beside its videos, left "
+                "unread. To read photos as one source, put them in a folder without videos."
+            )
+            warnings.warn(message, VidkitWarning, stacklevel=2)
+
+    def _matches(self, pattern: str) -> list[Entry]:
+        top, rest = split_pattern(pattern)
+        ending = os.path.splitext(rest[-1])[1]  # noqa: PTH122
+        ending_given = bool(ending) and not has_wildcard(ending)
+        found: dict[tuple[str, ...], Found] = {}
+        rows: list[Entry] = []
+        try:
+            matched = sorted(matches(Found(top), rest), key=lambda each: "/".join(each.parts))
+        except MissingError:
+            matched = []
+        for match in matched:
+            depths = range(1, len(match.parts) + 1)
+            if any(_is_output(top.child("/".join(match.parts[:depth]))) for depth in depths):
+                continue
+            if match.is_folder and not self._is_one_source(match):
+                found |= {each.parts: each for each in self._walk(match)}
+            elif ending_given and _is_list(match.place):
+                rows += self.rows(match.place)
+            elif ending_given or self._is_one_source(match) or self._is_shard(match):
+                found[match.parts] = match
+        files = list(found.values())
+        if not (ending_given and is_archive(top.child(rest[-1]))):
+            files = [each for each in files if not self._is_shard(each)] or files
+        if entries := rows + self._entries(files):
+            return entries
+        shown = without_secrets(pattern)
+        raise SourceError(f"{shown} does not exist, and as a pattern it matches no {self._what}.")
+
+    def _members(self, archive: Found, labels: Labels = ()) -> list[Entry]:
+        inside = self._search(Found(ArchiveFolder.of(archive.place)))
+        return self._entries(inside, archive.parts, labels)
+
+    def _entries(
+        self, files: list[Found], above: tuple[str, ...] = (), labels: Labels = ()
+    ) -> list[Entry]:
+        """In natural order, labelled by a file beside each or by the first subfolder."""
+        from natsort import natsorted
+
+        if part := next((each for each in files if each.place.name.endswith(PART_SUFFIX)), None):
+            message = (
+                f"{part.place} is part of a pack, but is read as a plain video: without the pack's "
+                "rows, labels or frame numbers. Give the pack's own folder, which in an archive is "
+                "tar://FOLDER::ARCHIVE."
+            )
+            warnings.warn(message, VidkitWarning, stacklevel=2)
+        entries = []
+        members = [each.place for each in files if isinstance(each.place, Member)]
+        beside = dict(zip(members, labels_beside(members), strict=True))
+        # An archive often has one folder around its classes' folders.
+        is_wrapped = bool(members) and len({each.parts[0] for each in files}) == 1
+        depth = int(is_wrapped and all(len(each.parts) > 2 for each in files))
+        for each in files:
+            by_folder = each.parts[:-1][depth : depth + 1]
+            if self._is_shard(each):
+                held = self._members(Found(each.place, (*above, *each.parts)), by_folder)
+                if held or not self._has_outside_readers():
+                    entries += held
+                    continue
+            own = (members and beside.get(cast(Member, each.place))) or by_folder or labels
+            key = "/".join((*above, *each.parts))
+            entries.append(Entry(each.place, key=key, labels=own, label_names=names_among(own)))
+        entries.sort(key=lambda entry: entry.key)  # Settles ties such as `1` and `01`.
+        return natsorted(without_fallbacks(entries, self._kind), key=lambda entry: entry.key)
+
+
+def _is_output(place: Place) -> bool:
+    return isinstance(place, LocalFile) and exists(place.child(BATCH_FOLDER).address)
+
+
+def _is_list(place: Place) -> bool:
+    return place.name.lower().endswith(LIST_SUFFIXES) and not place.folder()
+
+
+def listing_of(source: object) -> Listing | None:
+    if isinstance(source, Entry) or not isinstance(source, str | os.PathLike):
+        return None
+    location = os.fspath(source)
+    if not is_url(location) and not os.path.isdir(location := os.path.expanduser(location)):  # noqa: PTH111, PTH112
+        return None
+    for each in installed().of_kind(Job):
+        try:
+            if (listing := cast(type[Job], each.component).listed_in(location)) is not None:
+                return listing
+        except VidkitError:
+            raise
+        except Exception as error:
+            owner = f"The job {each.component.name!r} of {each.package}"
+            message = f"{owner} failed to check a source and was passed over: {error!r}"
+            warnings.warn(message, VidkitWarning, stacklevel=2)
+    return None
+
+
+def without_fallbacks(found: list[Entry], kind: str) -> list[Entry]:
+    """Of the feature files in a folder, those of fallback loaders count only if they are alone."""
+    if kind != "features":
+        return found
+    loaders = (cast(FeatureLoader, each.component) for each in installed().of_kind(FeatureLoader))
+    suffixes = tuple(suffix for each in loaders if not each.fallback for suffix in each.suffixes)
+    return [entry for entry in found if entry.name.lower().endswith(suffixes)] or found
+
+
+def labels_beside(members: Sequence[Member]) -> list[Labels]:
+    """Each member's labels; none where no file of its name holds any. All are of one archive."""
+    if not members:
+        return []
+    top = ArchiveFolder.of(members[0].archive)
+    files = [_label_file(top, member.inner) for member in members]
+    present = [each for each in files if each]
+    contents = dict(zip(present, contents_of(present, _LARGEST_LABEL_BYTES), strict=True))
+    return [_parsed(each, contents[each]) if each else () for each in files]
+
+
+def _label_file(top: ArchiveFolder, inner: str) -> Member | None:
+    folder, slash, name = inner.rpartition("/")
+    # In WebDataset, a sample's name ends at its first dot.
+    stems = (name.rpartition(".")[0], name.partition(".")[0])
+    names = (folder + slash + stem + suffix for suffix in _LABEL_SUFFIXES for stem in stems)
+    return next(filter(None, map(top.member, names)), None)
+
+
+def _parsed(file: Member, content: bytes | None) -> Labels:
+    is_json = file.inner.endswith(".json")
+    try:
+        if content is None:
+            raise ValueError("it is over 1 MB")
+        text = content.decode("utf-8-sig")
+        if not is_json:
+            return labels_in(text)
+        fields = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        if is_json:
+            return ()  # It may hold anything else about the video.
+        raise SourceError(f"{file} must hold a class's number or name, but {error}.") from None
+    found = [fields[each] for each in _JSON_FIELDS if isinstance(fields, dict) and each in fields]
+    values = found[0] if found and isinstance(found[0], list) else found[:1]
+    return tuple(each for each in values if type(each) in (int, str))

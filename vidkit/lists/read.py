@@ -1,0 +1,96 @@
+"""Reading a dataset's list, in whichever layout it has."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from vidkit.errors import OptionError, SourceError, suggest
+from vidkit.files import Source
+from vidkit.lists.rows import ListFile, Root
+from vidkit.lists.tables import (
+    Columns,
+    checked_columns,
+    frame_entries,
+    is_frame,
+    pair_entries,
+    table_entries,
+)
+from vidkit.lists.text import counted_from_zero, is_ucf101, numbered_entries
+from vidkit.sources.entry import Entry, numbered
+from vidkit.sources.missing import Missing, settle_missing
+from vidkit.sources.places import Readable, is_readable
+
+LAYOUTS = ("videos", "frames", "frames_with_offset", "kinetics", "ucf101", "csv")
+
+
+def read_list(
+    path: Readable | Iterable[Any],
+    root: Source | None = None,
+    layout: str | None = None,
+    *,
+    columns: Columns | None = None,
+    missing: Missing = "warn",
+) -> list[Entry]:
+    """One entry per row of a list file, a DataFrame or `(path, label)` pairs.
+
+    Paths start from `root`, by default the list's folder. `layout` is needed only where neither
+    the rows nor the files settle it. `columns` names a table's columns for any of `path`, `label`,
+    `start_seconds`, `end_seconds`, `start_frame` and `frame_count`. Missing files are reported
+    together: `missing` is "warn", "skip" (warn and leave them out), "error", or "keep" (do not
+    look).
+
+    >>> [(entry.key, entry.labels) for entry in vidkit.read_list("list.txt")]
+    [('video.mp4', (3,))]
+    """
+    return settle_missing(numbered(listed(path, root, layout, columns)), missing)
+
+
+def listed(source: Any, root: Source | None, layout: str | None, columns: Any) -> list[Entry]:
+    """The entries as the rows give them, neither numbered nor looked for."""
+    if layout is not None and layout not in LAYOUTS:
+        hint = suggest(str(layout), LAYOUTS)
+        raise OptionError(f"There is no layout named {layout!r}. {hint}", option="layout")
+    columns = checked_columns(columns)
+    if is_frame(source):
+        title, entries = "The DataFrame", frame_entries(source, columns, Root.named(root))
+    elif isinstance(source, Iterable) and not is_readable(source):
+        title, entries = "The sequence", list(pair_entries(source, Root.named(root)))
+    else:
+        file = ListFile(source, root)
+        title, entries = file.name, _entries(file, layout, columns)
+    if not entries:
+        raise SourceError(f"{title} lists no sources.")
+    return _with_labels_of_one_type(title, entries)
+
+
+def _entries(file: ListFile, layout: str | None, columns: dict[str, str]) -> list[Entry]:
+    entries = table_entries(file, layout, columns) if layout in (None, "kinetics", "csv") else None
+    if entries is not None:
+        return entries
+    if layout in ("kinetics", "csv"):
+        wanted = "youtube_id, time_start and time_end" if layout == "kinetics" else "a column path"
+        raise SourceError(f"{file.name} has no header with {wanted}, which {layout} needs.")
+    if columns:
+        message = f"{file.name} is read as rows without a header, so leave columns out."
+        raise OptionError(message, option="columns")
+    entries = numbered_entries(file, "videos" if layout == "ucf101" else layout)
+    if layout == "ucf101" or (layout is None and is_ucf101(file, entries)):
+        return counted_from_zero(file, entries)
+    return entries
+
+
+def _with_labels_of_one_type(title: str, entries: list[Entry]) -> list[Entry]:
+    """Among names, `360` is a name. Among numbers, `n/a` is a mistake."""
+    kinds = {type(label) for labels in {entry.labels for entry in entries} for label in labels}
+    if not kinds >= {int, str}:
+        return entries
+    named = [entry for entry in entries if any(isinstance(each, str) for each in entry.labels)]
+    if sum(any(isinstance(each, int) for each in entry.labels) for entry in entries) >= len(named):
+        raise SourceError(
+            f"{title}: the label of {named[0].key} is {named[0].labels[0]!r}, where other "
+            "rows have whole numbers. Correct it, or leave it empty."
+        )
+    for position, entry in enumerate(entries):
+        if (names := tuple(map(str, entry.labels))) != entry.labels:
+            entries[position] = replace(entry, labels=names, label_names=names)
+    return entries

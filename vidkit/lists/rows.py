@@ -1,0 +1,268 @@
+"""A list file's rows, and the root that their paths start from."""
+
+import csv
+import io
+import os
+import posixpath
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from decimal import Decimal
+from functools import cache, cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from vidkit.errors import OptionError, SourceError
+from vidkit.files import Source, absolute, exists
+from vidkit.sources.entry import UNREADABLE, Below, Entry
+from vidkit.sources.places import Readable, place_of, split_member
+from vidkit.sources.places.archives import Member, folder_of, is_archive
+from vidkit.sources.places.base import LocalFile, Place
+from vidkit.sources.places.urls import is_url, is_web, without_secrets
+from vidkit.sources.suffixes import VIDEO_SUFFIXES
+
+Labels = tuple[int | str, ...]
+
+# EPIC-KITCHENS keeps `P01_01` as `P01/videos/P01_01.MP4`.
+_DEEPEST_SEARCH = 2
+# The usual row: a relative path that has only one spelling, and so needs no `Path`.
+_PLAIN_NAME = r"[\w(-][\w .,'()+&@=#\[\]-]*+"
+_is_plain = re.compile(f"(?:{_PLAIN_NAME}/)*+{_PLAIN_NAME}", re.ASCII).fullmatch
+
+SEPARATORS = "\t;,"
+
+_LARGEST_LIST_BYTES = 1 << 30
+_LONGEST_ROW = 32_768
+_BLANKS = f'{SEPARATORS}" '
+_NUMBER = re.compile(r"[-+]?\d{1,18}([.,]\d{0,18})?([eE]\+\d\d)?")
+# `1.000` is one or a thousand.
+_THOUSANDS = re.compile(r"[.,]\d{3}$")
+_QUOTED = "'[^']+'|\"[^\"]+\""
+_NAMES = re.compile(rf"\[\s*(?:(?:{_QUOTED})[\s,]*)+\]")
+_TOTAL = re.compile(
+    r"((?:grand |sub)?totals?|sum)\b(?:[\W\d]|\b(?:videos?|files?|clips?|rows?)\b)*", re.I
+)
+
+
+class Root:
+    """The folder that a list's paths start from: on disk, at a URL or in an archive."""
+
+    def __init__(self, folder: Place, *, implied: bool = False) -> None:
+        self.folder = folder
+        #: Whether it is the working folder only because there is no other.
+        self._implied = implied
+        self._is_local = isinstance(folder, LocalFile)
+        self._prefix = Below(os.path.join(folder.address, ""))  # noqa: PTH118 - adds a separator
+        self.children, self.endings = cache(self._list), cache(self._endings)
+
+    @classmethod
+    def named(cls, root: Source | None) -> "Root":
+        place = place_of("." if root is None else root)
+        # A web server need not have a page for the folder.
+        folder = place if is_web(place.address) and not is_archive(place) else folder_of(place)
+        if folder is None:
+            raise OptionError(f"root={place.address!r} is not a folder.", option="root")
+        return cls(folder, implied=root is None)
+
+    def __str__(self) -> str:
+        return self.folder.address
+
+    def has(self, written: str) -> bool:
+        if self._is_local and _is_plain(written):
+            return exists(self._prefix + written)
+        if is_url(written):
+            return False  # Asking a server about each guess would take too long.
+        if self._is_on_disk(written):
+            return exists(self._joined(written))
+        folder, _, name = posixpath.normpath(written).rpartition("/")
+        if children := self.children(folder):
+            return name in children
+        return self._is_blind and self.folder.child(written).state().stamp not in (None, UNREADABLE)
+
+    def is_folder(self, located: str) -> bool:
+        return self._is_on_disk(located) and os.path.isdir(self._joined(located))  # noqa: PTH112
+
+    def locate(self, written: str) -> str | None:
+        """The spelling of a path that exists. Other systems write slashes and accents otherwise."""
+        if self.has(written):
+            return written
+        slashed = written.replace("\\", "/")
+        accented = (unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))
+        forms = (slashed, *accented, slashed.replace("\xa0", " "))
+        return next((each for each in forms if each != written and self.has(each)), None)
+
+    def with_ending(self, written: str, *, search: bool = False) -> str:
+        """The video that a path without an ending means. `search` also looks in subfolders."""
+        if written.lower().endswith(VIDEO_SUFFIXES) or is_url(written):
+            return written
+        endings = self.endings(written.replace("\\", "/").rpartition("/")[0])
+        if not (endings or search) or self.locate(written):
+            return written
+        found = [each for ending in endings if (each := self.locate(written + ending))]
+        found = found or (self._by_stem.get(written, []) if search else [])
+        if len({each.lower() for each in found}) > 1:
+            raise SourceError(f"{written} may be {found[0]} or {found[1]}. Write which one.")
+        return found[0] if found else written
+
+    def entry(self, written: Any, labels: Labels = (), **stretch: Any) -> Entry:
+        where, key = self._resolve(written) if isinstance(written, str) else (written, None)
+        return Entry(where, key=key, labels=labels, label_names=names_among(labels), **stretch)
+
+    def _resolve(self, written: str) -> tuple[Below | Place, str]:
+        if self._is_local and _is_plain(written):
+            return self._prefix, written
+        if is_url(written):
+            return self._resolve_url(written)
+        if "\\" in written or not written.isascii():
+            written = self.locate(written) or written.replace("\\", "/")
+        if not self._is_on_disk(written):
+            key = posixpath.normpath(written)
+            return self.folder.child(key), key
+        path = absolute(self._joined(written))
+        key = path.name
+        if self._is_local and not (self._implied and os.path.isabs(written)):  # noqa: PTH117
+            try:
+                key = os.path.relpath(path, self._prefix).replace(os.sep, "/")
+            except ValueError:  # It is on another drive.
+                key = path.name
+        if str(path) == self._prefix + key:
+            return self._prefix, key
+        return LocalFile(str(path)), path.name if key == "." else key
+
+    def _resolve_url(self, url: str) -> tuple[Place, str]:
+        if member := split_member(url):
+            where, key = self._resolve(member[1])
+            place: Place = Member(Entry(where, key=key).place, member[0])
+            return place, f"{key}/{posixpath.normpath(member[0]).lstrip('/')}"
+        place = place_of(url)
+        top, parts = self.folder.parts, place.parts
+        below = parts[len(top) :] if parts[: len(top)] == top else parts[2:]  # Less the host.
+        return place, "/".join(below) or place.name
+
+    def _is_on_disk(self, written: str) -> bool:
+        return self._is_local or os.path.isabs(written)  # noqa: PTH117
+
+    def _joined(self, written: str) -> str:
+        return os.path.join(self._prefix, os.path.expanduser(written))  # noqa: PTH111, PTH118
+
+    def _list(self, folder: str) -> dict[str, bool]:
+        try:
+            on_disk = self._is_on_disk(folder)
+            place = LocalFile(self._joined(folder)) if on_disk else self.folder.child(folder)
+            return place.children()
+        except SourceError:
+            return {}
+
+    @cached_property
+    def _is_blind(self) -> bool:
+        """Whether this is a server that does not list its files."""
+        return not (self._is_local or self.children(""))
+
+    def _endings(self, folder: str) -> Collection[str]:
+        """The video endings that occur in a folder, so that no others need be tried."""
+        children = self._list(folder) if self._is_local else self.children(folder)
+        endings = {name[name.rfind(".") :] for name in children}
+        found = sorted(each for each in endings if each.lower() in VIDEO_SUFFIXES)
+        return found or ([".mp4"] if self._is_blind else [])
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        folders = [""]
+        for _ in range(_DEEPEST_SEARCH + 1):
+            listed, folders = folders, []
+            for folder in listed:
+                for name, is_folder in sorted(self._list(folder).items()):
+                    if is_folder and not name.startswith("."):
+                        folders.append(f"{folder}{name}/")
+                    elif name.lower().endswith(VIDEO_SUFFIXES):
+                        found.setdefault(name.rpartition(".")[0], []).append(folder + name)
+        return found
+
+
+def names_among(labels: Labels) -> tuple[str, ...]:
+    if len(labels) == 1 and isinstance(labels[0], str):
+        return labels  # type: ignore[return-value]  # Sharing it saves memory in a long list.
+    return tuple(label for label in labels if isinstance(label, str))
+
+
+class Row(NamedTuple):
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        """As a message quotes it."""
+        return f"{' '.join(map(without_secrets, self.text.split(' ')))!r:.200}"
+
+
+class ListFile:
+    """The rows that hold something, read as they are needed, and where their paths start."""
+
+    def __init__(self, source: Readable, root: Source | None) -> None:
+        self.place = place_of(source)
+        self.name = self.place.name
+        if isinstance(self.place, LocalFile):
+            self.place.local_path()  # Refuses a pipe.
+        if self.place.look().size_bytes > _LARGEST_LIST_BYTES:
+            raise SourceError(f"{self.name} is over 1 GB, too large for a list. Split it.")
+        folder = self.place.parent() if root is None else None
+        self.root = Root(folder) if folder else Root.named(root)
+
+    def error(self, row: Row, cause: str) -> SourceError:
+        return SourceError(f"{self.name}, line {row.line}: {cause}")
+
+    def rows(self) -> Iterator[Row]:
+        try:
+            with io.TextIOWrapper(self.place.open(), encoding="utf-8") as lines:
+                for line, text in enumerate(lines, 1):
+                    # Lists that were joined have a byte-order mark where each began.
+                    row = Row(line, text.removeprefix("\ufeff").strip(" \n"))
+                    if len(row.text) > _LONGEST_ROW or "\0" in text:
+                        raise self.error(row, "This is not a list of sources saved as UTF-8 text.")
+                    if self._has_content(row.text):
+                        yield row
+        except UnicodeDecodeError as error:
+            raise SourceError(
+                f"{self.name} is not UTF-8 text ({error.object[error.start :][:12]!r}). If it is a "
+                'list, save it as UTF-8 ("CSV UTF-8" in a spreadsheet).'
+            ) from None
+        except OSError as error:
+            raise SourceError(f"{self.name} cannot be read: {error.strerror}.") from error
+
+    def _has_content(self, text: str) -> bool:
+        text = text.strip().strip(_BLANKS)
+        # A file's name may start with `#`, but hardly with `# `.
+        if not text or text == "#" or text.startswith(("# ", "```", "~~~")):
+            return False
+        # A folder of frames may be called `total`.
+        total = _TOTAL.fullmatch(text)
+        return not total or any(map(self.root.has, (total[1], re.split(r"[\s;,]", text)[0])))
+
+
+def cells(text: str, separator: str) -> list[str]:
+    found = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in found]
+
+
+@lru_cache(maxsize=4096)
+def whole_number(text: str) -> int | None:
+    """The integer that `text` spells, also as spreadsheets and NumPy write it (`3.0`, `3e+00`)."""
+    if not _NUMBER.fullmatch(text) or _THOUSANDS.search(text):
+        return None
+    number = Decimal(text.replace(",", "."))
+    return int(number) if number == int(number) else None
+
+
+@lru_cache(maxsize=4096)
+def labels_in(cell: str) -> Labels:
+    """Several numbers, one name, or names as Python and JSON write a list of them."""
+    names = [each[1:-1] for each in re.findall(_QUOTED, cell)] if _NAMES.fullmatch(cell) else None
+    numbers = [whole_number(word) for word in names or re.findall(r"[^\s,;|\[\]]+", cell)]
+    if None in numbers:
+        return tuple(" ".join(name.split()) for name in names or [cell])
+    return tuple(each for each in numbers if each is not None)
+
+
+def frames_from(offset: int, count: int) -> range:
+    if offset < 0 or count < 0:
+        raise SourceError(f"{min(offset, count)} is not a number of frames.")
+    return range(offset, offset + count)

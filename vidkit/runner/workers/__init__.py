@@ -1,6 +1,0 @@
-"""Running work in other processes, so that a crash or a hang costs one call alone."""
-
-from vidkit.runner.workers.pool import run_isolated
-from vidkit.runner.workers.worker import Worker, WorkerError
-
-__all__ = ["Worker", "WorkerError", "run_isolated"]

@@ -1,1 +1,0 @@
-"""What vidkit relies on from each kind of component, as checks that need no test framework."""
