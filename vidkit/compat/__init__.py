@@ -1,7 +1,6 @@
 """Drop-in replacements for other tools: changing the import is the whole migration."""
 
-from vidkit.compat.capture import VideoCapture
-from vidkit.compat.opencv import createBackgroundSubtractorMOG2
+from vidkit.compat.opencv import VideoCapture, createBackgroundSubtractorMOG2
 from vidkit.compat.paddlevideo import (
     ActionFeatureDecoder,
     FeatureDecoder,

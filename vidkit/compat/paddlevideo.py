@@ -24,7 +24,7 @@ _BACKENDS = ("cv2", "decord", "pyav")
 _MODES = ("train", "valid", "test")
 
 
-class FrameList(Sequence[Pixels]):
+class LazyFrames(Sequence[Pixels]):
     """Acts as a list of every RGB frame, and decodes only those that are asked for."""
 
     def __init__(self, video: Video) -> None:
@@ -71,7 +71,7 @@ class VideoDecoder:
         if self.backend == "decord":
             results["frames"] = VideoReader(source)
         elif self.backend == "cv2":
-            results["frames"] = FrameList(Video(source, "pyav"))
+            results["frames"] = LazyFrames(Video(source, "pyav"))
         else:
             results.update(self._window(Video(source, "pyav")))
         results.update(format="video", backend=self.backend, frames_len=len(results["frames"]))
@@ -93,7 +93,7 @@ class VideoDecoder:
         start = 0.0 if self.mode == "test" else random.uniform(0, max(len(video) - length, 0))
         end = start + length - 1
         if info.header_duration_seconds is None:
-            return {"frames": FrameList(video), "start_idx": start, "end_idx": end}
+            return {"frames": LazyFrames(video), "start_idx": start, "end_idx": end}
         first = min(math.ceil(start), len(video) - 1)
         one_after = max(math.floor(end) + 1, first)
         with video:

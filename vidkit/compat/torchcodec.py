@@ -137,7 +137,7 @@ class _StreamError(UnsupportedError, ValueError):
     pass
 
 
-class _LeastFile:
+class _FileWithTell:
     """TorchCodec asks only for `read(size)` and `seek(offset, whence)`."""
 
     def __init__(self, file: Any) -> None:
@@ -189,7 +189,7 @@ class VideoDecoder:
         if isinstance(source, torch.Tensor):
             source = source.numpy().tobytes()
         elif hasattr(source, "seek") and not hasattr(source, "tell"):
-            source = _LeastFile(source)
+            source = _FileWithTell(source)
         self._video = open_video(source, num_ffmpeg_threads)
         info = self._video.info
         self.metadata = VideoStreamMetadata.of(info)

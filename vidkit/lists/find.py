@@ -25,12 +25,10 @@ from vidkit.lists.patterns import (
 from vidkit.lists.read import listed
 from vidkit.lists.rows import Labels, labels_in, names_among
 from vidkit.lists.tables import Columns, is_frame, is_pair
-from vidkit.sources.entry import Entry, numbered
-from vidkit.sources.missing import Missing, settle_missing
+from vidkit.sources.entry import Entry, Missing, numbered, settle_missing
 from vidkit.sources.places import Readable, is_readable, place_of
 from vidkit.sources.places.archives import ArchiveFolder, Member, contents_of, is_archive
-from vidkit.sources.places.base import LocalFile, MissingError, Photos, Place, is_photo
-from vidkit.sources.places.memory import Borrowed
+from vidkit.sources.places.base import Borrowed, LocalFile, MissingError, Photos, Place, is_photo
 from vidkit.sources.places.urls import is_url, without_secrets
 from vidkit.sources.suffixes import ARCHIVE_SUFFIXES, LIST_SUFFIXES, PART_SUFFIX, VIDEO_SUFFIXES
 

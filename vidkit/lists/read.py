@@ -15,9 +15,8 @@ from vidkit.lists.tables import (
     pair_entries,
     table_entries,
 )
-from vidkit.lists.text import counted_from_zero, is_ucf101, numbered_entries
-from vidkit.sources.entry import Entry, numbered
-from vidkit.sources.missing import Missing, settle_missing
+from vidkit.lists.text import counted_from_zero, is_ucf101, text_entries
+from vidkit.sources.entry import Entry, Missing, numbered, settle_missing
 from vidkit.sources.places import Readable, is_readable
 
 LAYOUTS = ("videos", "frames", "frames_with_offset", "kinetics", "ucf101", "csv")
@@ -73,7 +72,7 @@ def _entries(file: ListFile, layout: str | None, columns: dict[str, str]) -> lis
     if columns:
         message = f"{file.name} is read as rows without a header, so leave columns out."
         raise OptionError(message, option="columns")
-    entries = numbered_entries(file, "videos" if layout == "ucf101" else layout)
+    entries = text_entries(file, "videos" if layout == "ucf101" else layout)
     if layout == "ucf101" or (layout is None and is_ucf101(file, entries)):
         return counted_from_zero(file, entries)
     return entries

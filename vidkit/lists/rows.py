@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from vidkit.errors import OptionError, SourceError
 from vidkit.files import Source, absolute, exists
-from vidkit.sources.entry import UNREADABLE, Below, Entry
+from vidkit.sources.entry import UNREADABLE, Entry, RootPath
 from vidkit.sources.places import Readable, place_of, split_member
 from vidkit.sources.places.archives import Member, folder_of, is_archive
 from vidkit.sources.places.base import LocalFile, Place
@@ -51,7 +51,7 @@ class Root:
         #: Whether it is the working folder only because there is no other.
         self._implied = implied
         self._is_local = isinstance(folder, LocalFile)
-        self._prefix = Below(os.path.join(folder.address, ""))  # noqa: PTH118 - adds a separator
+        self._prefix = RootPath(os.path.join(folder.address, ""))  # noqa: PTH118 - ends in a slash
         self.children, self.endings = cache(self._list), cache(self._endings)
 
     @classmethod
@@ -76,7 +76,10 @@ class Root:
         folder, _, name = posixpath.normpath(written).rpartition("/")
         if children := self.children(folder):
             return name in children
-        return self._is_blind and self.folder.child(written).state().stamp not in (None, UNREADABLE)
+        return self._has_no_index and self.folder.child(written).state().stamp not in (
+            None,
+            UNREADABLE,
+        )
 
     def is_folder(self, located: str) -> bool:
         return self._is_on_disk(located) and os.path.isdir(self._joined(located))  # noqa: PTH112
@@ -107,7 +110,7 @@ class Root:
         where, key = self._resolve(written) if isinstance(written, str) else (written, None)
         return Entry(where, key=key, labels=labels, label_names=names_among(labels), **stretch)
 
-    def _resolve(self, written: str) -> tuple[Below | Place, str]:
+    def _resolve(self, written: str) -> tuple[RootPath | Place, str]:
         if self._is_local and _is_plain(written):
             return self._prefix, written
         if is_url(written):
@@ -153,7 +156,7 @@ class Root:
             return {}
 
     @cached_property
-    def _is_blind(self) -> bool:
+    def _has_no_index(self) -> bool:
         """Whether this is a server that does not list its files."""
         return not (self._is_local or self.children(""))
 
@@ -162,7 +165,7 @@ class Root:
         children = self._list(folder) if self._is_local else self.children(folder)
         endings = {name[name.rfind(".") :] for name in children}
         found = sorted(each for each in endings if each.lower() in VIDEO_SUFFIXES)
-        return found or ([".mp4"] if self._is_blind else [])
+        return found or ([".mp4"] if self._has_no_index else [])
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
@@ -185,7 +188,7 @@ def names_among(labels: Labels) -> tuple[str, ...]:
     return tuple(label for label in labels if isinstance(label, str))
 
 
-class Row(NamedTuple):
+class ListRow(NamedTuple):
     line: int
     text: str
 
@@ -207,15 +210,15 @@ class ListFile:
         folder = self.place.parent() if root is None else None
         self.root = Root(folder) if folder else Root.named(root)
 
-    def error(self, row: Row, cause: str) -> SourceError:
+    def error(self, row: ListRow, cause: str) -> SourceError:
         return SourceError(f"{self.name}, line {row.line}: {cause}")
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[ListRow]:
         try:
             with io.TextIOWrapper(self.place.open(), encoding="utf-8") as lines:
                 for line, text in enumerate(lines, 1):
                     # Lists that were joined have a byte-order mark where each began.
-                    row = Row(line, text.removeprefix("\ufeff").strip(" \n"))
+                    row = ListRow(line, text.removeprefix("\ufeff").strip(" \n"))
                     if len(row.text) > _LONGEST_ROW or "\0" in text:
                         raise self.error(row, "This is not a list of sources saved as UTF-8 text.")
                     if self._has_content(row.text):

@@ -18,8 +18,8 @@ from vidkit.lists.rows import (
     SEPARATORS,
     Labels,
     ListFile,
+    ListRow,
     Root,
-    Row,
     cells,
     frames_from,
     labels_in,
@@ -59,7 +59,7 @@ _BOUND = re.compile(
 _KINETICS_SUFFIXES = (".mp4", ".mkv", ".webm", ".avi")
 _ROWS_ABOVE_HEADER = 10
 # These mark a header even where no column is known to hold the paths.
-_TELLING_NAME = re.compile(r"(video|clip|file|youtube|yt)u?id|(start|end)(seconds|timestamp)")
+_HEADER_ONLY_NAME = re.compile(r"(video|clip|file|youtube|yt)u?id|(start|end)(seconds|timestamp)")
 
 _NOT_AVAILABLE = {"nan", "<NA>", "NaT", "None"}
 
@@ -127,7 +127,7 @@ def no_path_column(title: str, header: Sequence[str]) -> OptionError:
     likely = [each for each in header if re.search("video|file|path|url|clip", plain(each))]
     return OptionError(
         f"{title} has no column named path, only {', '.join(header):.300}. Name the one with the "
-        f"files: {_how({'path': (likely or ['NAME'])[0]} | _likely_times(header))}.",
+        f"files: {_columns_hint({'path': (likely or ['NAME'])[0]} | _likely_times(header))}.",
         option="columns",
     )
 
@@ -147,7 +147,7 @@ def _warn_of_unused(
     if not unused:
         return
     remedy = (
-        f"If they are times within these files, give {_how({**named, **times})}."
+        f"If they are times within these files, give {_columns_hint({**named, **times})}."
         if times
         else "Give the columns start_seconds and end_seconds, or start_frame and frame_count."
     )
@@ -164,11 +164,11 @@ def _likely_times(header: Sequence[str]) -> dict[str, str]:
     return times
 
 
-def _how(columns: dict[str, str]) -> str:
+def _columns_hint(columns: dict[str, str]) -> str:
     return f"columns={columns}, or --columns {shlex.quote(as_text(columns))} to a command"
 
 
-class Table:
+class TableParser:
     """Turns a table's rows, as text, into entries."""
 
     def __init__(
@@ -178,7 +178,7 @@ class Table:
         self._title, self._header, self._root = title, header, root
         self._search = "path" in columns
         self._has_stretch = bool(self.at.keys() - {"path", "label", *KINETICS_NAMES})
-        self._kinetics_filing = cache(self._filing)
+        self._kinetics_folders = cache(self._class_folders)
 
     def entries(self, records: Iterable[tuple[object, Sequence[Any]]], unit: str) -> list[Entry]:
         """`records` are the number of each row, counted in `unit`, and its cells."""
@@ -227,13 +227,13 @@ class Table:
         if video.startswith("#"):
             raise SourceError(f"A spreadsheet has replaced the id with {video}.")
         stem = f"{video}_{start:06}_{end:06}"
-        labels, usual_folder, candidates = self._kinetics_filing(label)
+        labels, usual_folder, candidates = self._kinetics_folders(label)
         for folder, suffix in candidates:
             if self._root.has(written := f"{folder}{stem}{suffix}"):
                 return written, labels
         return f"{usual_folder}{stem}.mp4", labels
 
-    def _filing(self, label: str) -> tuple[Labels, str, list[tuple[str, str]]]:
+    def _class_folders(self, label: str) -> tuple[Labels, str, list[tuple[str, str]]]:
         """A class's labels, its likeliest folder, and the folders and endings worth a look."""
         underscored = label.replace(" ", "_")
         names = dict.fromkeys(filter(None, (label, underscored, re.sub(r"[()']", "", underscored))))
@@ -270,9 +270,9 @@ def table_entries(
         if (is_kinetics or has_paths) and not file.root.locate(row.text):
             if not has_paths:
                 header = ["" if plain(each) in paths else each for each in header]
-            table = Table(file.name, header, columns, file.root)
+            table = TableParser(file.name, header, columns, file.root)
             return table.entries(_records(file, rows, row, separator, len(header)), "line")
-        if not pathless and names[1:] and (columns or any(map(_TELLING_NAME.fullmatch, names))):
+        if not pathless and names[1:] and (columns or any(map(_HEADER_ONLY_NAME.fullmatch, names))):
             pathless = header
     if pathless and layout != "kinetics":
         positions(file.name, pathless, columns)  # It may have a better message.
@@ -281,9 +281,9 @@ def table_entries(
 
 
 def _records(
-    file: ListFile, rows: Iterator[Row], header: Row, separator: str, width: int
+    file: ListFile, rows: Iterator[ListRow], header: ListRow, separator: str, width: int
 ) -> Iterator[tuple[int, list[str]]]:
-    taken: list[Row] = []  # Those of the present record; a quoted cell may span several.
+    taken: list[ListRow] = []  # Those of the present record; a quoted cell may span several.
 
     def texts() -> Iterator[str]:
         for row in rows:
@@ -327,7 +327,7 @@ def is_pair(source: object) -> bool:
 
 def frame_entries(frame: Any, columns: dict[str, str], root: Root) -> list[Entry]:
     names = list(frame.columns)
-    table = Table("The DataFrame", [str(each) for each in names], columns, root)
+    table = TableParser("The DataFrame", [str(each) for each in names], columns, root)
     used = set(table.at.values())
     cells: list[Iterable[Any]] = [
         map(_cell, frame[name]) if position in used else [""] * len(frame)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import cast
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning
-from vidkit.lists.rows import SEPARATORS, ListFile, Root, Row, frames_from, whole_number
+from vidkit.lists.rows import SEPARATORS, ListFile, ListRow, Root, frames_from, whole_number
 from vidkit.sources.entry import Entry
 from vidkit.sources.places.urls import is_url
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
@@ -34,17 +34,17 @@ _FIRST_CLASS = "applyeyemakeup"
 
 
 @dataclass(frozen=True, slots=True)
-class _Parsed:
-    row: Row
+class _ParsedRow:
+    row: ListRow
     path: str
     values: tuple[int | str, ...]
 
 
-def numbered_entries(file: ListFile, layout: str | None) -> list[Entry]:
+def text_entries(file: ListFile, layout: str | None) -> list[Entry]:
     """Entries in `layout`: videos, frames, frames_with_offset, or `None` for what is on disk."""
     entries: list[Entry | None] = []
     has_warned = False
-    unsettled: dict[int, _Parsed] = {}
+    unsettled: dict[int, _ParsedRow] = {}
     for row in file.rows():
         if _HEADER.fullmatch(row.text) and not file.root.locate(row.text):
             continue
@@ -67,18 +67,18 @@ def numbered_entries(file: ListFile, layout: str | None) -> list[Entry]:
     return cast(list[Entry], entries)
 
 
-def _parse(file: ListFile, row: Row) -> _Parsed:
+def _parse(file: ListFile, row: ListRow) -> _ParsedRow:
     text = row.text.strip(_GAP)
     path, _, number = text.rpartition(" ")
     if number.isdecimal() and path.endswith(VIDEO_SUFFIXES) and path[0] not in "\"'":
-        return _Parsed(row, path.strip(), _values(number))  # The usual row needs none of the rest.
+        return _ParsedRow(row, path.strip(), _values(number))  # Fast path for the usual row.
     if quoted := _QUOTED.fullmatch(text):
         inside = quoted["single"] or quoted["double"].replace('""', '"')
         if quoted["rest"]:
-            return _Parsed(row, inside.strip(), _values(quoted["rest"]))
+            return _ParsedRow(row, inside.strip(), _values(quoted["rest"]))
         text = inside  # A spreadsheet quotes a whole row as readily as a path.
     if signed := _WITH_QUERY.match(text):
-        return _Parsed(row, signed[0], _values(text[signed.end() :]))
+        return _ParsedRow(row, signed[0], _values(text[signed.end() :]))
     # Each trailing number is a label or the end of the path, as in `take 2`.
     ends = [len(text)]
     words = list(_WORD.finditer(text))
@@ -92,7 +92,7 @@ def _parse(file: ListFile, row: Row) -> _Parsed:
             end = named.end(1)
         elif cell := re.search("[\t;]", text):
             end = cell.start()
-    return _Parsed(row, text[:end].strip(), _values(text[end:]))
+    return _ParsedRow(row, text[:end].strip(), _values(text[end:]))
 
 
 @lru_cache(maxsize=4096)  # Most rows end as some other row does.
@@ -109,7 +109,7 @@ def _are_times(values: tuple[int | str, ...]) -> bool:
     return bool(_TIMES.search(" ".join(each for each in values if isinstance(each, str))))
 
 
-def _layouts_on_disk(file: ListFile, rows: list[_Parsed]) -> list[str]:
+def _layouts_on_disk(file: ListFile, rows: list[_ParsedRow]) -> list[str]:
     """Several numbers are labels after a file, and start with frames after a folder."""
     layouts: list[str | None] = []
     for each in rows:
@@ -141,12 +141,12 @@ def _layouts_on_disk(file: ListFile, rows: list[_Parsed]) -> list[str]:
     return settled
 
 
-def _ambiguous(file: ListFile, parsed: _Parsed, choice: str) -> OptionError:
+def _ambiguous(file: ListFile, parsed: _ParsedRow, choice: str) -> OptionError:
     cause = f"{parsed.row} can be read in more than one way. {choice}"
     return OptionError(str(file.error(parsed.row, cause)), option="layout")
 
 
-def _entry(file: ListFile, parsed: _Parsed, layout: str) -> Entry:
+def _entry(file: ListFile, parsed: _ParsedRow, layout: str) -> Entry:
     root, path = file.root, parsed.path
     try:
         match layout, parsed.values:

@@ -32,7 +32,7 @@ def sampling_track(
     if keyframes is not None:
         lanes.insert(0, ("keyframes", GREY, keyframes))
     size = _WIDTH, _LEGEND_HEIGHT + len(lanes) * _LANE + _AXIS_HEIGHT
-    track = _Track(0, duration_seconds, size, [lane[:2] for lane in lanes])
+    track = _Timeline(0, duration_seconds, size, [lane[:2] for lane in lanes])
     for place, (_, colour, frames) in enumerate(lanes):
         top = _LEGEND_HEIGHT + place * _LANE
         for x in np.unique(track.x(seconds[frames])).tolist():
@@ -52,7 +52,7 @@ def score_track(
     highest = max((float(np.nan_to_num(scores).max()) for _, scores, _ in curves), default=0)
     legend = [(curve[0], colour) for curve, colour in zip(curves, colours, strict=True)]
     legend += [("did not decode", RED)] if lost_frames else []
-    track = _Track(float(seconds[0]), end_seconds, size, legend)
+    track = _Timeline(float(seconds[0]), end_seconds, size, legend)
     edges, lost = track.x(np.r_[seconds, end_seconds]), np.array(lost_frames, np.int64)
     for start, end in set(zip(edges[lost].tolist(), edges[lost + 1].tolist(), strict=True)):
         track.pen.rectangle((start, _LEGEND_HEIGHT, end + 2, track.floor), (*RED, 110))
@@ -78,7 +78,7 @@ def sources_track(
     """Sources end to end between `edges`, with a lane for their events and one for verdicts."""
     colours = {"motion": ORANGE, "doubtful": BLUE, "empty": GREY}
     legend = [(f"{name} ({verdicts.count(name):,})", each) for name, each in colours.items()]
-    track = _Track(0, float(edges[-1]), (_WIDTH, 200), legend)
+    track = _Timeline(0, float(edges[-1]), (_WIDTH, 200), legend)
     bounds, top = track.x(edges).tolist(), track.floor - _LANE
     for left, right, verdict in zip(bounds, bounds[1:], verdicts, strict=False):
         track.pen.rectangle((left, top + 8, max(left, right - 3), track.floor), colours[verdict])
@@ -88,7 +88,7 @@ def sources_track(
     return track.picture
 
 
-class _Track:
+class _Timeline:
     """A legend, an empty band, and a time axis from `start` to `end` seconds."""
 
     def __init__(

@@ -10,8 +10,7 @@ from itertools import takewhile
 
 from vidkit.errors import OptionError
 from vidkit.host.relay import Relay
-from vidkit.sources.entry import UNREADABLE, Entry
-from vidkit.sources.missing import remote_states
+from vidkit.sources.entry import UNREADABLE, Entry, remote_states
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,19 +1,33 @@
-"""The one type that stands for a source inside vidkit, and its stretch."""
+"""`Entry`, the one type for a source inside vidkit, and checks on lists of entries."""
 
 import math
 import os
 import re
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple, Self, get_args
 
-from vidkit.errors import OptionError
+from vidkit.errors import OptionError, SourceError, VidkitWarning, suggest
+from vidkit.files import exists
 from vidkit.sources.places import Readable, place_of
+from vidkit.sources.places.archives import Member
 from vidkit.sources.places.base import UNREADABLE, LocalFile, Place, State
 
-__all__ = ["UNREADABLE", "Below", "Entry", "Readable", "State", "as_entry", "numbered"]
+__all__ = [
+    "UNREADABLE", "Entry", "Missing", "Readable", "RootPath", "State", "Stretch", "as_entry",
+    "numbered", "remote_states", "seconds_of", "settle_missing",
+]  # fmt: skip
+
+Missing = Literal["warn", "skip", "error", "keep"]
+
+_MOST_NAMED = 10
+_REQUESTS_AT_ONCE = 16
+
 
 _set = object.__setattr__
 
@@ -75,7 +89,7 @@ class Stretch(NamedTuple):
 _WHOLE = Stretch()
 
 
-class Below(str):
+class RootPath(str):
     """A folder's path, to which an entry adds its key. A long list's entries share one."""
 
 
@@ -125,7 +139,7 @@ class Entry:
         repeat: int = 0,
     ) -> None:
         where: str | Place
-        if isinstance(path, Below):
+        if isinstance(path, RootPath):
             where = path
         else:
             place = path.place if isinstance(path, Entry) else place_of(path, key)
@@ -172,7 +186,7 @@ class Entry:
     def address(self) -> str:
         """Where the bytes are, as manifests and outputs record it. It holds no secret."""
         where = self._where
-        if isinstance(where, Below):
+        if isinstance(where, RootPath):
             return where + self.key.replace("/", os.sep)
         return where if isinstance(where, str) else where.address
 
@@ -230,3 +244,43 @@ def numbered(entries: list[Entry]) -> list[Entry]:
             changed.__setstate__(entry.__getstate__())
             _set(changed, "repeat", repeat)
     return entries
+
+
+def remote_states(entries: Sequence[Entry]) -> dict[str, State]:
+    """By address, the state of each source that is not a local file. Many are asked at once."""
+    places = {entry.address: entry.place for entry in entries if not entry.is_local}
+    files = list({each.archive if isinstance(each, Member) else each for each in places.values()})
+    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+    try:
+        states = dict(zip(files, pool.map(lambda each: each.state(), files), strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return {
+        address: each.state_within(states[each.archive])
+        if isinstance(each, Member)
+        else states[each]
+        for address, each in places.items()
+    }
+
+
+def settle_missing(entries: list[Entry], missing: Missing) -> list[Entry]:
+    """Report all the entries that do not exist at once, in the way that `missing` asks."""
+    if missing not in get_args(Missing):
+        hint = suggest(str(missing), get_args(Missing))
+        raise OptionError(f"missing={missing!r} is not allowed. {hint}", option="missing")
+    if missing == "keep":
+        return entries
+    states = remote_states(entries)
+    there = [exists(e.address) if e.is_local else states[e.address].stamp for e in entries]
+    absent = [each for each, is_there in zip(entries, there, strict=True) if not is_there]
+    if not absent:
+        return entries
+    names = ", ".join(each.key for each in absent[:_MOST_NAMED])
+    more = f" and {len(absent) - _MOST_NAMED} more" if len(absent) > _MOST_NAMED else ""
+    message = f"{len(absent)} of {len(entries)} sources are missing: {names}{more}."
+    if len(absent) == len(entries):
+        message += f" The first would be {absent[0].address}. Set root to the folder they are in."
+    if missing == "error":
+        raise SourceError(message)
+    warnings.warn(message, VidkitWarning, stacklevel=3)
+    return list(compress(entries, there)) if missing == "skip" else entries

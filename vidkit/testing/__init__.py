@@ -2,10 +2,16 @@
 
 from vidkit.demo.features import demo_features
 from vidkit.demo.numbered import numbered_video, paint_number, read_number, write_video
-from vidkit.testing.checks import ContractError
+from vidkit.testing.checks import (
+    ContractError,
+    check_decoder,
+    check_feature_loader,
+    check_model,
+    check_sampler,
+    check_subtractor,
+    check_transform,
+)
 from vidkit.testing.jobs import check_job
-from vidkit.testing.processing import check_model, check_sampler, check_subtractor, check_transform
-from vidkit.testing.reading import check_decoder, check_feature_loader
 
 __all__ = [
     "ContractError",

@@ -7,10 +7,8 @@ from urllib.parse import unquote
 
 from vidkit.files import Source, absolute, exists
 from vidkit.sources.places.archives import Member
-from vidkit.sources.places.base import LocalFile, Place
-from vidkit.sources.places.http import WebFile
-from vidkit.sources.places.memory import Held, place_of_file
-from vidkit.sources.places.remote import StoredFile
+from vidkit.sources.places.base import InMemory, LocalFile, Place, place_of_file
+from vidkit.sources.places.remote import StoredFile, WebFile
 from vidkit.sources.places.urls import is_url, is_web
 
 #: Whatever stands for the bytes of one source.
@@ -35,7 +33,7 @@ def place_of(source: Readable, name: str | None = None) -> Place:
     if isinstance(source, Place):
         return source
     if isinstance(source, bytes | bytearray | memoryview):
-        return Held(bytes(source), name)
+        return InMemory(bytes(source), name)
     if hasattr(source, "read") and not isinstance(source, str):
         return place_of_file(source, name)
     if not isinstance(source, str) or not is_url(source):

@@ -17,9 +17,9 @@ from vidkit.sources.places.base import (
     MissingError,
     Place,
     State,
+    file_slice,
     open_copy,
-    stamped,
-    window,
+    state_from,
 )
 from vidkit.sources.places.copies import copy_of
 from vidkit.sources.suffixes import ARCHIVE_SUFFIXES, VIDEO_SUFFIXES
@@ -30,7 +30,7 @@ _MOST_GROWTH, _ALWAYS_ALLOWED_BYTES = 200, 2**30
 _ZIP_HEADER = struct.Struct("<4s22xHH")
 
 
-class Span(NamedTuple):
+class MemberExtent(NamedTuple):
     """Where a member lies, as long as its archive is in that state."""
 
     state: State
@@ -40,16 +40,19 @@ class Span(NamedTuple):
 
 
 #: An archive's files, and what each of its folders holds.
-Listing = tuple[dict[str, Span], dict[str, dict[str, bool]]]
+ArchiveIndex = tuple[dict[str, MemberExtent], dict[str, dict[str, bool]]]
 
 
 class Member(Place):
-    """One that was found by listing carries its span, so that no worker lists the archive again."""
+    """A file in an archive.
 
-    __slots__ = ("_span", "archive", "inner")
+    A member that was found by listing keeps its extent, so workers need not list the archive again.
+    """
 
-    def __init__(self, archive: Place, inner: str, span: Span | None = None) -> None:
-        self.archive, self.inner, self._span = archive, _normal(inner), span
+    __slots__ = ("_extent", "archive", "inner")
+
+    def __init__(self, archive: Place, inner: str, extent: MemberExtent | None = None) -> None:
+        self.archive, self.inner, self._extent = archive, _normal(inner), extent
 
     @property
     def address(self) -> str:
@@ -65,7 +68,7 @@ class Member(Place):
         return self.archive.has_secrets
 
     def folder(self) -> Place | None:
-        if self._span or self.name.lower().endswith(VIDEO_SUFFIXES):
+        if self._extent or self.name.lower().endswith(VIDEO_SUFFIXES):
             return None
         return ArchiveFolder.of(self.archive).child(self.inner).folder()
 
@@ -79,27 +82,27 @@ class Member(Place):
         """Its state, without another look at an archive whose state is known."""
         if archive.stamp in (None, UNREADABLE):
             return archive
-        if self._span is None or self._span.state != archive:
+        if self._extent is None or self._extent.state != archive:
             with suppress(SourceError):
-                self._span = _listing(self.archive, archive)[0].get(self.inner)
-        is_known = self._span is not None and self._span.state == archive
-        return self._state(cast(Span, self._span)) if is_known else self.state()
+                self._extent = _index(self.archive, archive)[0].get(self.inner)
+        is_known = self._extent is not None and self._extent.state == archive
+        return self._state(cast(MemberExtent, self._extent)) if is_known else self.state()
 
     def open(self) -> BinaryIO:
-        span, address = self._located(), self.address
-        if span.zipped is None:
-            file = _plain_tar(self.archive, span.state)
-            return window(address, file, span.offset, span.size)
-        if span.zipped.flag_bits & 1:
+        extent, address = self._located(), self.address
+        if extent.zipped is None:
+            file = _plain_tar(self.archive, extent.state)
+            return file_slice(address, file, extent.offset, extent.size)
+        if extent.zipped.flag_bits & 1:
             raise SourceError(f"{self} is encrypted. Unpack the archive with its password first.")
-        if span.zipped.compress_type == zipfile.ZIP_STORED:
-            return self._zipped_bytes(span.zipped)
+        if extent.zipped.compress_type == zipfile.ZIP_STORED:
+            return self._zipped_bytes(extent.zipped)
 
-        def unpack(target: BinaryIO, info: zipfile.ZipInfo = span.zipped) -> None:
+        def unpack(target: BinaryIO, info: zipfile.ZipInfo = extent.zipped) -> None:
             with _reading(self), self._zipped_bytes(info) as packed:
                 _unpack(self, zipfile.ZipExtFile(packed, "r", info), info.compress_size, target)
 
-        copy = copy_of((address, self._state(span)), self.name, unpack, shared=True)
+        copy = copy_of((address, self._state(extent)), self.name, unpack, shared=True)
         return open_copy(address, copy)
 
     def _zipped_bytes(self, info: zipfile.ZipInfo) -> BinaryIO:
@@ -111,33 +114,35 @@ class Member(Place):
                 file.close()
                 raise zipfile.BadZipFile("its header is damaged")
         offset = info.header_offset + _ZIP_HEADER.size + sum(lengths)
-        return window(self.address, file, offset, info.compress_size)
+        return file_slice(self.address, file, offset, info.compress_size)
 
-    def _state(self, span: Span) -> State:
+    def _state(self, extent: MemberExtent) -> State:
         # A zip has a checksum for each member, so adding others changes nothing here.
-        return stamped(span.size, span.zipped.CRC if span.zipped else (span.state, span.offset))
+        return state_from(
+            extent.size, extent.zipped.CRC if extent.zipped else (extent.state, extent.offset)
+        )
 
-    def _located(self) -> Span:
+    def _located(self) -> MemberExtent:
         state = self.archive.look()
-        if self._span is None or self._span.state != state:
-            self._span = _listing(self.archive, state)[0].get(self.inner)
-        if self._span is None:
+        if self._extent is None or self._extent.state != state:
+            self._extent = _index(self.archive, state)[0].get(self.inner)
+        if self._extent is None:
             raise MissingError(f"{self.archive} has no member {self.inner}.")
-        return self._span
+        return self._extent
 
 
 class ArchiveFolder(Member):
     """An archive, or a folder in one, as it was when it was listed."""
 
-    __slots__ = ("_folders", "_spans")
+    __slots__ = ("_extents", "_folders")
 
-    def __init__(self, archive: Place, inner: str, listing: Listing) -> None:
+    def __init__(self, archive: Place, inner: str, index: ArchiveIndex) -> None:
         super().__init__(archive, inner)
-        self._spans, self._folders = listing
+        self._extents, self._folders = index
 
     @classmethod
     def of(cls, archive: Place) -> "ArchiveFolder":
-        return cls(archive, "", _listing(archive, archive.look()))
+        return cls(archive, "", _index(archive, archive.look()))
 
     def folder(self) -> Place | None:
         return self if self.inner in self._folders else None
@@ -148,11 +153,11 @@ class ArchiveFolder(Member):
     def child(self, relative: str) -> Place:
         inner = _normal(f"{self.inner}/{relative}".lstrip("/"))
         return self.member(inner) or ArchiveFolder(
-            self.archive, inner, (self._spans, self._folders)
+            self.archive, inner, (self._extents, self._folders)
         )
 
     def member(self, inner: str) -> Member | None:
-        return Member(self.archive, inner, self._spans[inner]) if inner in self._spans else None
+        return Member(self.archive, inner, self._extents[inner]) if inner in self._extents else None
 
 
 def is_archive(place: Place) -> bool:
@@ -169,67 +174,69 @@ def contents_of(members: Sequence[Member], most_bytes: int) -> list[bytes | None
     if not members:
         return []
     archive, first = members[0].archive, members[0]._located()
-    spans = [each._span or each._located() for each in members]
+    extents = [each._extent or each._located() for each in members]
     with (
         _reading(archive),
         archive.open() if first.zipped else _plain_tar(archive, first.state) as file,
     ):
         zipped = zipfile.ZipFile(file) if first.zipped else None
 
-        def read(span: Span) -> bytes:
-            if zipped and span.zipped:
-                return zipped.read(span.zipped)
-            file.seek(span.offset)
-            return file.read(span.size)
+        def read(extent: MemberExtent) -> bytes:
+            if zipped and extent.zipped:
+                return zipped.read(extent.zipped)
+            file.seek(extent.offset)
+            return file.read(extent.size)
 
-        return [read(span) if span.size <= most_bytes else None for span in spans]
+        return [read(extent) if extent.size <= most_bytes else None for extent in extents]
 
 
 @lru_cache(maxsize=16)
-def _listing(archive: Place, state: State) -> Listing:
-    spans = _spans(archive, state)
+def _index(archive: Place, state: State) -> ArchiveIndex:
+    extents = _extents(archive, state)
     folders: dict[str, dict[str, bool]] = {"": {}}
-    for inner in spans:
+    for inner in extents:
         parts = inner.split("/")
         for depth, name in enumerate(parts):
             folders.setdefault("/".join(parts[:depth]), {})[name] = depth < len(parts) - 1
-    return spans, folders
+    return extents, folders
 
 
-def _spans(archive: Place, state: State) -> dict[str, Span]:
+def _extents(archive: Place, state: State) -> dict[str, MemberExtent]:
     with _reading(archive):
         with archive.open() as file:
             if file.read(4) in (b"PK\3\4", b"PK\5\6"):
                 return {
-                    _normal(each.filename): Span(state, each.header_offset, each.file_size, each)
+                    _normal(each.filename): MemberExtent(
+                        state, each.header_offset, each.file_size, each
+                    )
                     for each in zipfile.ZipFile(file).infolist()
                     if not each.is_dir()
                 }
         with _plain_tar(archive, state) as file:
-            return _tar_spans(archive, state, file)
+            return _tar_extents(archive, state, file)
 
 
-def _tar_spans(archive: Place, state: State, file: BinaryIO) -> dict[str, Span]:
-    spans: dict[str, Span] = {}
+def _tar_extents(archive: Place, state: State, file: BinaryIO) -> dict[str, MemberExtent]:
+    extents: dict[str, MemberExtent] = {}
     tar = tarfile.TarFile(fileobj=file)
     try:
         for each in tar:
             name = _normal(each.name)
             if each.isreg() and not each.issparse():
-                spans[name] = Span(state, each.offset_data, each.size)
+                extents[name] = MemberExtent(state, each.offset_data, each.size)
             elif each.islnk() or each.issym():
                 folder = posixpath.dirname(name) if each.issym() else ""
-                if target := spans.get(_normal(posixpath.join(folder, each.linkname))):
-                    spans[name] = target
+                if target := extents.get(_normal(posixpath.join(folder, each.linkname))):
+                    extents[name] = target
         # tarfile takes a damaged header for the end.
         file.seek(tar.offset)
         is_whole = file.read(tarfile.BLOCKSIZE) == bytes(tarfile.BLOCKSIZE)
     except tarfile.ReadError:
         is_whole = False
     if not is_whole:
-        message = f"{archive} is cut off or damaged after {len(spans)} files. Copy it again."
+        message = f"{archive} is cut off or damaged after {len(extents)} files. Copy it again."
         warnings.warn(message, VidkitWarning, stacklevel=2)
-    return spans
+    return extents
 
 
 def _plain_tar(archive: Place, state: State) -> BinaryIO:

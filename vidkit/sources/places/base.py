@@ -1,19 +1,23 @@
-"""What every place offers, and those on this machine: a file, a folder or a card's photos."""
+"""`Place`, the interface to a source's bytes, and the kinds that are on this machine."""
 
 import hashlib
 import io
 import os
 import shutil
 import stat
+import tarfile
+import threading
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, NamedTuple, cast
 
-from vidkit.errors import SourceError
+from vidkit.errors import OptionError, SourceError
 from vidkit.files import absolute, existing_path
 from vidkit.sources.places.copies import Copy, copy_of
+from vidkit.sources.places.urls import without_secrets
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
 #: The stamp of a source that cannot be looked at, so that nobody knows whether it has changed.
@@ -174,7 +178,7 @@ class LocalFile(Place):
                     for each in listing
                     if each.is_file() and not each.name.startswith(".")
                 )
-            return stamped(sum(size for _, size, _ in files), files)
+            return state_from(sum(size for _, size, _ in files), files)
         except (FileNotFoundError, NotADirectoryError, ValueError):
             raise MissingError(f"{self} does not exist.") from None
         except OSError as error:
@@ -188,13 +192,13 @@ def _is_folder(child: os.DirEntry[str]) -> bool:
         return False
 
 
-def stamped(size: int, marks: object) -> State:
+def state_from(size: int, marks: object) -> State:
     """The state of `size` bytes, with whatever else changes when they do."""
     digest = hashlib.blake2b(ascii(marks).encode(), digest_size=12).hexdigest()
     return State(f"{size}:{digest}", size)
 
 
-class Window(io.RawIOBase):
+class RangeFile(io.RawIOBase):
     """A file of `size` bytes, which `read_at(position, count)` supplies."""
 
     def __init__(
@@ -247,7 +251,9 @@ class Window(io.RawIOBase):
         self._close()
 
 
-def window(address: str, file: BinaryIO, offset: int, size: int, keep: object = None) -> BinaryIO:
+def file_slice(
+    address: str, file: BinaryIO, offset: int, size: int, keep: object = None
+) -> BinaryIO:
     """Part of `file` as a file, which closes it in the end and holds on to `keep` until then."""
     if isinstance(file, io.BufferedReader):
         file = file.detach()  # type: ignore[assignment]  # A buffer moves a forked parent's place.
@@ -261,11 +267,11 @@ def window(address: str, file: BinaryIO, offset: int, size: int, keep: object = 
         file.close()
         keep = None
 
-    return cast(BinaryIO, Window(address, size, read_at, close))
+    return cast(BinaryIO, RangeFile(address, size, read_at, close))
 
 
 def open_copy(address: str, copy: Copy) -> BinaryIO:
-    return window(address, copy.path.open("rb"), 0, copy.size_bytes, copy)
+    return file_slice(address, copy.path.open("rb"), 0, copy.size_bytes, copy)
 
 
 def is_photo(name: str) -> bool:
@@ -297,7 +303,7 @@ class Photos(Place):
         if not names:
             raise MissingError(f"{self._folder} holds no photos.")
         states = [self.child(name).look() for name in names]
-        return stamped(sum(each.size_bytes for each in states), (names, states))
+        return state_from(sum(each.size_bytes for each in states), (names, states))
 
     def folder(self) -> Place:
         return self
@@ -311,3 +317,98 @@ class Photos(Place):
 
     def local_path(self) -> Path:
         return self._folder.local_path()
+
+
+class InMemory(Place):
+    """Bytes. Without a name they are called after their content."""
+
+    def __init__(self, data: bytes, name: str | None) -> None:
+        self._data, self._digest = data, hashlib.sha256(data).hexdigest()[:32]
+        self._name = name or f"bytes-{self._digest[:12]}"
+
+    @property
+    def address(self) -> str:
+        return f"bytes://{self._digest}/{self._name}"
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return ("bytes:", *self._name.split("/"))
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self._data)
+
+    def look(self) -> State:
+        return State(f"{len(self._data)}:{self._digest}", len(self._data))
+
+
+class Borrowed(Place):
+    """A seekable file, read only as far as is needed. It stays the user's to close."""
+
+    def __init__(self, file: Any, name: str | None) -> None:
+        self._file, self._name, self._pid = file, name, os.getpid()
+        self._lock, self._token = threading.Lock(), uuid.uuid4().hex
+        file.seek(0, os.SEEK_END)
+        self._size = file.tell()
+
+    @property
+    def address(self) -> str:
+        return f"stream://{self._token}/{self.name}"
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return ("stream:", *(self._name or "stream").split("/"))
+
+    def open(self) -> BinaryIO:
+        return cast(BinaryIO, RangeFile(self.name, self._size, self._read_at))
+
+    def look(self) -> State:
+        return State(f"{self._size}:{self._token}", self._size)
+
+    def held(self) -> InMemory:
+        """All its bytes, which other processes can use too."""
+        return InMemory(self.open().read(), self._name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InMemory, (self.open().read(), self._name)
+
+    def _read_at(self, position: int, count: int) -> bytes:
+        if os.getpid() != self._pid:
+            raise SourceError(
+                f"{self.name} is a file that another process opened, and both would move its "
+                "position. Open it in this process, or pass its bytes or its URL."
+            )
+        try:
+            with self._lock:
+                self._file.seek(position)
+                return bytes(self._file.read(count))
+        except Exception as error:
+            raise _unreadable(self.name, error) from None
+
+
+def place_of_file(file: Any, name: str | None) -> Place:
+    """The whole of a file, wherever it stands now; the rest of it, if it cannot seek."""
+    own = getattr(file, "name", None) or getattr(file, "path", None)
+    # A member of a tar has the name of the tar.
+    if not name and isinstance(own, str) and not isinstance(file, tarfile.ExFileObject):
+        name = without_secrets(own).replace(os.sep, "/").rpartition("/")[2]
+    try:
+        if not isinstance(file.read(0), bytes):
+            raise OptionError('The file is open as text. Open it with mode "rb".', option="source")
+        if type(file) is io.BytesIO:
+            return InMemory(file.getvalue(), name)
+        if type(getattr(file, "raw", file)) is io.FileIO and file.mode == "rb" and file.seekable():
+            with suppress(OSError, TypeError):
+                if isinstance(own, str) and os.path.samestat(os.stat(own), os.fstat(file.fileno())):  # noqa: PTH116
+                    return LocalFile(str(absolute(own)))
+        if hasattr(file, "seek") and getattr(file, "seekable", lambda: True)():
+            return Borrowed(file, name)
+        return InMemory(file.read(), name)
+    except OptionError:
+        raise
+    except Exception as error:
+        raise _unreadable(name or "The file", error) from None
+
+
+def _unreadable(name: str, error: Exception) -> SourceError:
+    cause = without_secrets(str(error)).rstrip(".") or type(error).__name__
+    return SourceError(f"{name} cannot be read: {cause}.")

@@ -71,7 +71,7 @@ def query_mark(url: str) -> str:
     return f"#{hashlib.sha256(ascii(telling).encode()).hexdigest()[:12]}" if telling else ""
 
 
-def scrubbed(message: str, url: str) -> str:
+def redacted(message: str, url: str) -> str:
     """A library's message about `url`, which may quote any piece of it."""
     wholes = secrets_in(url)
     pieces = (each for whole in wholes for each in re.split("[?&=:@]", whole) if len(each) > 5)
