@@ -1,7 +1,7 @@
-"""Keeping a Numba `cfunc` as machine code, which loads in a tenth of the time that Numba takes."""
+"""Caching a Numba `cfunc` as machine code, which loads ten times faster than Numba's own cache."""
 
 import hashlib
-import logging  # noqa: F401 - so that a fork takes our lock before its, which compiling needs
+import logging  # noqa: F401 - imported first, so that a fork takes our lock before logging's
 import os
 import re
 import threading
@@ -33,9 +33,11 @@ if hasattr(os, "register_at_fork"):
 def address_of(
     module: str, function: str, *imported: str, made_for: tuple[object, ...] | None = None
 ) -> int:
-    """Where a module's `cfunc` is, which uses code or constants from `imported`.
+    """Return the address of a `cfunc`, compiling it only if it is not in the cache.
 
-    With `made_for`, the function returns the `cfunc` when given those arguments.
+    `module` and `function` name it. `imported` names the other modules whose code or constants it
+    uses, so that a change to them compiles it again. With `made_for`, the function is a factory
+    that returns the `cfunc` when called with those arguments.
     """
     with compiling:
         return _loaded(module, function, imported, made_for)[0]
@@ -45,7 +47,7 @@ def address_of(
 def _loaded(
     module: str, function: str, imported: tuple[str, ...], made_for: tuple[object, ...] | None
 ) -> tuple[int, Any]:
-    """The address, and the engine whose memory it is in."""
+    """Return the address, and the LLVM engine that owns its memory."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     processor = binding.get_host_cpu_name(), ""
@@ -57,8 +59,8 @@ def _loaded(
     specs = filter(None, map(find_spec, (module, *imported, __name__)))
     sources = [Path(str(spec.origin)) for spec in specs]
     target = llvmlite.__version__, machine.triple, processor
-    recipe = repr((target, made_for, *map(Path.read_bytes, sources)))
-    name = f"{function}-{hashlib.sha256(recipe.encode()).hexdigest()[:32]}.kernel"
+    key = repr((target, made_for, *map(Path.read_bytes, sources)))
+    name = f"{function}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
     folders = sources[0].with_name("__pycache__"), platformdirs.user_cache_path("vidkit", False)
     chosen = os.environ.get("NUMBA_CACHE_DIR")
     places = [Path(folder, name) for folder in ([chosen] if chosen else folders)]

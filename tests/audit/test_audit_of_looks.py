@@ -2,7 +2,7 @@ import numpy as np
 from PIL import Image
 
 import vidkit
-from tests.decoders.looks import BARS, write_hdr, write_planes, write_with_aperture
+from tests.decoders.rendering import BARS, write_hdr, write_planes, write_with_aperture
 
 
 def test_files_that_need_a_decoder_option_are_pointed_out(tmp_path):

@@ -11,12 +11,13 @@ from PIL import Image
 
 import vidkit
 from vidkit.errors import DamagedFrameError, OptionError, SourceError, VidkitWarning
-from vidkit.sources.suffixes import VIDEO_SUFFIXES
+from vidkit.support import VIDEO_SUFFIXES
 from vidkit.testing import paint_number, read_number
-from vidkit_builtins.decoders.images import ImagesDecoder
-from vidkit_builtins.decoders.images.series import find_series
+from vidkit_builtins.decoders.frame_folders import find_series
 
 pytestmark = pytest.mark.filterwarnings("error::vidkit.errors.VidkitWarning")
+
+claims = vidkit.decoder("images").claims
 
 
 def save(folder, names):
@@ -134,23 +135,23 @@ def test_the_rate_gives_the_times(tmp_path):
 
 
 def test_claims_only_folders_of_frames(tmp_path):
-    assert not ImagesDecoder.claims(tmp_path)
+    assert not claims(tmp_path)
     save(tmp_path, ["cover.png"])
-    assert ImagesDecoder.claims(tmp_path)
+    assert claims(tmp_path)
     clip = save(tmp_path / "clip", ["1.png"])
-    assert ImagesDecoder.claims(clip)
-    assert not ImagesDecoder.claims(tmp_path)
+    assert claims(clip)
+    assert not claims(tmp_path)
     save(tmp_path, ["1.png"])
-    assert ImagesDecoder.claims(tmp_path)
+    assert claims(tmp_path)
     (clip / "A.MP4").touch()
-    assert not ImagesDecoder.claims(clip)
-    assert not ImagesDecoder.claims(tmp_path)
+    assert not claims(clip)
+    assert not claims(tmp_path)
 
 
 @pytest.mark.parametrize("suffix", VIDEO_SUFFIXES)
 def test_no_video_that_a_search_would_find_hides_behind_a_picture(tmp_path, suffix):
     (save(tmp_path, ["cover.png"]) / f"clip{suffix}").touch()
-    assert not ImagesDecoder.claims(tmp_path)
+    assert not claims(tmp_path)
 
 
 def test_every_kind_of_image_becomes_upright_rgb_of_the_first_size(tmp_path):

@@ -13,7 +13,7 @@ import vidkit
 from tests.decoders.awkward import KINDS, REGULAR, with_a_second_stream
 from tests.material import SHARED
 from vidkit.testing import numbered_video, read_number
-from vidkit_builtins.decoders.pyav.session import Session
+from vidkit_builtins.decoders.pyav.session import DecodeSession
 
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("either_packet_source")]
 
@@ -98,14 +98,14 @@ def test_any_structure_in_any_container(
 @pytest.fixture
 def decoded(monkeypatch):
     """Collects the number of every packet that reaches a decoder."""
-    numbers, decode = [], Session.decode
+    numbers, decode = [], DecodeSession.decode
 
     def spy(session, packet):
         if packet is not None:
             numbers.append(packet.pts)
         return decode(session, packet)
 
-    monkeypatch.setattr(Session, "decode", spy)
+    monkeypatch.setattr(DecodeSession, "decode", spy)
     return numbers
 
 

@@ -17,7 +17,7 @@ from tests.decoders.handmade import field_coded
 from tests.decoders.test_pyav_sources import Remote
 from vidkit.errors import SourceError, VidkitWarning
 from vidkit.testing import read_number
-from vidkit_builtins.decoders.pyav import cache, opening, reader, session, tables
+from vidkit_builtins.decoders.pyav import cache, mp4_tables, opening, reader, session
 
 
 @pytest.fixture(autouse=True)
@@ -30,8 +30,8 @@ def saved(tmp_path, monkeypatch):
 @pytest.fixture
 def all_are_long(monkeypatch):
     monkeypatch.setattr(session, "_MOST_KEPT_BYTES", 0)
-    monkeypatch.setattr(tables, "_LEAST_PACKETS", 40)
-    monkeypatch.setattr(tables, "_BLOCK_BYTES", 4096)
+    monkeypatch.setattr(mp4_tables, "_LEAST_PACKETS", 40)
+    monkeypatch.setattr(mp4_tables, "_BLOCK_BYTES", 4096)
 
 
 def calls_of(monkeypatch, module, name):
@@ -218,11 +218,11 @@ def test_workers_may_save_one_index_at_once(long, saved):
 
 def test_the_cache_is_bounded_and_keeps_what_is_used(saved, monkeypatch):
     monkeypatch.setattr(cache, "_MOST_BYTES", 16 * 3500)
-    cache.save(used := cache.place_for("used"), b"used")
+    cache._write_file(used := cache._path_for("used"), b"used")
     for key in range(200):
-        cache.save(place := cache.place_for(key), bytes(1000))
+        cache._write_file(place := cache._path_for(key), bytes(1000))
         os.utime(place, (key, key))
-        assert cache.load(used) == b"used"
+        assert cache._read_file(used) == b"used"
     assert 16 * 1000 < sum(path.stat().st_size for path in saved()) <= 16 * 3500
 
 
@@ -254,7 +254,7 @@ def in_transport_stream(source, path):
 @pytest.mark.parametrize("name", UNDECODED)
 def test_opening_does_not_decode_the_whole_stream(name, tmp_path, monkeypatch):
     UNDECODED[name](tmp_path / name)
-    decoded = calls_of(monkeypatch, session.Session, "decode")
+    decoded = calls_of(monkeypatch, session.DecodeSession, "decode")
     with vidkit.open(tmp_path / name, vidkit.decoder("pyav", threads=2)) as video:
         assert (len(video), video.info.damage) == (COUNT, ())
         assert len(decoded) < 12
@@ -264,7 +264,7 @@ def test_opening_does_not_decode_the_whole_stream(name, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["camcorder_fields.MTS", "lab_ffv1.mkv", "webcam.wmv"])
 def test_shared_files_open_without_decoding(shared, name, monkeypatch):
-    decoded = calls_of(monkeypatch, session.Session, "decode")
+    decoded = calls_of(monkeypatch, session.DecodeSession, "decode")
     vidkit.open(shared / "faults/frames" / name, vidkit.decoder("pyav", threads=1)).close()
     assert len(decoded) < 8
 

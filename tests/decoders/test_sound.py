@@ -8,7 +8,7 @@ import pytest
 import vidkit
 from tests.decoders.sounding import from_the_start, tune, write
 from vidkit.errors import FrameIndexError, NoSoundError, OptionError, SourceError, VidkitWarning
-from vidkit_builtins.decoders.pyav.sound import track
+from vidkit_builtins.decoders.pyav import sound as sound_module
 
 QUIET_AAC = {"aac_pns": "0", "aac_coder": "fast"}
 # Name, codec, rate, how it is written, and how far the decoder's own noise may move a sample.
@@ -44,7 +44,7 @@ KINDS = [
 @pytest.fixture
 def seeking(monkeypatch):
     """Treat short files as long ones are treated."""
-    monkeypatch.setattr(track, "_FROM_THE_START_SECONDS", 3)
+    monkeypatch.setattr(sound_module, "_FROM_THE_START_SECONDS", 3)
 
 
 @pytest.fixture(scope="module")
@@ -128,8 +128,10 @@ def test_channels_are_mixed_without_changing_the_level(tmp_path, count):
 
 def test_a_late_window_decodes_little_and_repeats_itself(tmp_path, monkeypatch):
     path = write(tmp_path / "a.mp4", "aac", tune(100, 8000, 1), 8000, options={"aac_coder": "fast"})
-    counted, demux = [], track.demux
-    monkeypatch.setattr(track, "demux", lambda *a: (counted.append(p) or p for p in demux(*a)))
+    counted, demux = [], sound_module.demux
+    monkeypatch.setattr(
+        sound_module, "demux", lambda *a: (counted.append(p) or p for p in demux(*a))
+    )
     with vidkit.open(path) as video:
         first = video.sound(90, 91).samples
         assert 0 < len(counted) * 1024 / 8000 < 15

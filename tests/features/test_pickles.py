@@ -19,9 +19,8 @@ import vidkit
 from tests.features import python2
 from tests.features.records import football_record, pickled, youtube8m_record
 from vidkit.errors import SourceError
-from vidkit_builtins.features.pickles import opcodes
-from vidkit_builtins.features.pickles.long_text import read_long_text
-from vidkit_builtins.features.pickles.machine import read_pickle
+from vidkit_builtins.features import pickles
+from vidkit_builtins.features.pickles import read_long_text, read_pickle
 
 RECONSTRUCT = np.empty(0).__reduce__()[0]
 
@@ -168,7 +167,7 @@ def test_deep_and_shared_values_are_never_hashed_walked_or_printed(path, value, 
 
 
 def test_too_many_opcodes_are_refused(path, monkeypatch):
-    monkeypatch.setattr(opcodes, "MOST_OPCODES", 1000)
+    monkeypatch.setattr(pickles, "_MOST_OPCODES", 1000)
     assert "more than 1,000 pickle opcodes" in refusal(pickled(path, [None] * 1000))
 
 

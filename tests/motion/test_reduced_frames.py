@@ -12,7 +12,7 @@ from tests.motion import scenes
 from vidkit.errors import OptionError
 from vidkit.pictures.movie import write_movie
 from vidkit.testing import write_video
-from vidkit_builtins.decoders.pyav.reducing import Reducer
+from vidkit_builtins.decoders.pyav.convert import Reducer
 
 
 def assert_reduced_like_whole(path, size, most_error):

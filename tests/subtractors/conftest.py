@@ -5,21 +5,18 @@ import sys
 import pytest
 
 from tests.subtractors import emulated_cupy
-from vidkit_builtins.subtractors.mog2 import cuda
-from vidkit_builtins.subtractors.mog2.cuda import probe
+from vidkit_builtins.subtractors import mog2
+from vidkit_builtins.subtractors.mog2 import model
 
 
 @pytest.fixture
-def emulated(monkeypatch):
-    """CuPy's stand-in, which `device="cuda"` now runs on."""
-    if not shutil.which("g++"):
-        pytest.skip("running the CUDA source on the CPU needs g++")
+def importable_cupy(monkeypatch):
+    """Makes `import cupy` give CuPy's stand-in."""
 
     def forget_cupy():
-        probe._try_kernel.cache_clear()
-        for name in ("callers", "mixtures"):
-            sys.modules.pop(f"{cuda.__name__}.{name}", None)
-            vars(cuda).pop(name, None)
+        model._try_kernel.cache_clear()
+        sys.modules.pop(f"{mog2.__name__}.cuda", None)
+        vars(mog2).pop("cuda", None)
 
     monkeypatch.setitem(sys.modules, "cupy", emulated_cupy)
     monkeypatch.setitem(sys.modules, "cupyx", emulated_cupy.cupyx)
@@ -29,9 +26,17 @@ def emulated(monkeypatch):
 
 
 @pytest.fixture
+def emulated(importable_cupy):
+    """CuPy's stand-in, which `device="cuda"` now runs on."""
+    if not shutil.which("g++"):
+        pytest.skip("running the CUDA source on the CPU needs g++")
+    return importable_cupy
+
+
+@pytest.fixture
 def gpu():
     """The real CuPy, on a GPU that works."""
-    if problem := probe.gpu_problem():
+    if problem := model.gpu_problem():
         if os.environ.get("VIDKIT_REQUIRE_GPU") == "1":
             pytest.fail(f"VIDKIT_REQUIRE_GPU is set, but {problem}")
         pytest.skip("there is no usable GPU (VIDKIT_REQUIRE_GPU=1 makes this a failure)")

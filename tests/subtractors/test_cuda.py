@@ -22,7 +22,7 @@ def start(device="cuda"):
 
 
 def launch_code():
-    return import_module("vidkit_builtins.subtractors.mog2.cuda.mixtures")
+    return import_module("vidkit_builtins.subtractors.mog2.cuda")
 
 
 @pytest.fixture(scope="module")

@@ -3,14 +3,17 @@
 import ctypes
 import re
 import sys
+from functools import cache
+from importlib import import_module
 from importlib.metadata import files
 
 import numpy as np
 import pytest
 
-from vidkit_builtins.subtractors.mog2.cuda.source import OPTIONS, source
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is installed on Linux only")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is installed on Linux only"),
+    pytest.mark.usefixtures("importable_cupy"),
+]
 
 #: What CuPy adds to every kernel's options.
 CUPY_OPTIONS = ("-ftz=true", "--device-as-default-execution-space")
@@ -24,8 +27,11 @@ def nvrtc():
     return library
 
 
-def compiled(nvrtc, code, architecture="sm_90"):
+@cache
+def compiled(nvrtc, channels, modes, dtype, architecture):
     """The assembler's report and the PTX."""
+    cuda = import_module("vidkit_builtins.subtractors.mog2.cuda")
+    code = cuda.kernel_source(channels, modes, np.dtype(dtype))
     program = ctypes.c_void_p()
     assert not nvrtc.nvrtcCreateProgram(ctypes.byref(program), code.encode(), None, 0, None, None)
 
@@ -36,7 +42,8 @@ def compiled(nvrtc, code, architecture="sm_90"):
         getattr(nvrtc, f"nvrtcGet{what}")(program, text)
         return text.value.decode()
 
-    options = [*OPTIONS, *CUPY_OPTIONS, f"-arch={architecture}", "--ptxas-options=-v", "--no-cache"]
+    options = [*cuda.COMPILER_OPTIONS, *CUPY_OPTIONS]
+    options += [f"-arch={architecture}", "--ptxas-options=-v", "--no-cache"]
     encoded = (ctypes.c_char_p * len(options))(*(option.encode() for option in options))
     try:
         assert not nvrtc.nvrtcCompileProgram(program, len(options), encoded), fetch("ProgramLog")
@@ -59,13 +66,13 @@ def compiled(nvrtc, code, architecture="sm_90"):
     ],
 )
 def test_it_compiles_with_every_mode_in_registers(nvrtc, channels, modes, dtype, architecture):
-    report, _ = compiled(nvrtc, source(channels, modes, np.dtype(dtype)), architecture)
+    report, _ = compiled(nvrtc, channels, modes, dtype, architecture)
     assert "warning" not in report
     assert report.count(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") == 2
 
 
 def test_its_arithmetic_rounds_as_the_cpus_does(nvrtc):
-    _, ptx = compiled(nvrtc, source(3, 5, np.dtype("uint8")))
+    _, ptx = compiled(nvrtc, 3, 5, "uint8", "sm_90")
     used = set(re.findall(r"\b(add|sub|mul|div|rcp|fma|mad)((?:\.\w+)*)\.f32", ptx))
     # An explicit rounding mode also stops the assembler from fusing.
     assert {name for name, _ in used} == {"add", "sub", "mul", "div", "rcp"}

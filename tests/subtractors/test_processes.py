@@ -109,7 +109,7 @@ def test_a_fork_while_another_thread_compiles_does_not_hang(tmp_path):
         """
 import time
 from vidkit_builtins.machine_code import compiling
-from vidkit_builtins.subtractors.mog2.cpu import loops
+from vidkit_builtins.subtractors.mog2 import cpu_kernel
 model = vidkit.subtractor("mog2", device="cpu").start()
 threading.Thread(target=model.apply_many, args=[frames]).start()
 while not compiling.locked():
@@ -142,7 +142,7 @@ print("compiled" if "numba" in sys.modules else "cached")
 """
     environment = {"PYTHONPATH": tmp_path, "NUMBA_CACHE_DIR": tmp_path / "cache"}
     assert [run(script, **environment) for _ in range(2)] == ["compiled\n", "cached\n"]
-    with (copy / "subtractors/mog2/cpu/kernel.py").open("a") as kernel:
+    with (copy / "subtractors/mog2/simd.py").open("a") as kernel:
         kernel.write("# changed\n")
     assert run(script, **environment) == "compiled\n"
 
@@ -156,7 +156,7 @@ def test_it_works_with_nowhere_to_keep_a_cache(tmp_path):
     ignore = shutil.ignore_patterns("__pycache__")
     copy = shutil.copytree(package, tmp_path / package.name, ignore=ignore)
     # A file where each folder should be stops root too, which permissions would not.
-    blocked = copy / "subtractors/mog2/cpu/__pycache__"
+    blocked = copy / "subtractors/mog2/__pycache__"
     blocked.touch()
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
     run("check()", PYTHONPATH=tmp_path, **folders)

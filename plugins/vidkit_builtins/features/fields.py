@@ -12,16 +12,22 @@ from numpy.typing import NDArray
 
 from vidkit.errors import SourceError
 from vidkit.support import printable
-from vidkit_builtins.features.pickles.rebuild import as_text
 
-# An array without rows costs a file nothing, however wide; its padding would.
+# An array without rows takes no room in a file, however wide, but its padding would.
 _WIDEST = 16_384
 _LONGEST_ID = 512
 _MOST_LABELS = 10_000
 
 
+def as_text(value: object, longest: int = 64) -> str | None:
+    """Return a short `str` or `bytes` as `str`, and anything else as `None`."""
+    if not isinstance(value, (str, bytes)) or len(value) > longest:
+        return None
+    return value if isinstance(value, str) else value.decode(errors="backslashreplace")
+
+
 def describe(value: object) -> str:
-    """A value in a few words. Never its `repr`, which a hostile file can make endless."""
+    """Describe a value in a few words, without `repr`, which a hostile file can make endless."""
     if isinstance(value, np.ndarray):
         return f"{value.dtype} of shape {value.shape}"
     if value is None or isinstance(value, int | float):
@@ -32,7 +38,9 @@ def describe(value: object) -> str:
 
 
 @dataclass(frozen=True)
-class Fields:
+class RecordFields:
+    """One stored record's values, with where they came from."""
+
     values: Mapping[str, Any]
     path: Path
     #: The record's place in its shard; `None` if the file is this one record.
@@ -61,13 +69,14 @@ class Fields:
         return replace(self, values=value)
 
     def id(self, *fields: str) -> str:
-        """The first of `fields` that names the record; failing that, where it is."""
+        """Return the first of `fields` that has a value, or else the file's name and position."""
         for value in map(self.values.get, fields):
             if text := str(value) if type(value) is int else as_text(value, _LONGEST_ID):
                 return printable(text)
         return self.path.stem + ("" if self.position is None else f"#{self.position}")
 
     def rows(self, field: str, width: int, *, any_width: bool) -> NDArray[Any]:
+        """Return a numeric array of shape `(rows, width)`."""
         value = self.required(field)
         # An empty slice that went through a list has lost its width.
         if (isinstance(value, list) and not value) or getattr(value, "shape", None) == (0,):
@@ -91,6 +100,7 @@ class Fields:
         return self._whole(field, self.required(field))
 
     def label_ids(self, field: str, num_classes: int) -> tuple[int, ...]:
+        """Return the distinct label numbers, each below `num_classes`."""
         value = self.required(field)
         listed = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
         given = value if listed else [value]

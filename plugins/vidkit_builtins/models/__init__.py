@@ -1,5 +1,6 @@
 """The built-in models. Each imports its library only when it starts."""
 
+import json
 import re
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Self
 from pydantic import field_validator, model_validator
 
 import vidkit
-from vidkit.errors import OptionError
+from vidkit.errors import OptionError, SourceError, VidkitError
 from vidkit_builtins.models import files
 
 _PUBLISHED_NAMES = ("KINETICS400_V1", "DEFAULT")
@@ -16,7 +17,8 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?")
 _FILE_ENDINGS = (".onnx", ".pt", ".pth", ".bin", ".ckpt", ".safetensors")
 
 
-def _lacking(*libraries: str) -> str | None:
+def _missing_libraries(*libraries: str) -> str | None:
+    """Return a message that says which of the libraries to install, or `None` if none."""
     missing = [library for library in libraries if not find_spec(library)]
     remedy = f"Install with: pip install {' '.join(missing)}"
     return f"it needs {' and '.join(missing)}. {remedy}" if missing else None
@@ -39,7 +41,7 @@ class R2Plus1D(vidkit.Model):
 
     @classmethod
     def unavailable(cls) -> str | None:
-        return _lacking("torchvision")
+        return _missing_libraries("torchvision")
 
     def revision(self) -> str:
         named = self.weights in _PUBLISHED_NAMES
@@ -82,7 +84,7 @@ class Onnx(vidkit.Model):
 
     @classmethod
     def unavailable(cls) -> str | None:
-        return _lacking("onnxruntime")
+        return _missing_libraries("onnxruntime")
 
     def revision(self) -> str:
         return files.digest(self.location)
@@ -108,17 +110,46 @@ class HuggingFace(vidkit.Model):
 
     @classmethod
     def unavailable(cls) -> str | None:
-        return _lacking("timm", "transformers")
+        return _missing_libraries("timm", "transformers")
 
     def revision(self) -> str | None:
         return files.revision(self.location)
 
     def start(self) -> vidkit.RunningModel:
         folder = files.fetch(self.location)
-        from vidkit_builtins.models.pretrained import load
-
         name = folder.name if folder == Path(self.location) else self.location
-        return load(folder, name, self.device)
+        return _load_pretrained(folder, name, self.device)
+
+
+def _load_pretrained(folder: Path, name: str, device: str) -> vidkit.RunningModel:
+    """Load a folder with timm or transformers, whichever it is for, running none of its code."""
+    from vidkit_builtins.models.devices import choose_device
+
+    device = choose_device(device)
+    running: vidkit.RunningModel
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+        # Each takes seconds to import, so only the one that is needed is.
+        if "architecture" in config:
+            from vidkit_builtins.models.timm_network import TimmNetwork
+
+            running = TimmNetwork(folder, device)
+        else:
+            from vidkit_builtins.models.transformers_networks import load_network
+
+            running = load_network(folder, device)
+    except VidkitError:
+        raise
+    except Exception as error:  # A folder that is not a model can fail in any way.
+        cause = " ".join(str(error).split())
+        if "trust_remote_code" in cause:
+            cause = "it needs code of its own, which vidkit never runs"
+        raise SourceError(
+            f"{name} does not load as a model of pictures or sound ({cause:.200}). "
+            "Choose another, or export it to ONNX."
+        ) from error
+    running.name, running.device = name, device
+    return running
 
 
 @vidkit.hookimpl

@@ -16,7 +16,7 @@ def choose_device(device: str) -> str:
 
 
 def to_device(module: Any, device: str) -> Any:
-    """Ready for inference. Convolutions are fastest with the channels last."""
+    """Move a module to the device for inference. 2-D convolutions are fastest channels-last."""
     is_3d = any(each.ndim == 5 for each in module.parameters())
     return module.to(
         device, memory_format=torch.preserve_format if is_3d else torch.channels_last

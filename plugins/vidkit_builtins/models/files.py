@@ -15,7 +15,7 @@ _NO_SUCH_MODEL = (401, 403, 404)
 
 
 def digest(*paths: Path) -> str:
-    """The SHA-256 of those files, end to end."""
+    """Return the SHA-256 of those files, concatenated."""
     return _digest(tuple((path, path.stat().st_mtime_ns, path.stat().st_size) for path in paths))
 
 
@@ -29,7 +29,7 @@ def _digest(versions: tuple[tuple[Path, int, int], ...]) -> str:
 
 
 def revision(location: str) -> str | None:
-    """A folder's digest, or the commit of a hub model that is in the cache."""
+    """Return a folder's digest, or a cached hub model's commit, or `None` if not cached."""
     if (folder := Path(location)).is_dir():
         return digest(*sorted({file for pattern in _WANTED for file in folder.glob(pattern)}))
     cached = _cached(location)
@@ -37,7 +37,7 @@ def revision(location: str) -> str | None:
 
 
 def fetch(location: str) -> Path:
-    """The folder of a model. The hub is asked only for one that is not in the cache."""
+    """Return a model's folder, downloading it only if it is not in the cache."""
     folder = Path(location) if Path(location).is_dir() else _cached(location) or _download(location)
     if not _is_whole(folder):
         raise SourceError(

@@ -1,4 +1,4 @@
-"""A user's ONNX export."""
+"""Running a user's ONNX export with onnxruntime."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import vidkit
 from vidkit.errors import OptionError, SourceError, UnavailableError
 from vidkit.support import Normalization, usable_cores
-from vidkit_builtins.models.inputs import KINETICS, SIZE, over_frames, prepared
+from vidkit_builtins.models.preprocessing import KINETICS, SIZE, over_frames, prepared
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
@@ -56,7 +56,7 @@ class OnnxNetwork(vidkit.RunningModel):
         self._input = inputs[0]
         self._takes_images = len(self._input.shape) == 4
         usual = (224, 224) if self._takes_images else (16, *SIZE)
-        *frames, height, width = _settled(self._input.shape[2:], usual)
+        *frames, height, width = _fixed_sizes(self._input.shape[2:], usual)
         self.frames_per_clip, self.input_size = (*frames, 1)[0], (height, width)
         match self._session.get_outputs()[0].shape:
             case [_, int(count)]:
@@ -83,7 +83,7 @@ class OnnxNetwork(vidkit.RunningModel):
         return over_frames(lambda images: self._run(images, output), clips)
 
     def _run(self, inputs: NDArray[np.float32], output: int) -> NDArray[np.float32]:
-        count, *shape = _settled(self._input.shape, inputs.shape)
+        count, *shape = _fixed_sizes(self._input.shape, inputs.shape)
         what, given = "images" if self._takes_images else "clips", inputs.shape[1:]
         if tuple(shape) != given:
             raise OptionError(
@@ -93,7 +93,7 @@ class OnnxNetwork(vidkit.RunningModel):
             )
         rows = []
         for start in range(0, len(inputs), count):
-            # An export for a fixed number gets the last input again, to make that up.
+            # For an export with a fixed batch size, the last input is repeated to fill it.
             batch = inputs.take(range(start, start + count), axis=0, mode="clip")
             batch = batch.astype(_INPUT_TYPES[self._input.type], order="C", copy=False)
             try:
@@ -106,7 +106,7 @@ class OnnxNetwork(vidkit.RunningModel):
         return np.concatenate(rows, dtype=np.float32)[: len(inputs)]
 
 
-def _settled(sizes: Sequence[object], otherwise: Sequence[int]) -> list[int]:
-    """A size that the export left free is a name or `None`."""
+def _fixed_sizes(sizes: Sequence[object], otherwise: Sequence[int]) -> list[int]:
+    """Return `sizes`, with `otherwise` in place of each dynamic axis (a name or `None`)."""
     pairs = zip(sizes, otherwise, strict=True)
     return [fixed if isinstance(fixed, int) else free for fixed, free in pairs]

@@ -15,7 +15,7 @@ from torchvision.transforms import Resize
 import vidkit
 from vidkit.support import Normalization
 from vidkit_builtins.models.devices import to_device
-from vidkit_builtins.models.inputs import Floats, explained, over_frames, scaled
+from vidkit_builtins.models.preprocessing import Floats, explaining_errors, over_frames, scaled
 
 
 class TimmNetwork(vidkit.RunningModel):
@@ -24,7 +24,7 @@ class TimmNetwork(vidkit.RunningModel):
         self._config = timm.data.resolve_model_data_config(whole)
         # All but the last step, which makes a tensor.
         self._steps = timm.data.create_transform(**self._config, normalize=False).transforms[:-1]
-        module: torch.nn.Module = _Pooled(whole)
+        module: torch.nn.Module = _PooledFeatures(whole)
         if any(type(each) is torch.nn.BatchNorm2d for each in whole.modules()):
             # Folding these into the convolutions saves a tenth. Not every model can be traced.
             with suppress(Exception):
@@ -40,7 +40,7 @@ class TimmNetwork(vidkit.RunningModel):
         return scaled(frame, self._config["mean"], self._config["std"])
 
     def embed(self, clips: Floats) -> Floats:
-        with explained(self.name, clips):
+        with explaining_errors(self.name, clips):
             return over_frames(self._pooled, clips)
 
     @torch.inference_mode()
@@ -48,7 +48,7 @@ class TimmNetwork(vidkit.RunningModel):
         return self._module(torch.from_numpy(images).to(self.device)).cpu().numpy()
 
 
-class _Pooled(torch.nn.Module):
+class _PooledFeatures(torch.nn.Module):
     def __init__(self, whole: Any) -> None:
         super().__init__()
         self.whole = whole

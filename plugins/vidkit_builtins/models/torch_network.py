@@ -15,7 +15,7 @@ from vidkit.errors import OptionError, SourceError, UnavailableError
 from vidkit.support import Normalization
 from vidkit_builtins.models.devices import choose_device
 from vidkit_builtins.models.files import digest
-from vidkit_builtins.models.inputs import KINETICS, prepared
+from vidkit_builtins.models.preprocessing import KINETICS, prepared
 
 _PUBLISHED = R2Plus1D_18_Weights.KINETICS400_V1
 

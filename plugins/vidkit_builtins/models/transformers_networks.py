@@ -14,7 +14,7 @@ from PIL import Image
 import vidkit
 from vidkit.support import Detection, Normalization
 from vidkit_builtins.models.devices import to_device
-from vidkit_builtins.models.inputs import Floats, explained, over_frames
+from vidkit_builtins.models.preprocessing import Floats, explaining_errors, over_frames
 
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}
 # Weights that a checkpoint may lack: one is never used here, and the other only in training.
@@ -23,6 +23,7 @@ _LEAST_SCORE = 0.1
 
 
 def load_network(folder: Path, device: str) -> vidkit.RunningModel:
+    """Load a folder as a detector, a sound encoder or a picture encoder, by its config."""
     with _quiet():
         config = transformers.AutoConfig.from_pretrained(folder, **_LOCAL)
         detects = any(name.endswith("ForObjectDetection") for name in config.architectures or ())
@@ -40,7 +41,7 @@ def load_network(folder: Path, device: str) -> vidkit.RunningModel:
             return SoundEncoder(to_device(encoder, device), extractor)
         processor = transformers.AutoImageProcessor.from_pretrained(folder, **_LOCAL)
     if detects:
-        return Detector(to_device(module, device), processor)
+        return ObjectDetector(to_device(module, device), processor)
     has_pooler = not any("pooler." in key for key in missing)
     return PictureEncoder(to_device(module, device), processor, has_pooler)
 
@@ -59,7 +60,7 @@ class PictureEncoder(vidkit.RunningModel):
         return np.asarray(pixels.reshape(pixels.shape[-3:]), np.float32)
 
     def embed(self, clips: Floats) -> Floats:
-        with explained(self.name, clips):
+        with explaining_errors(self.name, clips):
             if self.frames_per_clip == 1:
                 return over_frames(self._pooled, clips)
             return self._pooled(clips.swapaxes(1, 2))
@@ -85,7 +86,7 @@ class SoundEncoder(vidkit.RunningModel):
 
     @torch.inference_mode()
     def embed_sound(self, samples: Floats) -> Floats:
-        with explained(self.name, samples):
+        with explaining_errors(self.name, samples):
             given = self._extractor(list(samples), sampling_rate=self.sample_rate)
             values = torch.from_numpy(np.asarray(given[self._module.main_input_name], np.float32))
             states = self._module(values.to(self.device)).last_hidden_state
@@ -94,7 +95,7 @@ class SoundEncoder(vidkit.RunningModel):
         return np.asarray(states[:, : max(1, round(real * states.shape[1]))].mean(dim=1).cpu())
 
 
-class Detector(vidkit.RunningModel):
+class ObjectDetector(vidkit.RunningModel):
     def __init__(self, module: Any, processor: Any) -> None:
         self._module, self._processor = module, processor
 
@@ -111,7 +112,7 @@ class Detector(vidkit.RunningModel):
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Without its progress bars, and its report on the heads that are left out on purpose."""
+    """Hide transformers' progress bars, and its report on heads that are left out on purpose."""
     logging = transformers.utils.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

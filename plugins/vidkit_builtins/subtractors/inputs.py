@@ -17,7 +17,7 @@ def on_gpu(frames: object) -> bool:
 
 
 def host_array(frames: Any) -> NDArray[Any]:
-    """A frame or frames as one NumPy array, without a copy where there is no need."""
+    """Return a frame or frames as one NumPy array, copying only if needed."""
     if on_gpu(frames):
         raise OptionError(
             "The frames are on a GPU, but the model runs on the CPU. "
@@ -38,7 +38,7 @@ def host_array(frames: Any) -> NDArray[Any]:
 
 
 def check_frames(frames: Any, dtypes: tuple[str, ...]) -> np.dtype[Any]:
-    """The type of a stack of pictures, which must be one of `dtypes`. Refuse any other array."""
+    """Check that `frames` is a stack of pictures of one of `dtypes`, and return its dtype."""
     shape, dtype = tuple(frames.shape[1:]), str(frames.dtype).removeprefix("torch.")
     if dtype not in dtypes:
         raise OptionError(
@@ -58,7 +58,7 @@ def check_frames(frames: Any, dtypes: tuple[str, ...]) -> np.dtype[Any]:
 
 
 def fixed_rate(learning_rate: float | None) -> float | None:
-    """The caller's rate, or `None` for the automatic one, which OpenCV spells as negative."""
+    """Return the learning rate, or `None` for the automatic one (negative in OpenCV)."""
     if learning_rate is None:
         return None
     if not isinstance(learning_rate, int | float | np.integer | np.floating) or math.isnan(

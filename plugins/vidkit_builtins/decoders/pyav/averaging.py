@@ -1,4 +1,7 @@
-"""Reducing a frame's planes by an even factor of up to 16, in one pass and one call."""
+"""A Numba kernel that downscales a frame's planes by an even factor of up to 16.
+
+It has a module of its own so that Numba is imported only to compile it: see `machine_code`.
+"""
 
 from typing import Any
 
@@ -8,6 +11,7 @@ from numba.extending import intrinsic
 
 @njit(forceinline=True, error_model="numpy")  # type: ignore[untyped-decorator]
 def _across(sums: Any, pairs: int, row: Any) -> None:
+    """Add up `sums` in runs of `pairs`, and write each run's mean to `row`."""
     share = float32(0.25 / (pairs * pairs))
     for x in range(len(sums) // pairs):
         total = uint16(0)
@@ -18,7 +22,7 @@ def _across(sums: Any, pairs: int, row: Any) -> None:
 
 @njit  # type: ignore[untyped-decorator]
 def _plane(source: Any, target: Any, sums: Any, factor: int) -> None:
-    """`source` is read two pixels at a time."""
+    """Write the mean of each square of `source`, a uint16 view of pixel pairs, to `target`."""
     for y in range(len(target)):
         for x in range(len(sums)):
             sums[x] = 0

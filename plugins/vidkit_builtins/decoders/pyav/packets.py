@@ -1,4 +1,7 @@
-"""One pass over a stream's packets, with no decoding. A packet's number is its place in it."""
+"""A table of a stream's packets, made in one pass without decoding.
+
+Packets are numbered from 0 in file order.
+"""
 
 from array import array
 from collections.abc import Callable, Hashable, Iterable
@@ -10,15 +13,15 @@ import numpy as np
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
-from vidkit_builtins.decoders.pyav.headers import header_reader
-from vidkit_builtins.decoders.pyav.headers.base import (
+from vidkit_builtins.decoders.pyav.bitstream import (
     BROKEN,
     DISPOSABLE,
-    ENTRY,
-    SILENT,
-    GarbledError,
-    UndecidedError,
+    ENTRY_POINT,
+    NO_PICTURE,
+    BadHeaderError,
+    NeedsDecodingError,
 )
+from vidkit_builtins.decoders.pyav.headers import header_reader
 
 # Flags of the packet itself, beside those of the codec's headers.
 KEYFRAME, DISCARD, INCOMPLETE = 16, 32, 64
@@ -32,19 +35,21 @@ Integers = NDArray[np.int64]
 
 
 @dataclass
-class Settings:
-    """Which packets carry the decoder settings that later packets rely on."""
+class ParameterSetLog:
+    """Records which packets carry parameter sets (SPS, PPS and the like) that later ones need."""
 
-    #: The packets after the first at which a setting takes a new value.
+    #: The packets, other than the first, at which a parameter set changes.
     changes: list[int] = field(default_factory=list)
-    #: For an entry, the earlier packets whose settings it needs and does not repeat.
+    #: For an entry point, the earlier packets whose parameter sets it needs and does not repeat.
     needed_by: dict[int, list[int]] = field(default_factory=dict)
     _latest: dict[Hashable, tuple[bytes, int]] = field(default_factory=dict, init=False)
 
-    def note(self, number: int, carried: dict[Hashable, bytes], *, is_entry: bool) -> None:
-        if number and any(self._latest.get(key, [None])[0] != carried[key] for key in carried):
+    def note(self, number: int, parameter_sets: dict[Hashable, bytes], *, is_entry: bool) -> None:
+        if number and any(
+            self._latest.get(key, [None])[0] != parameter_sets[key] for key in parameter_sets
+        ):
             self.changes.append(number)
-        self._latest.update((key, (value, number)) for key, value in carried.items())
+        self._latest.update((key, (value, number)) for key, value in parameter_sets.items())
         if is_entry and (earlier := {at for _, at in self._latest.values()} - {0, number}):
             self.needed_by[number] = sorted(earlier)
 
@@ -53,8 +58,8 @@ class Settings:
 class Packets:
     """Columns with a row for each packet. Times are in the stream's ticks, or `MISSING`."""
 
-    settings: Settings
-    #: Keys that sort pictures as they are shown; `None` where the headers cannot tell.
+    settings: ParameterSetLog
+    #: Keys that sort pictures into display order; `None` if the headers cannot tell.
     order: Integers | None
     position: Integers
     size: Integers
@@ -62,7 +67,7 @@ class Packets:
     dts: Integers
     duration: Integers
     flags: Integers
-    #: The last 4 bytes, by which a packet is known again.
+    #: See `mark_of`.
     mark: Integers
     #: The most frames that must wait in the decoder for one that is shown before them.
     reorder_depth: int = -1
@@ -82,16 +87,16 @@ class Packets:
         return bool(self.flags[-1] & INCOMPLETE)
 
     def stranded(self) -> Integers:
-        """Packets shown after a cut-off last one, where no stamp says how many frames later."""
-        is_cut_picture = self.ends_mid_packet and not self.flags[-1] & (SILENT | BROKEN)
-        if self.order is None or not is_cut_picture or tell_the_order(self.pts):
+        """Return the packets shown after a cut-off last one, if no timestamp can place them."""
+        is_cut_picture = self.ends_mid_packet and not self.flags[-1] & (NO_PICTURE | BROKEN)
+        if self.order is None or not is_cut_picture or gives_display_order(self.pts):
             return np.zeros(0, np.int64)
         return np.flatnonzero(self.order > self.order[-1])
 
     def _deepest_reordering(self) -> int:
         if self.order is None:
             return 0
-        keys = self.order[(self.order != MISSING) & ~self.flagged(SILENT)]
+        keys = self.order[(self.order != MISSING) & ~self.flagged(NO_PICTURE)]
         moved = np.abs(np.argsort(keys, kind="stable") - np.arange(len(keys))).max(initial=0)
         waiting = np.zeros(len(keys), np.int64)
         for distance in range(1, min(2 * moved, MOST_REORDERED, len(keys) - 1) + 1):
@@ -99,19 +104,24 @@ class Packets:
         return int(waiting.max(initial=0))
 
 
-def tell_the_order(pts: Integers) -> bool:
-    """Stamps that only ever rise were given in file order, and say nothing of the order shown."""
+def gives_display_order(pts: Integers) -> bool:
+    """Return whether the timestamps give the display order.
+
+    Timestamps that only rise may have been assigned in file order, and then say nothing.
+    """
     return bool((pts != MISSING).all() and (np.diff(pts) < 0).any())
 
 
 def mark_of(data: bytes | memoryview) -> int:
+    """Return a packet's last 4 bytes, by which it is recognised when it is read again."""
     return int.from_bytes(data[-4:])
 
 
-def scan(
+def scan_packets(
     stream: VideoStream, packets: Iterable["av.Packet[Any]"], report: Callable[[], None]
 ) -> Packets:
-    headers, settings, rows = header_reader(stream.codec_context), Settings(), array("q")
+    """Parse each packet's headers into a table. `report` is called now and then."""
+    headers, settings, rows = header_reader(stream.codec_context), ParameterSetLog(), array("q")
     is_decided = headers is not None
     for number, packet in enumerate(packets):
         flags, order, is_keyframe = 0, MISSING, packet.is_keyframe
@@ -123,17 +133,17 @@ def scan(
         if headers:
             try:
                 flags, order = headers.read(data)
-            except (GarbledError, IndexError):
+            except (BadHeaderError, IndexError):
                 flags = BROKEN
-                headers.lose_track()
-            except UndecidedError:
+                headers.reset()
+            except NeedsDecodingError:
                 is_decided = False
-                headers.lose_track()
-            if headers.carried or flags & ENTRY:
-                settings.note(number, headers.carried, is_entry=bool(flags & ENTRY))
-            if headers.carried:
+                headers.reset()
+            if headers.parameter_sets or flags & ENTRY_POINT:
+                settings.note(number, headers.parameter_sets, is_entry=bool(flags & ENTRY_POINT))
+            if headers.parameter_sets:
                 flags &= ~DISPOSABLE
-                headers.carried.clear()
+                headers.parameter_sets.clear()
         flags |= KEYFRAME * is_keyframe | DISCARD * packet.is_discard
         flags |= INCOMPLETE * packet.is_corrupt
         position, pts, dts = packet.pos, packet.pts, packet.dts

@@ -1,4 +1,4 @@
-"""An open container and its decoder, which always know the number of their next packet."""
+"""An open demuxer and decoder that always know the number of their next packet."""
 
 import ctypes
 import os
@@ -6,26 +6,38 @@ import weakref
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import av
 import numpy as np
 from av.codec.context import ThreadType
 from av.format import Flags
 from av.stream import Discard
+from av.video.codeccontext import VideoCodecContext
 
+from vidkit_builtins.decoders.pyav.bitstream import ENTRY_POINT
 from vidkit_builtins.decoders.pyav.container import (
     PIXEL_LIMIT,
+    SourceFile,
+    changed_error,
     demux,
     has_format_flag,
     main_stream,
     open_container,
 )
-from vidkit_builtins.decoders.pyav.headers.base import ENTRY
 from vidkit_builtins.decoders.pyav.packets import KEYFRAME, MISSING, Packets, mark_of
-from vidkit_builtins.decoders.pyav.recipe import LIBVPX, Recipe
-from vidkit_builtins.decoders.pyav.source import SourceFile, has_changed
+
+#: Decoders that need nothing from the container but `CodecParameters`.
+SELF_CONTAINED = {"h264", "hevc", "av1", "vp8", "vp9", "mpeg4"}
+LIBVPX = "libvpx"
+#: On damage, FFmpeg's own VP8 decoder shows whatever its memory held, and does not say so.
+PREFERRED_DECODERS = {"vp8": LIBVPX}
+_NUMBERS = (
+    *("width", "height", "reorder_depth"),
+    *("color_range", "color_primaries", "color_trc", "colorspace"),
+)
 
 # Reading past this many packets costs about as much as a seek.
 _NEAR_PACKETS = 64
@@ -34,21 +46,53 @@ _MOST_DELAYED_FRAMES = 16
 _MOST_KEPT_BYTES, _MOST_KEPT_PACKETS = 4 * 2**20, 2_000
 # These neither fail on damage nor mark it, unless asked to.
 _HIDE_THEIR_ERRORS = {"mjpeg", "msmpeg4v2", "msmpeg4v3", "wmv1", "wmv2", "h263"}
-_open_sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
+_open_sessions: "weakref.WeakSet[DecodeSession]" = weakref.WeakSet()
 
 
-class LostPlaceError(Exception):
-    """After a seek, the demuxer gave other packets than it gives from the start."""
+@dataclass(frozen=True)
+class CodecParameters:
+    """What is needed to create a stream's decoder without opening its container."""
+
+    decoder: str
+    extradata_hex: str
+    numbers: tuple[int, ...]
+    #: Each packet is the file's bytes at its position, so that reading needs no demuxer either.
+    is_direct: bool = False
+
+    @classmethod
+    def of(cls, unused: VideoCodecContext) -> Self:
+        numbers = tuple(int(getattr(unused, name)) for name in _NUMBERS)
+        return cls(
+            PREFERRED_DECODERS.get(unused.name, unused.name),
+            (unused.extradata or b"").hex(),
+            numbers,
+        )
+
+    def new_decoder(self) -> VideoCodecContext:
+        codec = av.CodecContext.create(self.decoder, "r")
+        assert isinstance(codec, VideoCodecContext)
+        codec.extradata = bytes.fromhex(self.extradata_hex) or None
+        for name, number in zip(_NUMBERS, self.numbers, strict=True):
+            setattr(codec, name, number)
+        return codec
 
 
-class Session:
-    """It owns `file`. With a direct recipe it has no `container` and no `stream`."""
+class SeekMismatchError(Exception):
+    """After a seek, the demuxer gave other packets than it gives when read from the start."""
+
+
+class DecodeSession:
+    """Feeds a decoder with packets by number. It owns `file`, and closes it.
+
+    With `parameters.is_direct`, packets are read straight from the file, and there is no
+    `container` or `stream`.
+    """
 
     def __init__(
         self,
         file: SourceFile,
         threads: int,
-        recipe: Recipe | None = None,
+        parameters: CodecParameters | None = None,
         *,
         strict: bool,
         may_seek: bool = True,
@@ -57,8 +101,8 @@ class Session:
         self._closer = weakref.finalize(self, (resources := ExitStack()).close)
         # Another thread may still be decoding when the interpreter exits.
         self._closer.atexit = False
-        self.file, self._recipe = resources.enter_context(file), recipe
-        self._is_direct = bool(recipe and recipe.is_direct)
+        self.file, self._parameters = resources.enter_context(file), parameters
+        self._is_direct = bool(parameters and parameters.is_direct)
         if not self._is_direct:
             try:
                 self.container = resources.enter_context(open_container(file))
@@ -67,14 +111,14 @@ class Session:
                 self.close()
                 raise
             self._packets = demux(file, self.container, self.stream)
-        self.codec = recipe.new_decoder() if recipe else self.stream.codec_context
-        self.may_hold_back, self.is_rough = True, False
+        self.codec = parameters.new_decoder() if parameters else self.stream.codec_context
+        self.may_hold_back, self.skips_deblocking = True, False
         self._holds_back = False
         self._stated_depth = self.codec.reorder_depth
         self._kept: list[av.Packet[Any]] = []
         resources.callback(self._kept.clear)
         self.next_number = 0
-        #: The packet after the last one whose settings the decoder has; 0 if it is unused.
+        #: The packet after the last one whose parameter sets the decoder has; 0 if it is unused.
         self._settings_until = 0
         self._has_sought = False
         _open_sessions.add(self)
@@ -83,12 +127,12 @@ class Session:
         codec, name = self.codec, self.codec.codec.canonical_name
         codec.thread_count, codec.thread_type = self.threads, ThreadType.AUTO
         codec.options = dict(PIXEL_LIMIT)
-        if self.is_rough and name == "h264":
+        if self.skips_deblocking and name == "h264":
             codec.options["skip_loop_filter"] = "noref"
-        # A frame that leaves before its own thread ends may lack its mark of damage. H.264 can
+        # A frame output before its own thread ends may lack its corrupt flag. H.264 can
         # hold frames back; other codecs are made to fail, which calls for a careful pass.
         if name == "h264" and self.may_hold_back:
-            # Told too small a depth, FFmpeg drops frames until it has learnt the real one.
+            # Given too small a depth, FFmpeg drops frames until it has learnt the real one.
             depth = max(self._stated_depth, packets.reorder_depth)
             self._holds_back = self.threads > 1
             held_back = self.threads if self._holds_back else 0
@@ -96,8 +140,9 @@ class Session:
         elif self.threads > 1 or (self.strict and name in _HIDE_THEIR_ERRORS):
             codec.options["err_detect"] = "explode"
 
-    def fresh(self, threads: int) -> "Session":
-        return Session(SourceFile(self.file.entry), threads, strict=self.strict)
+    def fresh(self, threads: int) -> "DecodeSession":
+        """Open the same source in a new session."""
+        return DecodeSession(SourceFile(self.file.entry), threads, strict=self.strict)
 
     @property
     def is_unused(self) -> bool:
@@ -107,7 +152,11 @@ class Session:
         self._closer()
 
     def abandon(self) -> None:
-        """Let go after a fork. Freeing the decoder would wait for threads that are not there."""
+        """Give up the session in a forked child.
+
+        It is leaked, because freeing the decoder would wait for threads that the child does not
+        have.
+        """
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
         self._closer.detach()
         if self.file.is_local:  # a connection is still the parent's
@@ -121,8 +170,8 @@ class Session:
             if other is not self.stream:
                 other.discard = Discard.all
 
-    def keeping(self, every_packet: Iterable["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
-        """Pass on the stream's packets, and keep them for `take` if they are few enough."""
+    def keep_packets(self, every_packet: Iterable["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
+        """Yield the packets, and keep them in memory for `take` if they are few enough."""
         rest = iter(every_packet)
         if self.file.size <= _MOST_KEPT_BYTES:
             kept, size = [], 0
@@ -137,10 +186,16 @@ class Session:
         yield from rest
 
     def take(self, packets: Packets) -> "av.Packet[Any]":
-        """The next packet, with its number as its pts, so that frames tell where they came from."""
-        recipe = self._recipe
-        if recipe and recipe.decoder == LIBVPX and packets.flags[self.next_number] & ENTRY:
-            self.codec = recipe.new_decoder()  # It refuses a damaged keyframe only as its first.
+        """Return the next packet, with its number as its pts, which identifies its frame."""
+        parameters = self._parameters
+        if (
+            parameters
+            and parameters.decoder == LIBVPX
+            and packets.flags[self.next_number] & ENTRY_POINT
+        ):
+            self.codec = (
+                parameters.new_decoder()
+            )  # It refuses a damaged keyframe only as its first.
         if not self.codec.is_open:
             self._configure_decoder(packets)
         packet = self._kept[self.next_number] if self._kept else self._read_next(packets)
@@ -159,22 +214,20 @@ class Session:
             packet.is_keyframe = bool(packets.flags[number] & KEYFRAME)
         else:
             packet = next(self._packets, None)
-        if packet is None or (packet.size, mark_of(memoryview(packet))) != (
-            size,
-            packets.mark[number],
-        ):
-            raise LostPlaceError if self._has_sought else has_changed(self.file.name)
+        expected = size, packets.mark[number]
+        if packet is None or (packet.size, mark_of(memoryview(packet))) != expected:
+            raise SeekMismatchError if self._has_sought else changed_error(self.file.name)
         return packet
 
     def decode(self, packet: "av.Packet[Any] | None") -> list[av.VideoFrame]:
-        """Feed a packet, or `None` to get the frames that are still inside."""
+        """Decode a packet, or drain the decoder if it is `None`."""
         if packet is None:
             return (self._let_threads_end() if self._holds_back else []) + self.codec.decode(None)
         self._settings_until = self.next_number
         return self.codec.decode(packet)
 
     def _let_threads_end(self) -> list[av.VideoFrame]:
-        """Give each thread an empty task, as draining lets frames out without waiting for it."""
+        """Give each thread an empty packet, since draining does not wait for them to finish."""
         # Only while it skips frames does H.264 accept a packet that holds no picture.
         self.codec.skip_frame = "NONREF"
         try:
@@ -184,8 +237,8 @@ class Session:
         finally:
             self.codec.skip_frame = "DEFAULT"
 
-    def enter(self, packets: Packets, entry: int) -> bool:
-        """Get ready to decode from `entry`. False if that takes a new session."""
+    def prepare_for(self, packets: Packets, entry: int) -> bool:
+        """Prepare to decode from the packet `entry`. Return False if that needs a new session."""
         changes = packets.settings.changes
         known, needed = bisect_left(changes, self._settings_until), bisect_left(changes, entry)
         if known > needed:
@@ -206,23 +259,23 @@ class Session:
         if self._kept or self._is_direct:
             self.next_number = number
         elif self.may_seek and not 0 <= ahead <= _NEAR_PACKETS:
-            if not any(self._seek(packets, mark) for mark in _landmarks(packets, number)):
-                raise LostPlaceError
+            if not any(self._seek(packets, each) for each in _seek_targets(packets, number)):
+                raise SeekMismatchError
         elif ahead < 0:
             return False
         while self.next_number < number:
             self.take(packets)
         return True
 
-    def _seek(self, packets: Packets, landmark: int) -> bool:
-        """Seek, and believe it only on meeting that very packet."""
+    def _seek(self, packets: Packets, number: int) -> bool:
+        """Seek to a packet. Return True only if the demuxer then gives that very packet."""
         self._has_sought = True
-        position = int(packets.position[landmark])
+        position = int(packets.position[number])
         by_byte = has_format_flag(self.container, Flags.ts_discont | Flags.no_timestamps)
-        targets = [packets.pts[landmark], packets.dts[landmark]]
+        targets = [packets.pts[number], packets.dts[number]]
         if by_byte:
             # The first packet after a seek by byte may be a fragment, so start a little early.
-            before = packets.position[max(0, landmark - _NEAR_PACKETS) : landmark]
+            before = packets.position[max(0, number - _NEAR_PACKETS) : number]
             targets = [before.max(initial=0), position]
         for target in targets:
             if target == MISSING:
@@ -236,21 +289,21 @@ class Session:
                 continue
             following = demux(self.file, self.container, self.stream)
             for packet in following:
-                if (packet.pos, packet.size) == (position, packets.size[landmark]):
-                    self._packets, self.next_number = chain([packet], following), landmark
+                if (packet.pos, packet.size) == (position, packets.size[number]):
+                    self._packets, self.next_number = chain([packet], following), number
                     return True
                 if (packet.pos or 0) > position:
                     break
         return False
 
 
-def _landmarks(packets: Packets, number: int) -> Iterator[int]:
-    """A few packets at or before `number` that their place in the file tells from all others."""
+def _seek_targets(packets: Packets, number: int) -> Iterator[int]:
+    """Yield up to three packets at or before `number` whose byte position is unique."""
     tried = 0
-    for mark in range(number, max(-1, number - _NEAR_PACKETS), -1):
-        position = packets.position[mark]
+    for candidate in range(number, max(-1, number - _NEAR_PACKETS), -1):
+        position = packets.position[candidate]
         if position != MISSING and np.count_nonzero(packets.position == position) == 1:
-            yield mark
+            yield candidate
             if (tried := tried + 1) == 3:
                 return
 

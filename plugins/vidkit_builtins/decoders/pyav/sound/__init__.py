@@ -1,1 +1,0 @@
-"""A file's sound, on the frames' clock."""

@@ -1,1 +1,0 @@
-"""MOG2 on the CPU, in Numba."""

@@ -1,1 +1,0 @@
-"""MOG2 on NVIDIA GPUs, through CuPy."""
