@@ -1,10 +1,13 @@
+import gc
 import os
 import signal
+import subprocess
 import sys
 
 import pytest
 from hypothesis import settings
 
+from tests import forking
 from tests.hanging import only_hangs_time_out  # noqa: F401 - a fixture
 from tests.material import SHARED
 from tests.runner.inline import inline  # noqa: F401 - a fixture
@@ -21,6 +24,10 @@ sys.dont_write_bytecode = False
 os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+forking.install()
+
+# These are about how processes start and end, so they do without the fork server.
+REAL_STARTS = ("test_workers.py", "test_interruptions.py")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -36,6 +43,23 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slow")
     # The files that take longest start first, so that no process is left alone with one at the end.
     items.sort(key=lambda item: item.path.parent.name not in ("workbench", "runner"))
+
+
+def pytest_collection_finish():
+    # Each full collection of garbage would walk through all of torch again.
+    gc.freeze()
+
+
+@pytest.fixture
+def real_starts(monkeypatch):
+    """Processes start afresh, as a user's do, and not from the fork server."""
+    monkeypatch.setattr(subprocess.Popen, "_execute_child", forking.execute_afresh)
+
+
+@pytest.fixture(autouse=True)
+def _real_starts_by_file(request):
+    if request.path.name in REAL_STARTS:
+        request.getfixturevalue("real_starts")
 
 
 @pytest.fixture(scope="session", autouse=True)
