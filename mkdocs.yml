@@ -19,15 +19,21 @@ theme:
     - { media: "(prefers-color-scheme: dark)", scheme: slate }
 
 hooks: [docs/site_hooks.py]
+extra_css: [assets/manual.css]
+extra:
+  polyfills: [assets/iframe-worker.js]
 
 plugins:
   - search
+  - offline # Links and search then work when the site is opened from disk.
   - mkdocstrings:
       handlers:
         python:
           paths: [.]
           options:
-            extensions: [docs/site_hooks.py:SettingsAsKeywords]
+            extensions:
+              - docs/site_hooks.py:SettingsAsKeywords
+              - docs/site_hooks.py:Docstrings
             filters: ["!^_", "!^model_config$"]
             heading_level: 3
             inherited_members: true
@@ -41,7 +47,8 @@ plugins:
             show_source: false
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight:
+      pygments_lang_class: true
   - pymdownx.superfences
   - toc:
       permalink: true
