@@ -8,15 +8,15 @@ import pytest
 from nbformat import v4, write
 
 import vidkit
+from tests.features.records import youtube8m_record
 from tests.sources.test_collections import write_archive
-from vidkit.demo.features import demo_features
 from vidkit.errors import SourceError, VidkitError, VidkitWarning
 from vidkit.jobs.clips import ClipsJob
 from vidkit.lab import run_notebook
 from vidkit.lab.settings import Batching, Settings
-from vidkit.lists.find import find_sources
 from vidkit.runner import tasks
 from vidkit.runner.manifest import Record
+from vidkit.testing import demo_features
 
 JOB = {"name": "clips", "sampler": "tsn"}
 
@@ -44,9 +44,10 @@ def test_a_batch_mixes_sources_keeps_secrets_and_stays_in_its_folder(server, vid
     assert len(run("signed-again").done) == 1
 
 
-def test_urls_that_differ_in_their_query_get_their_own_outputs(server):
-    planned = tasks.plan(find_sources([f"{server.url}/a.mp4?id={n}" for n in (1, 2, 1)]))
-    assert len({task.name for task in planned}) == len(planned) == 2
+def test_urls_that_differ_in_their_query_get_their_own_outputs(server, tmp_path):
+    urls = [f"{server.url}/a.mp4?id={n}" for n in (1, 2, 1)]
+    summary = vidkit.run_batch(JOB, urls, tmp_path / "out", workers=1, progress=False)
+    assert len(set(summary.outputs)) == len(summary.done) == 2
 
 
 def test_sources_on_two_drives_are_named_in_full():
@@ -96,6 +97,12 @@ def test_features_are_loaded_from_anywhere_but_never_in_part(server, scratch):
     assert not list(scratch.iterdir())
     with pytest.raises(SourceError, match="Leave the stretch out"):
         vidkit.load_features(vidkit.Entry(path, start_seconds=1))
+
+
+@pytest.mark.xfail(raises=SourceError, reason="the features job searches `source.path`")
+def test_features_are_loaded_from_a_remote_archive(server):
+    write_archive(server.folder / "f.tar", {"a.pkl": pickle.dumps(youtube8m_record())})
+    assert vidkit.load_features(f"{server.url}/f.tar").ids == ["video0"]
 
 
 def test_an_audit_shows_the_url(server):

@@ -12,14 +12,15 @@ import zipfile
 from dataclasses import replace
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
 import vidkit
-from vidkit.demo.numbered import write_video
 from vidkit.errors import OptionError, SourceError, UnavailableError
 from vidkit.sources.places import remote
 from vidkit.sources.places.urls import without_secrets
+from vidkit.testing import write_video
 
 SOURCES = {
     "bytes": lambda folder, url: (folder / "a.mp4").read_bytes(),
@@ -84,6 +85,17 @@ def test_a_local_entry_keeps_its_path(video):
     assert entry.path == video
     assert replace(entry, path=video.parent).path == video.parent
     assert len({entry, vidkit.Entry(video)}) == 1
+
+
+@pytest.mark.parametrize("kind", ["bytes", "other file", "http", "tar"])
+def test_any_other_entry_has_no_path_and_downloads_nothing(kind, folder, server, scratch):
+    entry = vidkit.Entry(SOURCES[kind](folder, server.url))
+    for use in (lambda: entry.path, lambda: os.fspath(entry), lambda: Path(entry)):
+        with pytest.raises(SourceError, match=r"has no path.*open_bytes\(\).*local_path\(\)"):
+            use()
+    assert entry.address in repr(entry)
+    assert len({entry, replace(entry), replace(entry, labels=(1,))}) == 2
+    assert (server.sent_bytes, list(scratch.iterdir())) == (0, [])
 
 
 def test_a_decoder_that_takes_a_path_gets_a_copy_until_the_video_closes(server, video, scratch):
@@ -196,11 +208,27 @@ def test_rows_that_share_a_key_are_numbered(folder):
     assert [entry.repeat for entry in vidkit.read_list(folder / "list.txt")] == [0, 0, 1, 2]
 
 
+def looped(source, times, path):
+    """A video that plays another so many times, made without encoding."""
+    with av.open(source) as short, av.open(path, "w") as long:
+        template = short.streams.video[0]
+        stream = long.add_stream_from_template(template)
+        packets = [each for each in short.demux(template) if each.size]
+        for turn in range(times):
+            for packet in packets:
+                copy = av.Packet(bytes(packet))
+                copy.pts = copy.dts = packet.pts + turn * template.duration
+                copy.stream, copy.time_base = stream, packet.time_base
+                copy.duration, copy.is_keyframe = packet.duration, packet.is_keyframe
+                long.mux(copy)
+    return path
+
+
 def test_a_clip_of_a_long_remote_video_takes_a_small_part_of_it(server):
     noise = np.random.default_rng(0).integers(0, 256, (50, 96, 128, 3), np.uint8)
-    frames = (noise[number % 50] for number in range(3000))
     quick = {"preset": "ultrafast", "g": "30", "qp": "30"}
-    path = write_video(server.folder / "long.mp4", frames, options=quick)
+    short = write_video(server.folder / "short.mp4", noise, options=quick)
+    path = looped(short, 60, server.folder / "long.mp4")
     url, stretch = f"{server.url}/long.mp4", {"start_seconds": 60, "end_seconds": 61}
     vidkit.open(f"{url}?sig=first").close()
     remote._blocks.clear()  # As in another process.

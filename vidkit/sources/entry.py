@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple, Self, get_args
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple, Self, cast, get_args
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning, suggest
 from vidkit.files import exists
@@ -49,12 +49,15 @@ def seconds_of(time: Any) -> float:
 
 
 class Stretch(NamedTuple):
+    """Part of a video, in frames or in seconds. The end is excluded; all `None` is the whole."""
+
     frame_range: range | None = None
     start_seconds: float | None = None
     end_seconds: float | None = None
 
     @classmethod
     def checked(cls, frames: Any, start: Any, end: Any) -> "Stretch":
+        """A stretch from what a user gave, or an `OptionError`."""
         if frames is None and start is None and end is None:
             return _WHOLE
         try:
@@ -79,7 +82,7 @@ class Stretch(NamedTuple):
         return self == (None, None, None)
 
     def __str__(self) -> str:
-        """As it appears in an output's name."""
+        """The form that output names use, such as `2-7` or `1.5s-end`."""
         if self.frame_range is not None:
             return f"{self.frame_range.start}-{self.frame_range.stop}"
         end = "end" if self.end_seconds is None else f"{self.end_seconds:.12g}s"
@@ -90,18 +93,45 @@ _WHOLE = Stretch()
 
 
 class RootPath(str):
-    """A folder's path, to which an entry adds its key. A long list's entries share one."""
+    """A list's root folder, ending in a separator. An entry's path is this plus its key.
+
+    All the entries of a list share one, which saves a string for each row.
+    """
 
 
 @dataclass(frozen=True, init=False)
 class Entry:
-    """A source: where its bytes are, which stretch of it, its key and its labels.
+    """One source: where its bytes are, which stretch of it to use, its key and its labels.
 
-    `path` is a path, a URL, "tar://member::archive", bytes or a binary file. Times are seconds or
-    "HH:MM:SS.ss".
+    Whatever takes a source also takes an entry. Making one reads nothing from a path or a URL.
+    Entries are immutable, hashable and picklable; `dataclasses.replace` makes a changed copy.
+    Each argument is also an attribute.
 
-    >>> vidkit.Entry("video.mp4", start_seconds=1, end_seconds="00:00:02", labels=(3,)).key
-    'video.mp4'
+    Args:
+        path: A file or a folder of frames, a URL, an archive member such as
+            `"tar://a.mp4::shard.tar"`, bytes, or a file that is open in binary mode.
+        key: The source's name within its dataset, which seeds random sampling. It defaults to the
+            file's name. In a list or a folder, it is the path relative to the root.
+        labels: Class numbers from 0, or class names. One label needs no tuple.
+        label_names: The labels' names, if they are known.
+        frame_range: The frames to use, counted from 0, as a `range` or `(start, stop)`. The stop
+            is excluded. It cannot be combined with seconds.
+        start_seconds: Where the stretch starts, in seconds from the first frame or as
+            `"HH:MM:SS.ss"`.
+        end_seconds: Where it ends, in the same form. The end is excluded.
+        repeat: How many earlier rows of the list have the same key. Each repeat gets its own
+            random samples.
+        place: Internal. `dataclasses.replace` passes it in place of `path`.
+
+    Raises:
+        OptionError: `path` is not a source, or the stretch is invalid.
+
+    Example:
+        >>> entry = vidkit.Entry("video.mp4", start_seconds=1, end_seconds="00:02")
+        >>> entry.key, entry.end_seconds
+        ('video.mp4', 2.0)
+        >>> vidkit.open(entry).stretch
+        range(30, 60)
     """
 
     __slots__ = (
@@ -109,26 +139,26 @@ class Entry:
         "start_seconds",
     )  # fmt: skip
     if TYPE_CHECKING:
-        _where: str | Place
+        _where: str | Place  # Text for a local path, which takes less memory in a long list.
+        path: Path  # So that `replace(entry, path=...)` type-checks.
 
-    #: A `Path` for a local source. For others it prints as the address, and opens as a local copy.
-    path: Path = property(lambda self: self._path())  # type: ignore[assignment]  # noqa: RUF009
-    #: The path relative to the list's root or the folder given. It seeds random choices.
-    key: str  # type: ignore[misc]
-    #: Numbers from 0, or names where the list or the folders give only names.
-    labels: tuple[int | str, ...]  # type: ignore[misc]
-    #: The labels' names, where they are known.
-    label_names: tuple[str, ...]  # type: ignore[misc]
-    #: The stretch, as frames from 0 or as seconds from the first frame. Its end is excluded.
-    frame_range: range | None  # type: ignore[misc]
-    start_seconds: float | None  # type: ignore[misc]
-    end_seconds: float | None  # type: ignore[misc]
-    #: How many earlier rows have the same key. Each gets random choices of its own.
-    repeat: int  # type: ignore[misc]
+    key: str
+    labels: tuple[int | str, ...]
+    label_names: tuple[str, ...]
+    frame_range: range | None
+    start_seconds: float | None
+    end_seconds: float | None
+    repeat: int
+
+    def _place(self) -> Place:
+        return LocalFile(self.address) if isinstance(self._where, str) else self._where
+
+    # The field that `==`, `repr` and `replace` read. It cannot be `path`, which may raise.
+    place: Place = property(_place)  # type: ignore[assignment]  # noqa: RUF009
 
     def __init__(
         self,
-        path: Readable,
+        path: Readable | None = None,
         *,
         key: str | None = None,
         labels: Iterable[int | str] | int | str = (),
@@ -137,18 +167,22 @@ class Entry:
         start_seconds: float | str | None = None,
         end_seconds: float | str | None = None,
         repeat: int = 0,
+        place: Place | None = None,
     ) -> None:
         where: str | Place
         if isinstance(path, RootPath):
             where = path
         else:
-            place = path.place if isinstance(path, Entry) else place_of(path, key)
+            if isinstance(path, Entry):
+                place = path.place
+            elif path is not None or place is None:
+                place = place_of(cast(Readable, path), key)  # It refuses None.
             where, key = place.address if type(place) is LocalFile else place, key or place.name
         frame_range, start, end = Stretch.checked(frame_range, start_seconds, end_seconds)
         _set(self, "_where", where)
         _set(self, "key", str(key))
-        _set(self, "labels", _several(labels))
-        _set(self, "label_names", _several(label_names))
+        _set(self, "labels", _as_tuple(labels))
+        _set(self, "label_names", _as_tuple(label_names))
         _set(self, "frame_range", frame_range)
         _set(self, "start_seconds", start)
         _set(self, "end_seconds", end)
@@ -164,27 +198,30 @@ class Entry:
     def __fspath__(self) -> str:
         return os.fspath(self.path)
 
-    def _path(self) -> Path | Place:
-        return Path(self.address) if self.is_local else self.place
-
-    @property
-    def place(self) -> Place:
-        where = self._where
-        return LocalFile(self.address) if isinstance(where, str) else where
+    @property  # type: ignore[no-redef]
+    def path(self) -> Path:
+        """The absolute path of a local source. Any other source raises `SourceError`."""
+        if not self.is_local:
+            raise SourceError(
+                f"{self.address} is not a file on this machine, so it has no path. Use "
+                "entry.address to show it, entry.open_bytes() to read it, or entry.local_path() "
+                "for a temporary copy."
+            )
+        return Path(self.address)
 
     @property
     def is_local(self) -> bool:
-        """Whether the source is a file or folder on this machine, with `address` as its path."""
+        """Whether the source is a file or folder on this machine, and so has a `path`."""
         return isinstance(self._where, str)
 
     @property
     def name(self) -> str:
-        """The file's own name, for messages."""
+        """The file's name, without its folders."""
         return self.place.name
 
     @property
     def address(self) -> str:
-        """Where the bytes are, as manifests and outputs record it. It holds no secret."""
+        """The absolute path or URL as text, without any password or query string."""
         where = self._where
         if isinstance(where, RootPath):
             return where + self.key.replace("/", os.sep)
@@ -192,6 +229,7 @@ class Entry:
 
     @property
     def stretch(self) -> Stretch:
+        """`frame_range`, `start_seconds` and `end_seconds` as one value."""
         return Stretch(self.frame_range, self.start_seconds, self.end_seconds)
 
     def within(self, stretch: Stretch) -> Self:
@@ -203,41 +241,68 @@ class Entry:
         return replace(self, **stretch._asdict())
 
     def check(self) -> None:
-        """Raise a `SourceError` if the source is not there."""
+        """Check that the source exists.
+
+        Raises:
+            SourceError: It does not exist, or cannot be reached.
+
+        Example:
+            >>> vidkit.Entry("video.mp4").check()
+        """
         self.local_path() if self.is_local else self.place.look()
 
     def local_path(self) -> Path:
-        """The source as a file or folder on this machine, or a `SourceError`.
+        """Return a path for code that needs one, copying the source to disk if it is not local.
 
-        Other sources are copied. The copy lasts while the video or the job that asked for it does.
+        A copy is temporary: it lasts until the video is closed or the job ends that asked for it.
+        Elsewhere, later copies may push it out. `open_bytes` needs no copy.
+
+        Raises:
+            SourceError: The source does not exist, or cannot be read.
+
+        Example:
+            >>> vidkit.Entry(b"some bytes").local_path().read_bytes()
+            b'some bytes'
         """
         return self.place.local_path()
 
     def open_bytes(self) -> BinaryIO:
-        """The source as a new, seekable binary file."""
+        """Open the source as a new, seekable binary file, which the caller closes.
+
+        A remote file is fetched in blocks as it is read, if its server supports range requests.
+
+        Raises:
+            SourceError: The source does not exist, or cannot be read.
+
+        Example:
+            >>> with vidkit.Entry("video.mp4").open_bytes() as file:
+            ...     file.read(8)[4:]
+            b'ftyp'
+        """
         return self.place.open()
 
     def state(self) -> State:
+        """The source's size in bytes and a stamp that changes with its content."""
         return self.place.state()
 
 
-def _several(labels: Any) -> tuple[Any, ...]:
-    if type(labels) is tuple:  # As for every row of a long list.
+def _as_tuple(labels: Any) -> tuple[Any, ...]:
+    if type(labels) is tuple:  # Fast path for long lists.
         return labels
     labels = labels.tolist() if hasattr(labels, "tolist") else labels
     return (labels,) if isinstance(labels, str | int) else tuple(labels)
 
 
 def as_entry(source: Readable) -> Entry:
-    """Whatever a user passes for one source."""
+    """Wrap whatever a user passes for one source, unless it is an entry already."""
     return source if isinstance(source, Entry) else Entry(source)
 
 
 def numbered(entries: list[Entry]) -> list[Entry]:
-    """The same list, in which each entry now counts the earlier ones with its key."""
+    """Set each entry's `repeat` to the number of earlier entries with its key, in place."""
     latest: dict[str, int] = {}
     for position, entry in enumerate(entries):
-        # An entry that was numbered in a longer list keeps its number, and so its draws.
+        # Never lower it, so that a subset of a list gets the same random samples.
         repeat = latest[entry.key] = max(latest.get(entry.key, -1) + 1, entry.repeat)
         if repeat != entry.repeat:
             entries[position] = changed = object.__new__(type(entry))
@@ -247,7 +312,7 @@ def numbered(entries: list[Entry]) -> list[Entry]:
 
 
 def remote_states(entries: Sequence[Entry]) -> dict[str, State]:
-    """By address, the state of each source that is not a local file. Many are asked at once."""
+    """The state of each source that is not a local file, by address. Requests run in parallel."""
     places = {entry.address: entry.place for entry in entries if not entry.is_local}
     files = list({each.archive if isinstance(each, Member) else each for each in places.values()})
     pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
@@ -264,7 +329,7 @@ def remote_states(entries: Sequence[Entry]) -> dict[str, State]:
 
 
 def settle_missing(entries: list[Entry], missing: Missing) -> list[Entry]:
-    """Report all the entries that do not exist at once, in the way that `missing` asks."""
+    """Warn of, drop or refuse the entries that do not exist, as `missing` asks, in one message."""
     if missing not in get_args(Missing):
         hint = suggest(str(missing), get_args(Missing))
         raise OptionError(f"missing={missing!r} is not allowed. {hint}", option="missing")

@@ -12,24 +12,25 @@ from vidkit.sources.places.remote import StoredFile, WebFile
 from vidkit.sources.places.urls import is_url, is_web
 
 #: Whatever stands for the bytes of one source.
-Readable = Source | bytes | bytearray | memoryview | IO[bytes]
+Readable = Source | bytes | bytearray | memoryview | IO[bytes] | Place
 
 _MEMBER = re.compile(r"(?:tar|zip)://(.*?)::(.+)", re.S)
 
 
 def is_readable(source: object) -> bool:
-    kinds = (str, os.PathLike, bytes, bytearray, memoryview)
+    """Whether `source` has one of the types in `Readable`."""
+    kinds = (str, os.PathLike, bytes, bytearray, memoryview, Place)
     return isinstance(source, kinds) or hasattr(source, "read")
 
 
 def split_member(url: str) -> tuple[str, str] | None:
-    """The name within an archive, and the archive."""
+    """Split `tar://MEMBER::ARCHIVE` into its two parts; `None` for any other URL."""
     found = _MEMBER.fullmatch(url)
     return (found[1], found[2]) if found else None
 
 
 def place_of(source: Readable, name: str | None = None) -> Place:
-    """`name` is for sources that have none of their own."""
+    """The right kind of place for a source. `name` names bytes and file objects."""
     if isinstance(source, Place):
         return source
     if isinstance(source, bytes | bytearray | memoryview):

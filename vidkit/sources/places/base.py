@@ -20,14 +20,14 @@ from vidkit.sources.places.copies import Copy, copy_of
 from vidkit.sources.places.urls import without_secrets
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
-#: The stamp of a source that cannot be looked at, so that nobody knows whether it has changed.
+#: The stamp of a source that is out of reach, and so may or may not have changed.
 UNREADABLE = "unreadable"
 _VIDEO_SAMPLE_BYTES, _OTHER_SAMPLE_BYTES = 2**16, 2**20
 
-_IMAGES: Any = {"name": "images", "pattern": "*.jp*g"}
-
 
 class State(NamedTuple):
+    """What tells whether a source has changed since it was last seen."""
+
     #: Changes when the bytes do; `None` if the source is not there.
     stamp: str | None
     size_bytes: int
@@ -38,22 +38,25 @@ class MissingError(SourceError):
 
 
 class Place(ABC):
-    """Holds nothing open, so that it can be pickled and used after a fork."""
+    """Where one source's bytes are. There is a subclass for each kind of storage.
+
+    A place keeps no file open, so it can be pickled and used after a fork.
+    """
 
     __slots__ = ()
 
-    #: The only decoder that numbers these bytes' frames rightly, if there is one.
+    #: The decoder that this kind of place needs. It overrides the user's choice.
     decoder: ClassVar[Any] = None
 
     @property
     @abstractmethod
     def address(self) -> str:
-        """Tells this place from any other, and holds no secret."""
+        """The path or URL that identifies this place, without secrets."""
 
     @property
     @abstractmethod
     def parts(self) -> tuple[str, ...]:
-        """The folders that lead here, then the name."""
+        """The components of the path, ending with the name."""
 
     @property
     def name(self) -> str:
@@ -61,18 +64,19 @@ class Place(ABC):
 
     @property
     def has_secrets(self) -> bool:
-        """Whether `address` leaves out something that is needed to get here."""
+        """Whether `address` leaves out a password or a query string that reading needs."""
         return False
 
     @abstractmethod
     def open(self) -> BinaryIO:
-        """A new, seekable file. What cannot be read is an error, never a short read."""
+        """Open a new, seekable file. A failed read raises, and never comes back short."""
 
     @abstractmethod
     def look(self) -> State:
         """The present state, or a `SourceError`."""
 
     def state(self) -> State:
+        """As `look`, but a missing or unreachable source gets a special stamp and no error."""
         try:
             return self.look()
         except MissingError:
@@ -95,11 +99,12 @@ class Place(ABC):
         raise MissingError(f"{self} is not a folder.")
 
     def local_path(self) -> Path:
+        """A path on this machine: of a temporary copy, unless the source is local."""
         return copy_of((self.address, self.look()), self.name, self._write).path
 
     @contextmanager
     def sample(self) -> Iterator[Path]:
-        """A file of this name that starts with the same bytes, for plugins to claim."""
+        """A temporary file with this name and the first bytes, for plugins' `claims` to inspect."""
         is_video = self.name.lower().endswith(VIDEO_SUFFIXES)
         with self.open() as file:
             head = file.read(_VIDEO_SAMPLE_BYTES if is_video else _OTHER_SAMPLE_BYTES)
@@ -109,9 +114,6 @@ class Place(ABC):
     def _write(self, target: BinaryIO) -> None:
         with self.open() as file:
             shutil.copyfileobj(file, target, 2**22)
-
-    def __fspath__(self) -> str:
-        return str(self.local_path())
 
     def __str__(self) -> str:
         return self.address
@@ -127,6 +129,8 @@ class Place(ABC):
 
 
 class LocalFile(Place):
+    """A file or folder on this machine."""
+
     __slots__ = ("_path",)
 
     def __init__(self, path: str) -> None:
@@ -192,14 +196,14 @@ def _is_folder(child: os.DirEntry[str]) -> bool:
         return False
 
 
-def state_from(size: int, marks: object) -> State:
-    """The state of `size` bytes, with whatever else changes when they do."""
-    digest = hashlib.blake2b(ascii(marks).encode(), digest_size=12).hexdigest()
+def state_from(size: int, version: object) -> State:
+    """The state of a file of `size` bytes. `version` is anything that changes with its content."""
+    digest = hashlib.blake2b(ascii(version).encode(), digest_size=12).hexdigest()
     return State(f"{size}:{digest}", size)
 
 
 class RangeFile(io.RawIOBase):
-    """A file of `size` bytes, which `read_at(position, count)` supplies."""
+    """A read-only, seekable file of `size` bytes, on top of `read_at(position, count)`."""
 
     def __init__(
         self,
@@ -254,9 +258,10 @@ class RangeFile(io.RawIOBase):
 def file_slice(
     address: str, file: BinaryIO, offset: int, size: int, keep: object = None
 ) -> BinaryIO:
-    """Part of `file` as a file, which closes it in the end and holds on to `keep` until then."""
+    """A byte range of `file` as a file. Closing it closes `file` and releases `keep`."""
     if isinstance(file, io.BufferedReader):
-        file = file.detach()  # type: ignore[assignment]  # A buffer moves a forked parent's place.
+        # A forked child that closed a buffered file would move its parent's position.
+        file = file.detach()  # type: ignore[assignment]
 
     def read_at(position: int, count: int) -> bytes:
         file.seek(offset + position)
@@ -271,6 +276,7 @@ def file_slice(
 
 
 def open_copy(address: str, copy: Copy) -> BinaryIO:
+    """Open a temporary copy, which then exists for as long as the file is open."""
     return file_slice(address, copy.path.open("rb"), 0, copy.size_bytes, copy)
 
 
@@ -279,9 +285,11 @@ def is_photo(name: str) -> bool:
 
 
 class Photos(Place):
+    """The JPEGs that lie beside videos in a folder, as on a camera's card, as one source."""
+
     __slots__ = ("_folder",)
 
-    decoder = _IMAGES
+    decoder: ClassVar[Any] = {"name": "images", "pattern": "*.jp*g"}
 
     def __init__(self, folder: LocalFile) -> None:
         self._folder = folder
@@ -298,7 +306,7 @@ class Photos(Place):
         return self._folder.open()
 
     def look(self) -> State:
-        """Videos that are added to the folder change nothing."""
+        """The state of the photos alone, so that adding a video does not change it."""
         names = sorted(self.children()) if self._folder.folder() else []
         if not names:
             raise MissingError(f"{self._folder} holds no photos.")
@@ -320,7 +328,7 @@ class Photos(Place):
 
 
 class InMemory(Place):
-    """Bytes. Without a name they are called after their content."""
+    """Bytes in memory. Without a name, they are named after their hash."""
 
     def __init__(self, data: bytes, name: str | None) -> None:
         self._data, self._digest = data, hashlib.sha256(data).hexdigest()[:32]
@@ -342,7 +350,7 @@ class InMemory(Place):
 
 
 class Borrowed(Place):
-    """A seekable file, read only as far as is needed. It stays the user's to close."""
+    """A seekable file object that the user opened, and will close. It is read on demand."""
 
     def __init__(self, file: Any, name: str | None) -> None:
         self._file, self._name, self._pid = file, name, os.getpid()
@@ -365,7 +373,7 @@ class Borrowed(Place):
         return State(f"{self._size}:{self._token}", self._size)
 
     def held(self) -> InMemory:
-        """All its bytes, which other processes can use too."""
+        """Read the whole file into memory, so that other processes can use it."""
         return InMemory(self.open().read(), self._name)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -386,9 +394,9 @@ class Borrowed(Place):
 
 
 def place_of_file(file: Any, name: str | None) -> Place:
-    """The whole of a file, wherever it stands now; the rest of it, if it cannot seek."""
+    """The place of a file object: all of it if it can seek, or else what is left to read."""
     own = getattr(file, "name", None) or getattr(file, "path", None)
-    # A member of a tar has the name of the tar.
+    # tarfile gives a member's file object the archive's name.
     if not name and isinstance(own, str) and not isinstance(file, tarfile.ExFileObject):
         name = without_secrets(own).replace(os.sep, "/").rpartition("/")[2]
     try:
