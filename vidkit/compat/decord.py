@@ -43,12 +43,24 @@ class _Context:
 
 
 def cpu(dev_id: int = 0) -> _Context:
-    """The context in which vidkit decodes."""
+    """Return the context in which vidkit decodes. decord's own `cpu()` works too.
+
+    Example:
+        >>> from vidkit.compat.decord import VideoReader, cpu
+        >>> len(VideoReader("video.mp4", ctx=cpu(0)))
+        300
+    """
     return _Context("cpu", dev_id)
 
 
 def gpu(dev_id: int = 0) -> _Context:
-    """A context that `VideoReader` refuses, as decord's own wheels do."""
+    """Return a context that `VideoReader` refuses, as decord's own wheels do.
+
+    Example:
+        >>> from vidkit.compat.decord import gpu
+        >>> gpu(0)
+        gpu(0)
+    """
     return _Context("gpu", dev_id)
 
 
@@ -56,7 +68,13 @@ _CPU = cpu()
 
 
 class NDArray:
-    """Pixels, as decord's native bridge hands them over."""
+    """Frames as `VideoReader` returns them. Unlike decord's, `asnumpy()` makes no copy.
+
+    Example:
+        >>> from vidkit.compat.decord import VideoReader
+        >>> VideoReader("video.mp4")[0].asnumpy().shape
+        (96, 128, 3)
+    """
 
     dtype = "uint8"
     ctx = context = _CPU
@@ -127,11 +145,16 @@ bridge = _Bridge()
 
 
 class VideoReader:
-    """decord's reader, with exact frames. `uri` is anything that `vidkit.open` takes.
+    """A drop-in replacement for `decord.VideoReader`, with exact frames.
 
-    >>> from vidkit.compat.decord import VideoReader
-    >>> VideoReader("video.mp4", width=64, height=48).get_batch([0, 8]).asnumpy().shape
-    (2, 48, 64, 3)
+    Unlike decord's, `seek` goes to the very frame, a damaged frame raises `DECORDError` and is
+    never replaced, and resizing is Pillow's bilinear. `uri` may be anything that `vidkit.open`
+    takes. A GPU context, or a `fault_tol` above 0, raises `NotImplementedError`.
+
+    Example:
+        >>> from vidkit.compat.decord import VideoReader
+        >>> VideoReader("video.mp4", width=64, height=48).get_batch([0, 8]).asnumpy().shape
+        (2, 48, 64, 3)
     """
 
     def __init__(
@@ -179,7 +202,7 @@ class VideoReader:
         return self[self._position]
 
     def seek(self, pos: int) -> None:
-        """As exact as `seek_accurate`."""
+        """Go to frame `pos` itself, as `seek_accurate` does. decord goes to a keyframe."""
         if pos < 0:
             raise FrameIndexError(f"pos={pos} must be 0 or more.")
         self._position = int(self._indices(pos))

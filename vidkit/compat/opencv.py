@@ -22,8 +22,8 @@ _CONVERT_RGB, _SAR_NUM, _SAR_DEN, _BACKEND = 16, 40, 41, 42
 _BITRATE, _ORIENTATION_META, _ORIENTATION_AUTO, _HW_ACCELERATION, _N_THREADS = 47, 48, 49, 50, 70
 #: Settings that OpenCV can change for a file, and the only value that each has here.
 _FIXED = {_CONVERT_RGB: 1, _ORIENTATION_AUTO: 1, _HW_ACCELERATION: 0}
-#: Up to this one, the other properties are a camera's, and no file has them.
-_LAST_OF_CAMERAS = 45
+#: Any other property up to this number belongs to cameras, and no file has it.
+_LAST_CAMERA_PROPERTY = 45
 _NO_SUCH_PROPERTY = -1.0
 
 _FRAMES_PER_REQUEST = 256
@@ -35,12 +35,21 @@ _FOURCCS = {
 
 
 class VideoCapture:
-    """OpenCV's reader of BGR frames, with an exact count and exact seeking.
+    """A drop-in replacement for `cv2.VideoCapture` on files. It gives BGR frames, as that does.
 
-    >>> from vidkit.compat import VideoCapture
-    >>> ok, frame = VideoCapture("video.mp4").read()
-    >>> ok
-    True
+    Unlike OpenCV's, its frame count and seeking are exact, and a damaged frame raises
+    `DamagedFrameError` in place of looking like the end. `filename` may be anything that
+    `vidkit.open` takes. Cameras, live streams and other backends raise `NotImplementedError`.
+
+    Example:
+        >>> import cv2
+        >>> from vidkit.compat import VideoCapture
+        >>> capture = VideoCapture("video.mp4")
+        >>> capture.set(cv2.CAP_PROP_POS_FRAMES, 10)
+        True
+        >>> ok, frame = capture.read()
+        >>> ok, frame.shape
+        (True, (96, 128, 3))
     """
 
     def __init__(
@@ -50,12 +59,12 @@ class VideoCapture:
         self._raises = self._has_grabbed = False
         self._position = 0
         self._last_decoded = -1
-        self._ahead: Iterator[tuple[int, Pixels]] = iter(())
+        self._read_ahead: Iterator[tuple[int, Pixels]] = iter(())
         if filename is not None:
             self.open(filename, apiPreference, params)
 
     def open(self, filename: Any, apiPreference: int = _ANY, params: Sequence[int] = ()) -> bool:
-        """False, with a warning that gives the cause, if the file cannot be read."""
+        """Open a file. If it cannot be read, warn with the cause and return `False`."""
         self.release()
         if isinstance(filename, Integral) or (
             isinstance(filename, str) and filename.startswith(_LIVE)
@@ -86,7 +95,7 @@ class VideoCapture:
         if self._video is not None:
             self._video.close()
         self._video, self._position, self._has_grabbed = None, 0, False
-        self._last_decoded, self._ahead = -1, iter(())
+        self._last_decoded, self._read_ahead = -1, iter(())
 
     def grab(self) -> bool:
         """Move to the next frame. Only `retrieve` decodes it."""
@@ -97,7 +106,7 @@ class VideoCapture:
         return self._has_grabbed
 
     def retrieve(self, image: Pixels | None = None, flag: int = 0) -> tuple[bool, Any]:
-        """A lost frame raises `DamagedFrameError`, as `False` would pass for the end."""
+        """Decode the grabbed frame. A damaged one raises, as `False` would pass for the end."""
         import cv2
 
         if flag:
@@ -108,17 +117,17 @@ class VideoCapture:
         return True, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, pixels if image is None else image)
 
     def _decode(self, video: Video, index: int) -> Pixels:
-        """Frames that are read in order come from one request, which is quicker."""
+        """Decode one frame. Consecutive frames are served from one stream, which is faster."""
         follows, self._last_decoded = index == self._last_decoded + 1, index
         if follows:
-            found = next(self._ahead, None)
+            found = next(self._read_ahead, None)
             if found is None:
                 stop = min(index + _FRAMES_PER_REQUEST, len(video))
-                self._ahead = video.reader.stream(range(index, stop))
-                found = next(self._ahead, None)
+                self._read_ahead = video.reader.stream(range(index, stop))
+                found = next(self._read_ahead, None)
             if found and found[0] == index:
                 return found[1]
-        self._ahead = iter(())
+        self._read_ahead = iter(())
         return video[index].pixels
 
     def read(self, image: Pixels | None = None) -> tuple[bool, Any]:
@@ -148,7 +157,7 @@ class VideoCapture:
         }
         if bit_rate := info.header.get("bit_rate"):
             known[_BITRATE] = bit_rate // 1000
-        if propId not in known and (propId == _FORMAT or propId > _LAST_OF_CAMERAS):
+        if propId not in known and (propId == _FORMAT or propId > _LAST_CAMERA_PROPERTY):
             raise UnsupportedError(f"vidkit cannot get property {propId}. See vidkit.open().info.")
         return float(known.get(propId, _NO_SUCH_PROPERTY))
 
@@ -158,7 +167,7 @@ class VideoCapture:
             return False
         info = self._video.info
         if propId not in (_POS_MSEC, _POS_FRAMES, _POS_AVI_RATIO):
-            if propId not in (_FORMAT, _CONVERT_RGB) and propId <= _LAST_OF_CAMERAS:
+            if propId not in (_FORMAT, _CONVERT_RGB) and propId <= _LAST_CAMERA_PROPERTY:
                 warnings.warn(
                     f"A file's property {propId} cannot be set.", VidkitWarning, stacklevel=2
                 )
@@ -196,7 +205,7 @@ def _check_fixed(prop: int, value: float) -> None:
 
 
 class _Mog2Model(Protocol):
-    """What the stand-in needs of mog2's model."""
+    """The methods of the `mog2` subtractor's model that are used here."""
 
     def apply(self, frame: Any, learning_rate: float) -> Any: ...
     def apply_except(self, frame: Any, foreground: Any, learning_rate: float) -> Any: ...
@@ -282,7 +291,17 @@ def createBackgroundSubtractorMOG2(
     *,
     device: str = "auto",
 ) -> BackgroundSubtractorMOG2:
-    """As `cv2.createBackgroundSubtractorMOG2`. `device` is "auto", "cpu" or "cuda"."""
+    """A drop-in replacement for `cv2.createBackgroundSubtractorMOG2`, with the same masks.
+
+    Unlike OpenCV's, it refuses a setting that is out of range, ignores a fourth channel in the
+    mask, and has no `read`, `write` or `save`. It adds `device`: `"auto"`, `"cpu"` or `"cuda"`.
+
+    Example:
+        >>> from vidkit.compat import createBackgroundSubtractorMOG2
+        >>> subtractor = createBackgroundSubtractorMOG2(history=100)
+        >>> subtractor.apply(vidkit.open("video.mp4")[0].pixels).shape
+        (96, 128)
+    """
     # OpenCV takes 0 or less to mean the default.
     given = {"history": history, "variance_threshold": varThreshold}
     options = {

@@ -43,9 +43,17 @@ class LazyFrames(Sequence[Pixels]):
 
 @dataclass(eq=False)
 class VideoDecoder:
-    """Adds `format`, `backend`, `frames` and `frames_len`; `"pyav"` also `start_idx`, `end_idx`.
+    """A drop-in replacement for PaddleVideo's `VideoDecoder` stage, with exact frames.
 
-    `backend` chooses the shape of `frames`. All three read through vidkit's `pyav` decoder.
+    It adds `format`, `backend`, `frames` and `frames_len` to the results, and with `"pyav"` also
+    `start_idx` and `end_idx`. Unlike PaddleVideo's, `backend` chooses only the type of `frames`:
+    all three read through vidkit's `pyav` decoder, and `"cv2"` decodes a frame when it is indexed.
+
+    Example:
+        >>> from vidkit.compat import VideoDecoder
+        >>> results = VideoDecoder(backend="decord")({"filename": "video.mp4"})
+        >>> results["frames_len"], results["frames"].get_batch([0, 8]).shape
+        (300, (2, 96, 128, 3))
     """
 
     backend: str = "cv2"
@@ -102,7 +110,13 @@ class VideoDecoder:
 
 
 class FrameDecoder:
-    """Adds `format="frame"`. The sampler that follows reads the images."""
+    """PaddleVideo's `FrameDecoder` stage, unchanged. The sampler that follows reads the images.
+
+    Example:
+        >>> from vidkit.compat import FrameDecoder
+        >>> FrameDecoder()({})
+        {'format': 'frame'}
+    """
 
     format: ClassVar[str] = "frame"
 
@@ -112,7 +126,13 @@ class FrameDecoder:
 
 
 class MRIDecoder(FrameDecoder):
-    """Adds `format="MRI"`. The sampler that follows reads the volume."""
+    """PaddleVideo's `MRIDecoder` stage, unchanged. The sampler that follows reads the volume.
+
+    Example:
+        >>> from vidkit.compat import MRIDecoder
+        >>> MRIDecoder()({})
+        {'format': 'MRI'}
+    """
 
     format = "MRI"
 
@@ -139,7 +159,17 @@ class _FeatureStage:
 
 
 class FeatureDecoder(_FeatureStage):
-    """Adds a YouTube-8M record's `rgb_` and `audio_` `data`, `mask` and `len`, and `labels`."""
+    """A drop-in replacement for PaddleVideo's `FeatureDecoder` stage, for YouTube-8M records.
+
+    It adds `rgb_` and `audio_` `data`, `mask` and `len`, and with `has_label` also `labels`.
+    Unlike PaddleVideo's, it never runs code from a pickle, and keeps the first `max_len` rows of a
+    longer record, with a warning. The keyword `overflow` may also be `"subsample"` or `"error"`.
+
+    Example:
+        >>> from vidkit.compat import FeatureDecoder
+        >>> FeatureDecoder(num_classes=3862)({"filename": "record.pkl"})["rgb_data"].shape
+        (512, 1024)
+    """
 
     def __call__(self, results: Results) -> Results:
         if not self.has_label:
@@ -150,7 +180,16 @@ class FeatureDecoder(_FeatureStage):
 
 
 class ActionFeatureDecoder(_FeatureStage):
-    """Adds the same six for a FootballAction record, and `labels` and `iou_norm` if it has them."""
+    """A drop-in replacement for PaddleVideo's `ActionFeatureDecoder`, for FootballAction records.
+
+    It adds the same arrays as `FeatureDecoder`, with `labels` and `iou_norm` if the record has
+    them, and differs from the original in the same ways.
+
+    Example:
+        >>> from vidkit.compat import ActionFeatureDecoder
+        >>> ActionFeatureDecoder(num_classes=8)({"filename": "football.pkl"})["rgb_data"].shape
+        (512, 2048)
+    """
 
     def __call__(self, results: Results) -> Results:
         labels = "required" if self.has_label else "optional"

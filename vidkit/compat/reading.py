@@ -33,6 +33,7 @@ class _LostFrameError(_UnreadableError, DamagedFrameError):
 
 @contextmanager
 def reader_errors() -> Iterator[None]:
+    """Make a `SourceError` in the block also a `RuntimeError`."""
     try:
         yield
     except SourceError as error:
@@ -59,7 +60,7 @@ def frame_edges(info: VideoInfo) -> NDArray[np.float64]:
 
 
 def truncated(indices: Any) -> NDArray[Any]:
-    """decord and TorchCodec truncate, and their users pass them the floats of `linspace`."""
+    """Truncate float indices, such as those of `linspace`, as decord and TorchCodec do."""
     numbers = np.asarray(indices)
     is_float = numbers.dtype.kind == "f" and np.isfinite(numbers).all()
     return numbers.astype(np.int64) if is_float else numbers

@@ -44,6 +44,14 @@ _MOST_FPS = 100_000
 
 @dataclass
 class Frame:
+    """TorchCodec's `Frame`. Here `duration_seconds` is always the time until the next frame.
+
+    Example:
+        >>> from vidkit.compat.torchcodec import VideoDecoder
+        >>> VideoDecoder("video.mp4").get_frame_at(15).pts_seconds
+        0.5
+    """
+
     data: "Tensor"
     pts_seconds: float
     duration_seconds: float
@@ -54,6 +62,14 @@ class Frame:
 
 @dataclass
 class FrameBatch:
+    """TorchCodec's `FrameBatch`. Here `duration_seconds` is always the time until the next frame.
+
+    Example:
+        >>> from vidkit.compat.torchcodec import VideoDecoder
+        >>> VideoDecoder("video.mp4").get_frames_at([0, 15]).pts_seconds.tolist()
+        [0.0, 0.5]
+    """
+
     data: "Tensor"
     pts_seconds: "Tensor"
     duration_seconds: "Tensor"
@@ -70,6 +86,14 @@ class FrameBatch:
 
 @dataclass(frozen=True, kw_only=True)
 class VideoStreamMetadata:
+    """TorchCodec's metadata. Counts and times come from the content, in either seek mode.
+
+    Example:
+        >>> from vidkit.compat.torchcodec import VideoDecoder
+        >>> VideoDecoder("video.mp4").metadata.num_frames
+        300
+    """
+
     num_frames: int
     width: int
     height: int
@@ -138,7 +162,7 @@ class _StreamError(UnsupportedError, ValueError):
 
 
 class _FileWithTell:
-    """TorchCodec asks only for `read(size)` and `seek(offset, whence)`."""
+    """Adds `tell` to a file object that has only the `read` and `seek` that TorchCodec needs."""
 
     def __init__(self, file: Any) -> None:
         self.read, self._seek = file.read, file.seek
@@ -151,11 +175,17 @@ class _FileWithTell:
 
 
 class VideoDecoder:
-    """TorchCodec's decoder, with exact frames. Times are the stream's own, as TorchCodec's are.
+    """A drop-in replacement for TorchCodec's `VideoDecoder`, with exact frames.
 
-    >>> from vidkit.compat.torchcodec import VideoDecoder
-    >>> VideoDecoder("video.mp4").get_frames_at([0, 8]).data.shape[:2]
-    torch.Size([2, 3])
+    Unlike TorchCodec's, both seek modes are exact, and `source` may be anything that `vidkit.open`
+    takes. A CUDA device, `transforms`, `custom_frame_mappings` or any stream but the main one
+    raises `NotImplementedError`. As in TorchCodec, times are the stream's own, and start at
+    `metadata.begin_stream_seconds`.
+
+    Example:
+        >>> from vidkit.compat.torchcodec import VideoDecoder
+        >>> VideoDecoder("video.mp4").get_frames_at([0, 8]).data.shape
+        torch.Size([2, 3, 96, 128])
     """
 
     cpu_fallback = False

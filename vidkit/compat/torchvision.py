@@ -1,4 +1,4 @@
-"""A stand-in for R(2+1)D preprocessing built on torchvision's `VideoClips`."""
+"""A drop-in replacement for R(2+1)D preprocessing built on torchvision's `VideoClips`."""
 
 from typing import TYPE_CHECKING
 
@@ -31,9 +31,31 @@ def process_video(
     *,
     normalize: bool = False,
 ) -> "torch.Tensor":
-    """`(batch_size, 3, clip_len, 112, 112)` in [0, 1]; float32 unless `output_dtype` is given.
+    """Make R(2+1)D-18's input from a video, as torchvision's `VideoClips` and transforms do.
 
-    Leave `normalize` off for a model that normalises its input itself, as ONNX exports often do.
+    It takes the same frames, and its values are within 3/255 of torchvision's.
+
+    Args:
+        video_path: The video.
+        batch_size: The number of clips.
+        clip_len: The frames in each clip.
+        frame_rate: The frames a second within a clip.
+        clip_strategy: How the clips are placed: the `strategy` of the `uniform` sampler.
+        device: Where to put the tensor. By default it stays on the CPU.
+        output_dtype: A floating-point torch type. The default is float32.
+        normalize: Whether to apply Kinetics-400's mean and deviation. Leave it off for a model
+            that normalises its own input, as ONNX exports often do.
+
+    Returns:
+        `(batch_size, 3, clip_len, 112, 112)`, in [0, 1] unless it is normalised.
+
+    Raises:
+        TooShortError: The video is shorter than one clip. It is also a `ValueError`.
+
+    Example:
+        >>> from vidkit.compat import process_video
+        >>> process_video("video.mp4", batch_size=2).shape
+        torch.Size([2, 3, 16, 112, 112])
     """
     require("torch", "process_video")
     _check_destination(device, output_dtype)

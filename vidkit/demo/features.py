@@ -13,7 +13,19 @@ _NAMES = ("Game", "Vehicle", "Concert", "Dance", "Animal", "Football", "Food", "
 
 
 def demo_features(folder: Source) -> Path:
-    """Write a shard in YouTube-8M's layout, and `vocabulary.csv` beside it. The data is made up."""
+    """Write 40 made-up records in YouTube-8M's layout, and a `vocabulary.csv` beside them.
+
+    Args:
+        folder: Where to write. It is made if need be.
+
+    Returns:
+        The path of the shard, `demo-features.pkl`.
+
+    Example:
+        >>> from vidkit.testing import demo_features
+        >>> len(vidkit.load_features(demo_features("demo")))
+        40
+    """
     rng = np.random.default_rng(0)
     shard = Path(folder) / "demo-features.pkl"
     with whole(shard) as scratch:

@@ -16,7 +16,23 @@ _CLOCK = Fraction(1, 90_000)
 
 
 def paint_number(number: int, height: int = 96, width: int = 128) -> Pixels:
-    """A frame with `number` (below 4096) as a 4x3 grid of bits, the lowest at the top left."""
+    """Paint a frame that shows a number, in a way that survives compression and resizing.
+
+    The number is a 4x3 grid of light and dark bits, with the lowest at the top left.
+
+    Args:
+        number: From 0 to 4095.
+        height: The frame's height, in pixels.
+        width: The frame's width, in pixels.
+
+    Returns:
+        RGB uint8 `(height, width, 3)`.
+
+    Example:
+        >>> from vidkit.testing import paint_number, read_number
+        >>> read_number(paint_number(42))
+        42
+    """
     y, x = np.indices((height, width))
     bit = y * _ROWS // height * _COLUMNS + x * _COLUMNS // width
     # Drifting colour gives the encoder motion to predict, so a bad reference changes pixels.
@@ -26,7 +42,16 @@ def paint_number(number: int, height: int = 96, width: int = 128) -> Pixels:
 
 
 def read_number(frame: ArrayLike) -> int:
-    """The number on an upright painted frame of any size."""
+    """Return the number that `paint_number` painted on a frame.
+
+    Args:
+        frame: One upright, uncropped frame `(H, W, 3)` of any size, with values from 0 to 255.
+
+    Example:
+        >>> from vidkit.testing import numbered_video, read_number
+        >>> read_number(vidkit.open(numbered_video("numbered.mp4", 10))[7])
+        7
+    """
     pixels = np.asarray(frame)
     height, width = pixels.shape[:2]
     number = 0
@@ -48,7 +73,27 @@ def write_video(
     options: Mapping[str, str] | None = None,
     container_options: Mapping[str, str] | None = None,
 ) -> Path:
-    """Encode RGB frames, evenly spaced or starting at `seconds`. `options` go to the encoder."""
+    """Encode frames as a video file.
+
+    Args:
+        path: Where to write. Its extension chooses the container.
+        frames: RGB uint8 arrays `(H, W, 3)`.
+        fps: Frames a second.
+        seconds: When each frame starts, for a variable rate. By default they are evenly spaced.
+        codec: FFmpeg's name for the encoder.
+        pixel_format: FFmpeg's name for the stored format. The default needs even sides.
+        options: The encoder's options, such as `{"crf": "18"}`.
+        container_options: The container's options, such as `{"movflags": "faststart"}`.
+
+    Returns:
+        The path that was written.
+
+    Example:
+        >>> from vidkit.testing import paint_number, write_video
+        >>> path = write_video("slow.mp4", map(paint_number, range(10)), fps=5)
+        >>> vidkit.open(path).info.duration_seconds
+        2.0
+    """
     import av
 
     path = Path(path)
@@ -72,9 +117,24 @@ def write_video(
 def numbered_video(
     path: Source, count: int = 120, *, height: int = 96, width: int = 128, **encoding: Any
 ) -> Path:
-    """Write frames that show 0 to `count - 1`. Other arguments are `write_video`'s.
+    """Write a video whose frames show their own numbers, for `read_number` to check.
 
-    The default is H.264 with B-frames and a keyframe every 30 frames.
+    By default it is H.264 at 30 fps, with B-frames and a keyframe every 30 frames.
+
+    Args:
+        path: Where to write. Its extension chooses the container.
+        count: The number of frames. Their numbers are right up to 4095.
+        height: The frames' height, in pixels.
+        width: The frames' width, in pixels.
+        **encoding: Keywords of `write_video`, such as `fps` or `codec`.
+
+    Returns:
+        The path that was written.
+
+    Example:
+        >>> from vidkit.testing import numbered_video
+        >>> len(vidkit.open(numbered_video("numbered.mp4", 10)))
+        10
     """
     if encoding.get("codec", "libx264") == "libx264":
         regular = {"g": "30", "bf": "3", "b_strategy": "0", "sc_threshold": "0"}

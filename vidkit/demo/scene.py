@@ -14,15 +14,12 @@ from vidkit.files import Source, whole
 from vidkit.pictures.movie import write_movie
 
 HEIGHT, WIDTH = 360, 640
+FPS, FRAME_COUNT = 20, 320
 Colour = tuple[int, int, int]
 
 _PAVEMENT_TOP, _KERB_TOP, _ROAD_TOP = 222, 282, 288
 _SHADOW_LIGHT = 0.78
 _SUBPIXEL_BITS = 4
-
-__all__ = ["demo_events", "demo_ground_truth", "demo_mask", "demo_video"]
-
-FPS, FRAME_COUNT = 20, 320
 _NOISE_SIGMA = 2.0
 _SHADOW_LABEL = 50
 
@@ -214,7 +211,7 @@ def _shapes(index: int) -> list[Shape]:
 def _frames() -> Iterator[NDArray[np.uint8]]:
     rng = np.random.default_rng(0)
     street = backdrop(rng)
-    # Windows on one long strip of noise cost far less than fresh noise for each frame.
+    # Random slices of one long array of noise cost far less than fresh noise for each frame.
     noise = (rng.standard_normal(2 * street.size) * _NOISE_SIGMA).round().astype(np.int8)
     for index in range(FRAME_COUNT):
         grain = noise[rng.integers(street.size) :][: street.size].reshape(street.shape)

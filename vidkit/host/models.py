@@ -18,34 +18,65 @@ Detection = tuple[str, float, tuple[float, float, float, float]]
 
 
 class RunningModel:
-    """A loaded model. It defines only what it can do."""
+    """A loaded model, as `Model.start` returns it.
+
+    Override at least one of `classify`, `embed`, `embed_sound` and `detect`. The others raise an
+    `OptionError` that tells the user to choose another model.
+
+    Attributes:
+        name: The model's name in results and messages.
+        device: Where it runs, such as `"cpu"` or `"cuda"`. Results record it.
+        trained: Whether the weights are trained; `None` if that cannot be told.
+        class_count: The number of classes; `None` if only running the model tells.
+        class_names: The classes in order. Set it only if the weights were trained on them.
+        frames_per_clip: The `T` of the clips that the embed job passes. It is 1 for an image model.
+        fps: The frames a second within a clip that the weights suit, if that is known.
+        input_size: The `(height, width)` in pixels that `prepare` gives.
+        sample_rate: The samples a second that `embed_sound` is given.
+
+    Example:
+        >>> import numpy as np
+        >>> class MeanColour(vidkit.RunningModel):
+        ...     def embed(self, clips):
+        ...         return clips.mean(axis=(2, 3, 4))
+        >>> model = MeanColour()
+        >>> frame = model.prepare(np.zeros((96, 128, 3), np.uint8))
+        >>> frame.shape, model.embed(frame[None, :, None]).shape
+        ((3, 224, 224), (1, 3))
+    """
 
     name: str = "The model"
-    #: Where it runs; results record it.
     device: str = "cpu"
-    #: `None` where that cannot be told.
     trained: bool | None = True
-    #: `None` where only running the model tells.
     class_count: int | None = None
-    #: Set only where the weights are known to have been trained on these classes.
     class_names: Sequence[str] | None = None
-    #: The `T` that `embed` is given by the embed job. An image model's clips are one frame long.
     frames_per_clip: int = 1
-    #: The rate of a clip's frames that the weights are known to suit.
     fps: float | None = None
-    #: The height and width that `prepare` gives.
     input_size: tuple[int, int] = (224, 224)
-    #: The rate of the sound that `embed_sound` is given.
     sample_rate: int = 16_000
 
     def normalization(self, applied: Normalization) -> Normalization:
-        """How clips must be normalised. vidkit converts them from what a transform `applied`."""
+        """Return the normalisation that the model's input needs. vidkit converts clips to it.
+
+        Args:
+            applied: The `(mean, std)` for each channel that the transform applied, or `None`.
+
+        Returns:
+            A `(mean, std)` for values in [0, 1], or `None` for those values as they are. The
+            default accepts whatever was applied.
+        """
         return applied
 
     def prepare(self, frame: Pixels) -> NDArray[np.float32]:
-        """The model's own preprocessing, from RGB `(H, W, 3)` to `(3, h, w)`. It runs on a thread.
+        """Preprocess one frame for the embed job. It runs on a thread, beside the model.
 
         By default, the frame is scaled to cover `input_size`, cropped and normalised.
+
+        Args:
+            frame: RGB uint8 `(H, W, 3)`.
+
+        Returns:
+            Float32 `(3, h, w)`.
         """
         from PIL import Image, ImageOps
 
@@ -54,19 +85,48 @@ class RunningModel:
         return np.asarray((np.moveaxis(np.asarray(fitted, np.float32), 2, 0) / 255 - mean) / std)
 
     def classify(self, clips: NDArray[np.float32]) -> NDArray[np.float32]:
-        """`(n, 3, T, h, w)` to logits or probabilities, `(n, classes)`."""
+        """Score each clip for each class. The clips job calls this.
+
+        Args:
+            clips: Float32 `(n, 3, T, h, w)`, normalised as `normalization` asks.
+
+        Returns:
+            Logits or probabilities, `(n, classes)`.
+        """
         raise self._cannot("gives no labels", "model")
 
     def embed(self, clips: NDArray[np.float32]) -> NDArray[np.float32]:
-        """`(n, 3, T, h, w)` to `(n, width)`."""
+        """Compute a feature vector for each clip. The clips and embed jobs call this.
+
+        Args:
+            clips: Float32 `(n, 3, T, h, w)`, normalised as `normalization` asks.
+
+        Returns:
+            Float32 `(n, width)`.
+        """
         raise self._cannot("embeds no pictures", "model")
 
     def embed_sound(self, samples: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Mono windows `(n, samples)` to `(n, width)`."""
+        """Compute a feature vector for each window of sound, as the embed job's `sound_model`.
+
+        Args:
+            samples: Mono float32 `(n, samples)`, at `sample_rate`.
+
+        Returns:
+            Float32 `(n, width)`.
+        """
         raise self._cannot("embeds no sound", "sound_model")
 
     def detect(self, frame: Pixels) -> Sequence[Detection]:
-        """The objects in an RGB `(H, W, 3)` frame."""
+        """Find the objects in a frame, as the motion job's `detector`.
+
+        Args:
+            frame: RGB uint8 `(H, W, 3)`.
+
+        Returns:
+            A `(label, score, (left, top, right, bottom))` for each object, with the score from 0
+            to 1 and the box in the frame's pixels.
+        """
         raise self._cannot("detects no objects", "detector")
 
     def _cannot(self, what: str, option: str) -> OptionError:
@@ -77,7 +137,23 @@ class RunningModel:
 
 
 class Model(Component):
-    """The settings of a trained network."""
+    """The settings of a trained network. Subclass it to add a model as a plugin.
+
+    Its fields are its options. It is frozen and sent to workers, so `start` loads the weights.
+
+    Example:
+        >>> class RunningColour(vidkit.RunningModel):
+        ...     def embed(self, clips):
+        ...         return clips.mean(axis=(2, 3, 4))
+        >>> @vidkit.register
+        ... class Colour(vidkit.Model):
+        ...     'A frame as its mean red, green and blue.'
+        ...     name = "colour"
+        ...     def start(self):
+        ...         return RunningColour()
+        >>> vidkit.embed("video.mp4", model="colour", fps=0.5).features.shape
+        (5, 3)
+    """
 
     kind = "model"
 
@@ -86,13 +162,21 @@ class Model(Component):
 
     @classmethod
     def claims(cls, location: str) -> bool:
-        """Whether to take a file, folder or hub name. It arrives as the option `location`."""
+        """Return whether this class loads a model that the user named by its location.
+
+        Args:
+            location: A file, a folder or a name on a hub. If you claim it, it arrives as your
+                option `location`.
+        """
         return False
 
     def revision(self) -> str | None:
-        """What identifies the weights, if that can be told without downloading or loading them."""
+        """Return what identifies the weights, such as a hash, or `None` if only loading tells.
+
+        Results record it, and a batch redoes the outputs that another revision made.
+        """
         return None
 
     @abstractmethod
     def start(self) -> RunningModel:
-        """Load the model. vidkit does so once in each process."""
+        """Load the weights and return the model. vidkit calls this once in each process."""

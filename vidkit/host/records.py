@@ -26,28 +26,45 @@ class Rows(Protocol):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FeatureRecord:
-    """Rows as they are stored. They are converted and padded only when asked for."""
+    """One video's precomputed features, as a `FeatureLoader` yields them.
+
+    Give the rows as they are stored. vidkit converts and pads them only when they are asked for.
+
+    Attributes:
+        id: The record's name, such as a video's id.
+        streams: Each stream's `(rows, width)` values, by a name such as `"rgb"`. A value may be
+            anything with `shape` and `__array__`, so that it is read only when needed.
+        max_len: The number of rows after padding or cutting.
+        may_grow: Whether `max_len` is only a minimum, raised to match longer records beside it.
+        subsample: Whether to cut a long record to evenly spaced rows, and not to its first ones.
+        levels: For quantised uint8 streams, the float32 value of each of the 256 bytes.
+        label_ids: Class numbers from 0; `None` if the record is unlabelled.
+        label_names: The labels' names, if the file has them.
+        num_classes: If given, labels come out as a multi-hot vector of this length, not as ids.
+        extras: Other numbers about the record, by name. Each becomes an array of the result.
+        alone: Whether the file is this one record and not a shard. The result's arrays then have
+            no record axis.
+
+    Raises:
+        OptionError: A stream is not 2-D, or `max_len`, `levels` or a label is out of range.
+
+    Example:
+        >>> import numpy as np
+        >>> record = vidkit.FeatureRecord(id="a", streams={"rgb": np.ones((2, 8))}, max_len=3)
+        >>> record.data("rgb").shape, record.length("rgb"), record.mask("rgb")[:, 0].tolist()
+        ((3, 8), 2, [1.0, 1.0, 0.0])
+    """
 
     id: str
-    #: Each stream's `(rows, width)` values, by a name such as `"rgb"`.
     streams: Mapping[str, Rows] = field(repr=False)
-    #: The number of rows after padding.
     max_len: int
-    #: Whether `max_len` is only the least, so that among longer records it is padded as they are.
     may_grow: bool = False
-    #: Of more than `max_len` rows, keep evenly spaced ones in place of the first.
     subsample: bool = False
-    #: For quantised uint8 streams, the value that each of the 256 bytes stands for.
     levels: NDArray[np.float32] | None = field(default=None, repr=False)
-    #: `None` where the record is unlabelled.
     label_ids: tuple[int, ...] | None = None
-    #: The labels' names, where the file has them.
     label_names: tuple[str, ...] = ()
-    #: If given, the labels come out multi-hot with this many entries; else as their ids.
     num_classes: int | None = None
-    #: Further numbers about the record, by name.
     extras: Mapping[str, float] = field(default_factory=dict)
-    #: Whether the file is this one record and not a shard. Its arrays then have no record axis.
     alone: bool = False
 
     def __post_init__(self) -> None:
@@ -69,15 +86,15 @@ class FeatureRecord:
         return widths, None if self.may_grow else self.max_len, self.num_classes
 
     def grown(self, max_len: int) -> "FeatureRecord":
-        """This record padded to `max_len`, if it may grow."""
+        """Return this record padded to at least `max_len` rows, if `may_grow` allows it."""
         return replace(self, max_len=max(max_len, self.max_len)) if self.may_grow else self
 
     def length(self, stream: str) -> int:
-        """The number of real rows in `data`."""
+        """Return how many rows of `data(stream)` are real, and not padding."""
         return min(self.streams[stream].shape[0], self.max_len)
 
     def data(self, stream: str) -> NDArray[np.float32]:
-        """Float32 `(max_len, width)`, padded with zeros."""
+        """Return the stream of that name as float32 `(max_len, width)`, padded with zeros."""
         rows = np.asarray(self.streams[stream])
         if self.subsample and len(rows) > self.max_len:
             rows = rows[np.linspace(0, len(rows) - 1, self.max_len).astype(np.intp)]
@@ -89,7 +106,7 @@ class FeatureRecord:
         return padded
 
     def mask(self, stream: str) -> NDArray[np.float32]:
-        """Shaped like `data`: 1 on real rows and 0 on padding."""
+        """Return an array shaped like `data(stream)`, with 1 on real rows and 0 on padding."""
         padded, real = self._padded(stream)
         real.fill(1)
         return padded

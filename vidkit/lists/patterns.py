@@ -33,7 +33,7 @@ class Found:
         self.place, self.parts, self.is_folder, self.above = place, parts, is_folder, above
 
     def children(self, *, hidden: bool = False) -> list["Found"]:
-        """There are none in a link back up the tree."""
+        """What this folder holds; nothing if it is a link to a folder above it."""
         real = self.place.address
         real = os.path.realpath(real) if isinstance(self.place, LocalFile) else real
         if real in self.above:
@@ -51,7 +51,7 @@ def has_wildcard(text: str) -> bool:
 
 
 def is_pattern(source: object) -> bool:
-    """Whether it has wildcards, and is not the very name of something."""
+    """Whether `source` has wildcards, and no file has that literal name."""
     if not isinstance(source, str | Path):
         return False
     text = str(source)
@@ -63,7 +63,7 @@ def is_pattern(source: object) -> bool:
 
 
 def split_pattern(pattern: str) -> tuple[Place, list[str]]:
-    """The folder that a pattern's fixed part names, and the rest."""
+    """Split a glob into the folder before its first wildcard, and the remaining components."""
     if member := split_member(pattern):
         parts = member[0].strip("/").split("/")
         fixed = _fixed(parts)
@@ -90,8 +90,8 @@ def matches(folder: Found, parts: Sequence[str]) -> Iterator[Found]:
             children = folder.children(hidden=any(each.startswith(".") for each in parts))
         except SourceError:
             if isinstance(folder.place, LocalFile):
-                return  # As in a shell. A server's failure would lose files unseen.
-            raise
+                return  # A shell skips an unreadable folder too.
+            raise  # Ignoring a server's failure would drop files in silence.
     if part == "**":
         yield from matches(folder, rest or ["*"])
     for child in children:
@@ -105,7 +105,7 @@ def matches(folder: Found, parts: Sequence[str]) -> Iterator[Found]:
 
 
 def spelt_out(source: object) -> list[str]:
-    """The names that `shard-{000..099}.tar` stands for, as in WebDataset; else none."""
+    """Expand a brace range such as WebDataset's `shard-{000..099}.tar`; empty if it has none."""
     text = str(source) if isinstance(source, str | Path) else ""
     found = _NUMBERS.search(text)
     if not found or exists(text):

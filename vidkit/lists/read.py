@@ -30,22 +30,39 @@ def read_list(
     columns: Columns | None = None,
     missing: Missing = "warn",
 ) -> list[Entry]:
-    """One entry per row of a list file, a DataFrame or `(path, label)` pairs.
+    """Read a dataset's list of sources, with their labels and stretches.
 
-    Paths start from `root`, by default the list's folder. `layout` is needed only where neither
-    the rows nor the files settle it. `columns` names a table's columns for any of `path`, `label`,
-    `start_seconds`, `end_seconds`, `start_frame` and `frame_count`. Missing files are reported
-    together: `missing` is "warn", "skip" (warn and leave them out), "error", or "keep" (do not
-    look).
+    Args:
+        path: A `.txt` or `.csv` list on disk or at a URL, a DataFrame, `(path, label)` pairs, or a
+            `{path: label}` mapping.
+        root: The folder, URL or archive that relative paths start from. It defaults to the list's
+            folder, or to the working folder if the list is not a file.
+        layout: The form of a row: `"videos"`, `"frames"`, `"frames_with_offset"`, `"kinetics"`,
+            `"ucf101"` or `"csv"`. It is usually recognised, and an error asks for it otherwise.
+        columns: The table's column for any of the roles `path`, `label`, `start_seconds`,
+            `end_seconds`, `start_frame` and `frame_count`, as in `{"path": "video_id"}`. Columns
+            with the usual names are found without it.
+        missing: What to do about files that do not exist: `"warn"` once and keep them, `"skip"`
+            them with a warning, raise an `"error"`, or `"keep"` them without checking.
 
-    >>> [(entry.key, entry.labels) for entry in vidkit.read_list("list.txt")]
-    [('video.mp4', (3,))]
+    Returns:
+        One `Entry` for each row, in the list's order.
+
+    Raises:
+        SourceError: The list cannot be read, is empty, or has a bad row, whose line is named.
+        OptionError: An argument is invalid, or the list needs `layout` or `columns`.
+
+    Example:
+        >>> [(entry.key, entry.labels) for entry in vidkit.read_list("list.txt")]
+        [('video.mp4', (3,))]
+        >>> vidkit.read_list([("video.mp4", "run")])[0].labels
+        ('run',)
     """
     return settle_missing(numbered(listed(path, root, layout, columns)), missing)
 
 
 def listed(source: Any, root: Source | None, layout: str | None, columns: Any) -> list[Entry]:
-    """The entries as the rows give them, neither numbered nor looked for."""
+    """A list's entries, before repeats are numbered and missing files are checked for."""
     if layout is not None and layout not in LAYOUTS:
         hint = suggest(str(layout), LAYOUTS)
         raise OptionError(f"There is no layout named {layout!r}. {hint}", option="layout")
@@ -79,7 +96,7 @@ def _entries(file: ListFile, layout: str | None, columns: dict[str, str]) -> lis
 
 
 def _with_labels_of_one_type(title: str, entries: list[Entry]) -> list[Entry]:
-    """Among names, `360` is a name. Among numbers, `n/a` is a mistake."""
+    """Make all labels names if most are, as for a class `360`. Refuse `n/a` among numbers."""
     kinds = {type(label) for labels in {entry.labels for entry in entries} for label in labels}
     if not kinds >= {int, str}:
         return entries

@@ -24,7 +24,7 @@ Labels = tuple[int | str, ...]
 
 # EPIC-KITCHENS keeps `P01_01` as `P01/videos/P01_01.MP4`.
 _DEEPEST_SEARCH = 2
-# The usual row: a relative path that has only one spelling, and so needs no `Path`.
+# A relative ASCII path that needs no normalising. Most rows are, and they skip the slow `Path`.
 _PLAIN_NAME = r"[\w(-][\w .,'()+&@=#\[\]-]*+"
 _is_plain = re.compile(f"(?:{_PLAIN_NAME}/)*+{_PLAIN_NAME}", re.ASCII).fullmatch
 
@@ -34,7 +34,7 @@ _LARGEST_LIST_BYTES = 1 << 30
 _LONGEST_ROW = 32_768
 _BLANKS = f'{SEPARATORS}" '
 _NUMBER = re.compile(r"[-+]?\d{1,18}([.,]\d{0,18})?([eE]\+\d\d)?")
-# `1.000` is one or a thousand.
+# `1.000` could be one or a thousand, so it is refused.
 _THOUSANDS = re.compile(r"[.,]\d{3}$")
 _QUOTED = "'[^']+'|\"[^\"]+\""
 _NAMES = re.compile(rf"\[\s*(?:(?:{_QUOTED})[\s,]*)+\]")
@@ -48,7 +48,7 @@ class Root:
 
     def __init__(self, folder: Place, *, implied: bool = False) -> None:
         self.folder = folder
-        #: Whether it is the working folder only because there is no other.
+        #: Whether no root was given, so that this is the working folder by default.
         self._implied = implied
         self._is_local = isinstance(folder, LocalFile)
         self._prefix = RootPath(os.path.join(folder.address, ""))  # noqa: PTH118 - ends in a slash
@@ -67,6 +67,7 @@ class Root:
         return self.folder.address
 
     def has(self, written: str) -> bool:
+        """Whether a path exists below the root, exactly as it is written."""
         if self._is_local and _is_plain(written):
             return exists(self._prefix + written)
         if is_url(written):
@@ -85,7 +86,7 @@ class Root:
         return self._is_on_disk(located) and os.path.isdir(self._joined(located))  # noqa: PTH112
 
     def locate(self, written: str) -> str | None:
-        """The spelling of a path that exists. Other systems write slashes and accents otherwise."""
+        """A path's existing spelling, allowing for other systems' slashes and accents."""
         if self.has(written):
             return written
         slashed = written.replace("\\", "/")
@@ -94,7 +95,7 @@ class Root:
         return next((each for each in forms if each != written and self.has(each)), None)
 
     def with_ending(self, written: str, *, search: bool = False) -> str:
-        """The video that a path without an ending means. `search` also looks in subfolders."""
+        """Add the video extension that a path leaves out. `search` also looks in subfolders."""
         if written.lower().endswith(VIDEO_SUFFIXES) or is_url(written):
             return written
         endings = self.endings(written.replace("\\", "/").rpartition("/")[0])
@@ -107,6 +108,7 @@ class Root:
         return found[0] if found else written
 
     def entry(self, written: Any, labels: Labels = (), **stretch: Any) -> Entry:
+        """The entry for a row's path."""
         where, key = self._resolve(written) if isinstance(written, str) else (written, None)
         return Entry(where, key=key, labels=labels, label_names=names_among(labels), **stretch)
 
@@ -138,7 +140,7 @@ class Root:
             return place, f"{key}/{posixpath.normpath(member[0]).lstrip('/')}"
         place = place_of(url)
         top, parts = self.folder.parts, place.parts
-        below = parts[len(top) :] if parts[: len(top)] == top else parts[2:]  # Less the host.
+        below = parts[len(top) :] if parts[: len(top)] == top else parts[2:]  # Drop the host.
         return place, "/".join(below) or place.name
 
     def _is_on_disk(self, written: str) -> bool:
@@ -161,7 +163,7 @@ class Root:
         return not (self._is_local or self.children(""))
 
     def _endings(self, folder: str) -> Collection[str]:
-        """The video endings that occur in a folder, so that no others need be tried."""
+        """The video extensions that occur in a folder, so that no others need be tried."""
         children = self._list(folder) if self._is_local else self.children(folder)
         endings = {name[name.rfind(".") :] for name in children}
         found = sorted(each for each in endings if each.lower() in VIDEO_SUFFIXES)
@@ -183,12 +185,15 @@ class Root:
 
 
 def names_among(labels: Labels) -> tuple[str, ...]:
+    """The labels that are names, not numbers."""
     if len(labels) == 1 and isinstance(labels[0], str):
         return labels  # type: ignore[return-value]  # Sharing it saves memory in a long list.
     return tuple(label for label in labels if isinstance(label, str))
 
 
 class ListRow(NamedTuple):
+    """One line of a list file, with its number from 1."""
+
     line: int
     text: str
 
@@ -198,7 +203,7 @@ class ListRow(NamedTuple):
 
 
 class ListFile:
-    """The rows that hold something, read as they are needed, and where their paths start."""
+    """A list file: its rows, without blanks, comments and totals, and the root of its paths."""
 
     def __init__(self, source: Readable, root: Source | None) -> None:
         self.place = place_of(source)
@@ -217,7 +222,7 @@ class ListFile:
         try:
             with io.TextIOWrapper(self.place.open(), encoding="utf-8") as lines:
                 for line, text in enumerate(lines, 1):
-                    # Lists that were joined have a byte-order mark where each began.
+                    # Concatenated lists have a byte-order mark at the start of each part.
                     row = ListRow(line, text.removeprefix("\ufeff").strip(" \n"))
                     if len(row.text) > _LONGEST_ROW or "\0" in text:
                         raise self.error(row, "This is not a list of sources saved as UTF-8 text.")
@@ -257,7 +262,7 @@ def whole_number(text: str) -> int | None:
 
 @lru_cache(maxsize=4096)
 def labels_in(cell: str) -> Labels:
-    """Several numbers, one name, or names as Python and JSON write a list of them."""
+    """The labels in a cell: numbers, one name, or a Python or JSON list of names."""
     names = [each[1:-1] for each in re.findall(_QUOTED, cell)] if _NAMES.fullmatch(cell) else None
     numbers = [whole_number(word) for word in names or re.findall(r"[^\s,;|\[\]]+", cell)]
     if None in numbers:

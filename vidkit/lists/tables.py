@@ -34,7 +34,7 @@ from vidkit.sources.suffixes import VIDEO_SUFFIXES
 #: A column's name for each role: a mapping, or text such as "path=video_id,label=verb".
 Columns = Mapping[str, str] | str
 
-#: The names that give a column its role unasked, in order of preference and as `plain` has them.
+#: The column names that get each role by default, best first, as `normal_name` spells them.
 USUAL_NAMES = {
     "path": (
         "path", "filepath", "videopath", "filename", "file", "video", "source", "folder",
@@ -51,7 +51,7 @@ USUAL_NAMES = {
 KINETICS_NAMES = ("youtubeid", "timestart", "timeend")
 
 _SECONDS, _FRAMES = {"start_seconds", "end_seconds"}, {"start_frame", "frame_count"}
-_BOUND = re.compile(
+_START_OR_END = re.compile(
     r"(?:time|frame|clip|segment|seg|event|action|t)?(?:(start|begin|onset)|end|stop|offset)"
     r"(?:time|timestamp|ts|frame|seconds?|secs?|s|ms)?(?:\(\w+\))?"
 )
@@ -64,12 +64,13 @@ _HEADER_ONLY_NAME = re.compile(r"(video|clip|file|youtube|yt)u?id|(start|end)(se
 _NOT_AVAILABLE = {"nan", "<NA>", "NaT", "None"}
 
 
-def plain(name: str) -> str:
+def normal_name(name: str) -> str:
     """A column's name without case, spaces or underscores."""
     return re.sub(r"[\s_#-]", "", name).lower()
 
 
 def checked_columns(columns: Any) -> dict[str, str]:
+    """The `columns` argument as a mapping from role to column name, or an `OptionError`."""
     if isinstance(columns, str):
         pairs = [re.split("[=:]", each, maxsplit=1) for each in columns.strip("{ }").split(",")]
         if all(len(pair) == 2 for pair in pairs):
@@ -88,22 +89,23 @@ def checked_columns(columns: Any) -> dict[str, str]:
 
 
 def as_text(columns: Mapping[str, str]) -> str:
+    """`columns` as the command line takes it."""
     return ",".join(f"{role}={name}" for role, name in columns.items())
 
 
 def positions(title: str, header: Sequence[str], named: Mapping[str, str]) -> dict[str, int]:
-    """The position of each role's column. Those of Kinetics stand in for a column of paths."""
-    names = [plain(each) for each in header]
+    """The index of each role's column. Kinetics' three columns can replace a column of paths."""
+    names = [normal_name(each) for each in header]
     chosen = {
         role: found
         for role, usual in USUAL_NAMES.items()
         if (found := next((each for each in usual if each in names), None))
     }
     for role, name in named.items():
-        if plain(name) not in names:
+        if normal_name(name) not in names:
             message = f"{title} has no column {name!r}. {suggest(name, header)}"
             raise OptionError(message, option="columns")
-        chosen[role] = plain(name)
+        chosen[role] = normal_name(name)
     if "path" not in chosen and set(KINETICS_NAMES) <= set(names):
         chosen |= {name: name for name in KINETICS_NAMES}
     elif "path" not in chosen:
@@ -124,7 +126,7 @@ def positions(title: str, header: Sequence[str], named: Mapping[str, str]) -> di
 
 
 def no_path_column(title: str, header: Sequence[str]) -> OptionError:
-    likely = [each for each in header if re.search("video|file|path|url|clip", plain(each))]
+    likely = [each for each in header if re.search("video|file|path|url|clip", normal_name(each))]
     return OptionError(
         f"{title} has no column named path, only {', '.join(header):.300}. Name the one with the "
         f"files: {_columns_hint({'path': (likely or ['NAME'])[0]} | _likely_times(header))}.",
@@ -135,15 +137,19 @@ def no_path_column(title: str, header: Sequence[str]) -> OptionError:
 def _warn_of_unused(
     title: str, header: Sequence[str], used: Mapping[str, int], named: Mapping[str, str]
 ) -> None:
-    """Such columns may refer to an uncut original, so they are never used unasked."""
+    """Warn of unused columns that look like times. They may refer to an uncut original."""
     if used.keys() >= _SECONDS or used.keys() >= _FRAMES:
         return
     spare = [each for position, each in enumerate(header) if position not in used.values()]
     times = {role: name for role, name in _likely_times(spare).items() if role not in used}
     half = bool(used.keys() & _SECONDS)
-    unused = list(times.values()) if half else [e for e in spare if _BOUND.fullmatch(plain(e))]
+    unused = (
+        list(times.values())
+        if half
+        else [e for e in spare if _START_OR_END.fullmatch(normal_name(e))]
+    )
     if half and not unused:
-        unused = [each for each in spare if plain(each).startswith(("duration", "length"))]
+        unused = [each for each in spare if normal_name(each).startswith(("duration", "length"))]
     if not unused:
         return
     remedy = (
@@ -159,7 +165,9 @@ def _warn_of_unused(
 def _likely_times(header: Sequence[str]) -> dict[str, str]:
     times: dict[str, str] = {}
     for name in header:
-        if (bound := _BOUND.fullmatch(plain(name))) and not re.search("frame|ms", plain(name)):
+        if (bound := _START_OR_END.fullmatch(normal_name(name))) and not re.search(
+            "frame|ms", normal_name(name)
+        ):
             times.setdefault("start_seconds" if bound[1] else "end_seconds", name)
     return times
 
@@ -234,7 +242,7 @@ class TableParser:
         return f"{usual_folder}{stem}.mp4", labels
 
     def _class_folders(self, label: str) -> tuple[Labels, str, list[tuple[str, str]]]:
-        """A class's labels, its likeliest folder, and the folders and endings worth a look."""
+        """A Kinetics class's labels, its likeliest folder, and `(folder, ending)` pairs to try."""
         underscored = label.replace(" ", "_")
         names = dict.fromkeys(filter(None, (label, underscored, re.sub(r"[()']", "", underscored))))
         existing = [f"{each}/" for each in map(self._root.locate, names) if each]
@@ -251,25 +259,25 @@ class TableParser:
 def table_entries(
     file: ListFile, layout: str | None, columns: dict[str, str]
 ) -> list[Entry] | None:
-    """`None` if no header is among the first rows, below any titles."""
+    """The entries of a list with a header; `None` if its first rows hold no header."""
     rows = file.rows()
-    paths = {plain(columns["path"])} if "path" in columns else set(USUAL_NAMES["path"])
+    paths = {normal_name(columns["path"])} if "path" in columns else set(USUAL_NAMES["path"])
     pathless = None
     for row in islice(rows, _ROWS_ABOVE_HEADER):
         separator, names = split_header(row.text)
         header = cells(row.text, separator)
         is_kinetics = layout != "csv" and set(KINETICS_NAMES) <= set(names)
         has_paths = layout != "kinetics" and not paths.isdisjoint(names)
-        # A frame folder may be called `video`: its row has numbers, or is its name alone.
+        # A folder or a class may be called `video`. A row with numbers or a file is no header.
         if (
             any(map(str.isdecimal, names[1:]))
-            or names[0].endswith(VIDEO_SUFFIXES)  # And so may a video's class.
+            or names[0].endswith(VIDEO_SUFFIXES)
             or any(map(is_url, header))
         ):
             continue
         if (is_kinetics or has_paths) and not file.root.locate(row.text):
             if not has_paths:
-                header = ["" if plain(each) in paths else each for each in header]
+                header = ["" if normal_name(each) in paths else each for each in header]
             table = TableParser(file.name, header, columns, file.root)
             return table.entries(_records(file, rows, row, separator, len(header)), "line")
         if not pathless and names[1:] and (columns or any(map(_HEADER_ONLY_NAME.fullmatch, names))):
@@ -290,7 +298,7 @@ def _records(
             taken.append(row)
             yield f"{row.text}\n"
 
-    # A quote that is never closed swallows the mark of the end.
+    # The NUL is a sentinel: if it turns up inside a cell, a quote was never closed.
     reader = csv.reader(chain(texts(), "\0"), delimiter=separator, skipinitialspace=True)
     try:
         for found in reader:
@@ -304,7 +312,7 @@ def _records(
                     f"The row does not fit the header's {width} columns. "
                     f"Put double quotes around a cell that holds {separator!r}.",
                 )
-            if row.text != header.text:  # Lists that were joined repeat their header.
+            if row.text != header.text:  # Concatenated lists repeat their header.
                 yield row.line, values + [""] * (width - len(values))
     except csv.Error as error:
         raise file.error(taken[0], f"A quote is not closed ({error}).") from None
@@ -313,7 +321,7 @@ def _records(
 def split_header(text: str, separators: str = SEPARATORS) -> tuple[str, list[str]]:
     """The separator that gives the most columns, and their names in plain lower case."""
     separator = max(separators, key=lambda each: len(cells(text, each)))
-    return separator, [plain(name) for name in cells(text, separator)]
+    return separator, [normal_name(name) for name in cells(text, separator)]
 
 
 def is_frame(source: object) -> bool:
@@ -372,7 +380,7 @@ def _labels(label: Any) -> Labels:
 
 
 def _cell(value: Any) -> Any:
-    """As a CSV would have it, so that both are read alike. Bytes and open files stay."""
+    """A value as a CSV would spell it, so that both are read alike. Bytes and files are kept."""
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, Entry) or (is_readable(value) and not isinstance(value, os.PathLike)):

@@ -41,7 +41,7 @@ class _ParsedRow:
 
 
 def text_entries(file: ListFile, layout: str | None) -> list[Entry]:
-    """Entries in `layout`: videos, frames, frames_with_offset, or `None` for what is on disk."""
+    """The entries of a list without a header. With no `layout`, what is on disk decides it."""
     entries: list[Entry | None] = []
     has_warned = False
     unsettled: dict[int, _ParsedRow] = {}
@@ -110,7 +110,7 @@ def _are_times(values: tuple[int | str, ...]) -> bool:
 
 
 def _layouts_on_disk(file: ListFile, rows: list[_ParsedRow]) -> list[str]:
-    """Several numbers are labels after a file, and start with frames after a folder."""
+    """Each row's layout: its numbers are labels after a file, but frames after a folder."""
     layouts: list[str | None] = []
     for each in rows:
         if is_url(each.path):
@@ -185,6 +185,7 @@ def is_ucf101(file: ListFile, entries: list[Entry]) -> bool:
 
 
 def counted_from_zero(file: ListFile, entries: list[Entry]) -> list[Entry]:
+    """Lower UCF101's labels, which count from 1, and add their names."""
     classes = _classes(file)
     renumbered = []
     for entry in entries:
@@ -201,6 +202,7 @@ def counted_from_zero(file: ListFile, entries: list[Entry]) -> list[Entry]:
 
 
 def _classes(file: ListFile) -> dict[int, str]:
+    """The class names in the `classInd.txt` beside a list, by number."""
     classes = {}
     beside = Root(file.place.parent() or file.root.folder)
     names = fnmatch.filter(beside.children(""), "*[cC]lass[iI]nd.txt")

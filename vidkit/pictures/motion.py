@@ -75,7 +75,7 @@ def thumbnail(
 
 def heat_picture(heat: NDArray[np.float32], scene: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """The scene in dim grey, glowing where `heat` is high."""
-    # The root keeps a path that was taken once visible beside one that is always busy.
+    # The square root keeps a rarely used path visible beside a busy one.
     level = np.sqrt(heat / (heat.max() or 1))
     glow = cv2.applyColorMap(cv2.convertScaleAbs(level, alpha=205, beta=50), cv2.COLORMAP_INFERNO)
     grey = cv2.cvtColor(cv2.cvtColor(scene, cv2.COLOR_RGB2GRAY) // 2, cv2.COLOR_GRAY2RGB)
@@ -106,7 +106,7 @@ def timeline(
     last_frame_ends = float(seconds[-1] + np.diff(seconds[-2:]).sum())
     end = max([last_frame_ends, *(stop for _, stop in spans)])
     curves = [("foreground, with events as bars", scores, spans)]
-    # Tracks are drawn for screens with two pixels to a point.
+    # Timelines are drawn at twice the size, for high-density screens.
     track = score_track(seconds, end, curves, lost_frames, size=(2 * width, 2 * height))
     paper = Image.new("RGBA", track.size, PAPER)
     return Image.alpha_composite(paper, track).convert("RGB").reduce(2)

@@ -34,7 +34,7 @@ def new_movie(path: Path) -> Iterator[OutputContainer]:
 
 @contextmanager
 def sounding(movie: OutputContainer, sound: Soundtrack | None) -> Iterator[Callable[[float], None]]:
-    """Yield a function that writes the sound up to a time, to keep it beside the frames."""
+    """Add an audio stream. Yields a function that writes it up to a time, for interleaving."""
     if sound is None:
         yield lambda seconds: None
         return

@@ -170,7 +170,7 @@ def likeness_track(
 
 
 def _draw_changes(axes: Axes, rows: NDArray[np.float32], edges: NDArray[np.float64]) -> None:
-    # What is the same throughout would drown what changes.
+    # Subtract the mean, which would otherwise hide the changes over time.
     changes = rows - rows.mean(axis=0)
     reach = np.percentile(np.abs(changes), 99) or 1
     features = np.arange(rows.shape[1] + 1)

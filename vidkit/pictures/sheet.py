@@ -65,6 +65,7 @@ def fitted(frame: NDArray[np.uint8], side: int = 640, *, fine: bool = False) -> 
 
 
 def text_card(text: str) -> Image.Image:
+    """One line of text as a picture."""
     font = ImageFont.load_default(13)
     picture = Image.new("RGB", (int(font.getlength(text)) + 10, 22), PAPER)
     ImageDraw.Draw(picture).text((5, 5), text, INK, font)
@@ -72,6 +73,7 @@ def text_card(text: str) -> Image.Image:
 
 
 def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
+    """The pictures one above the other."""
     size = max(each.width for each in pictures), sum(each.height for each in pictures)
     sheet, top = Image.new("RGB", size, PAPER), 0
     for picture in pictures:
@@ -115,7 +117,7 @@ def _marked(
 
 
 def share_bar(counts: Mapping[str, int]) -> Image.Image:
-    """One failure among a million still gets a visible sliver."""
+    """A stacked bar of a batch's statuses. One failure in a million gets a visible sliver."""
     shown = {status: count for status, count in counts.items() if count}
     picture = Image.new("RGB", (_WIDTH, 70), PAPER)
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(13)

@@ -1,6 +1,6 @@
 """Timelines: time runs from the left edge to the right one.
 
-They are drawn on a clear ground, in colours that read on a light page and on a dark one.
+They are drawn on a transparent background, in colours that read on a light page and on a dark one.
 """
 
 import math

@@ -1,1 +1,1 @@
-"""From what users name (files, folders, globs and lists) to single sources."""
+"""One source: its `Entry`, and its bytes on disk, in memory, at a URL or in an archive."""

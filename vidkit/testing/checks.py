@@ -44,7 +44,21 @@ _BOX = 12
 
 
 class ContractError(VidkitError, AssertionError):
-    """A component breaks a rule that vidkit relies on."""
+    """A component breaks a rule that vidkit relies on. It is also an `AssertionError`.
+
+    Example:
+        >>> from vidkit.testing import ContractError, check_sampler
+        >>> class Beyond(vidkit.Sampler):
+        ...     'The frame after the last.'
+        ...     name = "beyond"
+        ...     def indices(self, info, rng):
+        ...         return [[info.frame_count]]
+        >>> try:
+        ...     check_sampler(Beyond())
+        ... except ContractError as error:
+        ...     print(error)
+        On 1 frames at 30 fps with no keyframes, indices run from 1 to 1, outside the video.
+    """
 
 
 def require(holds: object, rule: str) -> None:
@@ -54,6 +68,7 @@ def require(holds: object, rule: str) -> None:
 
 @contextmanager
 def must_work(rule: str) -> Iterator[None]:
+    """Turn any other exception in the block into a `ContractError` that states `rule`."""
     try:
         yield
     except ContractError:
@@ -69,7 +84,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def declared(base: type[C], choice: C | str) -> C:
-    """The component, once its declaration is fit for panels, flags and worker processes."""
+    """Resolve a component, and check that its declaration suits panels, flags and workers."""
     component = resolve(base, choice)
     kind = type(component)
     require(isinstance(getattr(kind, "name", None), str), f'{kind.__name__} needs name = "...".')
@@ -87,13 +102,14 @@ def declared(base: type[C], choice: C | str) -> C:
 
 
 def pickled(thing: object) -> object:
-    """A copy made through pickle. A class defined inside a function has none, and is let off."""
+    """A copy made through pickle. A class defined in a function is returned unchecked."""
     if "<locals>" in type(thing).__qualname__:
         return thing
     return pickle.loads(pickle.dumps(thing))
 
 
 def refuses_junk(read: Callable[[Path], object], suffix: str) -> None:
+    """Check that `read` refuses an empty file and a random one, with an error that names it."""
     junk = {"an empty": b"", "a junk": np.random.default_rng(0).bytes(4096)}
     with scratch_folder() as folder:
         for description, content in junk.items():
@@ -120,9 +136,19 @@ def _has_source(kind: type[Component]) -> bool:
 def check_decoder(
     decoder: Decoder | str, source: Source | None = None, *, numbers: Sequence[int] | None = None
 ) -> None:
-    """Check a decoder on an undamaged `source` (default: a numbered H.264 MP4).
+    """Check that a decoder gives the same frames in any order, pickles, and refuses junk files.
 
-    `numbers` are those that the source's frames show, if `paint_number` painted them.
+    Args:
+        decoder: The decoder, or its name.
+        source: A small, undamaged source that it reads. By default, a generated H.264 MP4.
+        numbers: The number that each frame of `source` shows, if `paint_number` painted them.
+
+    Raises:
+        ContractError: It breaks a rule, which the message states.
+
+    Example:
+        >>> from vidkit.testing import check_decoder
+        >>> check_decoder("pyav")
     """
     decoder = declared(Decoder, decoder)
     if source is None:
@@ -228,7 +254,21 @@ def _digest(frame: Pixels, info: VideoInfo) -> bytes:
 
 
 def check_feature_loader(loader: FeatureLoader | str, source: Source) -> None:
-    """Check a loader on a small valid file of its format, and on spoilt copies of that."""
+    """Check that a loader's records are repeatable and pickle, and that bad files raise cleanly.
+
+    Args:
+        loader: The loader, or its name.
+        source: A small, valid file of its format. Truncated copies of it are tried too.
+
+    Raises:
+        ContractError: It breaks a rule, which the message states.
+
+    Example:
+        >>> import numpy as np
+        >>> from vidkit.testing import check_feature_loader
+        >>> np.save("rows.npy", np.ones((10, 8), np.float32))
+        >>> check_feature_loader("numpy", "rows.npy")
+    """
     loader = declared(FeatureLoader, loader)
     path = as_entry(source).local_path()
     with must_work(f"The loader must read {path.name}."):
@@ -281,7 +321,20 @@ def _check_cut_copies(loader: FeatureLoader, path: Path) -> None:
 
 
 def check_sampler(sampler: Sampler | str) -> None:
-    """Check a sampler on short, long and variable-rate videos, with and without keyframes."""
+    """Check that a sampler gives valid indices, and takes all its randomness from `rng`.
+
+    It is tried on short, long and variable-rate videos, with and without keyframes.
+
+    Args:
+        sampler: The sampler, or its name.
+
+    Raises:
+        ContractError: It breaks a rule, which the message states.
+
+    Example:
+        >>> from vidkit.testing import check_sampler
+        >>> check_sampler(vidkit.sampler("tsn", train=True))
+    """
     sampler = declared(Sampler, sampler)
     sampled = False
     for info in _videos():
@@ -335,7 +388,18 @@ def _check_indices(sampler: Sampler, info: VideoInfo, seed: int) -> None:
 
 
 def check_transform(transform: Transform | str) -> None:
-    """Check a transform on wide, tall and tiny frames."""
+    """Check a transform's shapes, types and randomness on wide, tall and tiny frames.
+
+    Args:
+        transform: The transform, or its name.
+
+    Raises:
+        ContractError: It breaks a rule, which the message states.
+
+    Example:
+        >>> from vidkit.testing import check_transform
+        >>> check_transform("r2plus1d")
+    """
     transform = declared(Transform, transform)
     for height, width in _FRAME_SIZES:
         frames = np.stack([paint_number(number, height, width) for number in range(4)])
@@ -382,7 +446,27 @@ def _close(first: NDArray[Any], second: NDArray[Any]) -> bool:
 
 
 def check_model(model: Model | str, shape: tuple[int, int, int] = (16, 112, 112)) -> None:
-    """Check what a model can do on noise. `shape` is a clip's frames, height and width."""
+    """Load a model, and check each method that it defines on random input.
+
+    Args:
+        model: The model, or its name.
+        shape: The clips to give it, as `(frames, height, width)` with the sides in pixels.
+
+    Raises:
+        ContractError: It breaks a rule, which the message states.
+
+    Example:
+        >>> from vidkit.testing import check_model
+        >>> class RunningColour(vidkit.RunningModel):
+        ...     def embed(self, clips):
+        ...         return clips.mean(axis=(2, 3, 4))
+        >>> class Colour(vidkit.Model):
+        ...     'A clip as its mean red, green and blue.'
+        ...     name = "colour"
+        ...     def start(self):
+        ...         return RunningColour()
+        >>> check_model(Colour(), shape=(1, 32, 32))
+    """
     model, rng = declared(Model, model), np.random.default_rng(0)
     with must_work("start must load the model."):
         running = model.start()
@@ -410,9 +494,20 @@ def check_model(model: Model | str, shape: tuple[int, int, int] = (16, 112, 112)
 
 
 def check_subtractor(subtractor: BackgroundSubtractor | str) -> None:
-    """Check a subtractor on a noisy still scene that a bright box then crosses."""
+    """Check that a subtractor ignores a noisy still scene, and marks a box that crosses it.
+
+    Args:
+        subtractor: The subtractor, or its name.
+
+    Raises:
+        ContractError: It breaks a rule, which the message states.
+
+    Example:
+        >>> from vidkit.testing import check_subtractor
+        >>> check_subtractor("knn")
+    """
     subtractor = declared(BackgroundSubtractor, subtractor)
-    scene, frames, truth = _footage()
+    scene, frames, truth = _moving_box()
     with must_work("The subtractor must take uint8 RGB frames."):
         model, other = subtractor.start(), subtractor.start()
         require(model is not other, "start must give a new model each time.")
@@ -420,7 +515,7 @@ def check_subtractor(subtractor: BackgroundSubtractor | str) -> None:
         masks = []
         for frame in given:
             masks.append(_checked(model.apply(frame), frame.shape[:2]))
-            # Were state shared, this other scene would spoil the masks of the first.
+            # If the two models shared state, this other scene would spoil the first one's masks.
             other.apply(255 - frame)
         require(np.array_equal(given, frames), "apply must not change its frame.")
         _check_quality(np.stack(masks), truth, "apply")
@@ -449,7 +544,7 @@ def check_subtractor(subtractor: BackgroundSubtractor | str) -> None:
         _checked(model.apply(frames[0], 0.01), frames.shape[1:3])
 
 
-def _footage() -> tuple[NDArray[np.float64], Pixels, NDArray[np.bool_]]:
+def _moving_box() -> tuple[NDArray[np.float64], Pixels, NDArray[np.bool_]]:
     rng = np.random.default_rng(0)
     scene = rng.uniform(40, 110, (_HEIGHT, _WIDTH, 3))
     count = _STILL_FRAMES + _MOVING_FRAMES

@@ -43,7 +43,7 @@ from vidkit.video.video import Video
 Item = dict[str, Any]
 OnError = Literal["raise", "skip"]
 
-#: Faults of one source. Any other would hit them all, and is never skipped.
+#: What `on_error` may skip. Any other error would hit every source, so it always raises.
 _SOURCE_ERRORS = (SourceError, TooShortError, FrameIndexError)
 
 _UNLABELLED = -1
@@ -58,6 +58,10 @@ class _DatasetOptions(Options):
 
 
 class EpochDataset(Dataset[Item | None], ABC):
+    """What both datasets share: the seed, the epoch, the classes and skipping bad sources."""
+
+    _labels: "_LabelEncoder"
+
     def __init__(self, *, seed: int, on_error: OnError) -> None:
         settings = _DatasetOptions(seed=seed, on_error=on_error)
         self.seed, self.on_error = settings.seed, settings.on_error
@@ -65,11 +69,31 @@ class EpochDataset(Dataset[Item | None], ABC):
         self._share_epoch()
 
     @property
+    def classes(self) -> list[str] | int:
+        """The classes' names or, without names, their count. Give it to a validation set."""
+        return self._labels.names or self._labels.count
+
+    @property
     def epoch(self) -> int:
+        """The epoch that was last set; 0 at first."""
         return int(self._epoch)
 
     def set_epoch(self, epoch: int) -> None:
-        """Sample afresh. Call it before each epoch's loop; persistent workers see it too."""
+        """Choose the epoch, and so new random samples. Call it before each epoch's loop.
+
+        It also reaches persistent `DataLoader` workers. Without it, every epoch is the same.
+
+        Args:
+            epoch: A whole number from 0.
+
+        Example:
+            >>> from vidkit.training import ClipDataset
+            >>> dataset = ClipDataset("list.txt", sampler=vidkit.sampler("tsn", train=True))
+            >>> first = dataset[0]["indices"]
+            >>> dataset.set_epoch(1)
+            >>> dataset[0]["indices"].equal(first)
+            False
+        """
         if not hasattr(epoch, "__index__") or not 0 <= epoch < 2**63:
             raise OptionError(f"epoch={epoch!r} must be a whole number from 0.", option="epoch")
         self._epoch.fill_(operator.index(epoch))
@@ -107,7 +131,21 @@ class EpochDataset(Dataset[Item | None], ABC):
 
 
 def collate(items: Sequence[Item | None]) -> Item | None:
-    """A `collate_fn` that pads sound and leaves out skipped items. `None` if all were skipped."""
+    """Make a batch of items, as a `DataLoader`'s `collate_fn`.
+
+    Unlike torch's default, it leaves out skipped items and pads sound with silence.
+
+    Args:
+        items: A dataset's items, with `None` for each that was skipped.
+
+    Returns:
+        The items' values, stacked along a new first axis; `None` if all were skipped.
+
+    Example:
+        >>> from vidkit.training import ClipDataset, collate
+        >>> collate([ClipDataset("list.txt")[0], None])["data"].shape
+        torch.Size([1, 1, 3, 16, 112, 112])
+    """
     kept = [item for item in items if item is not None]
     if kept and "sound_samples" in kept[0]:
         longest = max(item["sound"].shape[-1] for item in kept)
@@ -119,6 +157,8 @@ def collate(items: Sequence[Item | None]) -> Item | None:
 
 
 class _LabelEncoder:
+    """Turns an entry's labels into a class number or a multi-hot vector."""
+
     def __init__(
         self, entries: Sequence[Entry], classes: int | Sequence[str] | None, multi_label: bool
     ) -> None:
@@ -184,18 +224,49 @@ def _checked_names(classes: object) -> list[str]:
 
 
 class ClipDataset(EpochDataset):
-    """One item for each source of a list, a folder, a glob or a pack, or for each entry given.
+    """A torch dataset that samples clips from videos, with one item for each source.
 
-    An item is a dict: `data` `(clips, 3, T, H, W)`, `indices` and `seconds` `(clips, T)`, `label`,
-    `key` and `index`. It depends on the seed, the epoch and the row, and on nothing else.
+    An item depends only on the seed, the epoch and its row. It is a dict of:
 
-    A callable as `transform` gets each clip as a uint8 tensor `(T, C, H, W)`, and `data` is then
-    `(clips, *what it returns)`. With `sound`, an item has `sound` `(clips, channels, n)`: as long
-    as its clips, or `sound_seconds`.
+    - `data`: the clips, `(clips, 3, T, H, W)`;
+    - `indices` and `seconds`: the numbers and times of their frames, `(clips, T)`;
+    - `label`: the class number, or -1 for none; with `multi_label`, a multi-hot vector;
+    - `key` and `index`: the source's path within its list or folder, and its position;
+    - with `sound`, also `sound`, `(clips, channels, n)`, and its real lengths, `sound_samples`.
 
-    `classes` is the names in order, or a count; by default it is what the sources hold. `label`
-    is a class number (-1 for none), or a multi-hot vector with `multi_label`. With
-    `on_error="skip"`, a bad source warns and gives `None`, which `collate` leaves out.
+    Args:
+        sources: A list file, a folder of class folders, a glob, a pack, an archive, a DataFrame,
+            `(path, label)` pairs or entries.
+        sampler: What chooses the frames: a name, or `vidkit.sampler(name, **options)`.
+        transform: What resizes, crops and normalises them: a name, `vidkit.transform(...)`, or a
+            callable. A callable gets each clip as a uint8 tensor `(T, C, H, W)`, and `data` is
+            then `(clips, *what it returns)`.
+        decoder: What reads the videos. By default it is chosen to suit each one.
+        root: The folder that a list's paths start from, as for `vidkit.read_list`.
+        layout: The form of a list's rows, as for `vidkit.read_list`.
+        columns: A table's column for each role, as for `vidkit.read_list`.
+        classes: The class names in order, or their count. By default they are the sources'
+            labels, with names in sorted order.
+        multi_label: Whether a source may have several labels.
+        seed: Seeds the random sampling, crops and flips.
+        on_error: `"raise"` for a missing, unreadable or too short source, or `"skip"` to warn and
+            give `None`, which `collate` leaves out.
+        sound: Whether to add each clip's sound, from its first frame to the end of its last.
+        sample_rate: The sound's samples a second.
+        channels: The sound's channels, 1 or 2.
+        sound_seconds: A fixed length for each clip's sound. It implies `sound`.
+
+    Attributes:
+        entries (Sequence[Entry]): Each item's source.
+
+    Raises:
+        OptionError: A setting is invalid, or a label does not fit `classes` or `multi_label`.
+
+    Example:
+        >>> from vidkit.training import ClipDataset
+        >>> item = ClipDataset("list.txt", sampler=vidkit.sampler("tsn", segments=4))[0]
+        >>> item["data"].shape, int(item["label"])
+        (torch.Size([1, 3, 4, 112, 112]), 3)
     """
 
     def __init__(
@@ -230,17 +301,12 @@ class ClipDataset(EpochDataset):
         examples = listing.label_examples() if listing else self.entries
         self._labels = _LabelEncoder(examples, classes, multi_label)
 
-    @property
-    def classes(self) -> list[str] | int:
-        """The classes' names or, without names, their count. Give it to a validation set."""
-        return self._labels.names or self._labels.count
-
     def __len__(self) -> int:
         return len(self.entries)
 
     def _item(self, index: int) -> Item:
         if get_worker_info():
-            # Workers already share out the cores; torch holds its own threads to one there too.
+            # Decode on one thread in a worker, as torch computes on one: workers fill the cores.
             os.environ["OMP_NUM_THREADS"] = "1"
         entry = self.entries[index]
         job = self._job.model_copy(update={"seed": self.seed, "epoch": self.epoch})
@@ -274,7 +340,7 @@ class _SoundOptions(Options):
     sound_seconds: float | None = Field(gt=0, le=3600)
 
     def read(self, video: Video, indices: NDArray[np.int64]) -> Item:
-        """From each clip's first frame, padded with silence. It stays within the row's stretch."""
+        """Each clip's sound from its first frame on, within the stretch and padded with silence."""
         rate, limit = self.sample_rate, video.info.span_seconds(video.stretch)[1]
         spans = [video.info.span_seconds(range(row.min(), row.max() + 1)) for row in indices]
         samples = {}
@@ -294,16 +360,34 @@ class _SoundOptions(Options):
 
 
 class FeatureDataset(EpochDataset):
-    """One item for each record in the files of a list, a folder or a glob.
+    """A torch dataset of precomputed features, with one item for each record.
 
-    An item is a dict of the record's padded tensors, with its `id` and its `index`. With `train`,
-    a record longer than the loader's `max_len` gives a new random run of rows each epoch.
+    An item is a dict of the record's padded tensors, such as `rgb_data`, `rgb_mask` and `rgb_len`,
+    with its `id` and `index`. Labels stored in the file are in `labels`. If a list or class
+    folders label the files, the item also has a `label`, as in `ClipDataset`.
 
-    If the list or the class folders label the files, an item also has a `label`, as for
-    `ClipDataset`. By default, `multi_label` is whether any file has several.
+    Args:
+        sources: Feature files, or a list, a folder or a glob of them.
+        loader: What reads them: a name, or `vidkit.feature_loader(name, **options)`. By default it
+            is chosen by each file's content.
+        root: The folder that a list's paths start from, as for `vidkit.read_list`.
+        columns: A table's column for each role, as for `vidkit.read_list`.
+        classes: The class names in order, or their count, for `label`.
+        multi_label: Whether `label` is multi-hot. By default it is if any file has several labels.
+        one_record_per_file: Skip reading every file at the start to count its records.
+        train: Whether a record of more than `max_len` rows gives a new random run of them in each
+            epoch.
+        seed: Seeds those runs.
+        on_error: `"raise"` for a file that cannot be read, or `"skip"` to warn and leave it out.
 
-    Every file is read at the start, to count its records, unless `one_record_per_file` says that
-    there is no need. `on_error` is as for `ClipDataset`.
+    Attributes:
+        entries (list[Entry]): The files.
+
+    Example:
+        >>> from vidkit.training import FeatureDataset
+        >>> dataset = FeatureDataset("features.pkl")
+        >>> len(dataset), dataset[0]["id"], dataset[0]["rgb_data"].shape
+        (40, 'demo00', torch.Size([512, 1024]))
     """
 
     def __init__(
@@ -333,7 +417,7 @@ class FeatureDataset(EpochDataset):
         except OptionError as error:
             if classes is not None or not is_inferred:
                 raise
-            # Nothing asked for these labels, and the files may hold their own.
+            # The user did not ask for the list's labels, and the files may hold their own.
             warnings.warn(f"The items get no label. {error}", VidkitWarning, stacklevel=2)
             self._labels = _LabelEncoder([], None, False)
         self._longest = self._most_label_ids = 0
@@ -342,11 +426,6 @@ class FeatureDataset(EpochDataset):
         files = range(len(self.entries))
         counts = (1 if one_record_per_file else self._count(file) for file in files)
         self._starts = list(accumulate(counts, initial=0))
-
-    @property
-    def classes(self) -> list[str] | int:
-        """The classes' names or, without names, their count. Give it to a validation set."""
-        return self._labels.names or self._labels.count
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -388,7 +467,7 @@ class FeatureDataset(EpochDataset):
 
 
 def _temporal_crop(record: FeatureRecord, fraction: float) -> FeatureRecord:
-    """`max_len` rows of each stream, starting that fraction of the way through its spare ones."""
+    """Cut each stream to `max_len` consecutive rows. `fraction`, in [0, 1), picks the start."""
     streams = {}
     for name, rows in record.streams.items():
         start = int(fraction * (max(rows.shape[0] - record.max_len, 0) + 1))

@@ -1,4 +1,4 @@
-"""Open files of OpenCV and decord, and where each stands. They may hang or crash."""
+"""One interface to OpenCV's and decord's own readers, which may hang or crash."""
 
 import os
 from abc import ABC, abstractmethod
@@ -11,30 +11,51 @@ from vidkit.errors import OptionError, SourceError
 
 
 class Cursor(ABC):
-    """A file as another library reads it, unchecked. Use one inside `call_isolated` only."""
+    """A file as OpenCV or decord reads it, with no check that the frames are the right ones.
 
-    #: As the library states it.
+    Those libraries can hang or crash on a bad file, so use a cursor inside `vidkit.call_isolated`.
+
+    Attributes:
+        frame_count: The number of frames that the library claims.
+        position: For the caller to keep up to date: the frame that `next` should give.
+        sought: For the caller to keep up to date: whether `position` relies on a `seek`.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from vidkit.support import Cursor
+        >>> cursor = Cursor.open("opencv", Path("video.mp4"))
+        >>> cursor.seek(30)
+        >>> cursor.frame_count, cursor.next().shape
+        (300, (96, 128, 3))
+    """
+
     frame_count: int
-    #: The frame that `next` should give.
     position = 0
-    #: Whether `position` rests on the library's seeking, and not on counting from the start.
     sought = False
 
     @staticmethod
     def open(library: str, path: Path) -> "Cursor":
-        """Open a file with "opencv" or "decord"."""
+        """Open a file at its first frame.
+
+        Args:
+            library: `"opencv"` or `"decord"`.
+            path: A file on this machine.
+        """
         if library not in ("opencv", "decord"):
             raise OptionError(f'library={library!r} must be "opencv" or "decord".')
         return OpenCVCursor(path) if library == "opencv" else DecordCursor(path)
 
     @abstractmethod
-    def seek(self, index: int) -> None: ...
+    def seek(self, index: int) -> None:
+        """Go to frame `index`, counted from 0, by the library's own seeking."""
 
     @abstractmethod
-    def skip(self) -> None: ...
+    def skip(self) -> None:
+        """Move past one frame without returning it."""
 
     @abstractmethod
-    def next(self) -> NDArray[np.uint8]: ...
+    def next(self) -> NDArray[np.uint8]:
+        """Return the next frame as RGB uint8 `(H, W, 3)`."""
 
 
 class OpenCVCursor(Cursor):

@@ -20,7 +20,21 @@ _MOST_SHOWN = 24
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Frames(Shown):
-    """Upright RGB uint8 `(..., H, W, 3)`. `indices` and `seconds` have the leading shape."""
+    """Decoded frames with their numbers and times, as indexing a `Video` returns them.
+
+    `np.asarray(frames)` gives the pixels. Indexing and iterating select frames, not pixels.
+    A single frame has no leading axis.
+
+    Attributes:
+        pixels: Upright RGB, uint8 `(..., H, W, 3)`.
+        indices: Each frame's number in the video, from 0, shaped `(...)`.
+        seconds: When each frame starts, in seconds from the video's first frame, shaped `(...)`.
+
+    Example:
+        >>> frames = vidkit.open("video.mp4")[[0, 15, 30]]
+        >>> frames.shape, frames[1:].seconds.tolist()
+        ((3, 96, 128, 3), [0.5, 1.0])
+    """
 
     pixels: NDArray[np.uint8]
     indices: NDArray[np.int64]
@@ -28,6 +42,7 @@ class Frames(Shown):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of `pixels`."""
         return self.pixels.shape
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -53,13 +68,22 @@ class Frames(Shown):
         return Frames(pixels, np.asarray(self.indices[key]), np.asarray(self.seconds[key]))
 
     def to_torch(self) -> "torch.Tensor":
-        """The pixels as a uint8 tensor `(..., 3, H, W)` that shares their memory."""
+        """Return the pixels as a uint8 tensor `(..., 3, H, W)` that shares their memory.
+
+        Raises:
+            UnavailableError: torch is not installed.
+
+        Example:
+            >>> vidkit.open("video.mp4")[:2].to_torch().shape
+            torch.Size([2, 3, 96, 128])
+        """
         require("torch", "to_torch()")
         import torch
 
         return torch.from_numpy(self.pixels).movedim(-1, -3)
 
     def summary(self) -> str:
+        """Return one line with the frames' size and numbers."""
         size = f"{self.shape[-2]}x{self.shape[-3]}"
         if not self.indices.ndim:
             return f"Frame {self.indices} at {float(self.seconds):.3f} s, {size}"
@@ -67,6 +91,7 @@ class Frames(Shown):
         return f"{self.indices.size} frames of {size}: {numbers}"
 
     def picture(self) -> "Image":
+        """Return a contact sheet of up to 24 of the frames, as a notebook shows it."""
         from vidkit.pictures.sheet import contact_sheet, frame_caption, spread
 
         pixels = self.pixels.reshape(-1, *self.shape[-3:])

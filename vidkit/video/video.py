@@ -30,7 +30,29 @@ _MOST_SAMPLE_RATE, _MOST_CHANNELS = 768_000, 64
 
 
 class Video(Shown):
-    """An open source, indexed by frame number. Made by `vidkit.open`."""
+    """An open video, whose frames you get by number or by time. `vidkit.open` makes one.
+
+    Indexing works as in NumPy, and returns `Frames`. Frame `i` has the same pixels in whatever
+    order you ask. One request for many frames is faster than many requests, and may hold up to
+    16 GiB. A frame that does not decode raises `DamagedFrameError`; iterating skips it.
+
+    A video can be pickled, used after a fork and shared by threads.
+
+    Args:
+        source: As for `vidkit.open`.
+        decoder: As for `vidkit.open`.
+        progress: Called with the work done and the total while a long file is indexed.
+
+    Attributes:
+        info (VideoInfo): The frame count, size, rate and each frame's time.
+        entry (Entry): The source, with its labels and stretch.
+        decoder (Decoder): The decoder that was named or chosen.
+
+    Example:
+        >>> with vidkit.open("video.mp4") as video:
+        ...     len(video), video[7].shape, video[10:90:20].indices.tolist()
+        (300, (96, 128, 3), [10, 30, 50, 70])
+    """
 
     def __init__(
         self,
@@ -65,6 +87,7 @@ class Video(Shown):
 
     @property
     def path(self) -> Path:
+        """The absolute path of a local source. Any other source raises `SourceError`."""
         return self.entry.path
 
     @property
@@ -85,27 +108,51 @@ class Video(Shown):
         return self._frames(self._read(indices, as_stored=False), indices)
 
     def nearest_held(self, key: Key) -> NDArray[np.int64]:
-        """The numbers of the frames that `video[key]` gives: others, if a pack caps the rate."""
+        """Return the numbers of the frames that `video[key]` would give, without decoding them.
+
+        They differ from those asked for only in a pack that was made with a lower frame rate.
+
+        Args:
+            key: A frame number, a slice, or an array of frame numbers.
+
+        Example:
+            >>> vidkit.open("video.mp4").nearest_held([0, -1]).tolist()
+            [0, 299]
+        """
         return self._reader.nearest_held(self.info.indices_of(key))
 
     def __iter__(self) -> Iterator[Frames]:
         return self.stream()
 
     def at(self, seconds: float | Sequence[float], nearest: bool = False) -> Frames:
-        """The frame on show at a time, or at each of several, counted from the first frame.
+        """Return the frame that is on screen at a time, or at each of several times.
 
-        With `nearest`, it is the frame that starts closest to that time.
+        Args:
+            seconds: The time or times, in seconds from the start of the first frame.
+            nearest: Take the frame that starts closest to the time, even if it starts after it.
 
-        >>> int(vidkit.open("video.mp4").at(0).indices)
-        0
+        Raises:
+            FrameIndexError: A time is outside the video.
+
+        Example:
+            >>> vidkit.open("video.mp4").at([0, 1.5]).indices.tolist()
+            [0, 45]
         """
         return self[self.info.indices_at(seconds, nearest)]
 
     def stored(self, key: Key) -> NDArray[Any]:
-        """Frames with all the bits that the file has: `(..., H, W, 1)` if grey, or else RGB.
+        """Return frames at the file's own bit depth. Indexing always scales them to 8 bits.
 
-        >>> vidkit.open("video.mp4").stored([0, 1]).dtype
-        dtype('uint8')
+        Args:
+            key: A frame number, a slice, or an array of frame numbers.
+
+        Returns:
+            `(..., H, W, 1)` for grey or `(..., H, W, 3)` for RGB; uint16 if `info.bit_depth` is
+            over 8, or else uint8.
+
+        Example:
+            >>> vidkit.open("video.mp4").stored([0, 1]).dtype
+            dtype('uint8')
         """
         return self._read(self.nearest_held(key), as_stored=True)
 
@@ -116,15 +163,28 @@ class Video(Shown):
         sample_rate: int | None = None,
         channels: int | None = None,
     ) -> Sound:
-        """The sound between two times on the frames' clock, or a `NoSoundError`.
+        """Return the sound that plays between two times. Gaps are filled with silence.
 
-        `sample_rate` resamples it, and `channels` mixes it to 1 or 2. Both default to the file's.
+        Args:
+            start_seconds: The start, in seconds from the start of the first frame.
+            end_seconds: The end, which is excluded. By default, the end of the video.
+            sample_rate: Resample to this many samples a second. By default, the file's rate.
+            channels: Mix to 1 or 2 channels. By default, the file's channels.
+
+        Raises:
+            NoSoundError: The source has no sound.
+            FrameIndexError: `start_seconds` is past the end.
+
+        Example:
+            >>> video = vidkit.open("talk.mkv")
+            >>> video.sound(1, 1.5, sample_rate=16_000, channels=1).samples.shape
+            (1, 8000)
         """
         stretch = Stretch.checked(None, start_seconds, end_seconds)
         self.info.frames_of(stretch)  # Refuses a start beyond the end.
         sound_format = (
-            _count("sample_rate", sample_rate, _MOST_SAMPLE_RATE),
-            _count("channels", channels, _MOST_CHANNELS),
+            _checked_count("sample_rate", sample_rate, _MOST_SAMPLE_RATE),
+            _checked_count("channels", channels, _MOST_CHANNELS),
         )
         start, end = stretch.start_seconds or 0, stretch.end_seconds or math.inf
         return self.reader.sound(start, end, *sound_format)
@@ -135,10 +195,18 @@ class Video(Shown):
         *,
         min_size: tuple[int, int] | None = None,
     ) -> Iterator[Frames]:
-        """Yield those frames (default: all) once each, in order, skipping lost ones.
+        """Yield frames one at a time, in one forward pass and in constant memory.
 
-        `min_size` (width, height) lets the decoder save time by reducing frames, in their own
-        proportions, until a side is that short.
+        A frame that does not decode is skipped, with one warning, and added to `lost_frames`.
+
+        Args:
+            indices: The frames to read; by default, all. Each comes once, in increasing order.
+            min_size: `(width, height)` in pixels. Frames may come smaller than the video's where
+                that is faster. They keep their proportions, and still cover this size.
+
+        Example:
+            >>> [int(frame.indices) for frame in vidkit.open("video.mp4").stream([9, 3, 3])]
+            [3, 9]
         """
         if min_size is not None and not all(isinstance(n, int) and n > 0 for n in min_size):
             raise OptionError(
@@ -146,18 +214,26 @@ class Video(Shown):
             )
         held = np.unique(self.nearest_held(slice(None) if indices is None else indices))
         wanted: Sequence[int] = range(len(self)) if len(held) == len(self) else held.tolist()
-        owed = iter(wanted)
+        pending = iter(wanted)
         reader = self.reader
-        served = reader.stream_reduced(wanted, min_size) if min_size else reader.stream(wanted)
-        for index, pixels in served:
-            while (expected := next(owed)) != index:
+        decoded = reader.stream_reduced(wanted, min_size) if min_size else reader.stream(wanted)
+        for index, pixels in decoded:
+            while (expected := next(pending)) != index:
                 self._note_lost(expected)
             yield self._frames(pixels, np.asarray(index, np.int64))
-        for index in owed:
+        for index in pending:
             self._note_lost(index)
 
     def chunks(self, size: int = 32) -> Iterator[Frames]:
-        """Yield the whole video, `size` frames at a time, skipping lost ones."""
+        """Yield the whole video in batches of frames, skipping any that do not decode.
+
+        Args:
+            size: The number of frames in a batch. The last one may have fewer.
+
+        Example:
+            >>> [len(chunk) for chunk in vidkit.open("video.mp4").chunks(128)]
+            [128, 128, 44]
+        """
         if not isinstance(size, int | np.integer) or size < 1:
             raise OptionError(f"size={size!r} must be a whole number from 1.", option="size")
         return self._chunks(min(int(size), len(self)))
@@ -175,6 +251,7 @@ class Video(Shown):
             yield self._frames(pixels[: len(indices)], np.array(indices, np.int64))
 
     def close(self) -> None:
+        """Release the file and any temporary copy. Leaving a `with` block calls this."""
         self._closed = True
         self._reader.close()
         self._copies.clear()
@@ -186,6 +263,7 @@ class Video(Shown):
         self.close()
 
     def summary(self) -> str:
+        """Return one line with the name, frame count, size, rate, duration and decoder."""
         info = self.info
         rate = f"{info.fps:.5g} fps" + (" on average" if info.variable_rate else "")
         frames = "1 frame" if len(self) == 1 else f"{len(self)} frames"
@@ -195,6 +273,7 @@ class Video(Shown):
         )
 
     def picture(self) -> "Image":
+        """Return a contact sheet of eight evenly spaced frames, as a notebook shows it."""
         from vidkit.pictures.sheet import contact_sheet, frame_caption, spread
 
         # A notebook may show a video after its `with` block has closed it.
@@ -234,7 +313,7 @@ class Video(Shown):
             warnings.warn(f"{self.entry.name} is damaged. {damage}", VidkitWarning, stacklevel=4)
 
 
-def _count(name: str, value: object, most: int) -> int | None:
+def _checked_count(name: str, value: object, most: int) -> int | None:
     if value is None:
         return None
     if not isinstance(value, int | np.integer) or not 1 <= int(value) <= most:
@@ -243,10 +322,26 @@ def _count(name: str, value: object, most: int) -> int | None:
 
 
 def open(source: Readable, decoder: Decoder | str | None = None) -> Video:
-    """Open a video, a folder of frames or an MRI volume: a path, URL, bytes or binary file.
+    """Open a video, a folder of frames or an MRI volume.
 
-    >>> with vidkit.open("video.mp4") as video:
-    ...     video[[9, 3, 3]].shape
-    (3, 96, 128, 3)
+    The first open reads the whole file once to index its frames, and saves the index of a long
+    one. A damaged file opens with a warning.
+
+    Args:
+        source: A path, a URL, an archive member such as `"tar://a.mp4::shard.tar"`, bytes, a file
+            that is open in binary mode, or an `Entry`.
+        decoder: A decoder's name, or `vidkit.decoder(name, **options)`. By default it is chosen
+            to suit the source, and a video file gets `pyav`.
+
+    Returns:
+        The open video. Close it, or use it in a `with` block.
+
+    Raises:
+        SourceError: The source does not exist, or cannot be read as video.
+
+    Example:
+        >>> with vidkit.open("video.mp4") as video:
+        ...     video[[9, 3, 3]].shape
+        (3, 96, 128, 3)
     """
     return Video(source, decoder)

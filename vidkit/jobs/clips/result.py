@@ -23,18 +23,16 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 UNTRAINED = "Its weights are untrained, so it predicts nothing and no labels are shown."
-_MOST_LABELS_IN_FACTS = 10
-
 FORMAT_VERSION = 1
 
 _MOST_CLIPS_SHOWN, _MOST_FRAMES_SHOWN = 6, 16
-_MOST_LOST_IN_FACTS = 20
+_MOST_LABELS_IN_FACTS, _MOST_LOST_IN_FACTS = 10, 20
 
 
 def renormalized(
     data: NDArray[np.float32], *, have: Normalization, want: Normalization
 ) -> NDArray[np.float32]:
-    """Convert `(..., 3, T, h, w)`."""
+    """Undo the normalisation that clips `(..., 3, T, h, w)` `have`, and apply the one wanted."""
     if have is not None:
         mean, std = _per_channel(have)
         data = data * std + mean
@@ -50,16 +48,22 @@ def _per_channel(normalization: Normalization) -> NDArray[np.float32]:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Prediction:
-    #: These two are `None` in clips that release 0.1.0 saved.
+    """What a model made of one video's clips: `Clips.prediction`.
+
+    Attributes:
+        model: The model's name. It and `device` are `None` in clips that release 0.1.0 saved.
+        device: Where it ran.
+        trained: Whether the weights are trained; `None` if that cannot be told.
+        scores: Each class's probability, averaged over the clips: `(classes,)`.
+        top: `(label, score)` for the likeliest classes. It is empty for untrained weights.
+        embeddings: `(clips, width)`, with `model_output="embeddings"`.
+    """
+
     model: str | None
     device: str | None
-    #: Whether the weights have been trained; `None` where that cannot be told.
     trained: bool | None
-    #: `(classes,)`: probabilities, averaged over the clips.
     scores: NDArray[np.float32] | None = None
-    #: The likeliest classes with their scores. Empty for untrained weights.
     top: tuple[tuple[str, float], ...] = ()
-    #: `(clips, width)`.
     embeddings: NDArray[np.float32] | None = None
 
     def arrays(self) -> dict[str, Any]:
@@ -93,27 +97,44 @@ class Prediction:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Clips(Result):
-    """A model's input, with the frames it was made from. Each crop of a clip is a row."""
+    """A model's input and the frames it was made from, as `vidkit.sample_clips` returns it.
 
-    #: `(clips, 3, T, H, W)`, float32 or uint8. With a callable as the transform, what it returns.
+    Each clip is a row of the arrays, and several crops of one clip are consecutive rows.
+    `np.asarray(clips)` gives `data`. In files that release 0.1.0 saved, `name`, `decoder`, `crops`
+    and `damage` are `None`.
+
+    Attributes:
+        data: `(clips, 3, T, H, W)`, float32 or uint8. If the transform is a callable, each row is
+            what that returned.
+        indices: `(clips, T)`: the numbers of the frames used, with substitutes for lost ones.
+        seconds: `(clips, T)`: when those frames start, in seconds from the video's first frame.
+        name: The source's name.
+        decoder: The name of the decoder that read it.
+        normalization: The `(mean, std)` for each channel that the transform applied, or `None`.
+        slow_positions: For a two-pathway sampler, the positions along `T` of the slow pathway.
+        crops: How many consecutive rows are crops of one clip.
+        lost_frames: The frames that the sampler chose but that do not decode.
+        damage: The damage that was found on opening, one sentence each.
+        prediction: If a model ran, its `top` labels, `scores` or `embeddings`.
+        save_as: What `save` writes: `"npz"` or `"jpeg"`.
+
+    Example:
+        >>> clips = vidkit.sample_clips("video.mp4", sampler=vidkit.sampler("tsm", segments=4))
+        >>> clips.data.shape, clips.indices.tolist()
+        ((1, 3, 4, 112, 112), [[37, 112, 187, 262]])
+    """
+
     data: NDArray[Any]
-    #: `(clips, T)`: the frames that were used, substitutes for lost ones included.
     indices: NDArray[np.int64]
     seconds: NDArray[np.float64]
-    #: These, `crops` and `damage` are `None` in clips that release 0.1.0 saved.
     name: str | None
     decoder: str | None
-    #: The mean and standard deviation that the transform applied, if any.
     normalization: Normalization = None
-    #: For a two-pathway sampler: the places within a clip that make up the slow pathway.
     slow_positions: NDArray[np.int64] | None = None
-    #: How many consecutive rows are crops of one clip.
     crops: int | None = 1
-    #: Frames that the sampler chose but that do not decode.
     lost_frames: tuple[int, ...] = ()
     damage: tuple[str, ...] | None = ()
     prediction: Prediction | None = None
-    #: What `save` writes.
     save_as: Literal["npz", "jpeg"] = "npz"
 
     def __len__(self) -> int:
@@ -124,7 +145,7 @@ class Clips(Result):
 
     @property
     def slow(self) -> Self:
-        """The slow pathway of a two-pathway sampler, whose fast pathway is `self`."""
+        """The slow pathway of `slowfast` clips, whose fast pathway is these clips themselves."""
         places = self.slow_positions
         if places is None:
             raise OptionError(
@@ -141,14 +162,36 @@ class Clips(Result):
         )
 
     def to_torch(self) -> "torch.Tensor":
-        """`data` as a tensor that shares its memory."""
+        """Return `data` as a tensor that shares its memory.
+
+        Raises:
+            UnavailableError: torch is not installed.
+
+        Example:
+            >>> vidkit.sample_clips("video.mp4").to_torch().shape
+            torch.Size([1, 3, 16, 112, 112])
+        """
         require("torch", "to_torch()")
         import torch
 
         return torch.from_numpy(self.data)
 
     def pixels(self, clip: int = 0) -> Pixels:
-        """One row as RGB `(T, H, W, 3)` to look at, with its normalisation undone."""
+        """Return one clip as pictures to look at, with its normalisation undone.
+
+        Args:
+            clip: The row of `data`, from 0.
+
+        Returns:
+            RGB uint8 `(T, H, W, 3)`.
+
+        Raises:
+            OptionError: The transform is a callable that did not return RGB frames.
+
+        Example:
+            >>> vidkit.sample_clips("video.mp4").pixels(0).shape
+            (16, 112, 112, 3)
+        """
         row = checked_position(clip, len(self), f"the {len(self)} rows of {self.name}'s clips")
         if (axis := self._time_axis()) is None:
             raise OptionError(
@@ -166,7 +209,20 @@ class Clips(Result):
         return pixels
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
-        """Write an .npz, or a folder of JPEGs, at exactly `path`."""
+        """Write an `.npz` for `vidkit.load_result`, or a folder of JPEGs if `save_as` says so.
+
+        Args:
+            path: Where to write. No extension is added, and a file that is there is replaced.
+            progress: Called with the clips written and their total, for JPEGs.
+
+        Returns:
+            The path that was written.
+
+        Example:
+            >>> path = vidkit.sample_clips("video.mp4").save("clips.npz")
+            >>> vidkit.load_result(path).data.shape
+            (1, 3, 16, 112, 112)
+        """
         path = output_path(path)
         if self.save_as == "jpeg":
             return self._save_frames(path, progress)
@@ -190,6 +246,7 @@ class Clips(Result):
         return path
 
     def facts(self) -> dict[str, Any]:
+        """Return the shape, the decoder, any damage and the top labels, for a batch's manifest."""
         facts = {
             "format_version": FORMAT_VERSION,
             "shape": list(self.data.shape),
@@ -201,6 +258,7 @@ class Clips(Result):
         return facts | (self.prediction.facts() if self.prediction else {})
 
     def summary(self) -> str:
+        """Return a few lines on the clips' shape, frames, damage and prediction."""
         count, length = self.indices.shape
         size = " at {1}x{0}".format(*self.data.shape[-2:]) if self._time_axis() else ""
         each = self.crops or 1
@@ -223,7 +281,7 @@ class Clips(Result):
         return "\n".join(lines)
 
     def picture(self) -> "Image | None":
-        """What the model sees, clip by clip, with frame numbers and times."""
+        """Return contact sheets of what the model sees; `None` if `data` is not RGB frames."""
         from vidkit.pictures.sheet import contact_sheet, frame_caption, spread, stacked, text_card
 
         if self._time_axis() is None:
@@ -242,7 +300,7 @@ class Clips(Result):
         return stacked(sheets)
 
     def _time_axis(self) -> int | None:
-        """A callable may leave time before the channels, or return something else altogether."""
+        """The axis of `data` that is time, which a callable may put before the channels."""
         length, axes = self.indices.shape[1], self.data.shape[1:-2]
         return 2 if axes == (3, length) else 1 if axes == (length, 3) else None
 
@@ -260,6 +318,7 @@ class Clips(Result):
 
 
 def load_clips(path: Path) -> Clips | None:
+    """The clips saved at `path`; `None` if the file is something else."""
     with open_npz(path, "data", FORMAT_VERSION) as saved:
         if saved is None:
             return None

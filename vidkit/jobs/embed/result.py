@@ -27,13 +27,26 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Embeddings(Features):
-    """A video's features over time. It is one record of `Features`, with `rgb` and `audio`."""
+    """A video's feature vectors over time, as `vidkit.embed` returns them.
 
-    #: `(rows, T)`: the frames that each row was made from.
+    `features` has a row for each sampled moment. This is also one record of `Features`, with the
+    stream `rgb` and, if a sound model ran, `audio`.
+
+    Attributes:
+        window_indices: `(rows, T)`: the numbers of the frames that each row was made from.
+        seconds: When each row's first frame starts, in seconds from the video's first frame.
+        about: The models and their revisions, the device, the decoder and any damage.
+
+    Example:
+        >>> result = vidkit.embed("video.mp4", model="timm/resnet18.a1_in1k", fps=0.2)
+        >>> result.features.shape, result.seconds.tolist()
+        ((2, 512), [0.0, 5.0])
+        >>> vidkit.load_result(result.save("video.npz")).indices.tolist()
+        [0, 150]
+    """
+
     window_indices: NDArray[np.int64]
-    #: When each row's first frame starts.
     seconds: NDArray[np.float64]
-    #: The models and their revisions, the device, the decoder and any damage.
     about: Mapping[str, Any]
 
     @classmethod
@@ -45,6 +58,7 @@ class Embeddings(Features):
         seconds: NDArray[np.float64],
         about: Mapping[str, Any],
     ) -> Self:
+        """Build the result for an entry, with its key and labels. The embed job calls this."""
         record = FeatureRecord(
             id=entry.key,
             streams=streams,
@@ -61,6 +75,7 @@ class Embeddings(Features):
 
     @classmethod
     def load(cls, path: Path) -> Self | None:
+        """Read the `.npz` at `path`, for `vidkit.load_result`; `None` if it is another job's."""
         with open_npz(path, "window_indices", FORMAT_VERSION) as saved:
             if saved is None:
                 return None
@@ -73,7 +88,7 @@ class Embeddings(Features):
 
     @property
     def features(self) -> NDArray[np.float32]:
-        """`(rows, width)`."""
+        """The feature vectors, float32 `(rows, width)`."""
         return np.asanyarray(self.records[0].streams["rgb"])
 
     @property
@@ -88,7 +103,15 @@ class Embeddings(Features):
         return self.window_indices[:, 0]
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
-        """Write an .npz at exactly `path`."""
+        """Write an `.npz` that `vidkit.load_result` and `vidkit.load_features` read.
+
+        Args:
+            path: Where to write. No extension is added, and a file that is there is replaced.
+            progress: Not used.
+
+        Returns:
+            The path that was written.
+        """
         record = self.records[0]
         arrays: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
@@ -111,10 +134,12 @@ class Embeddings(Features):
         return path
 
     def facts(self) -> dict[str, Any]:
+        """Return each stream's shape and `about`, for a batch's manifest."""
         shapes = {name: list(rows.shape) for name, rows in self.records[0].streams.items()}
         return {"format_version": FORMAT_VERSION, "shapes": shapes, **self.about}
 
     def summary(self) -> str:
+        """Return a few lines on the rows, the models and any damage."""
         about, (rows, width), length = self.about, self.features.shape, self.window_indices.shape[1]
         lines = [
             f"{self.name}: {rows:,} row{'s' * (rows != 1)} of {width}"

@@ -14,10 +14,11 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from vidkit.errors import UnavailableError, VidkitError, suggest
+from vidkit.errors import VidkitError, suggest
 from vidkit.files import Source, output_path, whole
 from vidkit.host.components import FeatureLoader, Progress
 from vidkit.host.job import Result
+from vidkit.host.libraries import require
 from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import describe
 from vidkit.host.results import PositionError, checked_position, checked_slice
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 _NO_LABEL = -1
 _MOST_STACKED_BYTES = 8 << 30
 
-#: Gives one record's share of an array, the same in shape and type for every record.
+#: Makes one record's slice of an array, with the same shape and type for every record.
 Column = Callable[[FeatureRecord], NDArray[Any]]
 
 FORMAT_VERSION = 1
@@ -51,7 +52,7 @@ def stacked(column: Column, records: Sequence[FeatureRecord]) -> NDArray[Any]:
 
 
 def columns_of(records: Sequence[FeatureRecord]) -> dict[str, Column]:
-    """The arrays by the names that PaddleVideo gives them."""
+    """How to make each array of those records, by the name that PaddleVideo gives it."""
     columns: dict[str, Column] = {}
     for stream in records[0].streams:
         columns[f"{stream}_data"] = partial(FeatureRecord.data, stream=stream)
@@ -72,6 +73,7 @@ def _length(record: FeatureRecord, stream: str) -> NDArray[np.int64]:
 
 
 def labels_of(record: FeatureRecord, most: int) -> NDArray[Any]:
+    """A record's multi-hot labels or, without `num_classes`, its ids padded with -1 to `most`."""
     ids = list(record.label_ids or ())
     if record.num_classes is None:
         return np.array(ids + [_NO_LABEL] * (most - len(ids)), np.int64)
@@ -96,6 +98,7 @@ def write_npz(
     leading_shape: tuple[int, ...],
     progress: Progress | None,
 ) -> None:
+    """Write `arrays` whole and `columns` a record at a time, so that no shard is stacked."""
     # Padding and masks shrink to nearly nothing at the fastest level already.
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
@@ -122,10 +125,26 @@ class ArrayNameError(VidkitError, LookupError):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Features(Result):
-    """Records, indexed by number, and their arrays, by names such as `"rgb_data"`.
+    """Padded feature records, as `vidkit.load_features` returns them.
 
-    A shard's arrays start with a record axis; those of one record have none. An array is made
-    each time it is asked for, so a loop over a shard holds one padded record at a time.
+    A name gives an array: `"rgb_data"`, `"rgb_mask"` and `"rgb_len"` for the stream `rgb`, and
+    `"labels"`. A number gives one record, and a slice gives a smaller shard. A shard's arrays
+    start with a record axis, and those of one record have none.
+
+    An array is built each time you ask for it, so a loop over a shard holds one padded record at
+    a time.
+
+    Attributes:
+        records: The records, as they are stored.
+        name: The source's name.
+        loader: The loader that read them.
+        vocabulary: The labels' names by number; empty if none was given.
+        single: Whether this is one record, whose arrays have no record axis.
+
+    Example:
+        >>> shard = vidkit.load_features("features.pkl")
+        >>> len(shard), shard[0]["rgb_data"].shape, shard[:2]["audio_mask"].shape
+        (40, (512, 1024), (2, 512, 128))
     """
 
     records: tuple[FeatureRecord, ...]
@@ -163,6 +182,7 @@ class Features(Result):
         return key in self._columns
 
     def keys(self) -> KeysView[str]:
+        """Return the names of the arrays."""
         return self._columns.keys()
 
     @property
@@ -182,11 +202,12 @@ class Features(Result):
 
     @property
     def labels(self) -> NDArray[Any] | None:
-        """Multi-hot or ids, as the loader has it; `None` if no record is labelled."""
+        """Multi-hot vectors or class numbers, by the loader; `None` if no record is labelled."""
         return self["labels"] if "labels" in self._columns else None
 
     @property
     def ids(self) -> list[str]:
+        """Each record's id."""
         return [record.id for record in self.records]
 
     @property
@@ -195,19 +216,47 @@ class Features(Result):
         return [self._names_of(record) for record in self.records]
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
-        """Every array. For a large shard, take them from one record or a slice at a time."""
+        """Return every array by its name. For a large shard, take a slice of the records first.
+
+        Raises:
+            VidkitError: One array would take over 8 GiB.
+
+        Example:
+            >>> vidkit.load_features("features.pkl")[0].to_dict()["labels"].shape
+            (3862,)
+        """
         return {name: self[name] for name in self._columns}
 
     def to_torch(self) -> dict[str, "torch.Tensor"]:
-        """`to_dict`, as tensors."""
-        try:
-            import torch
-        except ImportError as error:
-            raise UnavailableError("to_torch needs PyTorch: pip install torch") from error
+        """Return the arrays of `to_dict` as tensors.
+
+        Raises:
+            UnavailableError: torch is not installed.
+
+        Example:
+            >>> vidkit.load_features("features.pkl")[0].to_torch()["rgb_data"].shape
+            torch.Size([512, 1024])
+        """
+        require("torch", "to_torch()")
+        import torch
+
         return {name: torch.from_numpy(array) for name, array in self.to_dict().items()}
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
-        """Write the arrays to a .npz, with `ids`, the `loader` and a `format_version`."""
+        """Write the arrays to a compressed `.npz`, one record at a time.
+
+        Args:
+            path: Where to write. No extension is added, and a file that is there is replaced.
+            progress: Called with the work done and the total, in records.
+
+        Returns:
+            The path that was written.
+
+        Example:
+            >>> path = vidkit.load_features("features.pkl")[:2].save("two.npz")
+            >>> vidkit.load_result(path).ids
+            ['demo00', 'demo01']
+        """
         shape = () if self.single else (len(self),)
         about = {
             "format_version": np.array(FORMAT_VERSION),
@@ -224,6 +273,7 @@ class Features(Result):
         return path
 
     def facts(self) -> dict[str, Any]:
+        """Return the loader and the counts of records, for a batch's manifest."""
         return {
             "loader": self.loader.name,
             "records": len(self),
@@ -232,6 +282,7 @@ class Features(Result):
         }
 
     def summary(self) -> str:
+        """Return a few lines on the records' lengths, widths and commonest labels."""
         first = self.records[0]
         what = f"record {first.id}" if len(self) == 1 else f"{len(self):,} records"
         lines = [f"{self.name}: {what}, read by {self.loader.name}"]
@@ -254,7 +305,7 @@ class Features(Result):
         return "\n".join(lines)
 
     def picture(self) -> "Image":
-        """One record's features and mask over time; for many, lengths and label counts."""
+        """Plot one record's features and mask over time, or a shard's lengths and labels."""
         from vidkit.pictures.plots import record_picture, shard_picture
 
         first = self.records[0]

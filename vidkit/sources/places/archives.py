@@ -1,4 +1,4 @@
-"""Members of tar and zip archives, which are read in place and never unpacked by their names."""
+"""Members of tar and zip archives, read in place. No member's name becomes a path on disk."""
 
 import posixpath
 import struct
@@ -25,13 +25,13 @@ from vidkit.sources.places.copies import copy_of
 from vidkit.sources.suffixes import ARCHIVE_SUFFIXES, VIDEO_SUFFIXES
 
 _COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bz2", b"\xfd7z": "xz"}
-# Video hardly shrinks, so only an archive that was made to fill a disk grows by more.
+# Video hardly compresses, so only a decompression bomb grows by more than this.
 _MOST_GROWTH, _ALWAYS_ALLOWED_BYTES = 200, 2**30
 _ZIP_HEADER = struct.Struct("<4s22xHH")
 
 
 class MemberExtent(NamedTuple):
-    """Where a member lies, as long as its archive is in that state."""
+    """A member's position in its archive. It is valid while the archive has this `state`."""
 
     state: State
     offset: int
@@ -39,7 +39,7 @@ class MemberExtent(NamedTuple):
     zipped: zipfile.ZipInfo | None = None
 
 
-#: An archive's files, and what each of its folders holds.
+#: The extent of each file, and each folder's `children`, by their paths in the archive.
 ArchiveIndex = tuple[dict[str, MemberExtent], dict[str, dict[str, bool]]]
 
 
@@ -79,7 +79,7 @@ class Member(Place):
         return self._state(self._located())
 
     def state_within(self, archive: State) -> State:
-        """Its state, without another look at an archive whose state is known."""
+        """This member's state, given the archive's. That saves a request for each member."""
         if archive.stamp in (None, UNREADABLE):
             return archive
         if self._extent is None or self._extent.state != archive:
@@ -165,12 +165,12 @@ def is_archive(place: Place) -> bool:
 
 
 def folder_of(place: Place) -> Place | None:
-    """A folder or an archive as a folder."""
+    """`place` as something to list, if it is a folder or an archive."""
     return place.folder() or (ArchiveFolder.of(place) if is_archive(place) else None)
 
 
 def contents_of(members: Sequence[Member], most_bytes: int) -> list[bytes | None]:
-    """Small members of one archive, which is opened once. `None` for any that is larger."""
+    """Read members of one archive, opening it once. One over `most_bytes` gives `None`."""
     if not members:
         return []
     archive, first = members[0].archive, members[0]._located()

@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 
 from vidkit.files import writing
 
-# The latest copies stay, within these limits, since an archive's next member needs the same one.
+# The latest copies are cached, since an archive's next member needs the same unpacked archive.
 _KEPT_BYTES, _FEWEST_KEPT, _MOST_KEPT = 2**31, 2, 32
 _LONGEST_NAME = 60
 
@@ -26,7 +26,8 @@ class Copy:
     def __init__(self, name: str, write: Callable[[BinaryIO], object]) -> None:
         with writing(Path(tempfile.gettempdir(), name)):
             folder = tempfile.mkdtemp(prefix=f"{_prefix()}{os.getpid()}-")
-            # Unlike weakref's, it runs when a DataLoader worker ends, and never in a forked child.
+            # Unlike `weakref.finalize`, this runs when a DataLoader worker ends,
+            # and never in a forked child.
             remove = Finalize(self, shutil.rmtree, (folder, True), exitpriority=0)
             safe = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name)[-_LONGEST_NAME:]
             self.path = Path(folder, safe if safe.strip(". ") else "source")
@@ -47,7 +48,10 @@ _holder: ContextVar[list[Copy] | None] = ContextVar("holder", default=None)
 def copy_of(
     identity: Hashable, name: str, write: Callable[[BinaryIO], object], *, shared: bool = False
 ) -> Copy:
-    """The copy with that identity, written if need be. A `shared` one outlasts `holding`."""
+    """Get the copy with that identity, calling `write` to make it if there is none.
+
+    Inside `holding`, only that block's list keeps it alive, unless `shared` also caches it.
+    """
     global _latest
     key = os.getpid(), identity
     if (copy := _copies.get(key)) is None or not copy.path.exists():

@@ -39,21 +39,21 @@ T = TypeVar("T")
 PAUSES_SECONDS = (0.1, 0.4, 1.5)
 BLOCK_BYTES = 2**16
 _MOST_BLOCKS_AHEAD, _MOST_BLOCKS_KEPT = 128, 512
-# What file systems call the facts that change with a file's content.
-_VERSION_FACTS = {
+# The keys of fsspec's `info` that change with a file's content, across file systems.
+_VERSION_KEYS = {
     "etag", "md5hash", "crc32c", "generation", "versionid", "blob_id", "sha", "mtime", "modify",
     "lastmodified", "last_modified", "updated", "created",
 }  # fmt: skip
 
 _TIMEOUTS_SECONDS = (10, 20)  # To connect, and between bytes.
 _PROBE_BYTES = 4096
-_PASSING_FAULTS = (408, 429, 500, 502, 503, 504)
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 _RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
 _LINK = re.compile(r"""<a\s[^>]*?href=(?:"([^"]*)"|'([^']*)')""", re.I)
 _LARGEST_INDEX_BYTES = 2**27
 
 
-# A decoder opens a source several times, and reads its header each time.
+# The block cache. A decoder opens a source several times, and reads its header each time.
 _blocks: OrderedDict[tuple[str, State, int], bytes] = OrderedDict()
 # A forked child must not finalize its parent's clients: that would take their sockets out of the
 # parent's event loop.
@@ -61,6 +61,8 @@ _filesystems: dict[int, Any] = {}
 
 
 class Remote(Place):
+    """A file or folder behind a URL."""
+
     __slots__ = ("url",)
 
     def __init__(self, url: str) -> None:
@@ -94,10 +96,10 @@ class Remote(Place):
 
     @abstractmethod
     def _chunks(self, state: State, start: int, stop: int) -> Iterator[bytes]:
-        """One try at those bytes, of the file as it was in that state."""
+        """Request a byte range once. Raise `changed()` if the file is no longer in that `state`."""
 
     def retried(self, attempt: Callable[[], T], progress: Callable[[], int] = int) -> T:
-        """The result of `attempt`. Only failures in a row without `progress` count."""
+        """Call `attempt` until it succeeds. Any growth of `progress()` resets the tries."""
         failures, reached = 0, progress()
         while True:
             try:
@@ -135,7 +137,7 @@ class Remote(Place):
             nonlocal run
             first, skip = divmod(position, BLOCK_BYTES)
             if (data := _blocks.get((address, state, first))) is None:
-                # Reading on earns larger requests, so that little is fetched in vain.
+                # Read ahead by a third of the sequential run, so little is fetched in vain.
                 begun = run.start if first == run.stop else first
                 needed = -(-(skip + count) // BLOCK_BYTES)
                 run = range(
@@ -180,7 +182,7 @@ class Remote(Place):
 
 def _cache_block(address: str, state: State, number: int, data: bytes) -> None:
     _blocks[address, state, number] = data
-    with suppress(KeyError):  # Another thread was first.
+    with suppress(KeyError):  # Another thread emptied it first.
         while len(_blocks) > _MOST_BLOCKS_KEPT:
             _blocks.popitem(last=False)
 
@@ -194,7 +196,7 @@ class StoredFile(Remote):
         if self.name.lower().endswith(FILE_SUFFIXES):
             return None
         try:
-            return self if self._ask("info")["type"] == "directory" else None
+            return self if self._call("info")["type"] == "directory" else None
         except MissingError:
             return None
 
@@ -202,11 +204,11 @@ class StoredFile(Remote):
         own = self.filesystem()[1].strip("/")
         return {
             each["name"].rstrip("/").rpartition("/")[2]: each["type"] == "directory"
-            for each in self._ask("ls", detail=True)
-            if each["name"].strip("/") != own  # The empty object that marks a folder.
+            for each in self._call("ls", detail=True)
+            if each["name"].strip("/") != own  # The empty object that versions a folder.
         }
 
-    def _ask(self, method: str, **options: Any) -> Any:
+    def _call(self, method: str, **options: Any) -> Any:
         def attempt() -> Any:
             system, path = self.filesystem()
             system.invalidate_cache(path)
@@ -215,14 +217,14 @@ class StoredFile(Remote):
         return self.retried(attempt)
 
     def look(self) -> State:
-        facts = self._ask("info")
-        if facts["type"] == "directory":
+        info = self._call("info")
+        if info["type"] == "directory":
             raise SourceError(f"{self} is a folder. Name a file in it.")
-        return _state_of(facts)
+        return _state_of(info)
 
     def _chunks(self, state: State, start: int, stop: int) -> Iterator[bytes]:
         system, path = self.filesystem()
-        system.invalidate_cache(path)  # A listing states the same facts in other words.
+        system.invalidate_cache(path)  # A cached listing has other keys than `info`.
         with system.open(path, "rb", cache_type="none") as file:
             if _state_of(getattr(file, "details", None) or system.info(path)) != state:
                 raise self.changed()
@@ -230,14 +232,16 @@ class StoredFile(Remote):
             yield file.read(stop - start)
 
 
-def _state_of(facts: dict[str, Any]) -> State:
-    marks = sorted(
-        str(each) for name, each in facts.items() if name.lower() in _VERSION_FACTS and each
+def _state_of(info: dict[str, Any]) -> State:
+    versions = sorted(
+        str(each) for name, each in info.items() if name.lower() in _VERSION_KEYS and each
     )
-    return state_from(int(facts["size"]), marks)
+    return state_from(int(info["size"]), versions)
 
 
 class _WebProbe(NamedTuple):
+    """What a request for a file's first bytes tells about it."""
+
     size: int | None
     version: str
     head: bytes
@@ -245,6 +249,12 @@ class _WebProbe(NamedTuple):
 
 
 class WebFile(Remote):
+    """A file or folder on a web server.
+
+    fsspec's HTTP client is not used: it reports any failure as a missing file, and gives up on a
+    server without range requests.
+    """
+
     __slots__ = ()
 
     @property
@@ -259,7 +269,7 @@ class WebFile(Remote):
         try:
             head = self.retried(self._probe).head
         except SourceError:
-            return None  # Reading it will say why.
+            return None  # The error is reported when it is read.
         return self if head.lstrip().lower().startswith((b"<!doctype html", b"<html")) else None
 
     def children(self) -> dict[str, bool]:
@@ -268,8 +278,8 @@ class WebFile(Remote):
         index = WebFile(f"{url.rstrip('/')}/{query}")
 
         def attempt() -> tuple[str, bytes]:
-            with index._get() as answer:
-                return answer.url, answer.raw.read(_LARGEST_INDEX_BYTES, True)
+            with index._get() as response:
+                return response.url, response.raw.read(_LARGEST_INDEX_BYTES, True)
 
         try:
             base, page = self.retried(attempt)
@@ -299,30 +309,32 @@ class WebFile(Remote):
 
     def _state(self, probe: _WebProbe) -> State:
         size = self._download(probe).size_bytes if probe.size is None else probe.size
-        # The version ends the stamp, so that each later answer can be held against it.
+        # The stamp ends with the version, so that each later response can be checked against it.
         return State(f"{state_from(size, probe.head).stamp}{probe.version}", size)
 
     def _probe(self) -> _WebProbe:
         # Signed URLs allow no HEAD.
-        with self._get(0, _PROBE_BYTES) as answer:
-            head = b"" if answer.status_code == 416 else answer.raw.read(_PROBE_BYTES, True)
-            size = _span(answer)[1]
-            if answer.status_code == 206:
-                answer.raw.drain_conn()  # It can then be used again.
+        with self._get(0, _PROBE_BYTES) as response:
+            head = b"" if response.status_code == 416 else response.raw.read(_PROBE_BYTES, True)
+            size = _content_range(response)[1]
+            if response.status_code == 206:
+                response.raw.drain_conn()  # So that the connection is reused.
             if size is not None and len(head) < min(size, _PROBE_BYTES):
                 raise ConnectionError("the connection ended early")
-            return _WebProbe(size, _version(answer), head, answer.status_code == 206 and bool(size))
+            return _WebProbe(
+                size, _version(response), head, response.status_code == 206 and bool(size)
+            )
 
     def _chunks(self, state: State, start: int, stop: int) -> Iterator[bytes]:
-        with self._get(start, stop) as answer:
-            first, size = _span(answer)
+        with self._get(start, stop) as response:
+            first, size = _content_range(response)
             if size not in (None, state.size_bytes) or not str(state.stamp).endswith(
-                _version(answer)
+                _version(response)
             ):
                 raise self.changed()
             if first > start:
                 raise ConnectionError("the server sent another range than was asked for")
-            for chunk in answer.iter_content(BLOCK_BYTES):
+            for chunk in response.iter_content(BLOCK_BYTES):
                 if first >= stop:
                     return
                 yield chunk[max(start - first, 0) :]
@@ -332,8 +344,8 @@ class WebFile(Remote):
         def attempt(target: BinaryIO) -> None:
             target.seek(0)
             target.truncate()
-            with self._get() as answer:
-                for chunk in answer.iter_content(2**20):
+            with self._get() as response:
+                for chunk in response.iter_content(2**20):
                     with writing(target.name):  # type: ignore[arg-type]
                         target.write(chunk)
             if target.tell() != (probe.size or target.tell()):
@@ -356,21 +368,26 @@ class WebFile(Remote):
             headers["Range"] = f"bytes={start}-{stop - 1}"
         session = _session(os.getpid(), threading.get_ident())
         try:
-            answer = session.get(self.url, headers=headers, stream=True, timeout=_TIMEOUTS_SECONDS)
+            response = session.get(
+                self.url, headers=headers, stream=True, timeout=_TIMEOUTS_SECONDS
+            )
         except ValueError:
             raise SourceError(
                 f"{self} is not a valid URL. In a password, write / as %2F and # as %23."
             ) from None
-        with answer:
-            code, said = answer.status_code, f"the server says {answer.status_code} {answer.reason}"
+        with response:
+            code, status = (
+                response.status_code,
+                f"the server says {response.status_code} {response.reason}",
+            )
             if code in (404, 410):
                 raise FileNotFoundError
-            if code in _PASSING_FAULTS:
-                raise ConnectionError(said)
+            if code in _TRANSIENT_STATUSES:
+                raise ConnectionError(status)
             if code not in (200, 206, 416):
                 hint = ". Check the password, or sign the URL again" if code in (401, 403) else ""
-                raise PermissionError(said + hint)
-            yield answer
+                raise PermissionError(status + hint)
+            yield response
 
     def _cause(self, error: BaseException) -> str:
         # The innermost error says what happened, and the outer ones quote the URL.
@@ -386,18 +403,18 @@ def _session(pid: int, thread: int) -> "Session":
     return Session()
 
 
-def _span(answer: "Response") -> tuple[int, int | None]:
-    """Where the answer starts in the file, and the file's size if it is told."""
-    if answer.status_code == 416:
+def _content_range(response: "Response") -> tuple[int, int | None]:
+    """The response's offset in the file, and the file's size if the server states it."""
+    if response.status_code == 416:
         return 0, 0
-    if answer.status_code == 206:
-        found = _RANGE.match(answer.headers.get("Content-Range", ""))
+    if response.status_code == 206:
+        found = _RANGE.match(response.headers.get("Content-Range", ""))
         return (int(found[1]), int(found[2])) if found else (0, None)
-    length = answer.headers.get("Content-Length")
-    is_plain = answer.headers.get("Content-Encoding", "identity") == "identity"
+    length = response.headers.get("Content-Length")
+    is_plain = response.headers.get("Content-Encoding", "identity") == "identity"
     return 0, int(length) if length and is_plain else None
 
 
-def _version(answer: "Response") -> str:
-    told = answer.headers.get("ETag") or answer.headers.get("Last-Modified")
-    return str(state_from(0, told).stamp)[1:] if told else ""
+def _version(response: "Response") -> str:
+    version = response.headers.get("ETag") or response.headers.get("Last-Modified")
+    return str(state_from(0, version).stamp)[1:] if version else ""

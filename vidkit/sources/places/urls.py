@@ -9,12 +9,12 @@ from urllib.parse import unquote
 from vidkit.files import Source
 
 _URL = re.compile(r"([a-z]\w+::)*[a-z][\w+.-]+://", re.I)
-# A user alone is kept outside HTTP, where `container@account` is part of the address.
+# Outside HTTP, a user name without a password stays: `container@account` is part of the address.
 _LOGIN = re.compile(
     r"(?:(?<=http://)|(?<=https://))[^/?#]*@|(?<=://)[^/:@?\[]*:(?!:|\d*(?:[/?]|$))[^@]*(?:@[^/@]*)*@",
     re.I,
 )
-# Outside HTTP, a `?` is more often part of a pattern.
+# Outside HTTP, a `?` is usually a glob's wildcard, so a query must look like `?name=`.
 _QUERY = re.compile(r"(https?://[^?#]*)([?#].*)|(.*?)(\?[\w.-]+=.*)", re.I | re.S)
 # These change whenever a URL is signed again, and say nothing about which file it is.
 _SIGNING = re.compile(
@@ -29,7 +29,7 @@ def is_url(source: object) -> bool:
 
 
 def path_or_url(source: Source) -> Path | str:
-    """A `Path` would turn a URL's `//` into `/`."""
+    """A `Path`, or text for a URL, whose `//` a `Path` would turn into `/`."""
     return str(source) if is_url(source) else Path(source)
 
 
@@ -65,14 +65,16 @@ def secrets_in(value: Any) -> list[str]:
 
 
 def query_mark(url: str) -> str:
-    """What tells `get?id=1` from `get?id=2`. It is a digest, as any parameter may be a secret."""
+    """A suffix that tells `get?id=1` from `get?id=2`. It is a hash, as a value may be secret."""
     pairs = split_query(_LOGIN.sub("", url))[1].partition("#")[0][1:].split("&")
-    telling = sorted(each for each in pairs if each and not _SIGNING.fullmatch(each.split("=")[0]))
-    return f"#{hashlib.sha256(ascii(telling).encode()).hexdigest()[:12]}" if telling else ""
+    identifying = sorted(
+        each for each in pairs if each and not _SIGNING.fullmatch(each.split("=")[0])
+    )
+    return f"#{hashlib.sha256(ascii(identifying).encode()).hexdigest()[:12]}" if identifying else ""
 
 
 def redacted(message: str, url: str) -> str:
-    """A library's message about `url`, which may quote any piece of it."""
+    """A library's message, without any piece of the secrets in `url`."""
     wholes = secrets_in(url)
     pieces = (each for whole in wholes for each in re.split("[?&=:@]", whole) if len(each) > 5)
     for secret in (*wholes, *pieces):
