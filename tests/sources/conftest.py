@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.servers import serving
-from vidkit.demo.numbered import numbered_video
 from vidkit.sources.places import remote
+from vidkit.testing import numbered_video
 
 
 @pytest.fixture(autouse=True)

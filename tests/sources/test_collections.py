@@ -8,8 +8,9 @@ import zipfile
 import pytest
 
 import vidkit
+from tests.sources.finding import entries_of
 from vidkit.errors import SourceError, VidkitWarning
-from vidkit.lists.find import find_sources, is_single
+from vidkit.lists.find import is_single
 
 TREE = {
     "cat/v10.mp4": b"1",
@@ -36,7 +37,7 @@ def write_archive(path, files):
 
 
 def found(sources, **options):
-    return [(entry.key, entry.labels) for entry in find_sources(sources, **options)]
+    return [(entry.key, entry.labels) for entry in entries_of(sources, **options)]
 
 
 def contents(entries):
@@ -63,7 +64,7 @@ def tree(request, server):
 def test_a_tree_gives_the_same_entries_wherever_it_is(tree, tmp_path):
     top, below = tree
     assert found(top) == found(below("**")) == FOUND
-    assert contents(find_sources(top)) == [b"2", b"1", b"3"]
+    assert contents(entries_of(top)) == [b"2", b"1", b"3"]
     assert found(below("**/*.mp4")) == FOUND[:2]
     assert found(below("cat")) == [("v2 é.mp4", ()), ("v10.mp4", ())]
     assert [is_single(each) for each in (top, below("*"), below("cat/v10.mp4"))] == [0, 0, 1]
@@ -103,16 +104,16 @@ def test_a_cut_archive_says_so(tmp_path):
     archive = write_archive(tmp_path / "a.tar", {"a.mp4": bytes(2000), "b.mp4": bytes(2000)})
     archive.write_bytes(archive.read_bytes()[:4000])
     with pytest.warns(VidkitWarning, match="cut off or damaged"):
-        first, second = find_sources(archive)
+        first, second = entries_of(archive)
     assert contents([first]) == [bytes(2000)]
     with pytest.raises(SourceError, match="ends before its 2000 bytes"):
         contents([second])
     with pytest.raises(SourceError, match="holds no videos"):
-        find_sources(write_archive(tmp_path / "b.zip", {"a.txt": b""}))
+        entries_of(write_archive(tmp_path / "b.zip", {"a.txt": b""}))
 
 
 def test_a_member_is_found_again_in_a_rewritten_archive(tmp_path):
-    [entry] = find_sources(write_archive(tmp_path / "a.tar", {"a.mp4": b"old"}))
+    [entry] = entries_of(write_archive(tmp_path / "a.tar", {"a.mp4": b"old"}))
     before = entry.state()
     write_archive(tmp_path / "a.tar", {"first.mp4": bytes(20_000), "a.mp4": b"new"})
     assert contents([entry]) == [b"new"]
@@ -137,4 +138,4 @@ def test_camcorders_endings_are_videos(tmp_path, video):
 
 
 def test_a_memory_card(shared):
-    assert len(find_sources(shared / "faults/frames/card")) == 3
+    assert len(entries_of(shared / "faults/frames/card")) == 3

@@ -8,8 +8,8 @@ import pytest
 
 import vidkit
 from tests.runner.test_lists import make
+from tests.sources.finding import entries_of
 from vidkit.errors import OptionError, SourceError, VidkitError, VidkitWarning
-from vidkit.lists.find import find_sources
 
 EPIC = """\
 narration_id,video_id,narration_timestamp,start_timestamp,stop_timestamp,start_frame,verb_class
@@ -120,11 +120,11 @@ def test_pairs_are_a_list(tmp_path):
     pairs = [("a.mp4", 1), [tmp_path / "x/b.mp4", np.int64(2)], ("c.mp4", [3, 4]), ("a.mp4", None)]
     expected = read(tmp_path, "a.mp4 1\nx/b.mp4 2\nc.mp4 3 4\na.mp4\n", layout="videos")
     assert rows(vidkit.read_list(pairs, root=tmp_path, missing="keep")) == expected
-    assert rows(find_sources(iter(pairs), root=tmp_path)) == expected
-    assert rows(find_sources((tmp_path / "a.mp4", 1))) == expected[:1]
-    assert len(find_sources(("a.mp4", "b.mp4"))) == 2
+    assert rows(entries_of(iter(pairs), root=tmp_path)) == expected
+    assert rows(entries_of((tmp_path / "a.mp4", 1))) == expected[:1]
+    assert len(entries_of(("a.mp4", "b.mp4"))) == 2
     with pytest.raises(OptionError, match="Row 0 must be a path or a"):
-        find_sources([("a.mp4", 1, 2)])
+        entries_of([("a.mp4", 1, 2)])
 
 
 def test_a_dataframe_is_read_as_its_csv(tmp_path):
@@ -132,7 +132,7 @@ def test_a_dataframe_is_read_as_its_csv(tmp_path):
     make(tmp_path, "P01_01.mp4")
     frame = pandas.read_csv(io.StringIO(EPIC))
     expected = read(tmp_path, EPIC, columns=COLUMNS)
-    assert rows(find_sources(frame, root=tmp_path, columns=COLUMNS)) == expected
+    assert rows(entries_of(frame, root=tmp_path, columns=COLUMNS)) == expected
     frame = pandas.DataFrame(
         {
             "video": [tmp_path / "a.mp4", b"data"],
@@ -152,7 +152,7 @@ def test_a_dataframe_is_read_as_its_csv(tmp_path):
 def test_one_label_needs_no_tuple_and_a_mapping_keeps_its_labels(given, labels):
     assert vidkit.Entry("a.mp4", labels=given).labels == labels
     assert vidkit.read_list({"a.mp4": given}, missing="keep")[0].labels == labels
-    assert find_sources({"a.mp4": given})[0].labels == labels
+    assert entries_of({"a.mp4": given})[0].labels == labels
 
 
 @pytest.mark.parametrize("labels", [["brush hair", "rock'n'roll"], ["run"], [1, 2], []])

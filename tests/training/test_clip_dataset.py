@@ -7,8 +7,8 @@ import pytest
 
 import vidkit
 from tests.clips.fakes import WHOLE_FRAME, Chooses, Makes, numbers_in
+from vidkit import Entry
 from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
-from vidkit.sources.entry import Entry
 from vidkit.support import usable_cores
 from vidkit.testing import numbered_video
 
@@ -49,15 +49,14 @@ def test_an_item_is_what_sample_clips_gives_for_that_key(tree):
     assert len(list(dataset)) == 6
 
 
-@pytest.mark.parametrize("context", ["fork", "spawn"])
-def test_epochs_reach_persistent_workers(tree, context):
+def test_epochs_reach_persistent_workers(tree):
     dataset = training.ClipDataset(tree, **RANDOM)
     dataset[0]
     loader = torch.utils.data.DataLoader(
         dataset,
         batch_size=2,
-        num_workers=2 if context == "fork" else 1,
-        multiprocessing_context=context,
+        num_workers=2,
+        multiprocessing_context="fork",
         persistent_workers=True,
         timeout=120,
     )

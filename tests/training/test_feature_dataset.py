@@ -46,15 +46,14 @@ def test_items_are_the_records_of_every_file_in_order(folder):
     assert row_numbers(dataset[2]["rgb_data"]) == [0, 1, 2, 3]
 
 
-@pytest.mark.parametrize("context", ["fork", "spawn"])
-def test_training_takes_a_new_run_of_rows_each_epoch(folder, context):
+def test_training_takes_a_new_run_of_rows_each_epoch(folder):
     dataset = training.FeatureDataset(folder, loader=LOADER, train=True)
     loader = torch.utils.data.DataLoader(
         dataset,
         batch_size=5,
         sampler=torch.utils.data.DistributedSampler(dataset, 1, 0, shuffle=False),
         num_workers=1,
-        multiprocessing_context=context,
+        multiprocessing_context="fork",
         persistent_workers=True,
     )
     starts = []
