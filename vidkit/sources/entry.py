@@ -16,10 +16,10 @@ from vidkit.errors import OptionError, SourceError, VidkitWarning, suggest
 from vidkit.files import exists
 from vidkit.sources.places import Readable, place_of
 from vidkit.sources.places.archives import Member
-from vidkit.sources.places.base import UNREADABLE, LocalFile, Place, State
+from vidkit.sources.places.base import UNREADABLE, LocalFile, Place, SourceState
 
 __all__ = [
-    "UNREADABLE", "Entry", "Missing", "Readable", "RootPath", "State", "Stretch", "as_entry",
+    "UNREADABLE", "Entry", "Missing", "Readable", "RootPath", "SourceState", "Stretch", "as_entry",
     "numbered", "remote_states", "seconds_of", "settle_missing",
 ]  # fmt: skip
 
@@ -27,11 +27,7 @@ Missing = Literal["warn", "skip", "error", "keep"]
 
 _MOST_NAMED = 10
 _REQUESTS_AT_ONCE = 16
-
-
-_set = object.__setattr__
-
-
+_set = object.__setattr__  # Entries are frozen.
 _TIME = re.compile(r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?(\d+(?:[.,]\d*)?)")
 
 
@@ -281,7 +277,7 @@ class Entry:
         """
         return self.place.open()
 
-    def state(self) -> State:
+    def state(self) -> SourceState:
         """The source's size in bytes and a stamp that changes with its content."""
         return self.place.state()
 
@@ -311,7 +307,7 @@ def numbered(entries: list[Entry]) -> list[Entry]:
     return entries
 
 
-def remote_states(entries: Sequence[Entry]) -> dict[str, State]:
+def remote_states(entries: Sequence[Entry]) -> dict[str, SourceState]:
     """The state of each source that is not a local file, by address. Requests run in parallel."""
     places = {entry.address: entry.place for entry in entries if not entry.is_local}
     files = list({each.archive if isinstance(each, Member) else each for each in places.values()})

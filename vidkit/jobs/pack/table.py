@@ -19,7 +19,8 @@ from vidkit.host.job import Listing
 from vidkit.jobs.pack.index import FORMAT_VERSION, check_version
 from vidkit.sources.entry import Entry
 from vidkit.sources.places import place_of
-from vidkit.sources.places.base import LocalFile, Place, State
+from vidkit.sources.places.base import LocalFile, Place
+from vidkit.sources.places.base import SourceState as State
 from vidkit.sources.places.copies import Copy
 from vidkit.sources.places.urls import is_url, is_web, split_query
 from vidkit.sources.suffixes import PART_SUFFIX

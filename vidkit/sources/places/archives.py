@@ -16,7 +16,7 @@ from vidkit.sources.places.base import (
     UNREADABLE,
     MissingError,
     Place,
-    State,
+    SourceState,
     file_slice,
     open_copy,
     state_from,
@@ -33,7 +33,7 @@ _ZIP_HEADER = struct.Struct("<4s22xHH")
 class MemberExtent(NamedTuple):
     """A member's position in its archive. It is valid while the archive has this `state`."""
 
-    state: State
+    state: SourceState
     offset: int
     size: int
     zipped: zipfile.ZipInfo | None = None
@@ -75,10 +75,10 @@ class Member(Place):
     def parent(self) -> Place:
         return ArchiveFolder.of(self.archive).child(posixpath.dirname(self.inner))
 
-    def look(self) -> State:
+    def look(self) -> SourceState:
         return self._state(self._located())
 
-    def state_within(self, archive: State) -> State:
+    def state_within(self, archive: SourceState) -> SourceState:
         """This member's state, given the archive's. That saves a request for each member."""
         if archive.stamp in (None, UNREADABLE):
             return archive
@@ -116,7 +116,7 @@ class Member(Place):
         offset = info.header_offset + _ZIP_HEADER.size + sum(lengths)
         return file_slice(self.address, file, offset, info.compress_size)
 
-    def _state(self, extent: MemberExtent) -> State:
+    def _state(self, extent: MemberExtent) -> SourceState:
         # A zip has a checksum for each member, so adding others changes nothing here.
         return state_from(
             extent.size, extent.zipped.CRC if extent.zipped else (extent.state, extent.offset)
@@ -191,7 +191,7 @@ def contents_of(members: Sequence[Member], most_bytes: int) -> list[bytes | None
 
 
 @lru_cache(maxsize=16)
-def _index(archive: Place, state: State) -> ArchiveIndex:
+def _index(archive: Place, state: SourceState) -> ArchiveIndex:
     extents = _extents(archive, state)
     folders: dict[str, dict[str, bool]] = {"": {}}
     for inner in extents:
@@ -201,7 +201,7 @@ def _index(archive: Place, state: State) -> ArchiveIndex:
     return extents, folders
 
 
-def _extents(archive: Place, state: State) -> dict[str, MemberExtent]:
+def _extents(archive: Place, state: SourceState) -> dict[str, MemberExtent]:
     with _reading(archive):
         with archive.open() as file:
             if file.read(4) in (b"PK\3\4", b"PK\5\6"):
@@ -216,7 +216,7 @@ def _extents(archive: Place, state: State) -> dict[str, MemberExtent]:
             return _tar_extents(archive, state, file)
 
 
-def _tar_extents(archive: Place, state: State, file: BinaryIO) -> dict[str, MemberExtent]:
+def _tar_extents(archive: Place, state: SourceState, file: BinaryIO) -> dict[str, MemberExtent]:
     extents: dict[str, MemberExtent] = {}
     tar = tarfile.TarFile(fileobj=file)
     try:
@@ -239,7 +239,7 @@ def _tar_extents(archive: Place, state: State, file: BinaryIO) -> dict[str, Memb
     return extents
 
 
-def _plain_tar(archive: Place, state: State) -> BinaryIO:
+def _plain_tar(archive: Place, state: SourceState) -> BinaryIO:
     """A compressed tar can only be read from its start, so it is unpacked once, as one file."""
     if not (compression := _compression(archive, state)):
         return archive.open()
@@ -255,7 +255,7 @@ def _plain_tar(archive: Place, state: State) -> BinaryIO:
 
 
 @lru_cache(maxsize=4096)
-def _compression(archive: Place, state: State) -> str | None:
+def _compression(archive: Place, state: SourceState) -> str | None:
     with archive.open() as file:
         head = file.read(tarfile.BLOCKSIZE)
     return None if head[257:262] == b"ustar" else _COMPRESSIONS.get(head[:3])

@@ -25,7 +25,7 @@ UNREADABLE = "unreadable"
 _VIDEO_SAMPLE_BYTES, _OTHER_SAMPLE_BYTES = 2**16, 2**20
 
 
-class State(NamedTuple):
+class SourceState(NamedTuple):
     """What tells whether a source has changed since it was last seen."""
 
     #: Changes when the bytes do; `None` if the source is not there.
@@ -72,17 +72,17 @@ class Place(ABC):
         """Open a new, seekable file. A failed read raises, and never comes back short."""
 
     @abstractmethod
-    def look(self) -> State:
+    def look(self) -> SourceState:
         """The present state, or a `SourceError`."""
 
-    def state(self) -> State:
+    def state(self) -> SourceState:
         """As `look`, but a missing or unreachable source gets a special stamp and no error."""
         try:
             return self.look()
         except MissingError:
-            return State(None, 0)
+            return SourceState(None, 0)
         except SourceError:
-            return State(UNREADABLE, 0)  # Reading it will say why.
+            return SourceState(UNREADABLE, 0)  # Reading it will say why.
 
     def folder(self) -> "Place | None":
         """This place, if it is a folder. Only a folder has `children` and a `child`."""
@@ -171,11 +171,11 @@ class LocalFile(Place):
     def open(self) -> BinaryIO:
         return self.local_path().open("rb")
 
-    def look(self) -> State:
+    def look(self) -> SourceState:
         try:
             status = os.stat(self._path)  # noqa: PTH116
             if not stat.S_ISDIR(status.st_mode):
-                return State(f"{status.st_size}:{status.st_mtime_ns}", status.st_size)
+                return SourceState(f"{status.st_size}:{status.st_mtime_ns}", status.st_size)
             with os.scandir(self._path) as listing:
                 files = sorted(
                     (each.name, each.stat().st_size, each.stat().st_mtime_ns)
@@ -196,10 +196,10 @@ def _is_folder(child: os.DirEntry[str]) -> bool:
         return False
 
 
-def state_from(size: int, version: object) -> State:
+def state_from(size: int, version: object) -> SourceState:
     """The state of a file of `size` bytes. `version` is anything that changes with its content."""
     digest = hashlib.blake2b(ascii(version).encode(), digest_size=12).hexdigest()
-    return State(f"{size}:{digest}", size)
+    return SourceState(f"{size}:{digest}", size)
 
 
 class RangeFile(io.RawIOBase):
@@ -305,7 +305,7 @@ class Photos(Place):
     def open(self) -> BinaryIO:
         return self._folder.open()
 
-    def look(self) -> State:
+    def look(self) -> SourceState:
         """The state of the photos alone, so that adding a video does not change it."""
         names = sorted(self.children()) if self._folder.folder() else []
         if not names:
@@ -345,8 +345,8 @@ class InMemory(Place):
     def open(self) -> BinaryIO:
         return io.BytesIO(self._data)
 
-    def look(self) -> State:
-        return State(f"{len(self._data)}:{self._digest}", len(self._data))
+    def look(self) -> SourceState:
+        return SourceState(f"{len(self._data)}:{self._digest}", len(self._data))
 
 
 class Borrowed(Place):
@@ -369,8 +369,8 @@ class Borrowed(Place):
     def open(self) -> BinaryIO:
         return cast(BinaryIO, RangeFile(self.name, self._size, self._read_at))
 
-    def look(self) -> State:
-        return State(f"{self._size}:{self._token}", self._size)
+    def look(self) -> SourceState:
+        return SourceState(f"{self._size}:{self._token}", self._size)
 
     def held(self) -> InMemory:
         """Read the whole file into memory, so that other processes can use it."""

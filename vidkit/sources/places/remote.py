@@ -19,7 +19,14 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from vidkit.errors import SourceError, UnavailableError, VidkitError
 from vidkit.files import writing
-from vidkit.sources.places.base import MissingError, Place, RangeFile, State, open_copy, state_from
+from vidkit.sources.places.base import (
+    MissingError,
+    Place,
+    RangeFile,
+    SourceState,
+    open_copy,
+    state_from,
+)
 from vidkit.sources.places.copies import Copy, copy_of
 from vidkit.sources.places.urls import (
     query_mark,
@@ -54,7 +61,7 @@ _LARGEST_INDEX_BYTES = 2**27
 
 
 # The block cache. A decoder opens a source several times, and reads its header each time.
-_blocks: OrderedDict[tuple[str, State, int], bytes] = OrderedDict()
+_blocks: OrderedDict[tuple[str, SourceState, int], bytes] = OrderedDict()
 # A forked child must not finalize its parent's clients: that would take their sockets out of the
 # parent's event loop.
 _filesystems: dict[int, Any] = {}
@@ -95,7 +102,7 @@ class Remote(Place):
         return type(self)(f"{start}{mark}{host}{path}{query}")
 
     @abstractmethod
-    def _chunks(self, state: State, start: int, stop: int) -> Iterator[bytes]:
+    def _chunks(self, state: SourceState, start: int, stop: int) -> Iterator[bytes]:
         """Request a byte range once. Raise `changed()` if the file is no longer in that `state`."""
 
     def retried(self, attempt: Callable[[], T], progress: Callable[[], int] = int) -> T:
@@ -129,7 +136,7 @@ class Remote(Place):
     def open(self) -> BinaryIO:
         return self._open_blocks(self.look())
 
-    def _open_blocks(self, state: State) -> BinaryIO:
+    def _open_blocks(self, state: SourceState) -> BinaryIO:
         address = self.address
         run = range(0)  # The blocks that were fetched one after the other.
 
@@ -151,7 +158,7 @@ class Remote(Place):
 
         return cast(BinaryIO, RangeFile(address, state.size_bytes, read_at))
 
-    def _fetch(self, state: State, start: int, stop: int) -> bytes:
+    def _fetch(self, state: SourceState, start: int, stop: int) -> bytes:
         data = bytearray()
 
         def attempt() -> None:
@@ -180,7 +187,7 @@ class Remote(Place):
         return system, path
 
 
-def _cache_block(address: str, state: State, number: int, data: bytes) -> None:
+def _cache_block(address: str, state: SourceState, number: int, data: bytes) -> None:
     _blocks[address, state, number] = data
     with suppress(KeyError):  # Another thread emptied it first.
         while len(_blocks) > _MOST_BLOCKS_KEPT:
@@ -216,13 +223,13 @@ class StoredFile(Remote):
 
         return self.retried(attempt)
 
-    def look(self) -> State:
+    def look(self) -> SourceState:
         info = self._call("info")
         if info["type"] == "directory":
             raise SourceError(f"{self} is a folder. Name a file in it.")
         return _state_of(info)
 
-    def _chunks(self, state: State, start: int, stop: int) -> Iterator[bytes]:
+    def _chunks(self, state: SourceState, start: int, stop: int) -> Iterator[bytes]:
         system, path = self.filesystem()
         system.invalidate_cache(path)  # A cached listing has other keys than `info`.
         with system.open(path, "rb", cache_type="none") as file:
@@ -232,7 +239,7 @@ class StoredFile(Remote):
             yield file.read(stop - start)
 
 
-def _state_of(info: dict[str, Any]) -> State:
+def _state_of(info: dict[str, Any]) -> SourceState:
     versions = sorted(
         str(each) for name, each in info.items() if name.lower() in _VERSION_KEYS and each
     )
@@ -298,7 +305,7 @@ class WebFile(Remote):
     def child(self, relative: str) -> Place:
         return super().child(quote(relative))
 
-    def look(self) -> State:
+    def look(self) -> SourceState:
         return self._state(self.retried(self._probe))
 
     def open(self) -> BinaryIO:
@@ -307,10 +314,10 @@ class WebFile(Remote):
             return self._open_blocks(self._state(probe))
         return open_copy(self.address, self._download(probe))
 
-    def _state(self, probe: _WebProbe) -> State:
+    def _state(self, probe: _WebProbe) -> SourceState:
         size = self._download(probe).size_bytes if probe.size is None else probe.size
         # The stamp ends with the version, so that each later response can be checked against it.
-        return State(f"{state_from(size, probe.head).stamp}{probe.version}", size)
+        return SourceState(f"{state_from(size, probe.head).stamp}{probe.version}", size)
 
     def _probe(self) -> _WebProbe:
         # Signed URLs allow no HEAD.
@@ -325,7 +332,7 @@ class WebFile(Remote):
                 size, _version(response), head, response.status_code == 206 and bool(size)
             )
 
-    def _chunks(self, state: State, start: int, stop: int) -> Iterator[bytes]:
+    def _chunks(self, state: SourceState, start: int, stop: int) -> Iterator[bytes]:
         with self._get(start, stop) as response:
             first, size = _content_range(response)
             if size not in (None, state.size_bytes) or not str(state.stamp).endswith(
