@@ -32,7 +32,6 @@ plugins:
           paths: [.]
           options:
             extensions:
-              - docs/site_hooks.py:SettingsAsKeywords
               - docs/site_hooks.py:Docstrings
             filters: ["!^_", "!^model_config$"]
             heading_level: 3
@@ -91,3 +90,4 @@ nav:
       - plugins.md
       - benchmarks.md
       - developing.md
+      - CHANGELOG.md

@@ -14,10 +14,11 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+import vidkit
 from vidkit.host.flags import default_choice, default_value, flags_of
 from vidkit.host.job import Job
 from vidkit.host.options import Options
-from vidkit.host.registry import HOOKS, installed
+from vidkit.host.registry import KINDS, installed
 
 PAGE = Path(__file__).with_name("reference.md")
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
@@ -66,7 +67,7 @@ def _settings(job: type[Job]) -> Iterator[tuple[str, ...]]:
 
 
 def _components(packages: Collection[str]) -> Iterator[str]:
-    for base in HOOKS.values():
+    for base in (getattr(vidkit, each.base) for each in KINDS.values()):
         ours = [each.component for each in installed().of_kind(base) if each.package in packages]
         if ours:
             yield f"## {base.kind.replace('_', ' ').capitalize()}s\n"

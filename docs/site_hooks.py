@@ -2,7 +2,6 @@
 
 import doctest
 import html
-import inspect
 import re
 import runpy
 from pathlib import Path
@@ -10,8 +9,7 @@ from pathlib import Path
 import griffe
 from mkdocs.structure.files import File
 
-import vidkit
-from vidkit.host.registry import HOOKS, installed
+from vidkit.host.registry import installed
 
 DOCS = Path(__file__).parent
 
@@ -24,16 +22,17 @@ _SHELL_COMMENT = re.compile(r'<span class="c1">.*?</span>')
 
 
 def on_files(files, config):
-    """Make the README the home page."""
-    readme = (DOCS.parent / "README.md").read_text(encoding="utf-8")
-    files.append(File.generated(config, "index.md", content=readme.replace("](docs/", "](")))
+    """Add the README, as the home page, and the changelog."""
+    for name, page in {"README.md": "index.md", "CHANGELOG.md": "CHANGELOG.md"}.items():
+        text = (DOCS.parent / name).read_text(encoding="utf-8")
+        files.append(File.generated(config, page, content=text.replace("](docs/", "](")))
 
 
 def on_page_markdown(markdown, page, **_):
     """Add the options of the installed plugins to the reference."""
     if page.file.src_uri != "reference.md":
         return markdown
-    packages = {each.package for base in HOOKS.values() for each in installed().of_kind(base)}
+    packages = {each.package for each in installed().registrations}
     return runpy.run_path(str(DOCS / "make_reference.py"))["reference"](packages)
 
 
@@ -76,21 +75,6 @@ def _block(code, classes, typed=""):
 
 def _plain(code):
     return html.unescape(re.sub("<[^>]*>", "", code))
-
-
-class SettingsAsKeywords(griffe.Extension):
-    """Show a job's function as `help` does, with each setting in place of `**settings`."""
-
-    def on_function_instance(self, *, func, **_):
-        if func.name not in vidkit.__all__ or "settings" not in func.parameters:
-            return
-        del func.parameters["settings"]
-        for name, setting in inspect.signature(getattr(vidkit, func.name)).parameters.items():
-            if name not in func.parameters:
-                kind = griffe.ParameterKind.keyword_only
-                func.parameters.add(
-                    griffe.Parameter(name, kind=kind, default=repr(setting.default))
-                )
 
 
 class Docstrings(griffe.Extension):

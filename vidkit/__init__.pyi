@@ -11,6 +11,7 @@ from .host.hookspecs import hookimpl as hookimpl
 from .host.info import Sound as Sound
 from .host.info import VideoInfo as VideoInfo
 from .host.job import Job as Job
+from .host.job import ListJob as ListJob
 from .host.job import Result as Result
 from .host.models import Model as Model
 from .host.models import RunningModel as RunningModel

@@ -1,7 +1,11 @@
 """Every error and warning that vidkit raises on purpose. Plugins raise these too."""
 
-from collections.abc import Iterable
+import threading
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 
 __all__ = [
     "DamagedFrameError",
@@ -9,6 +13,7 @@ __all__ = [
     "NoSoundError",
     "OptionError",
     "OutputError",
+    "OverwriteError",
     "PluginError",
     "SourceError",
     "TooShortError",
@@ -32,6 +37,21 @@ class OptionError(VidkitError, ValueError):
     def __init__(self, message: str, *, option: str | None = None) -> None:
         super().__init__(message)
         self.option = option
+
+
+class OverwriteError(OptionError):
+    """A run would replace outputs of earlier runs, or mix with them. Nothing was changed."""
+
+    def __init__(
+        self, message: str, *, cause: str = "", outputs: Sequence[Path] = (), redone: bool = False
+    ) -> None:
+        super().__init__(message, option="out")
+        #: Why the run cannot go on, without the remedies.
+        self.cause = cause
+        #: The outputs that are in its way.
+        self.outputs = list(outputs)
+        #: Whether it would make each of them again, by the same job from the same source.
+        self.redone = redone
 
 
 class SourceError(VidkitError):
@@ -71,6 +91,34 @@ class UnavailableError(VidkitError):
 
 class VidkitWarning(UserWarning):
     """The work went on, but not with everything that was asked for."""
+
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(*arguments)
+        action = next((each[0] for each in warnings.filters if each[2] is VidkitWarning), None)
+        # A thread with no list of its own, such as one that reads ahead, works for the others.
+        own = _recorded.get(threading.get_ident())
+        for messages in [own] if own is not None else list(_recorded.values()):
+            if action != "ignore" and str(self) not in messages:
+                messages.append(str(self))
+
+
+_recorded: dict[int, list[str]] = {}
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """Collect this thread's `VidkitWarning`s. `warnings.catch_warnings` is not safe on threads."""
+    thread = threading.get_ident()
+    outer = _recorded.get(thread)
+    messages: list[str] = []
+    _recorded[thread] = messages
+    try:
+        yield messages
+    finally:
+        del _recorded[thread]
+        if outer is not None:
+            _recorded[thread] = outer
+            outer += [each for each in messages if each not in outer]
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -12,8 +12,9 @@ from PIL import Image
 import vidkit
 from tests.decoders.awkward import KINDS
 from tests.hanging import hang
+from vidkit import FileAudit
 from vidkit.errors import OptionError
-from vidkit.jobs.audit import AuditJob, FileAudit
+from vidkit.jobs.audit import AuditJob
 from vidkit.jobs.audit.inspection import judge
 from vidkit.jobs.audit.peers import Peer, ask
 from vidkit.testing import numbered_video, paint_number, read_number, write_video

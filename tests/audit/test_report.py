@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from vidkit import AuditReport, FileAudit
 from vidkit.errors import OptionError, SourceError
-from vidkit.jobs.audit import AuditReport, FileAudit, Finding
+from vidkit.jobs.audit.findings import Finding
 from vidkit.jobs.audit.pictures import side_by_side_jpeg
 from vidkit.testing import paint_number
 

@@ -13,9 +13,9 @@ import psutil
 from tests.benchmarks.timing import in_turns
 from tests.jobs import job_class
 from tests.material import SHARED
+from vidkit.host.outcomes import Record
 from vidkit.lists.find import find_sources
-from vidkit.runner.folder import claim
-from vidkit.runner.manifest import Record
+from vidkit.runner.folder import OutputFolder
 from vidkit.runner.tasks import plan
 from vidkit.testing import numbered_video
 
@@ -64,7 +64,9 @@ def resume(folder, count=100_000, left=10):
         (path := folder / name).parent.mkdir(exist_ok=True)
         os.link(clip, path) if number < left else path.touch()
     (listed := folder / "list.txt").write_text("".join(f"{name} 1\n" for name in names))
-    with claim(out, job, overwrite=False) as outputs:
+    outputs = OutputFolder(out, job)
+    with outputs.locked():
+        outputs.start()
         facts = (
             '{"shape": [1, 3, 16, 112, 112], "decoder": "pyav", "damage": [], "lost_frames": []}'
         )

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from tests.jobs import JOBS, job_class
 from vidkit.cli import main
+from vidkit.errors import OptionError
 from vidkit.host.flags import command_line, flags_of
 from vidkit.host.shell import shell_line
 
@@ -87,14 +88,17 @@ def test_an_option_alone_adjusts_the_default_component():
     )
 
 
-def test_an_option_of_the_former_default_still_chooses_it():
+def test_an_option_never_switches_the_component_and_a_named_one_has_its_documented_values():
     motion = job_class("motion")
     expected = motion(subtractor={"name": "mog2", "history": 77})
     assert expected.subtractor.background_ratio == 0.75
-    assert job_from("motion --subtractor-history 77") == expected
-    for name in (None, "consensus", "mog2"):
-        parameters = {"subtractor": name, "subtractor_options": {"history": 77}}
-        assert motion.from_parameters(parameters) == expected
+    assert job_from("motion --subtractor mog2 --subtractor-history 77") == expected
+    options = {"subtractor_options": {"history": 77}}
+    assert motion.from_parameters({"subtractor": "mog2"} | options) == expected
+    with pytest.raises(OptionError, match="consensus has no option 'history'"):
+        motion.from_parameters(options)
+    with pytest.raises(SystemExit, match="2"):
+        main(["motion", "a.mp4", "--out", "out", "--subtractor-history", "77"])
 
 
 @pytest.mark.parametrize(("switch", "value"), [("--", True), ("--no-", False)])

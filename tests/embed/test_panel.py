@@ -9,7 +9,6 @@ from tests.embed.fakes import colour_onnx
 from tests.workbench.media import press
 from vidkit.jobs.embed.search import similar_moments, thumbnail
 from vidkit.lab import run_notebook
-from vidkit.lab.moments import embedded_by
 from vidkit.lab.settings import Settings
 from vidkit.testing import write_video
 from vidkit.widgets import EmbedPanel
@@ -37,7 +36,7 @@ def test_the_panel_searches_the_folder_before_and_after_a_run(settings):
         panel.scrubber.go(40)
         panel.wait()
         assert panel.similar.image.value != red
-        embedded = embedded_by(panel.settings, panel.run())
+        embedded = panel.settings.job.embedded(panel.settings.entries(), panel.run())
         panel.wait()
         assert panel.status.text == ""
         first, _ = embedded
@@ -60,9 +59,9 @@ def test_a_run_is_not_taken_for_that_of_settings_changed_meanwhile(settings, mon
         panel.wait()
         run = Settings.run
 
-        def changed_meanwhile(settings, progress):
+        def changed_meanwhile(*given, **named):
             panel.controls["fps"].input.value = 2
-            return run(settings, progress)
+            return run(*given, **named)
 
         monkeypatch.setattr(Settings, "run", changed_meanwhile)
         press(panel, panel.saving.run)

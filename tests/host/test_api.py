@@ -4,7 +4,6 @@ import doctest
 import inspect
 import shutil
 from pathlib import Path
-from typing import get_args
 
 import pytest
 from PIL import Image
@@ -34,12 +33,3 @@ def test_the_example_runs(public, numbered, tmp_path, monkeypatch):
     test = doctest.DocTestParser().get_doctest(public.__doc__, {"vidkit": vidkit}, "", None, None)
     failed, attempted = doctest.DocTestRunner(verbose=False).run(test)
     assert (failed, bool(attempted)) == (0, True)
-
-
-@pytest.mark.parametrize(
-    "function", [each for each in FUNCTIONS if "settings" in each.__annotations__]
-)
-def test_a_type_checker_sees_the_keywords_that_help_shows(function):
-    [keywords] = get_args(function.__annotations__["settings"])
-    typed = {*keywords.__annotations__, *function.__annotations__} - {"settings", "return"}
-    assert typed == set(inspect.signature(function).parameters)

@@ -10,21 +10,27 @@ from tests.manual.pages import page
 from tests.material import ROOT
 from vidkit.host import hookspecs
 from vidkit.host.components import Component
-from vidkit.host.registry import HOOKS
+from vidkit.host.registry import KINDS
+
+# Plugins neither define nor call these.
+THE_HOSTS_OWN = {"kind", "component_fields", "tuned_options", "parameters", "from_parameters"}
 
 
 def test_every_hook_is_in_the_guide():
     declared = {name for name, each in vars(hookspecs).items() if hasattr(each, "vidkit_spec")}
     documented = re.findall(r"^\| `(vidkit_\w+)` \| `vidkit\.(\w+)`", page("plugins.md"), re.M)
-    assert dict(documented) == {hook: HOOKS[hook].__name__ for hook in declared}
+    assert dict(documented) == dict(KINDS.values())
+    assert all(f"`{hook}" in page("plugins.md") for hook in declared)
 
 
 @pytest.mark.parametrize(
-    "base", [*HOOKS.values(), vidkit.Reader, vidkit.BackgroundModel, vidkit.RunningModel]
+    "base", [*(each.base for each in KINDS.values()), "Reader", "BackgroundModel", "RunningModel"]
 )
 def test_every_method_for_plugins_is_in_the_guide(base):
-    public = {name for name in vars(base) if not name.startswith("_")} - set(dir(Component))
-    assert not {name for name in public - {"kind"} if f"`{name}" not in page("plugins.md")}
+    public = {name for name in vars(getattr(vidkit, base)) if not name.startswith("_")} - set(
+        dir(Component)
+    )
+    assert not {name for name in public - THE_HOSTS_OWN if f"`{name}" not in page("plugins.md")}
 
 
 def test_every_public_name_is_in_the_api_reference():

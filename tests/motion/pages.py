@@ -9,9 +9,9 @@ from PIL import Image
 
 from tests.workbench.browser import _LOOPBACK_ONLY, CHROMIUM, PATIENCE_MS
 from vidkit import Entry
+from vidkit.host.outcomes import Record
 from vidkit.jobs.motion.review.footage import Footage, Happening, Part
 from vidkit.jobs.motion.review.report import Review
-from vidkit.runner.manifest import Record
 from vidkit.testing import numbered_video
 
 

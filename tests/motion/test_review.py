@@ -194,7 +194,7 @@ def test_a_file_in_the_way_of_a_copy_is_kept_and_told_of(card):
     (mine := card / "out/by-verdict/empty/b.mp4").parent.mkdir(parents=True)
     mine.write_text("mine")
     report = run(card, card / "out", sort="copy").report
-    assert (mine.read_text(), report.ok) == ("mine", False)
+    assert (mine.read_text(), bool(report.errors())) == ("mine", True)
     assert "b.mp4 was not sorted into empty" in report.summary()
 
 
@@ -203,7 +203,7 @@ def test_a_card_s_photos_are_one_more_source(tmp_path):
     record(folder / "IMG_0012.MP4")
     clips.write_photos(folder, "{:02}:00:00")
     out = tmp_path / "out"
-    assert run(tmp_path / "card", out, sort="link", review_clips=True).report.ok
+    assert run(tmp_path / "card", out, sort="link", review_clips=True).ok
     [event] = column(out / "events.csv", "source", "start_time", "time_from", "clip")
     assert event[:3] == ("DCIM/100MEDIA/loose-photos", "2026-05-01T07:00:00.000", "exif")
     assert vidkit.open(out / event[3]).info.duration_seconds == pytest.approx(0.5)

@@ -1,10 +1,13 @@
 """The pack and training notebooks, in real kernels and on their generated clips."""
 
 import re
+import shutil
 
+import nbformat
 import pytest
 
 import vidkit
+from tests.material import ROOT
 from tests.workbench.media import outputs
 from vidkit.lab import run_notebook
 from vidkit.lists.find import find_sources
@@ -15,7 +18,7 @@ pytestmark = pytest.mark.slow
 def test_the_pack_notebook_leaves_a_pack(tmp_path):
     small = {"short_side": 32, "end_seconds": 1}
     [executed] = run_notebook("pack", {"output_dir": str(tmp_path)} | small)
-    [entry] = find_sources(tmp_path)
+    [entry] = find_sources(tmp_path / "demo/results")
     assert vidkit.open(entry).info.height == 32
     text, pictures = outputs(executed)
     assert ("holds 1 row" in text, pictures) == (True, 1), text
@@ -29,3 +32,17 @@ def test_the_training_notebook_learns_from_the_pack_and_from_the_originals(tmp_p
     accuracies = dict(re.findall(r"(pack|originals): accuracy ([\d.]+)%", text))
     assert (list(accuracies), pictures) == (["pack", "originals"], 1), text
     assert min(map(float, accuracies.values())) > 50, text  # Guessing gets 25.
+
+
+def test_the_training_notebook_packs_each_dataset_alone(tmp_path, numbered, inline):
+    pytest.importorskip("torch")
+    cells = nbformat.read(ROOT / "notebooks/training.ipynb", 4).cells
+    parameters, packing, *_ = (cell.source for cell in cells if cell.cell_type == "code")
+    for name in "ABA":
+        (tmp_path / name / "walk").mkdir(parents=True, exist_ok=True)
+        shutil.copy2(numbered, tmp_path / name / f"walk/{name}.mp4")
+        exec(parameters, variables := {})
+        variables |= {"source": tmp_path / name, "output_dir": tmp_path / "out", "short_side": 16}
+        exec(packing, variables)
+        assert [row["key"] for row in variables["pack"].rows] == [f"walk/{name}.mp4"]
+    assert len(list(tmp_path.glob("out/*.pack"))) == 2

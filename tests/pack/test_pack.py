@@ -109,7 +109,7 @@ def test_later_runs_add_rows_and_leave_earlier_parts_alone(tmp_path, capsys):
     vidkit.pack(a, out, workers=1)
     assert "Packing 1 source will take about" in capsys.readouterr().err
     made = (out / "a.mp4.packed.mp4").stat().st_mtime_ns
-    vidkit.pack([b, late], out, **QUIETLY)
+    vidkit.pack([b, late], out, append=True, **QUIETLY)
     assert described(out) == described([a, b, late])
     assert [len(vidkit.open(each)) for each in find_sources(out)] == [12, 30, 30]
     a.unlink()

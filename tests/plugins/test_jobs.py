@@ -83,11 +83,9 @@ def test_its_settings_may_name_components_and_it_may_combine_its_results():
     assert Path("out/total.txt").read_text() == "6"
 
 
-class Listing(Sampled):
-    keeps_rows = True
-
-    def combine_rows(self, folder, rows, saved):
-        return Count([[record.name for _, record in rows], list(saved)])
+class Listing(Sampled, vidkit.ListJob):
+    def combine(self, folder, records):
+        return Count([[record.name for _, record in records.rows], list(records.saved)])
 
     def forecast(self, sources, *, progress):
         return f"{len(sources)} to do."
@@ -98,7 +96,8 @@ def test_it_may_keep_a_lists_rows_and_say_beforehand_what_it_will_take(capsys):
     report = vidkit.run_batch(Listing(), [b, a, b], "out", workers=1).report
     assert report.count == [["b.mp4", "a.mp4", "b.mp4"], ["a.mp4", "b.mp4"]]
     assert "2 to do." in capsys.readouterr().err
-    report = vidkit.run_batch(Listing(), [vidkit.Entry(a, frame_range=(0, 9)), b], "out").report
+    more = [vidkit.Entry(a, frame_range=(0, 9)), b]
+    report = vidkit.run_batch(Listing(append=True), more, "out").report
     assert report.count == [["a.mp4@0-9", "b.mp4"], ["a.mp4", "a.mp4@0-9", "b.mp4"]]
     assert "1 to do." in capsys.readouterr().err
 

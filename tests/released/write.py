@@ -22,7 +22,8 @@ BATCHES = {
     "clips": "in/walk.mp4 --sampler tsn --sampler-segments 2 --seed 4 "
     "--transform resize_crop --transform-short-side 16 --transform-crop-size 16",
     "features": "in/record.pkl --loader youtube8m --loader-max-len 4",
-    "motion": "in/walk.mp4 --save-model --event-clips --subtractor-history 300 --ignore 0,0,16,4",
+    "motion": "in/walk.mp4 --save-model --event-clips --ignore 0,0,16,4 "
+    "--subtractor mog2 --subtractor-history 300",
     "audit": "in --sampler tsn",
 }
 

@@ -8,7 +8,7 @@ import vidkit
 from tests.hanging import hang
 from tests.runner.moody import wait_until
 from vidkit.errors import SourceError
-from vidkit.host.relay import UnusableStateError
+from vidkit.host.stateful import StatefulJob, UnusableStateError
 
 _clock = count(10**18, 10**9)
 
@@ -21,28 +21,25 @@ class Text(vidkit.Result):
         path.write_text(self.text)
 
 
-class Summing(vidkit.Job):
+class Summing(StatefulJob):
     """A text that starts with `!` starts afresh."""
 
     name = "summing"
     output_suffix = ".sum"
 
-    def run(self, source, *, progress=None):
-        return Text(source.path.read_text())
-
-    def _chains(self, sources):
+    def chains(self, sources):
         ordered = sorted(sources, key=lambda each: each.address)
         return [list(chain) for _, chain in groupby(ordered, lambda each: each.path.parent)]
 
-    def _run_on(self, source, relay, progress):
-        before = relay.before.read_text() if relay.before else "."
+    def run(self, source, *, progress=None, state=None):
+        before = state.before.read_text() if state.before else "."
         if not before.endswith("."):
             raise UnusableStateError("It is cut off.")
         text = source.path.read_text()
         _misbehave(text, source.path)
-        relay.carried_on = bool(relay.before) and not text.startswith("!")
-        text = before[:-1] * relay.carried_on + text
-        relay.after.write_text(f"{text}.")
+        state.carried_on = bool(state.before) and not text.startswith("!")
+        text = before[:-1] * state.carried_on + text
+        state.after.write_text(f"{text}.")
         return Text(text)
 
 

@@ -313,11 +313,12 @@ def test_overwrite_deletes_nothing_for_a_run_that_cannot_start(tmp_path):
     assert list(arrays(out)) == ["a.moody.npz"]
 
 
-def test_a_record_comes_back_from_its_line():
-    facts = json.dumps({"damage": ['"}\n'], "shape": [1, 2]})
-    record = Record(name='é"\udce9', source="/a", status="done", labels=(1,), facts_json=facts)
-    assert json.loads(record.to_line())["facts"] == json.loads(facts)
-    assert Record.from_line(record.to_line().encode()) == record
+def test_a_record_comes_back_from_the_manifest(tmp_path):
+    data, out = dataset(tmp_path / "data", **{'é"\udce9\n': 1}), tmp_path / "out"
+    source = vidkit.Entry(next(data.iterdir()), labels=(1, '"}\n'))
+    assert (
+        run_batch("clips", source, out).done == run_batch("clips", source, out).already_done != []
+    )
 
 
 def test_a_run_says_what_to_mend(tmp_path, capsys):

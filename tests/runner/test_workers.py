@@ -5,13 +5,14 @@ import subprocess
 import sys
 import threading
 import time
+from importlib.util import find_spec
 
 import pytest
 
+import vidkit
 from tests.hanging import hang
-from tests.jobs import job_class
 from tests.runner.moody import is_gone, wait_until
-from vidkit.errors import OptionError
+from vidkit.errors import OptionError, UnavailableError
 from vidkit.host.cores import thread_limit
 from vidkit.workers import Worker, WorkerError, run_isolated
 
@@ -62,12 +63,24 @@ def test_progress_keeps_long_work_alive_and_silence_ends_it(only_hangs_time_out)
     assert beats == [(step, 10) for step in range(10)]
 
 
-def test_a_long_file_gets_time_to_open():
-    assert (
-        job_class("clips")().patience_seconds(20 * 10**9)
-        > 3600
-        > job_class("clips")().patience_seconds(10**6)
-    )
+def test_a_long_file_gets_time_to_open(tmp_path, only_hangs_time_out):
+    with (tmp_path / "long.pkl").open("wb") as file:
+        file.truncate(4 * 10**9)
+    vidkit.run_batch("features", tmp_path / "long.pkl", tmp_path / "out", progress=False)
+    assert min(only_hangs_time_out) > 3600
+
+
+def test_a_worker_starts_while_cv2_is_being_imported(monkeypatch):
+    monkeypatch.syspath_prepend(find_spec("cv2").submodule_search_locations[0])
+    assert vidkit.call_isolated("beside cv2", act, "fine", timeout_seconds=60) == "fine"
+
+
+def test_a_worker_that_cannot_start_blames_no_source(numbered, tmp_path, monkeypatch):
+    (tmp_path / "cloudpickle.py").write_text("raise ImportError('This one is broken.')")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(UnavailableError, match=r"could not start.*No source is at fault"):
+        vidkit.run_batch("clips", numbered, tmp_path / "out", progress=False)
+    assert "numbered" not in (tmp_path / "out/manifest.jsonl").read_text()
 
 
 def test_the_child_outlives_the_thread_that_first_called_it():

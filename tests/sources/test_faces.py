@@ -1,5 +1,6 @@
 """Remote sources in jobs, batches, datasets, commands and notebooks."""
 
+import json
 import pickle
 from types import SimpleNamespace
 
@@ -10,12 +11,11 @@ from nbformat import v4, write
 import vidkit
 from tests.features.records import youtube8m_record
 from tests.sources.test_collections import write_archive
-from vidkit.errors import SourceError, VidkitError, VidkitWarning
+from vidkit.errors import OverwriteError, SourceError, VidkitError, VidkitWarning
 from vidkit.jobs.clips import ClipsJob
 from vidkit.lab import run_notebook
 from vidkit.lab.settings import Batching, Settings
 from vidkit.runner import tasks
-from vidkit.runner.manifest import Record
 from vidkit.testing import demo_features
 
 JOB = {"name": "clips", "sampler": "tsn"}
@@ -64,13 +64,19 @@ def test_sources_on_two_drives_are_named_in_full():
 
 
 @pytest.mark.parametrize("output", ["../a", "/a", "x\\..\\..\\a", "C:\\a", "c:/a", "\\\\host\\a"])
-def test_a_manifest_cannot_name_a_file_outside_its_folder(output):
-    def stored(output):
-        return Record(name="a", source="a", status="done", output=output).to_line().encode()
-
-    assert Record.from_line(stored("x/..a.npz")).output == "x/..a.npz"
-    with pytest.raises(ValueError, match="a"):
-        Record.from_line(stored(output))
+def test_a_manifest_cannot_name_a_file_outside_its_folder(output, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    header = {"format": "vidkit-manifest", "format_version": 1, "job": "other", "settings": {}}
+    lines = [
+        {"name": name, "source": "a", "status": "done", "output": name, "facts": {}}
+        for name in ("x/..a.npz", output)
+    ]
+    (out / "manifest.jsonl").write_text("\n".join(map(json.dumps, [header, *lines])))
+    (out / "x").mkdir()
+    for path in (out / "x/..a.npz", tmp_path / "a"):
+        path.touch()
+    with pytest.raises(OverwriteError, match=r"deletes 1 output \(x/\.\.a\.npz\)"):
+        vidkit.run_batch("clips", tmp_path / "a", out)
 
 
 def test_a_dataset_reads_shards_in_workers(server, video):

@@ -27,5 +27,5 @@ def square(tmp_path_factory):
 def no_preview(monkeypatch):
     """Panels read no source for their pictures, which these tests do not look at."""
     monkeypatch.setattr(Player, "_entries", lambda panel, settings: [])
-    monkeypatch.setattr(Player, "_draw", lambda panel, job, entries: None)
+    monkeypatch.setattr(Player, "draw", lambda panel, job, entries: None)
     monkeypatch.setattr(Export, "show", lambda export, settings: None)

@@ -62,9 +62,8 @@ def test_a_refusal_is_shown_and_costs_no_second_run(panel, runs, numbered):
     Path("other").mkdir()
     edit(panel, "source", shutil.copy(numbered, "other/a b.mp4"))
     press(panel, panel.saving.save)
-    assert ("set overwrite" in panel.saving.error.text, links(panel)) == (True, [])
-    edit(panel, "overwrite", True)
-    press(panel, panel.saving.save)
+    assert ("press Replace" in panel.saving.error.text, links(panel)) == (True, [])
+    press(panel, panel.saving.replace)
     assert (panel.saving.error.text, len(runs)) == ("", 2)
     assert np.load("out/clips/a b.mp4.npz")["indices"].max() > 120
 

@@ -5,41 +5,17 @@ import json
 import shutil
 from pathlib import Path
 
-import nbformat
 import numpy as np
 import pytest
 
 import vidkit
-from tests.workbench.media import edit
-from vidkit.demo.numbered import numbered_video
-from vidkit.errors import OptionError, VidkitError
-from vidkit.lab.shipped import find_notebook
-from vidkit.lists.find import find_sources
+from tests.workbench.cells import Notebook
+from vidkit.errors import OptionError, OverwriteError, VidkitError
+from vidkit.host.registry import installed
+from vidkit.testing import numbered_video
+from vidkit.training import ClipDataset
 
-
-class Notebook:
-    """A notebook's parameters, panel, Result and save cells, run here in any order."""
-
-    def __init__(self, name, **parameters):
-        cells = nbformat.read(find_notebook(name), 4).cells
-        self.code = [cell.source for cell in cells if cell.cell_type == "code"]
-        self.variables = {}
-        self.cell("output_dir =")
-        self.variables |= {"output_dir": "out"} | parameters
-        self.cell("from_parameters")
-        self.panel = self.variables["panel"]
-        self.panel._rest()  # The preview is not under test.
-        self.panel.redraw = lambda *change: None
-
-    def cell(self, holding):
-        exec(next(code for code in self.code if holding in code), self.variables)
-
-    def run_and_save(self, **changes):
-        for name, value in changes.items():
-            edit(self.panel, name, value)
-        self.cell("panel.run()")
-        self.cell("settings.save")
-        return self
+pytestmark = pytest.mark.usefixtures("inline")
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +34,10 @@ def audited(folder="out"):
         return [row["name"] for row in csv.DictReader(file)]
 
 
+def saved(folder):
+    return sorted(each.name for each in Path(folder).glob("*.npz"))
+
+
 def frame_count(path):
     return np.load(path)["indices"].shape[1]
 
@@ -70,28 +50,87 @@ def test_another_cameras_file_of_the_same_name_is_refused_until_overwrite(short,
     with pytest.raises(OptionError, match=r"made from .*cam1.*such as .*out-2"):
         notebook.run_and_save(source="cam2/00001.mp4")
     assert Path("out/00001.mp4.npz").read_bytes() == first
-    notebook.run_and_save(overwrite=True)
+    Notebook("clips", source="cam2/00001.mp4", sampler="tsn", overwrite=True).run_and_save()
     assert np.load("out/00001.mp4.npz")["indices"].max() > 24
 
 
-def test_tuning_and_saving_again_replaces_that_result_alone(short):
-    copies(short, "a.mp4", "b.mp4")
-    notebook = Notebook("clips", source="a.mp4", sampler="tsn", overwrite=True).run_and_save()
-    notebook.run_and_save(source="b.mp4", **{"sampler.segments": 3})
-    notebook.run_and_save(overwrite=False, **{"sampler.segments": 5})
-    Notebook("audit", source="a.mp4", peers=False).run_and_save()
-    assert (frame_count("out/a.mp4.npz"), frame_count("out/b.mp4.npz")) == (8, 5)
+def test_tuning_and_saving_again_replaces_that_result(short):
+    notebook = Notebook("clips", person=True, source=str(short), sampler="tsn").run_and_save()
+    notebook.run_and_save(**{"sampler.segments": 3})
+    assert frame_count("out/short.mp4.npz") == 3
+    assert notebook.press(**{"sampler.segments": 5}) == ""
+    assert frame_count("out/short.mp4.npz") == 5
+    Notebook("clips", source=str(short), sampler="tsn").run_and_save()
+    assert frame_count("out/short.mp4.npz") == 8
 
 
-def test_a_batch_keeps_a_saved_result_only_if_it_has_its_settings(short):
+def test_a_batch_keeps_a_saved_result_that_has_its_settings(short):
     copies(short, "in/a.mp4", "in/b.mp4")
-    notebook = Notebook("clips", source="in/a.mp4", sampler="tsn").run_and_save()
-    notebook.run_and_save(source="in/b.mp4", **{"sampler.segments": 3})
+    Notebook("clips", source="in/a.mp4", sampler="tsn", overwrite=True).run_and_save()
     summary = vidkit.run_batch({"name": "clips", "sampler": "tsn"}, "in", "out")
     assert [[each.name for each in part] for part in (summary.already_done, summary.done)] == [
         ["a.mp4"],
         ["b.mp4"],
     ]
+
+
+def test_a_second_video_with_other_settings_is_refused_before_it_is_read(short):
+    Notebook("motion", source=str(short)).run_and_save()
+    Path("b.mp4").write_text("Reading this would raise another error.")
+    notebook = Notebook("motion", source="b.mp4", padding_seconds=2)
+    with pytest.raises(OverwriteError, match=r"padding_seconds was 0.*short\.mp4\.motion"):
+        notebook.cell("panel.run()")
+    assert "padding_seconds was 0" in notebook.press()
+
+
+def test_a_panel_asks_each_time_and_deletes_only_what_it_named(short):
+    copies(short, "in/a.mp4", "in/b.mp4", "c.mp4")
+    for out in ("out", "other"):
+        vidkit.run_batch({"name": "clips", "sampler": "tsn", "seed": 1}, "in", out)
+    notebook = Notebook("clips", person=True, source="c.mp4", sampler="tsn", overwrite=True)
+    going = "deletes 2 outputs (a.mp4.npz, b.mp4.npz)"
+    assert going in notebook.press()
+    assert (notebook.press("replace"), saved("out")) == ("", ["c.mp4.npz"])
+
+    assert going in notebook.press(output_dir="other")
+    with pytest.raises(OverwriteError):
+        notebook.run_and_save()
+    vidkit.run_batch({"name": "clips", "sampler": "tsn", "seed": 1}, short, "other")
+    assert "deletes 3 outputs" in notebook.press("replace")
+    notebook.press("replace", seed=2)  # An edit withdraws the question.
+    assert saved("other") == ["a.mp4.npz", "b.mp4.npz", "short.mp4.npz"]
+
+
+@pytest.mark.parametrize(
+    ("job", "source", "change"),
+    [
+        ("clips", "in/a.mp4", {"seed": 3}),
+        ("clips", "in", {"seed": 3}),
+        ("clips", "", {"seed": 3}),
+        ("motion", "in", {"padding_seconds": 1}),
+        ("pack", "in", {"short_side": "32"}),
+    ],
+)
+def test_run_all_after_a_restart_replaces_nothing(numbered, job, source, change, capsys):
+    copies(numbered, "in/a.mp4")
+    notebook = Notebook(job, person=True)
+    assert notebook.press(source=source, end_seconds="4.5") == ""
+    notebook.edit(**change)
+    before = {each: each.read_bytes() for each in Path("out").rglob("*") if each.is_file()}
+
+    again = Notebook(job, person=True).run_the_rest()
+    assert again.panel.job == notebook.panel.job
+    assert "press Save" in capsys.readouterr().out + again.variables["result"].summary()
+    assert {each: each.read_bytes() for each in before} == before
+    assert not (again.press() and again.press("replace"))
+    assert {each: each.read_bytes() for each in before} != before
+
+
+def test_a_pack_saved_after_the_demo_has_only_its_own_rows(short):
+    copies(short, "in/a.mp4", "in/b.mp4")
+    notebook = Notebook("pack", person=True, short_side=32, end_seconds=0.5).run_the_rest()
+    assert notebook.press(source="in") == ""
+    assert [item["key"] for item in ClipDataset("out", sampler="tsn")] == ["a.mp4", "b.mp4"]
 
 
 @pytest.mark.parametrize("again", ["notebook", "result", "batch", "without manifest"])
@@ -138,7 +177,7 @@ def test_real_results_follow_the_demos_with_any_settings(short):
 @pytest.mark.parametrize("saved_by", ["notebook", "command"])
 def test_the_demos_result_does_not_stay_among_real_ones(short, saved_by):
     notebook = Notebook("clips", sampler="tsn").run_and_save()
-    assert Path("out/demo.mp4.npz").exists()
+    assert saved("out/demo/results") == ["demo.mp4.npz"]
     if saved_by == "notebook":
         notebook.run_and_save(source=str(short))
     else:
@@ -150,7 +189,7 @@ def test_the_demos_result_does_not_stay_among_real_ones(short, saved_by):
 def test_saved_features_are_loaded_without_the_demos():
     np.save("mine.npy", np.ones((3, 4), np.float32))
     Notebook("features").run_and_save().run_and_save(source="mine.npy")
-    assert [each.key for each in find_sources("out", kind="features")] == ["mine.npy.npz"]
+    assert len(vidkit.load_features("out")) == 1
 
 
 def test_overwrite_works_after_a_batch_and_the_refusal_offers_a_folder(short):
@@ -158,7 +197,8 @@ def test_overwrite_works_after_a_batch_and_the_refusal_offers_a_folder(short):
     notebook = Notebook("clips", source="in", sampler="tsn").run_and_save()
     with pytest.raises(OptionError, match=r"segments was 8 and is now 3.*such as .*out-2"):
         notebook.run_and_save(source="in/a.mp4", **{"sampler.segments": 3})
-    notebook.run_and_save(overwrite=True)
+    three = {"sampler": "tsn", "sampler_options": {"segments": 3}}
+    Notebook("clips", source="in/a.mp4", overwrite=True, **three).run_and_save()
     assert [frame_count(each) for each in Path("out").glob("*.npz")] == [3]
 
 
@@ -206,3 +246,16 @@ def test_a_result_is_saved_as_the_source_and_settings_that_made_it(short, capsys
         json.loads(Path("out/manifest.jsonl").read_text().split("\n")[0])["settings"]["seed"] == 0
     )
     assert "b.mp4" not in capsys.readouterr().out
+
+
+def test_a_sampler_that_a_later_cell_defines_is_said_to_be_missing(short, own_registry):
+    with pytest.MonkeyPatch.context() as kernel:
+        kernel.setattr(installed(), "registrations", list(installed().registrations))
+        exec(CELL.format(frames=[1, 2], shift=0), {"vidkit": vidkit, "__name__": "__main__"})
+        Notebook("clips", person=True, source=str(short)).edit(sampler="mine")
+    restarted = Notebook("clips", person=True, source=str(short)).edit(seed=1)
+    with pytest.raises(OptionError, match="The sampler 'mine' is missing"):
+        restarted.cell("panel.run()")
+    assert "is missing" in restarted.press()
+    exec(CELL.format(frames=[1, 2], shift=0), {"vidkit": vidkit, "__name__": "__main__"})
+    assert Notebook("clips", person=True, source=str(short)).panel.job.sampler.name == "mine"

@@ -9,7 +9,8 @@ import pytest
 
 from tests.servers import serving
 from tests.workbench.media import edit, press
-from vidkit.jobs.audit import AuditJob, AuditReport, peers
+from vidkit import AuditReport
+from vidkit.jobs.audit import AuditJob, peers
 from vidkit.testing import demo_features, numbered_video
 from vidkit.widgets import AuditPanel, ClipsPanel, FeaturesPanel
 from vidkit.widgets.parts import descendants

@@ -72,7 +72,7 @@ def test_exported_paths_hold_from_any_folder():
 def test_a_result_is_not_saved_among_a_batch_with_other_settings(numbered):
     vidkit.run_batch("clips", numbered, "out", workers=1, progress=False)
     kept = Path("out/numbered.mp4.npz").read_bytes()
-    given = {"source": numbered, "output_dir": "out", "sampler": "tsn"}
+    given = {"source": shutil.copy(numbered, "other.mp4"), "output_dir": "out", "sampler": "tsn"}
     settings = Settings.from_parameters("clips", given)
     with pytest.raises(OptionError, match="other settings"):
         settings.save(settings.run())

@@ -51,7 +51,7 @@ def test_a_notebook_runs_on_its_demo_and_shows_in_a_static_viewer(name, saved, s
     papermill(name, "-p", "output_dir", "2024")
     text, count = outputs("ran.ipynb")
     assert (said in text, count) == (True, pictures), text
-    assert Path("2024", saved).is_file()
+    assert Path("2024/demo/results", saved).is_file()
     assert f"source: {Path('2024/demo').absolute()}" in text
     assert re.search(r"vidkit-lab: \d", text)
     assert "Warning" not in text

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
+import vidkit
 from vidkit.cli.jobs import ColumnsOption, LayoutOption, RootOption, SourcesArgument
 from vidkit.cli.output import complain, say, say_fields
 from vidkit.errors import OptionError, VidkitError
 from vidkit.host.components import Decoder
-from vidkit.host.registry import HOOKS, installed, resolve
+from vidkit.host.registry import KINDS, installed, resolve
 from vidkit.lists.find import find_sources
 from vidkit.sources.places.urls import without_secrets
 from vidkit.video.video import Video
@@ -69,9 +70,9 @@ def plugins() -> None:
     registry = installed()
     name_width = max((len(each.component.name) for each in registry.registrations), default=0)
     package_width = max((len(each.package) for each in registry.registrations), default=0)
-    for base in HOOKS.values():
-        say(f"{base.kind.replace('_', ' ').capitalize()}s")
-        known = registry.of_kind(base)
+    for kind, (_, base) in KINDS.items():
+        say(f"{kind.replace('_', ' ').capitalize()}s")
+        known = registry.of_kind(getattr(vidkit, base))
         for each in known:
             name = each.component.name
             purpose = (each.component.__doc__ or "").strip().partition("\n")[0]

@@ -4,12 +4,11 @@ import json
 from collections.abc import Iterator
 from enum import EnumType
 from inspect import Parameter, Signature, signature
-from typing import Annotated, Any, Literal, cast, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
 from vidkit.cli.output import complain, say, say_fields
-from vidkit.host.components import Component
 from vidkit.host.flags import Flag, default_value, flags_of, job_from_flags
 from vidkit.host.job import Job
 from vidkit.host.registry import installed
@@ -45,9 +44,9 @@ ColumnsOption = Annotated[
 ]
 
 
-def add_command(application: typer.Typer, listed: type[Component], *, with_flags: bool) -> None:
+def add_command(application: typer.Typer, listed: type[Job], *, with_flags: bool) -> None:
     """Only the command that is run gets its flags, so that a broken job costs only itself."""
-    job = installed().find(Job, listed.name) if with_flags else cast(type[Job], listed)
+    job = installed().find(Job, listed.name) if with_flags else listed
     flags = flags_of(job) if with_flags else []
 
     def command(**values: Any) -> None:
@@ -90,7 +89,7 @@ def _run(
         str | None, _option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
     overwrite: Annotated[
-        bool, _option("--overwrite", help="Delete the outputs of earlier runs in DIR first.")
+        bool, _option("--overwrite", help="First delete all outputs of earlier runs in DIR.")
     ] = False,
     quiet: Annotated[bool, _option("--quiet", "-q", help="Show no progress bar.")] = False,
 ) -> None:
@@ -120,7 +119,7 @@ def _run(
         overwrite=overwrite,
         progress=not quiet,
     )
-    if summary.report is not None:
+    if alone and summary.report is not None:
         say(summary.report.summary())
     if not alone:
         say(summary.summary())
@@ -133,9 +132,8 @@ def _run(
         for warning in record.warnings:
             complain("warning", warning)
         say(f"{'Wrote' if summary.done else 'Already done:'} {summary.outputs[0]}")
-        say_fields({} if job.report_is_result or job.keeps_rows else record.facts)
-    # A report may have work of its own that can fail, such as copying the sources.
-    if not (summary.ok and getattr(summary.report, "ok", True)):
+        say_fields(record.facts)
+    if not summary.ok:
         raise typer.Exit(1)
 
 

@@ -15,7 +15,7 @@ from vidkit.compat.reading import UnsupportedError
 from vidkit.errors import OptionError, SourceError, suggest
 from vidkit.host.components import Pixels
 from vidkit.host.registry import feature_loader
-from vidkit.jobs.features import load_features
+from vidkit.jobs.features.job import load_features
 from vidkit.video.video import Video
 
 Results = dict[str, Any]

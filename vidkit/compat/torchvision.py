@@ -6,7 +6,7 @@ from vidkit.errors import OptionError, TooShortError
 from vidkit.files import Source
 from vidkit.host.libraries import require
 from vidkit.host.registry import sampler, transform
-from vidkit.jobs.clips import sample_clips
+from vidkit.jobs.clips.job import sample_clips
 
 if TYPE_CHECKING:
     import torch

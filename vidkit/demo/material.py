@@ -1,28 +1,29 @@
-"""The kinds of material that a job may declare for its demo."""
+"""What a notebook works on when it is given no source."""
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from vidkit.demo.features import demo_features
 from vidkit.files import whole
+from vidkit.lists.find import BATCH_FOLDER
 
-FOLDER = "demo"
+Material = Literal["scene", "faulty_videos", "features"]
+
+#: Within an output folder: the material, and the output folder of runs on it.
+DEMO, DEMO_RESULTS = "demo", "demo/results"
 
 
-def demo_source(material: str, output_dir: Path) -> Path:
+def demo_source(material: Material, output_dir: Path) -> Path:
     """A source within `output_dir`, written unless it is already there."""
-    folder = output_dir / FOLDER
+    folder = output_dir / DEMO
+    # Marked as vidkit's own, so that a search for sources passes it over.
+    (folder / BATCH_FOLDER).mkdir(parents=True, exist_ok=True)
     if material == "features":
         return next(folder.glob("*.pkl"), None) or demo_features(folder)
     return _faulty_videos(folder / "videos") if material == "faulty_videos" else _scene(folder)
-
-
-def demo_settings(material: str, output_dir: Path) -> dict[str, Any]:
-    """The files that come with the material, by the settings that take them."""
-    return {"vocabulary": output_dir / FOLDER / "vocabulary.csv"} if material == "features" else {}
 
 
 def _scene(folder: Path) -> Path:

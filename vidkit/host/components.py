@@ -33,6 +33,10 @@ class Component(Options):
         """Why this cannot be used here, and the remedy; `None` if it can. Import nothing heavy."""
         return None
 
+    @classmethod
+    def _check_class(cls) -> None:
+        """Raise `PluginError` if the class lacks something that its kind needs."""
+
 
 class Reader(ABC):
     """An open source. `Video` checks requests, so indices arrive in range, sorted and unique."""
@@ -240,9 +244,3 @@ class BackgroundSubtractor(Component):
             f"The subtractor {self.name!r} cannot resume a saved model. Use 'mog2'.",
             option="subtractor",
         )
-
-
-class Job(Component):
-    """All that the registry knows of a job. `vidkit.Job` adds settings that name components."""
-
-    kind = "job"

@@ -96,8 +96,7 @@ def job_from_flags(job: type[Job], given: Mapping[str, Any]) -> Job:
             )
             continue
         chooser = _flag_name(flag.setting, None)
-        named = [flags[each].option or "" for each in given if flags[each].setting == flag.setting]
-        chosen = given.get(chooser) or (job.implied_choice(flag.setting, named) or {}).get("name")
+        chosen = given.get(chooser) or default_choice(job, flag.setting).get("name")
         choice = settings.setdefault(flag.setting, {"name": chosen})
         if flag.option is None:
             continue

@@ -1,4 +1,4 @@
-"""The hooks that a plugin implements. Each returns a list of component classes.
+"""The hooks that a plugin implements. All but `vidkit_panel` return component classes.
 
 A plugin is a module named in the entry-point group `vidkit`. It is imported whenever
 components are listed, so it imports heavy libraries only where it uses them.
@@ -10,9 +10,9 @@ import pluggy
 
 from vidkit.host.components import (
     BackgroundSubtractor,
+    Component,
     Decoder,
     FeatureLoader,
-    Job,
     Sampler,
     Transform,
 )
@@ -23,8 +23,13 @@ hookimpl = pluggy.HookimplMarker("vidkit")
 
 
 @hookspec
-def vidkit_jobs() -> list[type[Job]]:
+def vidkit_jobs() -> list[type[Component]]:
     """Jobs take one source to one result. Each gets a command, batches and a panel."""
+
+
+@hookspec(firstresult=True)
+def vidkit_panel(job_name: str) -> type | None:
+    """The panel of one of this plugin's jobs. `None` gives it a plain one."""
 
 
 @hookspec

@@ -1,28 +1,35 @@
 """What a job declares, so that commands, the runner and panels can serve any of them."""
 
-import inspect
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import yaml
 from pydantic import field_serializer, field_validator, model_validator
 
-from vidkit.errors import OptionError
-from vidkit.host import components
+from vidkit.errors import OptionError, PluginError
 from vidkit.host.components import Component, Progress
-from vidkit.host.registry import describe, installed, resolve
-from vidkit.host.relay import Relay
+from vidkit.host.outcomes import Records
+from vidkit.host.registry import describe, resolve
 from vidkit.host.results import Shown
 from vidkit.host.typed_yaml import load_yaml
+from vidkit.sources.entry import Entry
 
-if TYPE_CHECKING:
-    from vidkit.sources.entry import Entry
-
-F = TypeVar("F", bound=Callable[..., Any])
+#: What a job looks for in a folder. Footage is video, and the photos that lie beside it.
+Reads = Literal["video", "footage", "features"]
+#: In a setting's annotation: only the report depends on it, so changing it redoes no source.
+REPORT_ONLY = "report only"
 
 _ROUNDING_SLACK = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Preset:
+    """In a setting's annotation: a component's `name`, and options that hold when it is chosen."""
+
+    choice: Mapping[str, Any]
 
 
 def stage(progress: Progress | None, start: float, stop: float) -> Progress:
@@ -36,102 +43,98 @@ def stage(progress: Progress | None, start: float, stop: float) -> Progress:
 
 
 class Result(Shown):
-    """What a job makes of one source. Only `save` is required."""
+    """What a job makes of one source, or its report on many. Only `save` is required."""
 
     @abstractmethod
     def save(self, path: Path, *, progress: Progress | None = None) -> object:
-        """Write one file or one folder at `path`. Report to `progress` if that can take long."""
+        """Write one file or one folder.
+
+        Args:
+            path: Where to write. Nothing is there yet.
+            progress: Call it as `progress(done, total)` if saving can take minutes.
+        """
 
     def facts(self) -> dict[str, Any]:
         """A few JSON values for a manifest: counts, damage, and what was chosen automatically."""
         return {}
 
+    def errors(self) -> list[str]:
+        """What went wrong without stopping the work. Any in a report makes the run fail."""
+        return []
+
     def summary(self) -> str:
+        """A few lines of plain text. By default, the class's name and the `facts`."""
         facts = (f"{name}: {value}" for name, value in self.facts().items())
         return "\n".join([type(self).__name__, *facts])
 
 
-class Listing(Sequence["Entry"]):
-    """The rows that an output folder holds. Each may be read only when it is asked for."""
-
-    def label_examples(self) -> Sequence["Entry"]:
-        """Some rows that between them have every label, and every number of labels."""
-        return self
-
-
-class Job(components.Job):
+class Job(Component):
     """Takes one source to one result. Its fields are its settings.
 
-    A field whose type is a kind of component takes one, its name, or a mapping of `name` and
-    options. Options in such a default hold whenever that component is chosen by name.
+    A job needs a `name`, an `output_suffix` and `run`. The rest is optional. A field whose type is
+    a kind of component takes one, its name, or a mapping of `name` and options. Options in such a
+    default hold whenever that component is chosen by name.
+
+    Example:
+        >>> class Text(vidkit.Result):
+        ...     def __init__(self, text):
+        ...         self.text = text
+        ...     def save(self, path, *, progress=None):
+        ...         path.write_text(self.text)
+        >>> class Count(vidkit.Job):
+        ...     name = "count"
+        ...     output_suffix = ".txt"
+        ...     def run(self, source, *, progress=None):
+        ...         with vidkit.open(source) as video:
+        ...             return Text(str(len(video.stretch)))
+        >>> Count().run(vidkit.Entry("video.mp4")).text
+        '300'
     """
+
+    kind = "job"
 
     #: Added to a source's whole name to name its output, so `a.mp4` and `a.avi` never collide.
     output_suffix: ClassVar[str]
-    #: What to look for in a folder.
-    reads: ClassVar[Literal["video", "features"]] = "video"
-    #: What a notebook without a source works on.
-    demo_material: ClassVar[Literal["scene", "faulty_videos", "features"]] = "scene"
+    #: What to look for in a folder: `"video"`, `"footage"` (with photos) or `"features"`.
+    reads: ClassVar[Reads] = "video"
     #: The names under which the result of `combine` is saved in the output folder.
     report_files: ClassVar[tuple[str, ...]] = ()
-    #: Other files and folders that `combine` may make there. They are never taken for sources.
-    report_extras: ClassVar[tuple[str, ...]] = ()
-    #: The settings that only the report depends on. Changing them does no source again.
-    report_settings: ClassVar[tuple[str, ...]] = ()
-    #: Whether a notebook gives that report even for one source, with failed sources in it.
-    report_is_result: ClassVar[bool] = False
-    #: Whether the output folder is a list that later runs add to; `combine_rows` then reports.
-    keeps_rows: ClassVar[bool] = False
-    #: Whether photos that lie in a folder beside videos are one more source.
-    _takes_photos: ClassVar[bool] = False
-    #: What a batch will import at its end, and can as well while its workers start.
-    _report_modules: ClassVar[tuple[str, ...]] = ()
-    #: By setting, the component that was once its default, with the options that it had.
-    _former_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
     @abstractmethod
-    def run(self, source: "Entry", *, progress: Progress | None = None) -> Result:
-        """Do the job on one source. Long work calls `progress`, or is taken to have hung."""
+    def run(self, source: Entry, *, progress: Progress | None = None) -> Result:
+        """Do the job on one source.
 
-    def _run_on(self, source: "Entry", relay: Relay, progress: Progress) -> Result:
-        """`run` in a batch, for a job that saves checkpoints or hands state to the next source."""
-        return self.run(source, progress=progress)
+        Args:
+            source: What to read. Only its stretch counts.
+            progress: Call it as `progress(done, total)`, in frames or any other unit. A batch
+                takes work that is silent for two minutes to have hung.
+        """
 
-    def _chains(self, sources: Sequence["Entry"]) -> Iterable[Sequence["Entry"]]:
-        """The sources that `_run_on` must take in order, each going on from the one before."""
-        return ()
+    def combine(self, folder: Path, records: Records) -> Result | None:
+        """Make one report on a run, to be saved under each of `report_files`.
+
+        Args:
+            folder: The output folder.
+            records: Each source's line in the manifest, in order of name. `records.rows` has the
+                `(entry, record)` pairs as they were given, with repeats. `records.saved` has those
+                of earlier runs too, by name.
+        """
+        return None
 
     @classmethod
     def load(cls, path: Path) -> Result | None:
         """The result that was saved at `path`, for `load_result`; `None` if it is another job's."""
         return None
 
-    def combine(self, folder: Path, records: Sequence[Any]) -> Result | None:
-        """One report on a run's sources, from their manifest records and outputs in `folder`."""
-        return None
+    @classmethod
+    def owns(cls, folder: Path, name: str) -> bool:
+        """Whether this job wrote a file that no manifest lists, so that a run may replace it.
 
-    def combine_rows(
-        self, folder: Path, rows: Sequence[tuple["Entry", Any]], saved: Mapping[str, Any]
-    ) -> Result | None:
-        """As `combine`, from this run's rows, in order and with repeats, each with its record.
-
-        `saved` has the records of every run so far, by name.
+        Args:
+            folder: The output folder.
+            name: The file's path from there, such as one of `report_files`.
         """
-        return None
-
-    @classmethod
-    def listed_in(cls, location: str) -> Listing | None:
-        """If that folder or URL is this job's, and a source for other jobs: its rows."""
-        return None
-
-    @classmethod
-    def owns_report(cls, path: Path) -> bool:
-        """Whether what lies at one of `report_files` may be replaced, or is the user's own."""
-        return True
-
-    def forecast(self, sources: Sequence["Entry"], *, progress: Progress) -> str | None:
-        """A sentence to show before a batch starts on those sources, such as the space needed."""
-        return None
+        return name in cls.report_files
 
     def ending(self) -> str:
         """The `output_suffix` with these settings, where one of them chooses the format."""
@@ -141,26 +144,22 @@ class Job(components.Job):
         """By setting, a call that raises if it suits no source, as when its file does not load."""
         return {}
 
-    def patience_seconds(self, size_bytes: int) -> float:
-        """How long a source may go without progress. Opening may report none, so size counts."""
-        return 120 + size_bytes / 1e6
-
-    def saving_share(self) -> float:
-        """Roughly how much of the time goes on saving the result, for the progress bar."""
-        return 0
+    def forecast(self, sources: Sequence[Entry], *, progress: Progress) -> str | None:
+        """A sentence to show before a batch starts on `sources`, such as the space needed."""
+        return None
 
     def is_current(self, facts: Mapping[str, Any]) -> bool:
-        """Whether an output with those facts will do. One of an older release may not."""
+        """Whether a saved result with those `facts` will do, or its source must be done again."""
         return True
 
     @classmethod
-    def saved_files(cls, folder: Path) -> Collection[str]:
-        """The files that `save` wrote in an output that is a folder, if no manifest lists them."""
-        return ()
-
-    def _named_components(self) -> list[type[Component]]:
-        """Those that a setting names without holding them. Workers need them too."""
-        return []
+    def _check_class(cls) -> None:
+        if not getattr(cls, "output_suffix", ""):
+            raise PluginError(f'{cls.__name__} needs output_suffix = "...", such as ".json".')
+        if hasattr(cls, "combine_rows"):
+            raise PluginError(f"{cls.__name__}.combine_rows is never called. Define combine.")
+        if hasattr(cls, "listed_in") and not issubclass(cls, ListJob):
+            raise PluginError(f"{cls.__name__} defines listed_in. Derive it from vidkit.ListJob.")
 
     @classmethod
     def component_fields(cls) -> dict[str, type[Component]]:
@@ -174,19 +173,12 @@ class Job(components.Job):
     @classmethod
     def tuned_options(cls, setting: str, component: object) -> Mapping[str, Any]:
         """The options that hold when a setting names that component."""
-        for choice in (cls.model_fields[setting].default, cls._former_defaults.get(setting)):
+        field = cls.model_fields[setting]
+        presets = (each.choice for each in field.metadata if isinstance(each, Preset))
+        for choice in (field.default, *presets):
             if isinstance(choice, Mapping) and choice["name"] == component:
                 return choice
         return {}
-
-    @classmethod
-    def implied_choice(cls, setting: str, options: Collection[str]) -> Any:
-        """The component that options belong to if they come without its name."""
-        if options and (former := cls._former_defaults.get(setting)):
-            base = cls.component_fields()[setting]
-            if set(options) & set(installed().find(base, former["name"]).model_fields):
-                return former
-        return _as_mapping(cls.model_fields[setting].default)
 
     @model_validator(mode="before")
     @classmethod
@@ -232,10 +224,7 @@ class Job(components.Job):
         settings = dict(parameters)
         for name in cls.component_fields():
             options = options_mapping(f"{name}_options", settings.pop(f"{name}_options", None))
-            choice = settings.get(name)
-            # A notebook's parameters cell names the default, whatever options it is then given.
-            if not choice or choice == cls.model_fields[name].default:
-                choice = cls.implied_choice(name, options)
+            choice = settings.get(name) or cls.model_fields[name].default
             if options and isinstance(choice, Component):
                 choice = describe(choice)
             if options and not choice:
@@ -244,22 +233,28 @@ class Job(components.Job):
         return cls(**settings)
 
 
-def with_settings_of(job: type[Job]) -> Callable[[F], F]:
-    """Let `help` and completion show a function's `**settings` as that job's own keywords."""
+class ListJob(Job):
+    """A job whose output folder is itself a list of sources, as a pack is.
 
-    def spell_out(function: F) -> F:
-        signature = inspect.signature(function)
-        own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        more = [
-            inspect.Parameter(name, keyword, default=field.default, annotation=field.annotation)
-            for name, field in job.model_fields.items()
-            if name not in signature.parameters
-        ]
-        function.__signature__ = signature.replace(parameters=own + more)  # type: ignore[attr-defined]
-        return function
+    Its `combine` writes the list. A run is refused if the folder has outputs that it does not name,
+    unless `append` is set. A source keeps its output's name from run to run.
+    """
 
-    return spell_out
+    append: Annotated[bool, REPORT_ONLY] = False
+    """Keep the rows that the output folder already has, and add these."""
+
+    @classmethod
+    def listed_in(cls, location: str) -> "Listing | None":
+        """The rows of the folder or URL `location`, for other jobs; `None` if it is not one's."""
+        return None
+
+
+class Listing(Sequence[Entry]):
+    """The rows that an output folder holds. Each may be read only when it is asked for."""
+
+    def label_examples(self) -> Sequence[Entry]:
+        """Some rows that between them have every label, and every number of labels."""
+        return self
 
 
 def _component_in(annotation: Any) -> type[Component] | None:

@@ -47,7 +47,7 @@ def progress_or_bar(progress: Progress | None, label: str) -> Iterator[Progress]
         yield show
 
 
-class Tally:
+class BatchProgress:
     """Counts sources, each in part while it runs, on a bar or to the caller's function.
 
     The bar for one source counts its frames.
@@ -57,7 +57,7 @@ class Tally:
         self._total, self._progress = total, progress
         self._finished = self._failed = 0
         self._running: dict[object, float] = {}
-        unit = "frame" if job.reads == "video" else "record"
+        unit = "frame" if job.reads != "features" else "record"
         many = {"total": total, "unit": "source", "bar_format": _SOURCES}
         style = many if total > 1 else {"leave": False, "unit": unit}
         self.bar = _bar(desc=job.name, disable=progress is not True, **style)

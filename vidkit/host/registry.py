@@ -2,12 +2,12 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import pluggy
 
@@ -18,7 +18,6 @@ from vidkit.host.components import (
     Component,
     Decoder,
     FeatureLoader,
-    Job,
     Sampler,
     Transform,
 )
@@ -26,22 +25,32 @@ from vidkit.host.models import Model
 
 C = TypeVar("C", bound=Component)
 
-HOOKS: dict[str, type[Component]] = {
-    "vidkit_jobs": Job,
-    "vidkit_decoders": Decoder,
-    "vidkit_samplers": Sampler,
-    "vidkit_transforms": Transform,
-    "vidkit_models": Model,
-    "vidkit_feature_loaders": FeatureLoader,
-    "vidkit_background_subtractors": BackgroundSubtractor,
+
+class Kind(NamedTuple):
+    hook: str
+    #: The base class's name in `vidkit`.
+    base: str
+
+
+#: By `Component.kind`.
+KINDS = {
+    "job": Kind("vidkit_jobs", "Job"),
+    "decoder": Kind("vidkit_decoders", "Decoder"),
+    "sampler": Kind("vidkit_samplers", "Sampler"),
+    "transform": Kind("vidkit_transforms", "Transform"),
+    "model": Kind("vidkit_models", "Model"),
+    "feature_loader": Kind("vidkit_feature_loaders", "FeatureLoader"),
+    "subtractor": Kind("vidkit_background_subtractors", "BackgroundSubtractor"),
 }
 BY_HAND = "vidkit.register"
 
 
 @dataclass(frozen=True)
-class Registration:
-    component: type[Component]
+class Registration(Generic[C]):
+    component: type[C]
     package: str
+    #: The hooks of the plugin that provides it.
+    hooks: Any = None
 
     @property
     def is_built_in(self) -> bool:
@@ -63,19 +72,17 @@ class Failure:
 
 class Registry:
     def __init__(self, plugins: Iterable[EntryPoint]) -> None:
-        self.registrations: list[Registration] = []
+        self.registrations: list[Registration[Any]] = []
         self.failures: list[Failure] = []
         for plugin in plugins:
             package = plugin.dist.name if plugin.dist else plugin.module
             try:
-                components = _components_of(plugin.load())
+                self.registrations += _provided_by(plugin.load(), package)
             except (Exception, SystemExit) as error:
                 cause = f"{type(error).__name__}: {error}"
                 self.failures.append(Failure(plugin.value, package, cause))
-            else:
-                self.registrations += [Registration(each, package) for each in components]
 
-    def of_kind(self, base: type[Component]) -> list[Registration]:
+    def of_kind(self, base: type[C]) -> list[Registration[C]]:
         found = [each for each in self.registrations if issubclass(each.component, base)]
         return sorted(found, key=lambda each: each.component.name)
 
@@ -102,11 +109,18 @@ class Registry:
             )
         if reason := matches[0].unavailable():
             raise UnavailableError(f"The {kind} {name!r} is unavailable: {reason}")
-        return cast(type[C], matches[0].component)
+        return matches[0].component
+
+    def panel_of(self, job_name: str) -> Any:
+        """The panel class that a job's plugin gives it, if any."""
+        for each in self.registrations:
+            if (each.component.kind, each.component.name) == ("job", job_name) and each.hooks:
+                return each.hooks.vidkit_panel(job_name=job_name)
+        return None
 
     def add(self, component: type[Component]) -> None:
         """Add a class, in place of an earlier hand-registered one of its kind and name."""
-        _check(component, tuple(HOOKS.values()))
+        _check(component, KINDS)
         for other in list(self.registrations):
             if (other.component.kind, other.component.name) != (component.kind, component.name):
                 continue
@@ -119,29 +133,30 @@ class Registry:
         self.registrations.append(Registration(component, BY_HAND))
 
 
-def _components_of(plugin: object) -> list[type[Component]]:
+def _provided_by(plugin: object, package: str) -> list[Registration[Any]]:
     # A manager for each plugin, so that one that fails halfway leaves nothing behind.
     manager = pluggy.PluginManager("vidkit")
     manager.add_hookspecs(hookspecs)
     manager.register(plugin, "plugin")
     manager.check_pending()
-    components = []
-    for hook, base in HOOKS.items():
+    found = []
+    for kind, (hook, _) in KINDS.items():
         for provided in getattr(manager.hook, hook)():
             for component in provided:
-                _check(component, (base,))
-                components.append(component)
-    return components
+                _check(component, [kind])
+                found.append(Registration(component, package, manager.hook))
+    return found
 
 
-def _check(component: object, bases: tuple[type[Component], ...]) -> None:
-    if not (isinstance(component, type) and issubclass(component, bases)):
-        expected = " or ".join(f"vidkit.{base.__name__}" for base in bases)
+def _check(component: object, kinds: Collection[str]) -> None:
+    is_component = isinstance(component, type) and issubclass(component, Component)
+    if not is_component or getattr(component, "kind", None) not in kinds:
+        expected = " or ".join(f"vidkit.{KINDS[kind].base}" for kind in kinds)
         raise PluginError(f"{component!r} is not a subclass of {expected}.")
+    component = cast(type[Component], component)
     if not isinstance(getattr(component, "name", None), str):
         raise PluginError(f'{component.__name__} needs name = "...", with no annotation.')
-    if issubclass(component, Job) and not getattr(component, "output_suffix", ""):
-        raise PluginError(f'{component.__name__} needs output_suffix = "...", such as ".json".')
+    component._check_class()
     if inspect.isabstract(component):
         missing = ", ".join(sorted(component.__abstractmethods__))
         raise PluginError(f"{component.__name__} must define {missing}.")
@@ -201,55 +216,85 @@ def claimant(base: type[Decoder | FeatureLoader], path: Path) -> str | None:
 
 
 def register(component: type[C]) -> type[C]:
-    """Make a component class usable by name in this process. Works as a class decorator.
+    """Make a component usable by name in this process. Works as a class decorator.
 
-    >>> @vidkit.register
-    ... class First(vidkit.Sampler):
-    ...     name = "first"
-    ...     def indices(self, info, rng):
-    ...         return [[0]]
-    >>> vidkit.sample_clips("video.mp4", sampler="first").indices.tolist()
-    [[0]]
+    Args:
+        component: A subclass of `Job`, `Sampler` or another kind of component. It replaces an
+            earlier one of its kind and name that was registered this way.
+
+    Example:
+        >>> @vidkit.register
+        ... class First(vidkit.Sampler):
+        ...     name = "first"
+        ...     def indices(self, info, rng):
+        ...         return [[0]]
+        >>> vidkit.sample_clips("video.mp4", sampler="first").indices.tolist()
+        [[0]]
     """
     installed().add(component)
     return component
 
 
 def decoder(name: str, /, **options: Any) -> Decoder:
-    """The decoder of that name, with those options.
+    """Choose what opens a source as numbered frames.
 
-    >>> chosen = vidkit.decoder("pyav", threads=2)
+    Args:
+        name: Such as `"pyav"` or `"images"`. `vidkit plugins` lists them all.
+        **options: Its options, as the reference lists them. A wrong one raises `OptionError`.
+
+    Example:
+        >>> chosen = vidkit.decoder("pyav", threads=2)
     """
     return installed().find(Decoder, name)(**options)
 
 
 def sampler(name: str, /, **options: Any) -> Sampler:
-    """The sampler of that name, with those options.
+    """Choose what picks the frames of each clip.
 
-    >>> chosen = vidkit.sampler("uniform", clips=4)
+    Args:
+        name: Such as `"uniform"` or `"tsn"`. `vidkit plugins` lists them all.
+        **options: Its options, as the reference lists them. A wrong one raises `OptionError`.
+
+    Example:
+        >>> chosen = vidkit.sampler("uniform", clips=4)
     """
     return installed().find(Sampler, name)(**options)
 
 
 def transform(name: str, /, **options: Any) -> Transform:
-    """The transform of that name, with those options.
+    """Choose what turns a clip's frames into a model's input.
 
-    >>> chosen = vidkit.transform("resize_crop", crop_size=112)
+    Args:
+        name: Such as `"r2plus1d"` or `"resize_crop"`. `vidkit plugins` lists them all.
+        **options: Its options, as the reference lists them. A wrong one raises `OptionError`.
+
+    Example:
+        >>> chosen = vidkit.transform("resize_crop", crop_size=112)
     """
     return installed().find(Transform, name)(**options)
 
 
 def feature_loader(name: str, /, **options: Any) -> FeatureLoader:
-    """The feature loader of that name, with those options.
+    """Choose what reads files of precomputed features.
 
-    >>> chosen = vidkit.feature_loader("youtube8m", max_len=300)
+    Args:
+        name: Such as `"youtube8m"` or `"numpy"`. `vidkit plugins` lists them all.
+        **options: Its options, as the reference lists them. A wrong one raises `OptionError`.
+
+    Example:
+        >>> chosen = vidkit.feature_loader("youtube8m", max_len=300)
     """
     return installed().find(FeatureLoader, name)(**options)
 
 
 def subtractor(name: str, /, **options: Any) -> BackgroundSubtractor:
-    """The background subtractor of that name, with those options.
+    """Choose what tells moving things from a fixed scene.
 
-    >>> chosen = vidkit.subtractor("mog2", history=300)
+    Args:
+        name: Such as `"mog2"` or `"knn"`. `vidkit plugins` lists them all.
+        **options: Its options, as the reference lists them. A wrong one raises `OptionError`.
+
+    Example:
+        >>> chosen = vidkit.subtractor("mog2", history=300)
     """
     return installed().find(BackgroundSubtractor, name)(**options)

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, Self, TypedDict
+from typing import Any, Self
 
 from pydantic import field_validator, model_validator
 
 from vidkit.errors import OptionError, VidkitWarning
 from vidkit.files import absolute, exists
-from vidkit.host.components import Component, Progress
+from vidkit.host.components import Progress
 from vidkit.host.job import Job, options_mapping
 from vidkit.host.models import Device, Model, RunningModel
 from vidkit.host.registry import claimants, installed
@@ -24,14 +24,6 @@ _MODELS_OWN = {"weights": ("KINETICS400_V1", "DEFAULT"), "onnx_normalizes": (Non
 _START_SECONDS = 1800
 _RATE_TOLERANCE = 0.15
 _starting = threading.Lock()
-
-
-class ModelKeywords(TypedDict, total=False):
-    model: str | Path | None
-    model_options: dict[str, Any] | None
-    weights: str | Path
-    onnx_normalizes: bool | None
-    device: Literal["auto", "cpu", "cuda"]
 
 
 class ModelJob(Job):
@@ -76,9 +68,6 @@ class ModelJob(Job):
         names = {"device", *_MODELS_OWN} & model_class(choice).model_fields.keys()
         given = self.model_dump(include=names, exclude_defaults=True)
         return choose_model(choice, given | (self.model_options or {}))
-
-    def _named_components(self) -> list[type[Component]]:
-        return [model_class(self.model)] if self.model else []
 
 
 def located(choice: object) -> object:

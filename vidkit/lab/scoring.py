@@ -1,17 +1,17 @@
 """The motion notebook's score against ground truth."""
 
-from typing import cast
+from typing import Any
 
+import vidkit
 from vidkit.demo.scene import demo_ground_truth
 from vidkit.errors import OptionError
 from vidkit.files import Source
-from vidkit.jobs.motion import MotionJob
-from vidkit.jobs.motion.scoring import MaskScore, score_masks
+from vidkit.host.results import Shown
 from vidkit.lab.parameters import as_typed
 from vidkit.lab.settings import Settings
 
 
-def score(settings: Settings, ground_truth: Source | None) -> MaskScore | None:
+def score(settings: Settings, ground_truth: Source | None) -> Shown | None:
     """Score the masks against `ground_truth` or the demo's own; `None` if there is neither."""
     if not ground_truth and settings.source:
         return None
@@ -22,4 +22,5 @@ def score(settings: Settings, ground_truth: Source | None) -> MaskScore | None:
             option="ground_truth",
         )
     truth = as_typed("ground_truth", ground_truth) or demo_ground_truth(entry.local_path().parent)
-    return score_masks(cast(MotionJob, settings.job).masks(entry), truth)
+    job: Any = settings.job
+    return vidkit.score_masks(job.masks(entry), truth)

@@ -10,32 +10,34 @@ from typing import Any, Literal, Self
 import yaml
 from pydantic import Field, field_validator
 
-from vidkit.demo import material
-from vidkit.errors import OptionError
+from vidkit.demo.material import DEMO, DEMO_RESULTS, Material, demo_source
+from vidkit.errors import OptionError, OverwriteError
 from vidkit.files import Source, output_path, whole
 from vidkit.host.components import Progress
 from vidkit.host.flags import command_line, parse_typed
-from vidkit.host.job import Job, Result
+from vidkit.host.job import Job, ListJob, Result
 from vidkit.host.options import Options
+from vidkit.host.progress import progress_or_bar
 from vidkit.host.registry import installed
 from vidkit.host.results import Shown
-from vidkit.lab.demo import demo_results_folder
 from vidkit.lab.parameters import as_typed, reject_misspelt
 from vidkit.lab.unattended import LEFT_OUT
-from vidkit.lists.find import find_sources, is_single
+from vidkit.lists.find import is_single
 from vidkit.lists.read import LAYOUTS
 from vidkit.lists.tables import as_text, checked_columns
-from vidkit.runner.run import Origin, Runner, origin_of, save_report
+from vidkit.runner.conflicts import Confirm
+from vidkit.runner.run import RunOptions, plan_run, run_job, save_report
 from vidkit.runner.summary import BatchSummary
 from vidkit.runner.tasks import plan
-from vidkit.runner.work import components_of
+from vidkit.runner.work import Made, components_of, make
 from vidkit.sources.entry import Entry, as_entry
 from vidkit.sources.places.urls import path_or_url, secrets_in, without_secrets
 
-Sources = Source | Sequence[Source] | None
+Sources = Source | Entry | Sequence[Source] | None
 
 _LIBRARIES = ("av", "decord", "nibabel", "numba", "numpy", "timm", "torch", "transformers")
 _LIBRARY_FAMILIES = ("cupy", "onnxruntime", "opencv", "vidkit-lab")
+_PRESS_SAVE = "What was saved stays. To replace it, press Save in the panel."
 
 
 class Batching(Options):
@@ -52,7 +54,7 @@ class Batching(Options):
     workers: int | None = Field(None, ge=1)
     """Processes that work at once. Not set: one for each core."""
     overwrite: bool = False
-    """Replace what other settings, or another source of the same name, left in the folder."""
+    """Delete the outputs of earlier runs first. For one source, only those that are in its way."""
 
     @field_validator("root")
     @classmethod
@@ -65,6 +67,19 @@ class Batching(Options):
         return checked_columns(columns) or None
 
 
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class NotRun(BatchSummary):
+    """In place of a run that would have deleted what a person saved."""
+
+    cause: str
+
+    def summary(self) -> str:
+        return f"Not run: {self.cause}. {_PRESS_SAVE}"
+
+    def picture(self) -> None:
+        return None
+
+
 @dataclass(frozen=True)
 class Settings:
     """A job, where it reads and where it writes. No `source` means generated demo material."""
@@ -73,6 +88,12 @@ class Settings:
     source: Sources
     output_dir: Path
     batching: Batching = field(default_factory=Batching)
+    #: What stands in for a missing `source`. By default it suits what the job reads.
+    demo: Material | None = None
+    #: Whether `run` gives the job's report, even for one source, as an audit's does.
+    gives_report: bool = False
+    #: Whether a person has run the cells again and edited nothing since, so nothing is replaced.
+    keeps_saved: bool = field(default=False, compare=False)
 
     @classmethod
     def from_parameters(cls, job_name: str, variables: Mapping[str, Any]) -> Self:
@@ -98,7 +119,8 @@ class Settings:
     def _given(self) -> list[Any]:
         """This writes the demo if need be."""
         if not self.source:
-            return [material.demo_source(self.job.demo_material, self.output_dir)]
+            usual: Material = "features" if self.job.reads == "features" else "scene"
+            return [demo_source(self.demo or usual, self.output_dir)]
         return list(self.source) if isinstance(self.source, list | tuple) else [self.source]
 
     def sources(self) -> list[Path | str]:
@@ -106,67 +128,130 @@ class Settings:
         entries = map(as_entry, self._given())
         return [each.path if each.is_local else without_secrets(each.address) for each in entries]
 
+    @property
+    def out(self) -> Path:
+        """Where results go. The demo has a folder of its own."""
+        return self.output_dir if self.source else self.output_dir / DEMO_RESULTS
+
     def entries(self) -> list[Entry]:
         """Each source that the job will read."""
-        given, many = self._given(), self.batching
-        if self.is_single():
-            as_entry(given[0]).check()
-        return find_sources(
-            given, root=many.root, layout=many.layout, columns=many.columns, kind=self.job.reads
-        )
+        return self._options().entries(self.job, self._existing(), self.out)
 
-    def run(self, progress: Progress | None = None) -> Shown:
-        """The job's result for one source; for many, a batch's summary, with its files written.
+    def run(
+        self,
+        progress: Progress | None = None,
+        confirm: Confirm | None = None,
+        *,
+        to_save: bool = False,
+    ) -> Shown:
+        """One source's result, which is not saved yet; for many, a batch's summary.
 
-        A job whose result is its report, such as the audit, gives and saves that either way.
+        With `to_save`, a result that the output folder would refuse is not made first.
+        `confirm` decides whether earlier outputs may go, in place of the usual rules.
         """
-        entries, job, single = self.entries(), self.job, self.is_single()
-        if single and not job.report_is_result:
-            return self._runner(progress).result(job, entries[0])
-        out = self._folder_for(entries[0])
-        summary = self._runner(progress).batch(job, entries, out, drafts=single or not self.source)
-        return summary.report if job.report_is_result and summary.report is not None else summary
+        try:
+            if not self._gives_one_result():
+                return self._run_batch(progress, confirm)
+            if to_save:
+                allows = confirm or (lambda error: error.redone or self._agrees(error))
+                plan_run(self.job, self._existing(), self.out, self._options(), allows)
+        except OverwriteError as error:
+            if not self.keeps_saved:
+                raise
+            return NotRun(job_name=self.job.name, folder=self.out, cause=error.cause)
+        [task] = plan(self.entries(), self.job)
+        with progress_or_bar(progress, self.job.name) as told:
+            made = make(self.job, task, told)
+        vars(made.result)["_made"] = made.job, made.task, made.warnings  # Results may be frozen.
+        return made.result
 
-    def save(self, result: Shown, progress: Progress | None = None) -> list[Path]:
+    def save(
+        self, result: Shown, progress: Progress | None = None, confirm: Confirm | None = None
+    ) -> list[Path]:
         """Save a result as the source and settings that made it, as the command would.
 
-        A batch has saved its own; this then raises if any of its sources failed.
+        A batch has saved its own. Either way, this raises if the command would have failed.
         """
-        if isinstance(result, BatchSummary):
-            result.raise_if_failed()
-            return [result.folder]
+        if batch := batch_of(result):
+            if result is batch or isinstance(self.job, ListJob):  # An audit lists its failures.
+                batch.raise_if_failed()
+            reports = [batch.folder / name for name in self.job.report_files]
+            return (
+                [] if isinstance(batch, NotRun) else [batch.folder] if result is batch else reports
+            )
         if not isinstance(result, Result):
             raise OptionError(f"{result!r:.200} is not a job's result. Give that of panel.run().")
+        if self.gives_report:
+            save_report(self.job, result, self.out)
+            return [self.out / name for name in self.job.report_files]
+        try:
+            batch = self.save_one(result, progress, confirm)
+        except OverwriteError as error:
+            if not self.keeps_saved:
+                raise
+            print(f"Not saved: {error.cause}. {_PRESS_SAVE}")
+            return []
+        batch.raise_if_failed()
+        return batch.outputs
+
+    def save_one(
+        self, result: Result, progress: Progress | None, confirm: Confirm | None
+    ) -> BatchSummary:
         # A result that was made or cut by hand gets no stamp, so no batch takes it for its own.
-        origin = origin_of(result) or Origin(self.job, replace(plan(self.entries())[0], stamp=""))
-        out = self._folder_for(origin.task.entry)
-        if origin.job.report_is_result:
-            return save_report(origin.job, result, out)
-        return [self._runner(progress).save(result, origin, out)]
+        made = made_of(result) or Made(
+            self.job, replace(plan(self.entries(), self.job)[0], stamp=""), result
+        )
+        its = self._of(made)
+        return run_job(made.job, made, its.out, its._options(progress), confirm or its._agrees)
 
     def would_give(self, result: Shown) -> bool:
         """Whether `result` is that of this job on this one source, as the source is now."""
-        origin = origin_of(result)
-        if not origin or origin.job != self.job or self.job.report_is_result:
+        made = made_of(result)
+        if not made or made.job != self.job or not self._gives_one_result():
             return False
-        if not self.is_single() or self.entries() != [origin.task.entry]:
-            return False
-        return plan([origin.task.entry])[0].stamp == origin.task.stamp
+        tasks = plan(self.entries(), self.job)
+        return [(each.entry, each.stamp) for each in tasks] == [(made.task.entry, made.task.stamp)]
 
-    def _runner(self, progress: Progress | None) -> Runner:
-        many = self.batching
-        return Runner(workers=many.workers, overwrite=many.overwrite, progress=progress or True)
+    def _run_batch(self, progress: Progress | None, confirm: Confirm | None) -> Shown:
+        options = self._options(progress)
+        batch = run_job(self.job, self._existing(), self.out, options, confirm or self._agrees)
+        if not self.gives_report or batch.report is None:
+            return batch
+        vars(batch.report)["_batch"] = batch
+        return batch.report
 
-    def _folder_for(self, entry: Entry) -> Path:
-        is_demo = Path(entry.address).is_relative_to(self.output_dir / material.FOLDER)
-        return demo_results_folder(self.output_dir) if is_demo else self.output_dir
+    def _agrees(self, error: OverwriteError) -> bool:
+        """Whether a cell may delete what is in its way: the demo's, or one source's own result."""
+        is_own = error.redone and self.is_single()
+        return self.batching.overwrite or (not self.keeps_saved and (is_own or not self.source))
+
+    def _of(self, made: Made) -> "Settings":
+        """These settings as they were when that result was made."""
+        entry = made.task.entry
+        is_demo = Path(entry.address).is_relative_to(self.output_dir / DEMO)
+        return replace(self, job=made.job, source=None if is_demo else entry)
+
+    def _gives_one_result(self) -> bool:
+        return self.is_single() and not self.gives_report
+
+    def _existing(self) -> list[Any]:
+        given = self._given()
+        if self.is_single():
+            as_entry(given[0]).check()
+        return given
+
+    def _options(self, progress: Progress | None = None) -> RunOptions:
+        overwrite = self.batching.overwrite and not self.is_single()
+        return RunOptions(
+            **dict(self.batching) | {"overwrite": overwrite}, progress=progress or True
+        )
 
     def parameters(self) -> dict[str, Any]:
         """The notebook parameters that give this result from any working folder."""
         sources = [str(each) for each in self.sources()]
         return {
             "source": sources[0] if len(sources) == 1 else sources,
-            "output_dir": str(self.output_dir),
+            "output_dir": str(self.out),
             **_anchored(self.job).parameters(),
             **self._shown_batching(),
         }
@@ -179,13 +264,12 @@ class Settings:
         return path
 
     def command(self, program: str = "vidkit") -> str:
-        """The command line that gives this result."""
-        out = self.output_dir if self.source else demo_results_folder(self.output_dir)
+        """The command line that gives this result, with `program` as its first word."""
         more = []
         for name, value in self._shown_batching().items():
             value = as_text(value) if isinstance(value, dict) else value
             more += [f"--{name}"] if value is True else [f"--{name}", str(value)]
-        line = command_line(_anchored(self.job), self.sources(), out, more, program)
+        line = command_line(_anchored(self.job), self.sources(), self.out, more, program)
         return f"{line} {self._remark()}".strip()
 
     def listing(self) -> tuple[object, ...]:
@@ -199,9 +283,8 @@ class Settings:
 
     def record(self, result: Shown | None = None) -> str:
         """The settings (or those that made `result`), the source and the versions, as YAML."""
-        origin = origin_of(result)
-        if origin and not origin.job.report_is_result:
-            return replace(self, job=origin.job, source=origin.task.entry).record()
+        if made := made_of(result):
+            return self._of(made).record()
         wanted = {*_LIBRARIES, *(each.package for each in installed().registrations)}
         versions = {
             package.name: package.version
@@ -224,6 +307,19 @@ class Settings:
     def _shown_batching(self) -> dict[str, Any]:
         given = _anchored(self.batching).model_dump(mode="json", exclude_defaults=True)
         return dict(without_secrets(given))
+
+
+def made_of(result: Any) -> Made | None:
+    """What one source's result of `Settings.run` was made from."""
+    if origin := getattr(result, "_made", None):
+        job, task, warnings = origin
+        return Made(job, task, result, warnings)
+    return None
+
+
+def batch_of(result: Shown) -> BatchSummary | None:
+    """The batch that a result of `Settings.run` is, or is the report of."""
+    return result if isinstance(result, BatchSummary) else getattr(result, "_batch", None)
 
 
 def output_folder(job_name: str, given: Source | None) -> Path:

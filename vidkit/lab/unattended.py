@@ -11,11 +11,12 @@ from typing import Any
 
 import yaml
 
+from vidkit.demo.material import DEMO_RESULTS
 from vidkit.errors import OptionError, VidkitError, VidkitWarning, suggest
 from vidkit.files import Source, existing_path, output_path, whole
 from vidkit.host.typed_yaml import load_yaml
-from vidkit.lab.demo import demo_results_folder
 from vidkit.lab.shipped import find_notebook
+from vidkit.runner.manifest import Manifest
 from vidkit.sources.places.urls import secrets_in, without_secrets
 
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
@@ -63,8 +64,8 @@ def _run(path: Path, given: dict[str, Any], executed: Path | None, *, html: bool
             )
 
     folder = output_path(str((declared | given).get("output_dir") or "."))
-    if "source" in declared and not (declared | given)["source"]:
-        folder = demo_results_folder(folder)
+    if not (declared | given).get("source", True) and Manifest(folder).header():
+        folder /= DEMO_RESULTS  # The notebook of a real run may be there.
     executed = executed or folder / f"{path.stem}-executed.ipynb"
     if executed.resolve() == path.resolve():
         raise OptionError(f"{executed} is the notebook itself. Name another file for the result.")

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 from vidkit.errors import OptionError, SourceError, VidkitError, VidkitWarning
 from vidkit.files import Source, exists
 from vidkit.host.components import Decoder, FeatureLoader
-from vidkit.host.job import Job, Listing
+from vidkit.host.job import Listing, ListJob, Reads
 from vidkit.host.registry import claimants, installed
 from vidkit.lists.patterns import (
     Found,
@@ -34,7 +34,6 @@ from vidkit.sources.suffixes import ARCHIVE_SUFFIXES, LIST_SUFFIXES, PART_SUFFIX
 
 #: Several are sources again, or `(path, label)` pairs, or a DataFrame.
 Sources = Readable | Iterable[Any]
-Kind = Literal["video", "features"]
 
 #: A batch keeps its working files in this subfolder, which thereby marks an output folder.
 BATCH_FOLDER = ".vidkit-batch"
@@ -52,15 +51,14 @@ def find_sources(
     root: Source | None = None,
     layout: str | None = None,
     columns: Columns | None = None,
-    kind: Kind = "video",
+    kind: Reads = "video",
     missing: Missing = "keep",
-    photos: bool = False,
 ) -> list[Entry]:
     """The entries of files, folders, archives, globs and lists. The options are `read_list`'s.
 
-    With `photos`, those that lie in a folder beside videos are one more source.
+    Of the kind `footage`, the photos that lie in a folder beside videos are one more source.
     """
-    finder = _Finder(kind, root, layout, columns, photos=photos)
+    finder = _Finder(kind, root, layout, columns)
     given: Any = sources.items() if isinstance(sources, Mapping) else sources
     is_one_pair = is_pair(given) and not (is_readable(given[1]) or is_pair(given[1]))
     if is_readable(given) or is_frame(given) or is_one_pair or not isinstance(given, Iterable):
@@ -78,7 +76,7 @@ def find_sources(
     return settle_missing(numbered(entries), missing)
 
 
-def is_single(source: Sources, kind: Kind = "video") -> bool:
+def is_single(source: Sources, kind: Reads = "video") -> bool:
     """Whether `source` is one file or one folder of frames, not a source of sources."""
     if isinstance(source, Entry) or not isinstance(source, str | os.PathLike):
         return is_readable(source)
@@ -89,18 +87,15 @@ def is_single(source: Sources, kind: Kind = "video") -> bool:
 
 
 class _Finder:
-    def __init__(self, kind: Kind, *list_options: Any, photos: bool = False) -> None:
-        self._kind, self._list_options, self._takes_photos = kind, list_options, photos
+    def __init__(self, kind: Reads, *list_options: Any) -> None:
+        self._list_options, self._takes_photos = list_options, kind == "footage"
+        self._kind = kind = "video" if kind == "footage" else kind
         self._what = "videos or frame folders" if kind == "video" else "feature files"
         self._base: type[Decoder | FeatureLoader] = Decoder if kind == "video" else FeatureLoader
         self._suffixes: tuple[str, ...] = VIDEO_SUFFIXES + _VOLUME_SUFFIXES
         if kind == "features":
-            loaders = installed().of_kind(FeatureLoader)
-            self._suffixes = tuple(
-                suffix
-                for each in loaders
-                for suffix in cast(type[FeatureLoader], each.component).suffixes
-            )
+            loaders = (each.component for each in installed().of_kind(FeatureLoader))
+            self._suffixes = tuple(suffix for each in loaders for suffix in each.suffixes)
 
     def expand(self, source: Any) -> list[Entry]:
         """Each kind of source of sources has its line here."""
@@ -178,7 +173,7 @@ class _Finder:
         for child in children:
             if child.is_folder and _is_output(child.place):
                 continue
-            # The notebook's demo pickle would be preferred to the saved features beside it.
+            # Stored folders of features may hold a notebook's demo without a mark of its own.
             if self._kind == "features" and child.place.name == "demo" and _is_output(folder.place):
                 continue
             if self._is_one_source(child) or self._is_shard(child):
@@ -283,9 +278,9 @@ def listing_of(source: object) -> Listing | None:
     location = os.fspath(source)
     if not is_url(location) and not os.path.isdir(location := os.path.expanduser(location)):  # noqa: PTH111, PTH112
         return None
-    for each in installed().of_kind(Job):
+    for each in installed().of_kind(ListJob):
         try:
-            if (listing := cast(type[Job], each.component).listed_in(location)) is not None:
+            if (listing := each.component.listed_in(location)) is not None:
                 return listing
         except VidkitError:
             raise
@@ -300,7 +295,7 @@ def without_fallbacks(found: list[Entry], kind: str) -> list[Entry]:
     """Of the feature files in a folder, those of fallback loaders count only if they are alone."""
     if kind != "features":
         return found
-    loaders = (cast(FeatureLoader, each.component) for each in installed().of_kind(FeatureLoader))
+    loaders = (each.component for each in installed().of_kind(FeatureLoader))
     suffixes = tuple(suffix for each in loaders if not each.fallback for suffix in each.suffixes)
     return [entry for entry in found if entry.name.lower().endswith(suffixes)] or found
 

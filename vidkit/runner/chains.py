@@ -20,12 +20,11 @@ from uuid import uuid4
 
 from vidkit.errors import VidkitError
 from vidkit.files import exists
-from vidkit.host.job import Job
-from vidkit.host.relay import Relay, UnusableStateError
+from vidkit.host.outcomes import Record
+from vidkit.host.stateful import StateFiles, StatefulJob, UnusableStateError
 from vidkit.runner.folder import OutputFolder
-from vidkit.runner.manifest import Record
 from vidkit.runner.tasks import Task
-from vidkit.runner.work import Made
+from vidkit.runner.work import Staged
 
 #: How many of each kind are left to sources that only earlier runs named.
 _MOST_OF_OTHERS = {".state": 128, ".scan": 16}
@@ -84,15 +83,15 @@ class Order:
         #: Those that can start now, and those that are likely to be done in all.
         self.first = self.expected = tasks
 
-    def is_retried(self, task: Task, outcome: Made | VidkitError) -> bool:
+    def is_retried(self, task: Task, outcome: Staged | VidkitError) -> bool:
         """Whether the outcome does not count, since the task will come again."""
         return False
 
-    def link(self, task: Task, outcome: Made | VidkitError) -> tuple[str, ...]:
+    def link(self, task: Task, outcome: Staged | VidkitError) -> tuple[str, ...]:
         """Put the state that a task has left in its place. Returns its record's `link`."""
         return ()
 
-    def note(self, task: Task, record: Record, outcome: Made | VidkitError) -> None:
+    def note(self, task: Task, record: Record, outcome: Staged | VidkitError) -> None:
         """Take a task's committed record."""
 
     def after(self, task: Task) -> list[Task]:
@@ -117,7 +116,7 @@ class Chains(Order):
     """Offers each chain's next task. A source that is in no chain is one of its own."""
 
     def __init__(
-        self, job: Job, folder: OutputFolder, records: Mapping[Task, Record | None]
+        self, job: StatefulJob, folder: OutputFolder, records: Mapping[Task, Record | None]
     ) -> None:
         """`records` has each task of the run, with its record if its output is up to date."""
         self._folder, self._states = folder, States(folder.states)
@@ -125,7 +124,7 @@ class Chains(Order):
         self._failed = {task.name for task in records if task.stamp is None}
         self._unusable: set[Path] = set()
         tasks = {task.entry: task for task in records}
-        linked = [[tasks.pop(entry) for entry in chain] for chain in job._chains(list(tasks))]
+        linked = [[tasks.pop(entry) for entry in chain] for chain in job.chains(list(tasks))]
         self._chains = [_Chain(each, is_linked=True) for each in linked]
         self._chains += (_Chain([task], is_linked=False) for task in tasks.values())
         most = _MOST_CHAINS if linked else _MOST_GROWING
@@ -139,35 +138,35 @@ class Chains(Order):
     def after(self, task: Task) -> list[Task]:
         return self._next(self._running.pop(task.name))
 
-    def is_retried(self, task: Task, outcome: Made | VidkitError) -> bool:
-        before = task.relay and task.relay.before
+    def is_retried(self, task: Task, outcome: Staged | VidkitError) -> bool:
+        before = task.state and task.state.before
         if not before or not isinstance(outcome, UnusableStateError) or before in self._unusable:
             return False
         self._unusable.add(before)
         before.unlink(missing_ok=True)
         return True
 
-    def link(self, task: Task, outcome: Made | VidkitError) -> tuple[str, ...]:
+    def link(self, task: Task, outcome: Staged | VidkitError) -> tuple[str, ...]:
         chain = self._running[task.name]
-        if not isinstance(outcome, Made) or not (relay := outcome.relay) or not chain.is_linked:
+        if not isinstance(outcome, Staged) or not (state := outcome.state) or not chain.is_linked:
             return ()
         offered = self._offered(chain, chain.place)
-        follows = offered if relay.before or self._was_afresh(task, offered) else ""
-        if not relay.after or not relay.after.exists():
+        follows = offered if state.before or self._was_afresh(task, offered) else ""
+        if not state.after or not state.after.exists():
             return follows, ""
-        handed = self._token(task, offered if relay.carried_on else "")
-        relay.after.replace(self._states.path(task.name, handed, ".state"))
+        handed = self._token(task, offered if state.carried_on else "")
+        state.after.replace(self._states.path(task.name, handed, ".state"))
         return follows, handed
 
-    def note(self, task: Task, record: Record, outcome: Made | VidkitError) -> None:
+    def note(self, task: Task, record: Record, outcome: Staged | VidkitError) -> None:
         chain = self._running[task.name]
-        if record.status != "done" or not isinstance(outcome, Made):
+        if record.status != "done" or not isinstance(outcome, Staged):
             self._good.pop(task.name, None)
             self._failed.add(task.name)
             chain.goal = 0
             return
         self._good[task.name] = record
-        grows = outcome.relay and outcome.relay.may_grow and outcome.relay.checkpoint
+        grows = outcome.state and outcome.state.may_grow and outcome.state.checkpoint
         self._states.remove(task.name, keep=(self._state_of(task), grows))
         for place in islice(self._with_states(chain, chain.place), _LAST_STATES, _LAST_STATES + 1):
             if not _is_waypoint(chain.tasks[place]):
@@ -190,7 +189,7 @@ class Chains(Order):
         task, offered = chain.tasks[chain.place], self._offered(chain, chain.place)
         before = self._state_before(chain, chain.place)
         key = digest(self._folder.digest, before and offered)
-        relay = Relay(
+        state = StateFiles(
             is_first=not chain.place and (chain.is_linked or len(self._chains) == 1),
             before=before,
             after=self._folder.staging / uuid4().hex if chain.is_linked else None,
@@ -199,7 +198,7 @@ class Chains(Order):
             may_grow=chain.is_live and task is chain.tasks[-1],
         )
         self._running[task.name] = chain
-        return [replace(task, relay=relay)]
+        return [replace(task, state=state)]
 
     def _close(self, chain: _Chain) -> None:
         end = len(chain.tasks) - 1

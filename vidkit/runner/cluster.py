@@ -14,11 +14,12 @@ from queue import Empty, SimpleQueue
 from typing import Any
 from uuid import uuid4
 
+import vidkit
 from vidkit.errors import OptionError, PluginError, UnavailableError, VidkitError
 from vidkit.host.job import Job
-from vidkit.host.registry import BY_HAND, HOOKS, installed
+from vidkit.host.registry import BY_HAND, KINDS, installed
 from vidkit.runner.tasks import Task
-from vidkit.runner.work import Made, Work, components_of
+from vidkit.runner.work import Staged, Work, components_of
 from vidkit.workers import Worker, WorkerError
 from vidkit.workers.worker import pack
 
@@ -65,7 +66,7 @@ def run_on_cluster(
     threads: int | None,
     timeout_seconds: Callable[[Task], float],
     then: Callable[[Task], list[Task]],
-) -> Generator[tuple[Task, Made | VidkitError], None, None]:
+) -> Generator[tuple[Task, Staged | VidkitError], None, None]:
     """Yield each task with its outcome. Dask itself reruns the tasks of a worker that dies."""
 
     def unpack_and_call(packed: bytes) -> Any:
@@ -117,11 +118,11 @@ def _end_children(staging: Path | None) -> None:
             _children.pop(place).close()
 
 
-def _outcome(future: Any) -> Made | VidkitError:
+def _outcome(future: Any) -> Staged | VidkitError:
     if future.cancelled():
         raise _lost()
     try:
-        outcome: Made | VidkitError = future.result()
+        outcome: Staged | VidkitError = future.result()
     except Exception as error:
         return WorkerError(f"Dask gave up on it: {type(error).__name__}: {error}", "crashed")
     return outcome
@@ -195,10 +196,9 @@ def _what_is_lacking(work: Work, wanted: str, plugins: list[tuple[str, str, str]
     """Runs in each Dask worker."""
     if (found := version("vidkit-lab")) != wanted:
         return f"has vidkit {found}, not {wanted}"
-    bases = {base.kind: base for base in HOOKS.values()}
     for kind, name, package in plugins:
         try:
-            installed().find(bases[kind], name)
+            installed().find(getattr(vidkit, KINDS[kind].base), name)
         except OptionError:
             return f"lacks the plugin {package}, which has the {kind} {name!r}"
         except VidkitError as error:

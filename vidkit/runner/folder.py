@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -14,86 +15,99 @@ from posixpath import basename
 
 from filelock import FileLock, Timeout
 
-from vidkit.errors import OptionError, VidkitError
-from vidkit.files import PARTIAL_PREFIX, check_room, exists, files_in, move_in, remove_output
-from vidkit.host.job import Job
+from vidkit.errors import OptionError, OutputError, VidkitError
+from vidkit.files import (
+    FULL_DISK,
+    PARTIAL_PREFIX,
+    check_room,
+    exists,
+    files_in,
+    move_in,
+    remove_output,
+)
+from vidkit.host.job import Job, ListJob
+from vidkit.host.outcomes import Record
 from vidkit.host.registry import installed
 from vidkit.lists.find import BATCH_FOLDER
-from vidkit.runner.manifest import Manifest, Record
+from vidkit.runner.manifest import Manifest
 from vidkit.runner.settings import difference, settings_of
 from vidkit.runner.tasks import Task
 from vidkit.sources.entry import UNREADABLE
 
-_DEMO_SOURCES = ("demo/demo.mp4", "demo/demo-features.pkl")
-
-
-@contextmanager
-def claim(
-    path: Path, job: Job, *, overwrite: bool, drafts: bool = False
-) -> Iterator["OutputFolder"]:
-    """Hold the folder for one run. The system frees the lock however the process ends."""
-    if exists(path) and not path.is_dir():
-        raise OptionError(f"{path} is a file. Name a folder for the outputs.", option="out")
-    Manifest(path).header()
-    (path / BATCH_FOLDER).mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path / BATCH_FOLDER / "lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise OptionError(
-            f"Another run is writing to {path}. Wait for it, or choose another output folder.",
-            option="out",
-        ) from None
-    try:
-        yield OutputFolder(path, job, overwrite=overwrite, drafts=drafts)
-    finally:
-        _remove_unfinished(path)
-        lock.release()
-
 
 class OutputFolder:
-    """Workers write to `staging`; only the run that holds the lock moves outputs into place.
+    """What a folder holds, as one job sees it. It is changed only while it is `locked`.
 
-    A batch's outputs bind the folder to its settings. `drafts`, which someone saves while tuning,
-    do not: the next result for the same source replaces them.
+    Workers write to `staging`, and the run that holds the lock moves outputs into place.
     """
 
-    def __init__(self, path: Path, job: Job, *, overwrite: bool, drafts: bool) -> None:
-        self.path, self._job, self._overwrite = path, job, overwrite
+    def __init__(self, path: Path, job: Job) -> None:
+        if exists(path) and not path.is_dir():
+            raise OptionError(f"{path} is a file. Name a folder for the outputs.", option="out")
+        self.path, self.job = path, job
         self.staging = path / BATCH_FOLDER / "staging"
         #: Checkpoints, and what sources hand on to each other.
         self.states = path / BATCH_FOLDER / "states"
         self._manifest, self._settings = Manifest(path), settings_of(job)
         self.digest = hashlib.sha256(ascii(self._settings).encode()).hexdigest()
-        self._header = {"vidkit_version": version("vidkit-lab")} | self._settings
-        self._draft_settings = self._settings if drafts else None
-        _remove_unfinished(path)
-        self.staging.mkdir(exist_ok=True)
-        earlier = self._manifest.header() or {}
-        self.records = self._manifest.records() if earlier else {}
-        change = difference(earlier, self._settings, type(job))
-        bound = change and any(map(self._binds, self.records.values()))
-        if bound and not overwrite:
-            raise self._refusal(f"{path} holds outputs made with other settings: {change}")
-        unrecorded = (
-            job.keeps_rows and not earlier and any(exists(path / n) for n in job.report_files)
-        )
-        if unrecorded and not overwrite:
-            raise self._refusal(f"{path} cannot be added to without its manifest.jsonl")
-        if overwrite and (bound or unrecorded or not drafts):
-            self._clear(job.name if unrecorded else str(earlier.get("job")))
-        elif not change:
-            return
-        self.records = {
-            name: replace(each, draft_settings=each.draft_settings or earlier)
-            for name, each in self.records.items()
-            if each.output
-        }
-        self._manifest.rewrite(self._header, self.records.values())
+        with self._explaining():
+            self._read_at = self._manifest_stamp()
+            self._earlier = self._manifest.header() or {}
+            self.records = self._manifest.records() if self._earlier else {}
+        self._change = difference(self._earlier, self._settings, type(job))
+        #: The job whose outputs these are; `Job` itself if that is not installed.
+        self.maker: type[Job] = type(job)
+        if self._earlier.get("job", job.name) != job.name:
+            self.maker = Job
+            with suppress(VidkitError):
+                self.maker = installed().find(Job, str(self._earlier["job"]))
+
+    @property
+    def has_manifest(self) -> bool:
+        return bool(self._earlier)
+
+    def output_of(self, task: Task) -> str:
+        return task.name + self.job.ending()
+
+    def reports(self) -> list[Path]:
+        """The report files that earlier runs left."""
+        names = (name for name in self.maker.report_files if exists(self.path / name))
+        return [self.path / name for name in names if self.maker.owns(self.path, name)]
+
+    def change_since(self, record: Record) -> str | None:
+        """How the job differs from the one that made a record's output, in words."""
+        if record.draft_settings:
+            return difference(record.draft_settings, self._settings, type(self.job))
+        return self._change
+
+    def is_outdated(self, record: Record) -> bool:
+        """Whether the job would make this output again even with the settings that made it."""
+        # Most jobs accept every output, and a large manifest's facts are slow to read.
+        if type(self.job).is_current is Job.is_current:
+            return False
+        if not self.change_since(record):
+            return not self.job.is_current(record.facts)
+        made_with = record.draft_settings or self._earlier
+        with suppress(VidkitError):
+            if made_with.get("job") == self.job.name:
+                return not type(self.job)(**made_with["settings"]).is_current(record.facts)
+        return False
+
+    def is_from(self, record: Record, task: Task) -> bool:
+        """Whether a record is of the task's source, which may have moved, or of a namesake."""
+        if record.source == task.entry.address:
+            return True
+        earlier = Path(record.source)
+        if not exists(earlier):
+            return (record.source_stamp or "").startswith(f"{task.size_bytes}:")
+        source = task.entry.local_path()
+        if source.is_dir():
+            return earlier.samefile(source) or record.source_stamp == task.stamp
+        return earlier.samefile(source) or filecmp.cmp(earlier, source, shallow=False)
 
     def placed(self, tasks: list[Task]) -> list[Task]:
         """In a list that grows, a source keeps its name, and a new one takes nobody else's."""
-        if not self._job.keeps_rows:
+        if not isinstance(self.job, ListJob):
             return tasks
         given = {(each.source, basename(name)): name for name, each in self.records.items()}
         names = {task: given.get((task.entry.address, basename(task.name))) for task in tasks}
@@ -111,58 +125,89 @@ class OutputFolder:
         record = self.records.get(name)
         if record is None or record.status == "missing":
             return True
-        return _has_moved(record, task) if task.stamp else not exists(record.source)
+        return self.is_from(record, task) if task.stamp else not exists(record.source)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the folder for one run. The system frees the lock however the process ends."""
+        with self._explaining():
+            (self.path / BATCH_FOLDER).mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / BATCH_FOLDER / "lock")
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                raise self._busy() from None
+            try:
+                if self._manifest_stamp() != self._read_at:
+                    raise self._busy()
+                self._remove_unfinished()
+                self.staging.mkdir(exist_ok=True)
+                yield
+            finally:
+                self._remove_unfinished()
+                lock.release()
+
+    def delete(self, records: Collection[Record]) -> None:
+        """Remove those outputs, and the reports and states that may speak of them."""
+        for path in self.reports():
+            remove_output(path, ())
+        shutil.rmtree(self.states, ignore_errors=True)
+        for record in records:
+            if record.output:
+                remove_output(self.path / record.output, self._written(record.output, record))
+            del self.records[record.name]
+        self._rewrite()
+
+    def start(self) -> None:
+        """Make the manifest's first line the job's."""
+        if self._change:
+            self._rewrite()
+
+    def _rewrite(self) -> None:
+        if self._change:
+            self.records = {
+                name: replace(each, draft_settings=each.draft_settings or self._earlier)
+                for name, each in self.records.items()
+                if each.output
+            }
+        self._change, self._earlier, self.maker = None, self._settings, type(self.job)
+        header = {"vidkit_version": version("vidkit-lab")} | self._settings
+        self._manifest.rewrite(header, self.records.values())
 
     def finished(self, task: Task) -> Record | None:
         """The task's record, if its output is there and up to date."""
         record = self.records.get(task.name)
         if not record or record.output != self.output_of(task) or task.stamp in (None, UNREADABLE):
             return None
-        if not exists(output := f"{self.path}/{record.output}"):
-            return None
-        source, drafted = task.entry.address, record.draft_settings
-        if record.source != source and not _has_moved(record, task):
-            if self._overwrite:
-                return None
-            raise self._refusal(
-                f"{output} was made from {record.source}, and {source} would replace it"
-            )
         if (
             record.source_stamp != task.stamp
-            or _size_bytes(output, record.output_files) < record.output_bytes
-            or (drafted and difference(drafted, self._settings, type(self._job)))
-            or not self._is_current(record)
+            or _size_bytes(f"{self.path}/{record.output}", record.output_files)
+            < record.output_bytes
+            or self.change_since(record)
+            or self.is_outdated(record)
         ):
             return None
-        now = source, task.entry.labels, drafted and self._draft_settings
-        if now != (record.source, record.labels, drafted):
-            record = replace(record, source=now[0], labels=now[1], draft_settings=now[2])
+        source, labels = task.entry.address, task.entry.labels
+        if (source, labels, None) != (record.source, record.labels, record.draft_settings):
+            record = replace(record, source=source, labels=labels, draft_settings=None)
             self._note(record)
         return record
 
-    def output_of(self, task: Task) -> str:
-        return task.name + self._job.ending()
-
     def commit(self, record: Record, staged: Path | None = None) -> Record:
         """In this order, a kill at any point leaves no output that the manifest misdescribes."""
-        earlier = self.records.get(record.name)
-        output = self.path / (record.name + self._job.ending())
-        ours = (
-            earlier if earlier and earlier.output and self.path / earlier.output == output else None
-        )
+        earlier, name = self.records.get(record.name), record.name + self.job.ending()
+        output = self.path / name
         if staged:
-            written = _written(type(self._job), output, ours)
+            written = self._written(name, earlier)
             check_room(staged, output, written)
             remove_output(output, written)
             files = tuple(files_in(staged))
             size = _size_bytes(str(staged), files)
             record = replace(record, output_files=files, output_bytes=size)
-            if not (ours and self._binds(ours)):
-                record = replace(record, draft_settings=self._draft_settings)
         elif earlier and earlier.output:
-            if record.source_stamp in (None, UNREADABLE) or not ours or ours.draft_settings:
+            if record.source_stamp in (None, UNREADABLE) or self.change_since(earlier):
                 return record  # An unplugged disk, or a bad setting, must not cost an output.
-            remove_output(output, _written(type(self._job), output, ours))
+            remove_output(output, self._written(name, earlier))
         if record != earlier:
             self._note(record)
         if staged:
@@ -170,66 +215,52 @@ class OutputFolder:
             move_in(staged, output)
         return record
 
-    def retire_demo(self, run: Collection[Record]) -> None:
-        """Remove what a notebook saved of its demo, which would be loaded with this run's."""
-        shown = [each for each in self.records.values() if self._is_demo(each)]
-        if shown and any(each.output for each in run) and not any(map(self._is_demo, run)):
-            for record in shown:
-                output = self.path / str(self.records.pop(record.name).output)
-                remove_output(output, _written(type(self._job), output, record))
-            self._manifest.rewrite(self._header, self.records.values())
-
-    def _is_demo(self, record: Record) -> bool:
-        if not (record.draft_settings and record.output):
-            return False
-        return Path(record.source) in (self.path.absolute() / each for each in _DEMO_SOURCES)
-
     def tidy(self) -> None:
         """Leave one line a source, in an order that does not depend on the run."""
         self.records = dict(sorted(self.records.items()))
         if not self._manifest.table.exists():
-            self._manifest.rewrite(self._header, self.records.values())
+            self._rewrite()
             self._manifest.write_table(self.records.values())
 
-    def _binds(self, record: Record) -> bool:
-        if not record.output or record.draft_settings:
-            return False
-        return not record.output.endswith(self._job.ending()) or self._is_current(record)
-
-    def _is_current(self, record: Record) -> bool:
-        # Most jobs accept every output, and a large manifest's facts are slow to read.
-        return type(self._job).is_current is Job.is_current or self._job.is_current(record.facts)
-
-    def _clear(self, job_name: str) -> None:
-        maker: type[Job] = Job
-        with suppress(VidkitError):
-            maker = installed().find(Job, job_name)
-        for record in self.records.values():
-            if record.output:
-                output = self.path / record.output
-                remove_output(output, _written(maker, output, record))
-        for name in maker.report_files:
-            if maker.owns_report(self.path / name):
-                remove_output(self.path / name, ())
-        shutil.rmtree(self.states, ignore_errors=True)
-        self.records = {}
-
-    def _refusal(self, cause: str) -> OptionError:
-        others = (Path(f"{self.path}-{number}") for number in count(2))
-        return OptionError(
-            f"{cause}. Choose another output folder, such as "
-            f"{next(each for each in others if not exists(each))}, or set overwrite to replace "
-            "the earlier outputs.",
-            option="out",
-        )
+    def _written(self, output: str, record: Record | None) -> list[str]:
+        """The files of an output that is a folder, without any that a user has added."""
+        if not os.path.isdir(self.path / output):  # noqa: PTH112 - false for too long a name
+            return []
+        listed = set(record.output_files if record and record.output == output else ())
+        owns = partial(self.maker.owns, self.path)
+        return [e for e in files_in(self.path / output) if e in listed or owns(f"{output}/{e}")]
 
     def _note(self, record: Record) -> None:
         self._manifest.append(record)
         self.records[record.name] = record
 
+    def _manifest_stamp(self) -> tuple[int, int] | None:
+        found = self._manifest.path.stat() if self._manifest.path.exists() else None
+        return found and (found.st_size, found.st_mtime_ns)
 
-def _written(job: type[Job], output: Path, record: Record | None) -> Collection[str]:
-    return {*(record.output_files if record else ()), *job.saved_files(output)}
+    def _remove_unfinished(self) -> None:
+        shutil.rmtree(self.staging, ignore_errors=True)
+        for stage in self.path.glob(f"{PARTIAL_PREFIX}*"):
+            if any(stage.glob("manifest.*")):
+                shutil.rmtree(stage, ignore_errors=True)
+
+    def _busy(self) -> OptionError:
+        return OptionError(
+            f"Another run is writing to {self.path}. Wait for it, or choose another output folder.",
+            option="out",
+        )
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = "the disk is full" if error.errno in FULL_DISK else error
+            raise OutputError(
+                error.errno,
+                f"Nothing more can be saved in {self.path}: {cause}. What is finished is kept; "
+                "once that is mended, running again does what is left.",
+            ) from error
 
 
 def _size_bytes(output: str, files: Collection[str]) -> int:
@@ -240,21 +271,3 @@ def _size_bytes(output: str, files: Collection[str]) -> int:
         return sum(map(os.path.getsize, [f"{output}/{name}" for name in files] or [output]))
     except OSError:
         return -1
-
-
-def _has_moved(record: Record, task: Task) -> bool:
-    """Whether the task's source is the record's in a new place, not another of the same name."""
-    earlier = Path(record.source)
-    if not exists(earlier):
-        return (record.source_stamp or "").startswith(f"{task.size_bytes}:")
-    source = task.entry.local_path()
-    if source.is_dir():
-        return earlier.samefile(source) or record.source_stamp == task.stamp
-    return earlier.samefile(source) or filecmp.cmp(earlier, source, shallow=False)
-
-
-def _remove_unfinished(folder: Path) -> None:
-    shutil.rmtree(folder / BATCH_FOLDER / "staging", ignore_errors=True)
-    for stage in folder.glob(f"{PARTIAL_PREFIX}*"):
-        if any(stage.glob("manifest.*")):
-            shutil.rmtree(stage, ignore_errors=True)

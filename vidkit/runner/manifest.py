@@ -3,14 +3,13 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from vidkit.errors import OptionError
 from vidkit.files import whole, write_csv
-
-Status = Literal["done", "failed", "missing", "crashed", "hung"]
+from vidkit.host.outcomes import Record
 
 FORMAT, FORMAT_VERSION = "vidkit-manifest", 1
 _COLUMNS = ("name", "status", "error", "warnings", "output", "source", "labels")
@@ -19,50 +18,21 @@ _LEADS_OUTSIDE = re.compile(r"^([A-Za-z]:)?[/\\]|(^|[/\\])\.\.? *([/\\]|$)")
 _OPTIONAL = ("output_files", "draft_settings", "link")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Record:
-    """How one source ended."""
+def _line(record: Record) -> str:
+    values = {name: getattr(record, name) for name in Record.__slots__ if name != "facts_json"}
+    told = {name: each for name, each in values.items() if each or name not in _OPTIONAL}
+    return f'{json.dumps(told)[:-1]}, "facts": {record.facts_json}}}\n'
 
-    name: str
-    source: str
-    status: Status
-    labels: tuple[int | str, ...] = ()
-    error: str | None = None
-    warnings: tuple[str, ...] = ()
-    #: Relative to the output folder.
-    output: str | None = None
-    output_bytes: int = field(default=0, repr=False)
-    source_stamp: str | None = field(default=None, repr=False)
-    #: The files that were written, if the output is a folder.
-    output_files: tuple[str, ...] = field(default=(), repr=False)
-    #: Those of a draft, which the header's do not hold for. It binds the folder to nothing.
-    draft_settings: dict[str, Any] | None = field(default=None, repr=False)
-    #: In a chain of sources: the names of the state that it was offered and of the one it left.
-    link: tuple[str, ...] = field(default=(), repr=False)
-    #: Kept as text, which takes a tenth of the memory.
-    facts_json: str = field(default="{}", repr=False)
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        """What the job reported: counts, damage, and what it chose automatically."""
-        facts: dict[str, Any] = json.loads(self.facts_json)
-        return facts
-
-    def to_line(self) -> str:
-        values = {name: getattr(self, name) for name in self.__slots__ if name != "facts_json"}
-        told = {name: each for name, each in values.items() if each or name not in _OPTIONAL}
-        return f'{json.dumps(told)[:-1]}, "facts": {self.facts_json}}}\n'
-
-    @classmethod
-    def from_line(cls, line: bytes) -> "Record":
-        values = json.loads(line)
-        values["facts_json"] = json.dumps(values.pop("facts"))
-        values |= {name: tuple(each) for name, each in values.items() if isinstance(each, list)}
-        record = cls(**values)
-        # Outputs get deleted by these names, so they must stay inside the folder.
-        if record.output and (_LEADS_OUTSIDE.search(record.output) or Path(record.output).anchor):
-            raise ValueError(record.output)
-        return record
+def _record(line: bytes) -> Record:
+    values = json.loads(line)
+    values["facts_json"] = json.dumps(values.pop("facts"))
+    values |= {name: tuple(each) for name, each in values.items() if isinstance(each, list)}
+    record = Record(**values)
+    # Outputs get deleted by these names, so they must stay inside the folder.
+    if record.output and (_LEADS_OUTSIDE.search(record.output) or Path(record.output).anchor):
+        raise ValueError(record.output)
+    return record
 
 
 class Manifest:
@@ -101,7 +71,7 @@ class Manifest:
             file.readline()
             for line in file:
                 try:
-                    record = Record.from_line(line)
+                    record = _record(line)
                     records[record.name] = record
                 except (ValueError, KeyError, TypeError, AttributeError):
                     continue  # Cut off by a kill or a full disk; its source is done again.
@@ -115,14 +85,14 @@ class Manifest:
             if not self._appended:
                 self._appended = True
                 self.table.unlink(missing_ok=True)  # It is never left out of date.
-            file.write(record.to_line().encode())
+            file.write(_line(record).encode())
 
     def rewrite(self, header: dict[str, Any], records: Iterable[Record]) -> None:
         self.table.unlink(missing_ok=True)
         with whole(self.path) as path, path.open("w", encoding="ascii", newline="") as file:
             file.write(json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION} | header))
             file.write("\n")
-            file.writelines(record.to_line() for record in records)
+            file.writelines(map(_line, records))
 
     def write_table(self, records: Iterable[Record]) -> None:
         with whole(self.table) as path:
@@ -134,6 +104,13 @@ class Manifest:
             "Move it, or choose another output folder.",
             option="out",
         )
+
+
+def job_in(folder: Path) -> str | None:
+    """The name of the job whose output folder this is."""
+    with suppress(OptionError, OSError):
+        return (Manifest(folder).header() or {}).get("job")
+    return None
 
 
 def _table_row(record: Record) -> dict[str, object]:

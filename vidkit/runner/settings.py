@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 
 from vidkit.errors import VidkitError
 from vidkit.files import exists
-from vidkit.host.job import Job
+from vidkit.host.job import REPORT_ONLY, Job
 from vidkit.host.registry import installed
 from vidkit.runner.work import components_of
 
@@ -21,14 +22,12 @@ _PLAIN = (int, float, str, bytes, tuple, list, dict, np.ndarray, np.generic)
 
 def settings_of(job: Job) -> dict[str, Any]:
     """The job's part of a manifest's header. A file that a setting names counts by content."""
-    settings = job.model_dump(mode="json", exclude=set(job.report_settings))
+    settings = job.model_dump(mode="json", exclude=_report_only(type(job)))
     files = {}
-    for name, value in _flattened(settings):
-        if isinstance(value, str) and Path(value).suffix and exists(Path(value).expanduser()):
-            path = Path(value).expanduser()
-            if path.is_file():
-                with path.open("rb") as file:
-                    files[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    for name, path in named_paths(job).items():
+        if path.is_file():
+            with path.open("rb") as file:
+                files[name] = hashlib.file_digest(file, "sha256").hexdigest()
     code = {
         f"{each.kind} {each.name!r}": hashlib.sha256(
             repr([*_code_of(each, set())]).encode()
@@ -37,6 +36,17 @@ def settings_of(job: Job) -> dict[str, Any]:
         if not installed().is_packaged(each)
     }
     return {"job": job.name, "settings": settings, "file_sha256": files, "code_sha256": code}
+
+
+def named_paths(job: Job) -> dict[str, Path]:
+    """The files and folders that the job's settings name, by setting."""
+    settings = job.model_dump(mode="json", exclude=_report_only(type(job)))
+    paths = {
+        name: Path(os.path.expanduser(value))  # noqa: PTH111 - leaves `~name.png` alone
+        for name, value in _flattened(settings)
+        if isinstance(value, str) and Path(value).suffix
+    }
+    return {name: path for name, path in paths.items() if exists(path)}
 
 
 def difference(then: dict[str, Any], now: dict[str, Any], job: type[Job]) -> str | None:
@@ -49,7 +59,7 @@ def difference(then: dict[str, Any], now: dict[str, Any], job: type[Job]) -> str
         with suppress(VidkitError):
             old = dict(_flattened(job(**then["settings"]).model_dump(mode="json"))) | old
     for name in new | old:
-        if old.get(name) != new.get(name) and name not in job.report_settings:
+        if old.get(name) != new.get(name) and name not in _report_only(job):
             return f"{name} was {old.get(name)!r:.100} and is now {new.get(name)!r:.100}"
     for name, digest in now["code_sha256"].items():
         if then.get("code_sha256", {}).get(name, digest) != digest:
@@ -58,6 +68,10 @@ def difference(then: dict[str, Any], now: dict[str, Any], job: type[Job]) -> str
         if then.get("file_sha256", {}).get(name) != digest:
             return f"the {name} file, {new[name]}, has changed"
     return None
+
+
+def _report_only(job: type[Job]) -> set[str]:
+    return {name for name, field in job.model_fields.items() if REPORT_ONLY in field.metadata}
 
 
 def _flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,14 +1,16 @@
 """How a batch ended."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vidkit.errors import SourceError
 from vidkit.host.job import Result
+from vidkit.host.outcomes import Record
 from vidkit.host.results import Shown
-from vidkit.runner.manifest import Record
+from vidkit.sources.entry import Entry
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -18,36 +20,61 @@ _MOST_NAMED = 10
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class BatchSummary(Shown):
-    """The sources of one run, each in one of `done`, `already_done` and `failed`."""
+    """How a batch ended. Each source's record is in one of `done`, `already_done` and `failed`.
+
+    A record has the fields of its line in the manifest: `name`, `source`, `status`, `error`,
+    `warnings`, `output` and `facts`.
+
+    Example:
+        >>> summary = vidkit.run_batch("clips", ["video.mp4", "gone.mp4"], "out", progress=False)
+        >>> summary.ok, [(each.name, each.status) for each in summary.failed]
+        (False, [('gone.mp4', 'missing')])
+    """
 
     job_name: str
     folder: Path
-    done: list[Record]
-    already_done: list[Record]
-    failed: list[Record]
-    elapsed_seconds: float
+    done: list[Record] = field(default_factory=list)
+    already_done: list[Record] = field(default_factory=list)
+    failed: list[Record] = field(default_factory=list)
+    #: The sources as they were given, each with its record.
+    rows: Sequence[tuple[Entry, Record]] = ()
+    elapsed_seconds: float = 0
     #: For a job that combines its results, such as the audit, the report on these sources.
     report: Result | None = None
 
     @property
     def ok(self) -> bool:
-        return not self.failed
+        """Whether every source is done, and the report did all that was asked, such as sorting."""
+        return not (self.failed or self.errors)
 
     @property
     def outputs(self) -> list[Path]:
         """The outputs of this run's sources, made now or before, by name."""
-        names = sorted(each.output or "" for each in self.done + self.already_done)
+        names = sorted(each.output or "" for each in (*self.done, *self.already_done))
         return [self.folder / name for name in names]
 
     def raise_if_failed(self) -> None:
-        if self.failed:
-            raise SourceError(self.summary())
+        """Raise `SourceError`, with the causes, unless the batch is `ok`."""
+        if not self.ok:
+            raise SourceError("\n".join([*self.errors[:_MOST_NAMED], self._outcome()]))
 
     def counts(self) -> dict[str, int]:
+        """How many sources ended in each way."""
         failures = Counter[str](record.status for record in self.failed)
         return {"done": len(self.done), "already done": len(self.already_done), **failures}
 
     def summary(self) -> str:
+        """What the command prints: the report, the counts, and the first failures and warnings."""
+        return "\n".join(
+            [*([] if self.report is None else [self.report.summary()]), self._outcome()]
+        )
+
+    @property
+    def errors(self) -> list[str]:
+        """What the report was asked for and could not do."""
+        return [] if self.report is None else self.report.errors()
+
+    def _outcome(self) -> str:
         counts = self.counts()
         total = sum(counts.values())
         parts = ", ".join(f"{count} {status}" for status, count in counts.items() if count)
@@ -65,7 +92,7 @@ class BatchSummary(Shown):
         lines.append(f"Outputs are in {self.folder}; manifest.csv lists every source.")
         return "\n".join(lines)
 
-    def picture(self) -> "Image":
+    def picture(self) -> "Image | None":
         from vidkit.pictures.sheet import share_bar
 
         return share_bar(self.counts())

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from vidkit.errors import OptionError
-from vidkit.host.relay import Relay
+from vidkit.host.job import Job, ListJob
+from vidkit.host.stateful import StateFiles
 from vidkit.sources.entry import UNREADABLE, Entry, remote_states
 
 
@@ -22,10 +23,10 @@ class Task:
     stamp: str | None
     size_bytes: int
     #: For a job that keeps state between sources or runs.
-    relay: Relay | None = None
+    state: StateFiles | None = None
 
 
-def tasks_of(names: Sequence[str], entries: Sequence[Entry]) -> list[Task]:
+def _tasks(names: Sequence[str], entries: Sequence[Entry]) -> list[Task]:
     tasks, states = [], remote_states(entries)
     for name, entry in zip(names, entries, strict=True):
         stamp, size_bytes = entry.state() if entry.is_local else states[entry.address]
@@ -35,11 +36,12 @@ def tasks_of(names: Sequence[str], entries: Sequence[Entry]) -> list[Task]:
     return tasks
 
 
-def plan(entries: Iterable[Entry], *, name_stretches: bool = False) -> list[Task]:
+def plan(entries: Iterable[Entry], job: Job | None = None) -> list[Task]:
     """Name outputs by their paths below the deepest folder that holds all that was given.
 
-    With `name_stretches`, no other stretch of a source can take an output's name in a later run.
+    In a list, no other stretch of a source can take an output's name in a later run.
     """
+    name_stretches = isinstance(job, ListJob)
     unique = _merged(entries)
     uses = Counter(entry.address for entry in unique)
     named: dict[str, Entry] = {}
@@ -54,7 +56,7 @@ def plan(entries: Iterable[Entry], *, name_stretches: bool = False) -> list[Task
         if name in named:
             raise OptionError(f"{path} and {named[name].address} would share an output.")
         named[name] = entry
-    return tasks_of(list(named), unique)
+    return _tasks(list(named), unique)
 
 
 def rows_of(entries: Iterable[Entry], tasks: Iterable[Task]) -> list[tuple[Entry, str]]:

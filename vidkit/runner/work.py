@@ -1,4 +1,4 @@
-"""What a worker does with one source."""
+"""Doing one source and saving its result, in a worker or in this process."""
 
 import json
 import os
@@ -7,111 +7,129 @@ import uuid
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from inspect import getattr_static
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, cast
 
 from pydantic_core import to_jsonable_python
 
-from vidkit.errors import PluginError, VidkitWarning
+from vidkit.errors import PluginError, VidkitWarning, recorded_warnings
 from vidkit.files import writing
 from vidkit.host.components import Component, Decoder, FeatureLoader, Progress
 from vidkit.host.job import Job, Result, stage
-from vidkit.host.registry import installed, register
-from vidkit.host.relay import Relay
+from vidkit.host.models import Model
+from vidkit.host.registry import claimants, installed, register
+from vidkit.host.stateful import StateFiles
 from vidkit.runner.tasks import Task
-from vidkit.sources.entry import Entry
 from vidkit.sources.places.copies import holding
-from vidkit.workers.worker import pack
+from vidkit.workers.worker import WorkerStartError, pack
+
+# Of a source's progress, by what the job reads. The rest is saving, which may cut clips, and which
+# for feature files is nearly all the work.
+_RUN_SHARE = {"video": 0.95, "footage": 0.8, "features": 0}
+
+
+class Made(NamedTuple):
+    """A result, with all that it was made from, so that it can be saved as that at any time."""
+
+    job: Job
+    task: Task
+    result: Result
+    warnings: Iterable[str] = ()
 
 
 @dataclass(frozen=True)
-class Made:
+class Staged:
     """A result that is saved, but not yet in its place."""
 
-    staged: Path
+    path: Path
     facts_json: str
     warnings: tuple[str, ...]
-    relay: Relay | None = None
+    state: StateFiles | None
 
 
-@dataclass(frozen=True)
-class Work:
-    """A job, packed to travel. Calling it does one task; without `staging` nothing is saved."""
-
-    packed: bytes
-    staging: Path | None
-    #: Where the job's relative paths start; a cluster's workers start elsewhere.
-    directory: Path
-
-    @classmethod
-    def of(cls, job: Job, staging: Path | None) -> "Work":
-        # Components that the job holds travel in it. Those chosen per source must be sent too.
-        chosen = [*_claimants(job), *job._named_components()]
-        by_hand = [each for each in chosen if not installed().is_packaged(each)]
-        return cls(pack((job, by_hand)), staging, Path.cwd())
-
-    def __call__(self, task: Task, *, progress: Progress) -> Made | Result:
-        with suppress(OSError):
-            os.chdir(self.directory)
-        job = _unpack(self.packed)
-        with warnings.catch_warnings(record=True) as caught, holding() as _copies:
-            warnings.simplefilter("always", VidkitWarning)
-            if self.staging is None:
-                return result_of(job, task.entry, progress)
-            ran = 1 - job.saving_share()
-            result = result_of(job, task.entry, stage(progress, 0, ran), task.relay)
-            notes = (str(each.message) for each in caught if each.category is VidkitWarning)
-            made = save_aside(job, result, self.staging, stage(progress, ran, 1), notes)
-            return replace(made, relay=task.relay)
-
-
-def result_of(job: Job, entry: Entry, progress: Progress, relay: Relay | None = None) -> Result:
-    result = job._run_on(entry, relay, progress) if relay else job.run(entry, progress=progress)
+def make(job: Job, task: Task, progress: Progress) -> Made:
+    with recorded_warnings() as told:
+        state = {"state": task.state} if task.state else {}
+        result = job.run(task.entry, progress=progress, **state)
     if not isinstance(result, Result):
         raise PluginError(f"The job {job.name!r} must return a vidkit.Result, not {result!r:.100}.")
-    return result
+    return Made(job, task, result, told)
 
 
-def save_aside(
-    job: Job, result: Result, staging: Path, progress: Progress, notes: Iterable[str] = ()
-) -> Made:
-    staged = staging / f"{uuid.uuid4().hex}{job.ending()}"
-    with writing(staged):
-        result.save(staged, progress=progress)
-    if not staged.exists():
+def save_aside(made: Made, staging: Path, progress: Progress) -> Staged:
+    job, result = made.job, made.result
+    path = staging / f"{uuid.uuid4().hex}{job.ending()}"
+    with writing(path), recorded_warnings() as told:
+        result.save(path, progress=progress)
+    if not path.exists():
         raise PluginError(f"A result of the job {job.name!r} must save itself at the path given.")
     facts = to_jsonable_python(result.facts(), fallback=_plain, inf_nan_mode="null")
-    return Made(staged, json.dumps(facts), tuple(dict.fromkeys(notes)))
+    notes = tuple(dict.fromkeys([*made.warnings, *told]))
+    return Staged(path, json.dumps(facts), notes, made.task.state)
 
 
 def _plain(value: object) -> object:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
+@dataclass(frozen=True)
+class Work:
+    """A job, packed to travel to a worker. Calling it does one task."""
+
+    packed: bytes
+    staging: Path
+    #: Where the job's relative paths start; a cluster's workers start elsewhere.
+    directory: Path
+
+    @classmethod
+    def of(cls, job: Job, staging: Path) -> "Work":
+        # Components that the job holds travel in it. Those chosen per source must be sent too.
+        by_hand = [each for each in _chosen_later(job) if not installed().is_packaged(each)]
+        return cls(pack((job, by_hand)), staging, Path.cwd())
+
+    def __call__(self, task: Task, *, progress: Progress) -> Staged:
+        with suppress(OSError):
+            os.chdir(self.directory)
+        job = _unpack(self.packed)
+        # Warnings go to the manifest, not to the worker's terminal.
+        with warnings.catch_warnings(record=True), holding() as _copies:
+            warnings.simplefilter("always", VidkitWarning)
+            made = make(job, task, stage(progress, 0, ran := _RUN_SHARE[job.reads]))
+            staged = save_aside(made, self.staging, stage(progress, ran, 1))
+        progress(1, 1)
+        return staged
+
+
 def components_of(job: Job) -> list[type[Component]]:
     """The job's own class, and those of the components that it holds or may choose."""
     held = filter(None, (getattr(job, setting) for setting in job.component_fields()))
-    return [type(job), *map(type, held), *job._named_components(), *_claimants(job)]
+    return [type(job), *map(type, held), *_chosen_later(job)]
 
 
-def _claimants(job: Job) -> list[type[Component]]:
-    """The decoders or loaders that may claim a source because the job names none."""
-    base = Decoder if job.reads == "video" else FeatureLoader
-    if any(isinstance(value, base) for _, value in job):
-        return []
-    return [
-        each.component
-        for each in installed().of_kind(base)
-        if getattr_static(each.component, "claims") is not getattr_static(base, "claims")
-    ]
+def _chosen_later(job: Job) -> list[type[Component]]:
+    """The models that settings name, and the readers that may claim a source if none is named."""
+    texts = {value for _, value in job if isinstance(value, str)}
+    models = installed().of_kind(Model)
+    if any(not each.is_built_in for each in models):
+        texts |= {name for text in texts for name in claimants(Model, text)}
+    found: list[type[Component]] = [e.component for e in models if e.component.name in texts]
+    base: type[Component] = FeatureLoader if job.reads == "features" else Decoder
+    if not any(isinstance(value, base) for _, value in job):
+        readers = (each.component for each in installed().of_kind(base))
+        usual = getattr_static(base, "claims")
+        found += (each for each in readers if getattr_static(each, "claims") is not usual)
+    return found
 
 
 @lru_cache(maxsize=1)
 def _unpack(packed: bytes) -> Job:
-    job, by_hand = cast(tuple[Job, list[type[Component]]], pickle.loads(packed))
+    try:
+        job, by_hand = cast(tuple[Job, list[type[Component]]], pickle.loads(packed))
+    except Exception as error:
+        raise WorkerStartError(f"{type(error).__name__}: {error}") from error
     for component in by_hand:
         register(component)
     return job

@@ -31,10 +31,10 @@ from vidkit.host.options import Options
 from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import resolve
 from vidkit.host.results import checked_position
-from vidkit.jobs.clips import ClipsJob
 from vidkit.jobs.clips.assembly import Called, Randomness, TransformChoice, as_transform
-from vidkit.jobs.features import Features, load_features
-from vidkit.jobs.features.result import labels_of
+from vidkit.jobs.clips.job import ClipsJob
+from vidkit.jobs.features.job import load_features
+from vidkit.jobs.features.result import Features, labels_of
 from vidkit.lists.find import Sources, find_sources, listing_of
 from vidkit.lists.tables import Columns
 from vidkit.sources.entry import Entry

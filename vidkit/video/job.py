@@ -1,7 +1,7 @@
 """What the jobs that read frames have in common."""
 
 from datetime import timedelta
-from typing import Self, TypedDict
+from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -10,12 +10,6 @@ from vidkit.host.components import Decoder, Progress
 from vidkit.host.job import Job, stage
 from vidkit.sources.entry import Stretch, as_entry, seconds_of
 from vidkit.video.video import Video
-
-
-class VideoKeywords(TypedDict, total=False):
-    decoder: Decoder | str | None
-    start_seconds: float | str | None
-    end_seconds: float | str | None
 
 
 class VideoJob(Job):
@@ -42,5 +36,11 @@ class VideoJob(Job):
         return Stretch.checked(None, self.start_seconds, self.end_seconds)
 
     def open(self, source: Source, progress: Progress | None = None) -> Video:
-        """The source, whose `stretch` is that of its entry or of these settings."""
+        """Open a source with these settings.
+
+        Args:
+            source: A path, a URL or an entry. The video's `stretch` is that of the entry, or else
+                that of these settings.
+            progress: The job's own, which is told that work goes on while a long file opens.
+        """
         return Video(as_entry(source).within(self.stretch()), self.decoder, stage(progress, 0, 0))

@@ -1,19 +1,13 @@
 """Panels for tuning a job by eye in a notebook: `ClipsPanel("video.mp4")` is all it takes."""
 
-from vidkit.jobs.audit.panel import AuditPanel
-from vidkit.jobs.clips.panel import ClipsPanel
-from vidkit.jobs.embed.panel import EmbedPanel
-from vidkit.jobs.features.panel import FeaturesPanel
-from vidkit.jobs.motion.panel import MotionPanel
-from vidkit.jobs.pack.panel import PackPanel
 from vidkit.widgets.plain import JobPanel
 
-__all__ = [
-    "AuditPanel",
-    "ClipsPanel",
-    "EmbedPanel",
-    "FeaturesPanel",
-    "JobPanel",
-    "MotionPanel",
-    "PackPanel",
-]
+_BUILT_IN = ("Audit", "Clips", "Embed", "Features", "Motion", "Pack")
+
+__all__ = ["JobPanel", *(f"{job}Panel" for job in _BUILT_IN)]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return JobPanel.of(name.removesuffix("Panel").lower())

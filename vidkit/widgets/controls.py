@@ -8,7 +8,7 @@ import inspect
 import json
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -241,7 +241,7 @@ class ComponentChooser(Control):
 
     def state(self, name: str) -> dict[str, Any]:
         choice = chosen(self.input.value)
-        options = self._set_aside | ({choice: self._values()} if choice else {})
+        options = self._set_aside | ({choice: self._values()} if choice and self._class else {})
         return {name: choice} | {
             f"{name}.{owner}.{option}": value
             for owner, values in options.items()
@@ -254,24 +254,30 @@ class ComponentChooser(Control):
             if key.startswith(f"{name}."):
                 owner, _, option = key.removeprefix(f"{name}.").rpartition(".")
                 options.setdefault(owner, {})[option] = value
-        with suppress(TraitError):  # A plugin may have gone since.
-            self._name(state[name])
+        choice = state[name]
+        if choice and choice not in self.names:  # Its plugin has gone, or its cell has not run yet.
+            self.names.append(choice)
+            self._name(choice, (*self.input.options, (f"{choice} (missing)", choice)))
+        with suppress(TraitError):
+            self._name(choice)
         self._set_aside = options
         self._build(chosen(self.input.value) or self._automatic)
 
     def _values(self) -> dict[str, Any]:
         return {option: control.value for option, control in self.options.items()}
 
-    def _name(self, name: str | None) -> None:
+    def _name(self, name: str | None, menu: Sequence[tuple[str, object]] = ()) -> None:
         self._showing = True
         try:
+            if menu:
+                self.input.options = menu
             self.input.value = name or NOT_SET
         finally:
             self._showing = False
 
     def _on_choice(self, change: Any) -> None:
         if not self._showing:
-            if left := chosen(change.old):
+            if (left := chosen(change.old)) and self._class:
                 self._set_aside[left] = self._values()
             self._build(chosen(change.new) or self._automatic)
             self._edited()
@@ -291,6 +297,11 @@ class ComponentChooser(Control):
                 self._class = installed().find(self._base, name)
             except VidkitError as error:
                 self._problem = str(error)
+                if name not in installed().names(self._base):
+                    self._problem = (
+                        f"The {self._field} {name!r} is missing. If a cell defines it, run that "
+                        "cell and then the panel's again. Otherwise, choose another."
+                    )
             values = self._job.tuned_options(self._field, name)
 
         fields = self._class.model_fields if self._class else {}
@@ -313,15 +324,16 @@ class ComponentChooser(Control):
 
 
 class Form(Generic[Model]):
-    """One control for each field of a job, or of other options."""
+    """One control for each field of a job, or of other options. Those `left_out` are defaults."""
 
-    def __init__(self, initial: Model, edited: Callable[[], None]) -> None:
+    def __init__(self, initial: Model, edited: Callable[[], None], *left_out: str) -> None:
         self._class = type(initial)
         self.fields: dict[str, ComponentChooser | OptionControl] = {
             name: ComponentChooser(initial, name, edited)
             if isinstance(initial, Job) and name in initial.component_fields()
             else OptionControl(name, field, getattr(initial, name), edited)
             for name, field in self._class.model_fields.items()
+            if name not in left_out
         }
 
     @property

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import ipywidgets as ui
 
-from vidkit.demo.material import demo_settings
 from vidkit.errors import DamagedFrameError, OptionError, SourceError, TooShortError, VidkitError
 from vidkit.files import Source
 from vidkit.lab.parameters import recorded_parameters
@@ -29,11 +29,12 @@ class Inputs:
     """The source, the output folder and the forms. They start from `given`."""
 
     def __init__(self, given: Settings, edited: Callable[[], None]) -> None:
-        self._job_name, self._edited = given.job.name, edited
+        self._start, self._job_name, self._edited = given, given.job.name, edited
         self.source = PathChooser("source", given.source, _SOURCE_HINT, edited)
         usual = f"out/{self._job_name}"
         self.output = PathChooser("output_dir", str(given.output_dir), usual, edited)
-        self.job, self.batching = Form(given.job, edited), Form(given.batching, edited)
+        self.job = Form(given.job, edited)
+        self.batching = Form(given.batching, edited, "overwrite")  # The buttons ask each time.
         self._fields: dict[str, Control] = {"source": self.source, "output_dir": self.output}
         self._fields |= {**self.job.fields, **self.batching.fields}
         self._given = self._replaced = self.state()
@@ -53,12 +54,12 @@ class Inputs:
         return self._fields | self.job.controls
 
     def settings(self) -> Settings:
-        source, job = self.source.value, self.job.value()
-        folder = output_folder(self._job_name, self.output.value)
-        if not source:
-            extras = demo_settings(job.demo_material, folder).items()
-            job = job.model_copy(update={k: v for k, v in extras if getattr(job, k, ...) is None})
-        return Settings(job, source, folder, self.batching.value())
+        job, folder = self.job.value(), output_folder(self._job_name, self.output.value)
+        # `overwrite` holds only for the folder that it was given with.
+        overwrite = self._start.batching.overwrite and folder == self._start.output_dir
+        batching = self.batching.value().model_copy(update={"overwrite": overwrite})
+        source = self.source.value
+        return replace(self._start, job=job, source=source, output_dir=folder, batching=batching)
 
     def state(self) -> State:
         return {k: v for name, each in self._fields.items() for k, v in each.state(name).items()}
@@ -79,7 +80,7 @@ class Inputs:
         found = recorded_parameters(path, self._job_name)
         kept = {"source": self.source.value, "output_dir": self.output.value}
         loaded = Settings.from_parameters(self._job_name, kept | found)
-        state = state_of(loaded.job) | state_of(loaded.batching) | {"overwrite": False}
+        state = state_of(loaded.job) | state_of(loaded.batching)
         state |= {"source": loaded.source, "output_dir": str(loaded.output_dir)}
         self._replace(self.state() | state, f"These are the settings of {path}.")
 
@@ -89,12 +90,12 @@ class Inputs:
         reveal(self.undo_button, undo)
 
     def pages(self, sections: Mapping[str, Sequence[str]]) -> Any:
-        """The forms, folded under those headings. `overwrite` stands beside the Save button."""
+        """The forms, folded under those headings."""
         placed = {name for names in sections.values() for name in names}
         sections = {
             **sections,
             "More" if placed else "Settings": [n for n in self.job.fields if n not in placed],
-            "Many sources": [name for name in self.batching.fields if name != "overwrite"],
+            "Many sources": list(self.batching.fields),
         }
         pages = {
             title: box("section", *(self._fields[name].widget for name in names))

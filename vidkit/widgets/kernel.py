@@ -19,8 +19,6 @@ from vidkit.widgets.controls import State
 _MOST_WAITING_MESSAGES = 100_000
 
 _VERSION = 1
-# Consent to replace one day's outputs does not hold for the next day's.
-_NEVER_KEPT = ("overwrite",)
 
 
 class Closable(Protocol):
@@ -112,7 +110,7 @@ class Memory:
             self._kept = dict(stored["edits"])
             changed = [n for n, mark in self._marks.items() if stored["given"].get(n) != mark]
             # A changed option also brings back the component that it belongs to.
-            lost = {*changed, *(name.split(".")[0] for name in changed), *_NEVER_KEPT}
+            lost = {*changed, *(name.split(".")[0] for name in changed)}
             self._shortened = list(stored["shortened"])
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return {}
@@ -133,7 +131,7 @@ class Memory:
         edits = {
             name: plain
             for name, value in state.items()
-            if name not in _NEVER_KEPT and value is not (given := self._given.get(name, ...))
+            if value is not (given := self._given.get(name, ...))
             if (plain := _plain(value)) != _plain(given)
         }
         with self._lock:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic, TypeVar
 
+from vidkit.errors import recorded_warnings
+
 T = TypeVar("T")
 
 _THREAD_NAME = "vidkit-panel"
@@ -57,7 +59,8 @@ class LatestOnly:
     def _drain(self) -> None:
         try:
             while work := self._take():
-                with suppress(Superseded):
+                # A preview's warnings must not be taken for those of a run on another thread.
+                with suppress(Superseded), recorded_warnings():
                     work()
         except BaseException:
             self.cancel()

@@ -1,18 +1,21 @@
 """What all panels share: the inputs, a stage that follows them, saving and the export."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import ipywidgets as ui
 
+from vidkit.demo.material import Material
 from vidkit.errors import DamagedFrameError
 from vidkit.files import Source, printable
 from vidkit.host.job import Job
 from vidkit.host.registry import installed
 from vidkit.host.results import Shown
-from vidkit.lab.settings import Batching, Settings, Sources, output_folder
+from vidkit.lab.settings import Batching, NotRun, Settings, Sources, output_folder
 from vidkit.sources.entry import Entry
 from vidkit.widgets import kernel
 from vidkit.widgets.controls import Control, State
@@ -31,7 +34,7 @@ from vidkit.widgets.parts import (
     reveal,
     styled,
 )
-from vidkit.widgets.saving import Export, Saving
+from vidkit.widgets.saving import Export, Saving, made_with
 
 J = TypeVar("J", bound=Job)
 
@@ -39,28 +42,40 @@ _MOST_OFFERED = 500
 
 
 class Panel(ABC, Generic[J]):
-    """Controls beside a live preview. Keyword arguments are the job's settings.
+    """Controls beside a live preview.
 
     An edit only asks for a redraw, which happens on a thread and for the newest state alone.
+
+    Args:
+        source: A file, folder, URL, archive, list or glob, or several. Without one, the panel works
+            on generated material.
+        output_dir: Where Save writes. By default, `out/` and the job's name.
+        **settings: The job's settings, and `root`, `layout`, `columns`, `workers` and `overwrite`.
     """
 
     job_name: ClassVar[str]
     #: The settings under each heading. The rest go under "More".
-    sections: ClassVar[Mapping[str, Sequence[str]]]
+    sections: ClassVar[Mapping[str, Sequence[str]]] = {}
+    #: These two are `Settings`' own.
+    _demo: ClassVar[Material | None] = None
+    _gives_report: ClassVar[bool] = False
 
     def __init__(
         self, source: Sources = None, *, output_dir: Source | None = None, **settings: Any
     ) -> None:
         many = {name: settings.pop(name) for name in Batching.model_fields if name in settings}
         job, batching = installed().find(Job, self.job_name)(**settings), Batching(**many)
-        given = Settings(job, source, output_folder(self.job_name, output_dir), batching)
+        folder = output_folder(self.job_name, output_dir)
+        given = Settings(job, source, folder, batching, self._demo, self._gives_report)
         self._drawing, self._watcher = LatestOnly(), Watcher()
         self._laters: list[Later[Any]] = []
         self._valid: Settings | None = None
         self._memory: Memory | None = None
         #: What the stage is looking at, to be remembered with the settings. Values are JSON.
         self._view: State = {}
-        self._held = self._closed = False
+        self._held = self._closed = self._edited = False
+        #: Whether the cell after the one with `run` saves, as in vidkit's notebooks.
+        self._is_saved_by_cell = False
 
         make_room_for_bursts()
         self.inputs = Inputs(given, self._on_edit)
@@ -68,9 +83,11 @@ class Panel(ABC, Generic[J]):
         self.files = styled(ui.Dropdown, "files", description="preview")
         reveal(self.files, False)
         on_choice(self.files, lambda: self._choose(self.files.value))
-        self.saving = Saving(self.inputs, self._on_running, self._on_result)
+        self.saving = Saving(
+            self.inputs.output, self._pressed_settings, self._on_running, self._on_result
+        )
         self.exported = Export(self.job_name, self.export)
-        self._stage = box("stage", *self._build_stage())
+        self._stage = box("stage", *self.build_stage())
         main = box("main", self.files, self.status.widget, self._stage)
         self.widget = box(
             "panel",
@@ -90,7 +107,9 @@ class Panel(ABC, Generic[J]):
         """The panel for a notebook's parameters, given its `globals()`."""
         given = Settings.from_parameters(cls.job_name, variables)
         options = dict(given.job) | dict(given.batching)
-        return cls(given.source, output_dir=given.output_dir, **options)
+        panel = cls(given.source, output_dir=given.output_dir, **options)
+        panel._is_saved_by_cell = True
+        return panel
 
     @property
     def controls(self) -> dict[str, Control]:
@@ -105,15 +124,23 @@ class Panel(ABC, Generic[J]):
     @property
     def settings(self) -> Settings:
         """The job, with the source and the output folder."""
-        return self.inputs.settings()
+        is_replayed = self._memory is not None and not self._edited
+        return replace(self.inputs.settings(), keeps_saved=is_replayed)
 
     def run(self) -> Shown:
-        """Do the whole job as the controls stand. The preview rests meanwhile."""
+        """Do the whole job as the controls stand. The preview rests meanwhile.
+
+        Returns:
+            For one source, its result, which `settings.save` saves. Many sources are run and saved
+            as a batch, and give its summary.
+        """
         settings = self.settings
         try:
             self._rest()
-            result = settings.run()
-            self._on_result(settings, result)
+            with warnings.catch_warnings():  # Python forgets which ones the preview has given.
+                result = settings.run(to_save=self._is_saved_by_cell)
+            if not isinstance(result, NotRun):
+                self._on_result(settings, result)
             return result
         finally:
             self._held = self._closed
@@ -162,12 +189,12 @@ class Panel(ABC, Generic[J]):
         return {**self.widget._repr_mimebundle_(**options), "text/plain": repr(self)}
 
     @abstractmethod
-    def _build_stage(self) -> list[Any]:
-        """Make the widgets that `_draw` fills."""
+    def build_stage(self) -> list[Any]:
+        """Make the preview's widgets, which `draw` fills."""
 
     @abstractmethod
-    def _draw(self, job: J, entries: list[Entry]) -> None:
-        """Bring the stage up to date, quickly: what is slow goes to a `_later`."""
+    def draw(self, job: J, entries: list[Entry]) -> None:
+        """Bring the preview up to date with those settings and sources. It runs on a thread."""
 
     def _adopt(self, settings: Settings, result: Shown) -> None:
         """Use a whole run's result in the preview."""
@@ -186,7 +213,12 @@ class Panel(ABC, Generic[J]):
 
     def _being_run(self) -> bool:
         running = self.saving.running
-        return running is not None and running == self._valid and running.is_single()
+        return bool(
+            running
+            and self._valid
+            and made_with(running) == made_with(self._valid)
+            and running.is_single()
+        )
 
     def _chosen(self, entries: list[Entry]) -> Entry:
         """The one source to preview, with a menu of them where there are several."""
@@ -234,7 +266,15 @@ class Panel(ABC, Generic[J]):
         self._view["file"] = _place(entry)
         self.redraw()
 
+    def _pressed_settings(self) -> Settings:
+        """Run and Save delete nothing without asking, whatever the cell's `overwrite`."""
+        settings = self.settings
+        batching = settings.batching.model_copy(update={"overwrite": False})
+        return replace(settings, batching=batching, keeps_saved=False)
+
     def _on_edit(self) -> None:
+        self._edited = True
+        self.saving.withdraw_question()
         for later in self._laters:
             later.cancel()
         self.inputs.tell("")
@@ -280,7 +320,7 @@ class Panel(ABC, Generic[J]):
             if settings != self._valid:
                 self.exported.show(settings)
                 self._valid = settings
-            self._draw(cast(J, settings.job), self._entries(settings))
+            self.draw(cast(J, settings.job), self._entries(settings))
         except Exception as error:
             failure = error
         self.status.show(self.inputs.blame(failure))

@@ -123,7 +123,7 @@ class Player(Panel[J]):
     def _draw_frame(self, job: J, entry: Entry, footage: Footage, frame: Frames) -> bool:
         """Draw the stage at a frame, and return whether nothing is still to come."""
 
-    def _draw(self, job: J, entries: list[Entry]) -> None:
+    def draw(self, job: J, entries: list[Entry]) -> None:
         entry = self._chosen(entries)
         footage = self._open(entry.within(job.stretch()), job.decoder)
         info, index = footage.info, self.scrubber.position

@@ -4,22 +4,24 @@ import html
 import shutil
 import sysconfig
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import cast
 from urllib.parse import quote
 
 import ipywidgets as ui
 
-from vidkit.errors import VidkitError
+from vidkit.errors import OverwriteError, VidkitError, recorded_warnings
 from vidkit.files import printable
+from vidkit.host.job import Result
 from vidkit.host.results import Shown
 from vidkit.host.shell import shell_line
-from vidkit.lab.settings import Settings
+from vidkit.lab.settings import Settings, batch_of, made_of
+from vidkit.runner.conflicts import named
 from vidkit.runner.manifest import Manifest
-from vidkit.runner.summary import BatchSummary
-from vidkit.widgets.inputs import Inputs
+from vidkit.widgets.controls import Control
 from vidkit.widgets.kernel import attended, notebook_path
 from vidkit.widgets.latest import LatestOnly, Superseded
 from vidkit.widgets.parts import Figure, Note, box, button, explain, mark, reveal, styled
@@ -37,82 +39,126 @@ class Saving:
     """
 
     def __init__(
-        self, inputs: Inputs, changed: Callable[[], None], ran: Callable[[Settings, Shown], None]
+        self,
+        output: Control,
+        settings: Callable[[], Settings],
+        changed: Callable[[], None],
+        ran: Callable[[Settings, Shown], None],
     ) -> None:
-        self._inputs, self._changed, self._ran = inputs, changed, ran
+        self._settings, self._changed, self._ran = settings, changed, ran
         self.lane = LatestOnly()
         self.running: Settings | None = None
         #: The newest result, which Save takes if it is still current.
         self.result: Shown | None = None
         self._made_with: object = None
         self._shown_at = 0.0
+        #: The settings that were refused, and the outputs that Replace would delete for them.
+        self._asked: tuple[Settings, list[Path]] | None = None
 
         start = partial(partial, self._start)
         self.run = button("Run", "play", start(save=False), "Many sources are saved as they finish")
         self.save = button("Save", "save", start(save=True), "Run if need be, and save")
         self.save.button_style = "primary"
+        self.replace = button("Replace", "trash", self._replace, "Delete those outputs, and save")
+        self.replace.button_style = "danger"
         self.cancel = button("Cancel", "stop", self.lane.cancel)
         self.bar, self.progress = ui.FloatProgress(max=1), Note("help")
         self._busy = box("bar", self.bar, self.cancel, self.progress.widget)
         self.error, self.outdated, self.summary = Note("error"), Note("notice"), Note("text")
+        self.warnings = Note("notice")
         # JupyterLab resolves the links in an output, but not those in an HTML widget.
         self.links = styled(ui.Output, "links")
         self.picture = Figure(tall=True)
         self._outcome = box("natural", self.summary.widget, self.picture.widget)
 
-        overwrite = inputs.controls["overwrite"]
-        overwrite.input.tooltip = overwrite.help.text
-        inputs.output.row.children += (overwrite.widget, self.run, self.save)
-        notes = (self.error.widget, self.outdated.widget, self.links)
-        self.widget = box("saving", inputs.output.widget, self._busy, *notes, self._outcome)
+        output.row.children += (self.run, self.save)
+        notes = (self.error.widget, self.replace, self.warnings.widget, self.outdated.widget)
+        self.widget = box("saving", output.widget, self._busy, *notes, self.links, self._outcome)
         self._show_busy(False)
+        self._ask(None)
 
     def follow(self, settings: Settings | None) -> None:
         """Mark the outcome on show if it is not that of these settings."""
-        outdated = bool(self.summary.text) and _decisive(settings) != self._made_with
+        outdated = bool(self.summary.text) and made_with(settings) != self._made_with
         self.outdated.show(_OUT_OF_DATE if outdated else "")
         mark(self._outcome, "stale", outdated)
+
+    def withdraw_question(self) -> None:
+        """After an edit, Replace would no longer do what the question says."""
+        if self._asked:
+            self._ask(None)
+            self.error.show("")
 
     def outdate(self) -> None:
         self._made_with = None
 
+    def _ask(self, question: tuple[Settings, list[Path]] | None) -> None:
+        self._asked = question
+        reveal(self.replace, question)
+
     def _start(self, *, save: bool) -> None:
         self._changed()
         try:
-            self.lane.submit(partial(self._work, self._inputs.settings(), save=save))
+            self.lane.submit(partial(self._work, self._settings(), (), save=save))
         except Exception as error:
             self.error.show(explain(error))
 
-    def _work(self, settings: Settings, *, save: bool) -> None:
-        for note in (self.error, self.outdated, self.summary):
+    def _replace(self) -> None:
+        if self._asked:
+            self.lane.submit(partial(self._work, *self._asked, save=True))
+
+    def _work(self, settings: Settings, agreed: Collection[Path], *, save: bool) -> None:
+        for note in (self.error, self.warnings, self.outdated, self.summary):
             note.show("")
+        self._ask(None)
         self.picture.show(None)
         self.links.outputs = ()
         self._show_busy(True)
         try:
-            self.running, result = settings, self.result
+            self.running = settings
             self._changed()
-            if result is None or not (save and settings.would_give(result)):
-                result = settings.run(partial(self._tick, "Running"))
-            self._made_with = _decisive(settings)
-            self.summary.show(result.summary())
-            self._ran(settings, result)
-            self.picture.show(None if save else result.picture())
-            if isinstance(result, BatchSummary):  # Its summary names the sources that failed.
-                reports = [result.folder / name for name in settings.job.report_files]
-                reports.append(Manifest(result.folder).table)
-                self._link(result.folder, [*filter(Path.exists, reports), *result.outputs])
-            elif save or settings.job.report_is_result:
-                first, *_ = written = settings.save(result, partial(self._tick, "Saving"))
-                self._link(first if first.is_dir() else first.parent, _files(written))
+            with recorded_warnings() as told:
+                self._run(settings, agreed, told, save=save)
         except Superseded:
             self.error.show("Cancelled. Sources that were already saved stay so.")
+        except OverwriteError as error:
+            self.error.show(
+                f"Nothing was saved: {error.cause}. Choose another output_dir, or press Replace, "
+                f"which deletes {named(error.outputs, settings.out)}."
+            )
+            self._ask((settings, error.outputs))
         except Exception as error:
             self.error.show(explain(error))
         finally:
             self.running = None
             self._show_busy(False)
             self._changed()
+
+    def _run(
+        self, settings: Settings, agreed: Collection[Path], told: list[str], *, save: bool
+    ) -> None:
+        def confirm(error: OverwriteError) -> bool:
+            is_own = save and error.redone and settings.is_single()
+            return is_own or set(error.outputs) <= set(agreed)
+
+        result = self.result
+        if result is None or not (save and settings.would_give(result)):
+            result = settings.run(partial(self._tick, "Running"), confirm, to_save=save)
+        self._made_with, made, batch = made_with(settings), made_of(result), batch_of(result)
+        self.summary.show((batch or result).summary())
+        self._ran(settings, result)
+        self.picture.show(None if save else result.picture())
+        if batch:
+            reports = [batch.folder / name for name in settings.job.report_files]
+            reports.append(Manifest(batch.folder).table)
+            self._link(batch.folder, [*filter(Path.exists, reports), *batch.outputs])
+        elif save:
+            batch = settings.save_one(cast(Result, result), partial(self._tick, "Saving"), confirm)
+            first, *_ = batch.outputs
+            self._link(first if first.is_dir() else first.parent, _files(batch.outputs))
+        warnings = dict.fromkeys([*(made.warnings if made else ()), *told])
+        self.warnings.show("\n".join(f"warning: {each}" for each in warnings))
+        self.error.show("\n".join(f"error: {each}" for each in batch.errors) if batch else "")
 
     def _tick(self, verb: str, done: int, total: int) -> None:
         self.lane.check()
@@ -135,7 +181,8 @@ class Saving:
         self.links.outputs = ({"output_type": "display_data", "data": data, "metadata": {}},)
 
 
-def _decisive(settings: Settings | None) -> object:
+def made_with(settings: Settings | None) -> object:
+    """All that decides a result."""
     return (settings.job, settings.listing()) if settings else ()
 
 

@@ -29,12 +29,10 @@ def run_isolated(
     quiet: bool = False,
     progress: Callable[[Item, int, int], None] | None = None,
     then: Callable[[Item], Iterable[Item]] = lambda _: (),
-    meanwhile: Callable[[], object] = lambda: None,
 ) -> Generator[tuple[Item, Value | VidkitError], None, None]:
     """Yield each item with `function(item, progress=beat)` or its error, as they finish.
 
     Once the caller has taken an outcome, `then(item)` gives the items that had to wait for it.
-    `meanwhile` is called here while the workers start.
     A worker is one core: it has one thread, unless there are fewer items than cores.
     """
     if workers is not None and (not isinstance(workers, int) or workers < 1):
@@ -68,7 +66,6 @@ def run_isolated(
     try:
         for worker in pool:
             threading.Thread(target=serve, args=(worker,), daemon=True).start()
-        meanwhile()
         owed = len(items)
         while owed:
             try:

@@ -13,12 +13,13 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Literal, Self, TypeVar, cast
 
 import cloudpickle
 
-from vidkit.errors import OptionError, VidkitError
+from vidkit.errors import OptionError, UnavailableError, VidkitError
 from vidkit.workers.spare import Forked, take_spare
 
 T = TypeVar("T")
@@ -48,6 +49,16 @@ class WorkerError(VidkitError):
     def __init__(self, message: str, reason: Reason = "raised") -> None:
         super().__init__(message)
         self.reason = reason
+
+
+class WorkerStartError(UnavailableError):
+    """A worker failed before it began its call, so the call's input is not to blame."""
+
+    def __str__(self) -> str:
+        return (
+            f"A worker process could not start: {self.args[0].rstrip('.')}. No source is at "
+            f"fault. Check that {sys.executable} can import vidkit and its plugins, and run again."
+        )
 
 
 def pack(value: object) -> bytes:
@@ -88,6 +99,7 @@ class Worker:
         try:
             while not child.takes(call, limit):
                 child = self._running_child()
+            child.begin(limit)
             kind, value = child.answer(limit, progress)
         except BaseException:
             child.kill()
@@ -138,7 +150,7 @@ class _Child:
         # A frozen child would block a write that is larger than its pipe.
         threading.Thread(target=self._send, args=(call,), daemon=True).start()
         if not self._has_worked:
-            self._next(max(timeout_seconds, _PATIENCE_SECONDS))
+            self.begin(timeout_seconds)
             self._has_worked = True
             return True
         try:
@@ -148,13 +160,23 @@ class _Child:
             return False
         return True
 
+    def begin(self, timeout_seconds: float) -> None:
+        """Wait for Python to start, or to import the call. Neither counts against a short limit."""
+        try:
+            kind, value = self._next(max(timeout_seconds, _PATIENCE_SECONDS))
+        except WorkerError as error:
+            raise WorkerStartError(
+                "it hung" if error.reason == "hung" else self._ending()
+            ) from None
+        if kind not in ("received", "started"):
+            raise WorkerStartError(str(value))
+
     def answer(
         self, timeout_seconds: float, progress: Callable[[int, int], None] | None
     ) -> tuple[str, Any]:
-        # Importing the function is not held against a short time-out.
-        kind, value = self._next(max(timeout_seconds, _PATIENCE_SECONDS))
-        while kind in ("started", "progress"):
-            if kind == "progress" and progress:
+        kind, value = self._next(timeout_seconds)
+        while kind == "progress":
+            if progress:
                 progress(*value)
             kind, value = self._next(timeout_seconds)
         return kind, value
@@ -202,7 +224,7 @@ class _Child:
             spare.begin(limits)
         try:
             process = spare or subprocess.Popen(
-                [sys.executable, "-c", _BOOTSTRAP, *sys.path],
+                [sys.executable, "-c", _BOOTSTRAP, *_import_path()],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL if quiet else None,
@@ -212,7 +234,7 @@ class _Child:
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         except OSError as error:
-            started.set_exception(error)
+            started.set_exception(WorkerStartError(str(error)))
             return
         started.set_result(process)
         with cast(IO[bytes], process.stdout) as answers, suppress(EOFError, pickle.PickleError):
@@ -221,19 +243,33 @@ class _Child:
         self._messages.put(None)
 
 
+def _import_path() -> list[str]:
+    """Without cv2's own folder, which is on it during cv2's import and would hide `typing`."""
+    return [each for each in list(sys.path) if Path(each).name != "cv2"]
+
+
 _kept: dict[tuple[int, str], tuple[threading.Lock, Worker]] = {}
 
 
 def call_isolated(
     name: str, function: Callable[..., T], *arguments: object, timeout_seconds: float
 ) -> T:
-    """Return `function(*arguments, progress=beat)` from this process's worker of that name.
+    """Call a function in another process, where a crash or a hang does no harm.
 
-    Each `beat(done, total)` restarts the time-out. A crash, a hang or an exception is a
-    `VidkitError`. Calls take turns, and what they print is dropped.
+    Calls take turns, and what they print is dropped.
 
-    >>> vidkit.call_isolated("sums", lambda a, b, progress: a + b, 1, 2, timeout_seconds=60)
-    3
+    Args:
+        name: Which worker to use. Each starts on its first call, and is kept.
+        function: Called as `function(*arguments, progress=beat)`. It must be picklable.
+        *arguments: Picklable values.
+        timeout_seconds: How long it may go without returning or calling `beat(done, total)`.
+
+    Raises:
+        VidkitError: It crashed, hung or raised.
+
+    Example:
+        >>> vidkit.call_isolated("sums", lambda a, b, progress: a + b, 1, 2, timeout_seconds=60)
+        3
     """
     # A forked process must leave its parent's workers alone.
     turn, worker = _kept.setdefault((os.getpid(), name), (threading.Lock(), Worker(quiet=True)))

@@ -1,13 +1,16 @@
 """What is wrong or surprising about videos, before anyone trains on them."""
 
 from vidkit.host.hookspecs import hookimpl
-from vidkit.jobs.audit.findings import KINDS, FileAudit, Finding
-from vidkit.jobs.audit.job import AuditJob, audit
-from vidkit.jobs.audit.report import AuditReport
-
-__all__ = ["KINDS", "AuditJob", "AuditReport", "FileAudit", "Finding", "audit"]
+from vidkit.jobs.audit.job import AuditJob
 
 
 @hookimpl
 def vidkit_jobs() -> list[type[AuditJob]]:
     return [AuditJob]
+
+
+@hookimpl
+def vidkit_panel(job_name: str) -> type:
+    from vidkit.jobs.audit.panel import AuditPanel
+
+    return AuditPanel

@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -82,7 +82,7 @@ class FileAudit(Result):
 
     @property
     def status(self) -> Literal["ok", "warning", "error"]:
-        if any(kind in _ERRORS for kind in self.problems):
+        if self.errors():
             return "error"
         return "warning" if self.findings else "ok"
 
@@ -143,6 +143,13 @@ class FileAudit(Result):
         return cls(
             name, path_or_url(path), tuple(findings), {each: facts[each] for each in _MEASURES}
         )
+
+    def errors(self) -> list[str]:
+        return [each.message for each in self.findings if each.kind in _ERRORS]
+
+    def in_memory(self) -> Self:
+        """With its evidence read, so that the folder it came from may go."""
+        return replace(self, findings=tuple(replace(e, evidence=e.jpeg()) for e in self.findings))
 
     def summary(self) -> str:
         lines = [f"{printable(self.name)}: {self.status}"]

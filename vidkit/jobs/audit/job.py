@@ -1,36 +1,31 @@
 """The audit's settings, and its report on many sources."""
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from tempfile import TemporaryDirectory
+from typing import Any, cast
 
 from pydantic import Field
 
 from vidkit.errors import VidkitError, VidkitWarning
 from vidkit.files import Source
 from vidkit.host.components import Progress, Sampler
-from vidkit.host.job import stage, with_settings_of
+from vidkit.host.job import stage
+from vidkit.host.outcomes import Records
 from vidkit.jobs.audit.findings import SAVED_FILES, FileAudit
 from vidkit.jobs.audit.report import AuditReport, load_audit
-from vidkit.lists.find import Sources, find_sources
+from vidkit.lists.find import Sources
 from vidkit.lists.tables import Columns
 from vidkit.sources.entry import Entry
 from vidkit.sources.places.urls import path_or_url
-from vidkit.video.job import VideoJob, VideoKeywords
+from vidkit.video.job import VideoJob
+from vidkit.workers import WorkerStartError
 
-if TYPE_CHECKING:
-    from vidkit.runner.manifest import Record
-
-# Opening may report no progress. OpenCV and decord read the whole file then; pyav may decode it.
-_PEER_SECONDS_PER_MB, _DECODER_SECONDS_PER_MB = 1, 5
-
-
-class AuditKeywords(VideoKeywords, total=False):
-    sampler: Sampler | str | None
-    peers: bool
-    probes: int
-    stall_seconds: float
+# OpenCV and decord read the whole file to open it, and report no progress.
+_PEER_SECONDS_PER_MB = 1
 
 
 class AuditJob(VideoJob):
@@ -38,9 +33,7 @@ class AuditJob(VideoJob):
 
     name = "audit"
     output_suffix = ".audit"
-    demo_material = "faulty_videos"
     report_files = ("audit.csv", "audit.json")
-    report_is_result = True
 
     sampler: Sampler | None = None
     """Report videos that are too short for this sampler."""
@@ -65,6 +58,8 @@ class AuditJob(VideoJob):
             ):
                 probes = self.probes if self.peers else 0
                 found = inspect_video(video, self.sampler, probes, patience, stage(progress, 0, 1))
+        except WorkerStartError:
+            raise
         except VidkitError as error:
             return FileAudit.failed(source.key, source.address, str(error))
         return FileAudit(source.key, path_or_url(source.address), *found)
@@ -73,7 +68,7 @@ class AuditJob(VideoJob):
     def load(cls, path: Path) -> AuditReport | FileAudit | None:
         return load_audit(path)
 
-    def combine(self, folder: Path, records: Sequence["Record"]) -> AuditReport:
+    def combine(self, folder: Path, records: Records) -> AuditReport:
         return AuditReport(
             FileAudit.from_facts(each.name, each.source, each.facts, folder / each.output)
             if each.output
@@ -81,15 +76,16 @@ class AuditJob(VideoJob):
             for each in records
         )
 
-    def patience_seconds(self, size_bytes: int) -> float:
-        return self.stall_seconds + size_bytes / 1e6 * _DECODER_SECONDS_PER_MB
-
     @classmethod
-    def saved_files(cls, folder: Path) -> Collection[str]:
-        return SAVED_FILES
+    def owns(cls, folder: Path, name: str) -> bool:
+        return (
+            name in cls.report_files or name.rpartition(f"{cls.output_suffix}/")[2] in SAVED_FILES
+        )
+
+    def is_current(self, facts: Mapping[str, Any]) -> bool:
+        return facts.get("decord") != "not installed" or not find_spec("decord")
 
 
-@with_settings_of(AuditJob)
 def audit(
     sources: Sources,
     *,
@@ -98,25 +94,30 @@ def audit(
     columns: Columns | None = None,
     workers: int | None = None,
     progress: bool | Progress = True,
-    **settings: Unpack[AuditKeywords],
+    **settings: Any,
 ) -> AuditReport:
-    """Decode every frame of a file, a folder, a glob, a list file or several, and report.
+    """Decode every frame of some videos, and report what would cause trouble in training.
 
     A file that cannot be read, or that hangs or crashes a decoder, is a row of the report.
-    `workers` defaults to one per core. A function as `progress` is told how many files are done.
-    `root`, `layout` and `columns` are `read_list`'s.
 
-    >>> vidkit.audit("video.mp4", peers=False)["video.mp4"].status
-    'ok'
+    Args:
+        sources: Files, folders, URLs, archives, globs, lists or entries.
+        root: Where a list's paths start, as for `read_list`.
+        layout: A list's layout, where it is ambiguous.
+        columns: A table's columns, by role.
+        workers: How many processes work at once. By default, one for each core.
+        progress: Whether to show a bar, or a function that is told `(files done, total)`.
+        **settings: Those of the `audit` job, which the reference lists. `sampler` reports videos
+            that are too short for it. `peers=False` skips OpenCV and decord, which is much faster.
+
+    Example:
+        >>> vidkit.audit("video.mp4", peers=False)["video.mp4"].status
+        'ok'
     """
-    from vidkit.runner.run import Runner
+    from vidkit.runner.run import run_batch
 
-    job = AuditJob(**settings)
-    entries = find_sources(sources, root=root, layout=layout, columns=columns)
-    results = Runner(workers=workers, progress=progress).results(job, entries)
-    return AuditReport(
-        result
-        if isinstance(result, FileAudit)
-        else FileAudit.failed(entry.key, entry.address, f"Decoding failed. {result}")
-        for entry, result in zip(entries, results, strict=True)
-    )
+    how: dict[str, Any] = {"root": root, "layout": layout, "columns": columns, "workers": workers}
+    with TemporaryDirectory() as out:
+        batch = run_batch(AuditJob(**settings), sources, out, progress=progress, **how)
+        files = {file.name: file.in_memory() for file in cast(AuditReport, batch.report)}
+    return AuditReport(replace(files[record.name], name=entry.key) for entry, record in batch.rows)

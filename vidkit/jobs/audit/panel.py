@@ -6,7 +6,9 @@ import ipywidgets as ui
 
 from vidkit.files import printable
 from vidkit.host.results import Shown
-from vidkit.jobs.audit import KINDS, AuditJob, AuditReport, FileAudit, audit
+from vidkit.jobs.audit.findings import KINDS, FileAudit
+from vidkit.jobs.audit.job import AuditJob, audit
+from vidkit.jobs.audit.report import AuditReport
 from vidkit.lab.settings import Settings
 from vidkit.sources.entry import Entry
 from vidkit.widgets.latest import Later
@@ -23,8 +25,9 @@ class AuditPanel(Panel[AuditJob]):
 
     job_name = "audit"
     sections: ClassVar = {"Checks": ["sampler", "peers", "probes", "stall_seconds"]}
+    _demo, _gives_report = "faulty_videos", True
 
-    def _build_stage(self) -> list[Any]:
+    def build_stage(self) -> list[Any]:
         self.headline, self.findings, self.progress = Note("caption"), Note("text"), Note("help")
         self.kind, self.listing = ui.Dropdown(), ui.Select(rows=7)
         self.search = ui.Text(placeholder="Name contains")
@@ -45,7 +48,7 @@ class AuditPanel(Panel[AuditJob]):
             self.evidence.widget,
         ]
 
-    def _draw(self, job: AuditJob, entries: list[Entry]) -> None:
+    def draw(self, job: AuditJob, entries: list[Entry]) -> None:
         self._watch(entries)
         self._listed = entries
         checked = entries if self._all_of is entries else entries[:_MOST_UNASKED]

@@ -1,9 +1,9 @@
 """The clips job's settings, and running it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self, Unpack
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +11,13 @@ from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from vidkit.errors import OptionError
 from vidkit.host.components import Progress, Sampler, Transform
-from vidkit.host.job import stage, with_settings_of
+from vidkit.host.job import stage
+from vidkit.host.outcomes import Records
 from vidkit.host.registry import resolve
 from vidkit.jobs.clips.assembly import (
     Assembly,
     Called,
     Randomness,
-    TransformChoice,
     as_transform,
     checked_indices,
     stacked_clips,
@@ -25,22 +25,9 @@ from vidkit.jobs.clips.assembly import (
 from vidkit.jobs.clips.inference import ModelStep
 from vidkit.jobs.clips.rawframes import CLASSES, FOLDER_SUFFIX, LIST, FrameList
 from vidkit.jobs.clips.result import Clips, load_clips
-from vidkit.jobs.models import ModelKeywords
 from vidkit.sources.entry import Entry, Readable, Stretch, as_entry
-from vidkit.video.job import VideoJob, VideoKeywords
+from vidkit.video.job import VideoJob
 from vidkit.video.video import Video
-
-
-class ClipsKeywords(VideoKeywords, ModelKeywords, total=False):
-    sampler: Sampler | str
-    transform: TransformChoice
-    seed: int
-    epoch: int
-    frame_range: range | tuple[int, int] | None
-    model_output: Literal["labels", "embeddings"]
-    top_k: int
-    class_names: str | Path | None
-    save_as: Literal["npz", "jpeg"]
 
 
 class Sampling(VideoJob):
@@ -183,26 +170,33 @@ class ClipsJob(ModelStep, Sampling):
     def ending(self) -> str:
         return FOLDER_SUFFIX if self.save_as == "jpeg" else self.output_suffix
 
-    def combine(self, folder: Path, records: Sequence[Any]) -> FrameList | None:
+    def combine(self, folder: Path, records: Records) -> FrameList | None:
         return FrameList.of(records) if self.save_as == "jpeg" else None
 
     def trials(self) -> dict[str, Callable[[], object]]:
         return {"model": self._try_model} if self.model else {}
 
 
-@with_settings_of(ClipsJob)
-def sample_clips(
-    source: Readable, *, key: str | None = None, **settings: Unpack[ClipsKeywords]
-) -> Clips:
-    """Clips from one source, ready for a model.
+def sample_clips(source: Readable, *, key: str | None = None, **settings: Any) -> Clips:
+    """Sample clips from one source, ready for a model.
 
-    `key` takes part in seeding. By default it is the entry's key, or the file's name.
-    A callable as `transform` gets each clip as a uint8 tensor `(T, C, H, W)`.
+    Args:
+        source: A path, a URL, bytes, an open file or an `Entry`.
+        key: Takes part in seeding. By default it is the entry's key, or the file's name.
+        **settings: Those of the `clips` job, which the reference lists. The usual ones:
+            `sampler` chooses the frames and `transform` makes them a model's input; each is a name
+            or a component, and a callable as `transform` gets each clip as a uint8 tensor
+            `(T, C, H, W)`. `seed` and `epoch` decide all that is random. `start_seconds` and
+            `end_seconds`, or `frame_range`, choose a stretch. `model` also runs a model.
 
-    >>> vidkit.sample_clips("video.mp4", sampler=vidkit.sampler("uniform", clips=4)).data.shape
-    (4, 3, 16, 112, 112)
+    Returns:
+        `data` of the shape `(clips, 3, T, h, w)`, with each frame's number and time.
+
+    Example:
+        >>> vidkit.sample_clips("video.mp4", sampler=vidkit.sampler("uniform", clips=4)).data.shape
+        (4, 3, 16, 112, 112)
     """
-    given: dict[str, Any] = dict(settings)
+    given = dict(settings)
     if "transform" in given:
         given["transform"] = as_transform(given["transform"])
     for option in given.keys() - ClipsJob.model_fields.keys():

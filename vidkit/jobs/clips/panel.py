@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from vidkit.jobs.clips import Clips, ClipsJob
+from vidkit.jobs.clips.job import ClipsJob
+from vidkit.jobs.clips.result import Clips
 from vidkit.pictures.sheet import contact_sheet, fitted, frame_caption, spread, with_boxes
 from vidkit.pictures.tracks import sampling_track
 from vidkit.sources.entry import Entry
@@ -32,7 +33,7 @@ class ClipsPanel(Player[ClipsJob]):
         ],
     }
 
-    def _build_stage(self) -> list[Any]:
+    def build_stage(self) -> list[Any]:
         self.source_view, self.model_view = Figure("Source, with the crop"), Figure(lossless=True)
         self.model_view.widget.add_class("vk-model")
         self.strip = Figure(tall=True)

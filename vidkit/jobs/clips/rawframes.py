@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import Result
-
-if TYPE_CHECKING:
-    from vidkit.runner.manifest import Record
+from vidkit.host.outcomes import Record
 
 FOLDER_SUFFIX = ".rawframes"
 LIST, CLASSES = "rawframes.txt", "rawframes-classes.txt"
@@ -39,7 +36,7 @@ class FrameList(Result):
     spaced: list[str]
 
     @classmethod
-    def of(cls, records: Sequence["Record"]) -> "FrameList":
+    def of(cls, records: Sequence[Record]) -> "FrameList":
         names = sorted({n for each in records for n in each.labels if isinstance(n, str)})
         numbers: dict[int | str, int] = {name: number for number, name in enumerate(names)}
         rows: list[str] = []

@@ -1,44 +1,41 @@
 """The embed job's settings, and running it."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from vidkit.errors import NoSoundError, SourceError, VidkitWarning
-from vidkit.host.components import Component, Progress
-from vidkit.host.job import stage, with_settings_of
+from vidkit.host.components import Progress
+from vidkit.host.job import stage
 from vidkit.host.models import Model, RunningModel
 from vidkit.jobs.embed.result import Embeddings
 from vidkit.jobs.embed.rows import Floats, RowStore, ahead, clips_of, plan_windows, sound_at
 from vidkit.jobs.models import (
     ModelJob,
-    ModelKeywords,
     choose_model,
     located,
     started,
     warn_of_rate,
 )
 from vidkit.sources.entry import Entry, Readable, as_entry
-from vidkit.video.job import VideoJob, VideoKeywords
+from vidkit.video.job import VideoJob
 from vidkit.video.video import Video
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_MOST_BYTES_SEARCHED = 1 << 30
 _FRAMES_IN_A_BATCH = {"cpu": 8, "cuda": 64}
 _SOUNDS_IN_A_BATCH = {"cpu": 2, "cuda": 16}
 _USUAL_CLIP_FPS = 15
 _MOST_LOST_IN_FACTS = 20
-
-
-class EmbedKeywords(VideoKeywords, ModelKeywords, total=False):
-    fps: float
-    clip_fps: float | None
-    sound_model: str | Path | None
 
 
 class EmbedJob(ModelJob, VideoJob):
@@ -70,16 +67,20 @@ class EmbedJob(ModelJob, VideoJob):
         models, streams = self._models(), {}
         with self.open(source, progress) as video:
             running = {setting: started(model, progress) for setting, model in models.items()}
-            seeing, hearing = running["model"], running.get("sound_model")
-            share = 0.5 if hearing else 1
-            windows, streams["rgb"] = self._see(video, seeing, stage(progress, 0, share))
-            if hearing:
-                streams["audio"] = self._hear(video, windows, hearing, stage(progress, share, 1))
+            picture_model, sound_model = running["model"], running.get("sound_model")
+            share = 0.5 if sound_model else 1
+            windows, streams["rgb"] = self._embed_frames(
+                video, picture_model, stage(progress, 0, share)
+            )
+            if sound_model:
+                streams["audio"] = self._embed_sound(
+                    video, windows, sound_model, stage(progress, share, 1)
+                )
             about = {
-                "model": seeing.name,
-                "sound_model": hearing.name if hearing else None,
+                "model": picture_model.name,
+                "sound_model": sound_model.name if sound_model else None,
                 **self._revisions(),
-                "device": seeing.device,
+                "device": picture_model.device,
                 "fps": self.fps,
                 "decoder": video.decoder.name,
                 "damage": list(video.info.damage),
@@ -98,7 +99,31 @@ class EmbedJob(ModelJob, VideoJob):
     def is_current(self, facts: Mapping[str, Any]) -> bool:
         return all(now in (None, facts.get(name)) for name, now in self._revisions().items())
 
-    def _see(self, video: Video, model: RunningModel, progress: Progress) -> tuple[Any, Floats]:
+    def embedded(self, entries: Sequence[Entry], result: Any) -> dict[Entry, Embeddings]:
+        """Each source's embeddings, from a result or a batch's summary. Of a batch, about 1 GiB."""
+        if isinstance(result, Embeddings):
+            return {entries[0]: result}
+        embedded, size = {}, 0
+        for entry, record in result.rows:
+            if record.output and (loaded := Embeddings.load(result.folder / record.output)):
+                embedded[entry] = loaded
+                if (size := size + record.output_bytes) > _MOST_BYTES_SEARCHED:
+                    break
+        return embedded
+
+    def similar_sheet(self, embedded: Mapping[Entry, Embeddings]) -> "Image":
+        """The middle of the first source, and the moments in all of them that are most like it."""
+        from vidkit.jobs.embed.search import moments_sheet, similar_moments
+        from vidkit.pictures.sheet import stacked, text_card
+
+        entry, first = next(iter(embedded.items()))
+        moments = similar_moments(embedded, entry, len(first.indices) // 2)
+        title = text_card("A moment, then the most similar ones, with their cosines")
+        return stacked([title, moments_sheet(self, moments)])
+
+    def _embed_frames(
+        self, video: Video, model: RunningModel, progress: Progress
+    ) -> tuple[Any, Floats]:
         """The windows that decoded, and a row for each."""
         clip_fps = self.clip_fps or model.fps or _USUAL_CLIP_FPS
         warn_of_rate(model, clip_fps, "clip_fps")
@@ -121,7 +146,9 @@ class EmbedJob(ModelJob, VideoJob):
                 raise SourceError(f"None of the frames chosen from {video.info.name} decodes.")
             return windows[kept], store.rows()
 
-    def _hear(self, video: Video, windows: Any, model: RunningModel, progress: Progress) -> Floats:
+    def _embed_sound(
+        self, video: Video, windows: Any, model: RunningModel, progress: Progress
+    ) -> Floats:
         size, done = _SOUNDS_IN_A_BATCH.get(model.device, 2), 0
         sounds = (sound_at(video, first, self.fps, model.sample_rate) for first in windows[:, 0])
         try:
@@ -145,9 +172,6 @@ class EmbedJob(ModelJob, VideoJob):
         models = self._models().items()
         return {name.replace("model", "revision"): model.revision() for name, model in models}
 
-    def _named_components(self) -> list[type[Component]]:
-        return [type(model) for model in self._models().values()]
-
     def _try(self, setting: str) -> None:
         model = started(self._models()[setting])
         if setting == "sound_model":
@@ -165,17 +189,22 @@ def _batches(items: Iterator[Any], size: int) -> Iterator[list[Any]]:
     return iter(lambda: list(islice(items, size)), [])
 
 
-@with_settings_of(EmbedJob)
-def embed(
-    source: Readable, *, progress: Progress | None = None, **settings: Unpack[EmbedKeywords]
-) -> Embeddings:
-    """A pretrained model's features for one source, with each row's frame and time.
+def embed(source: Readable, *, progress: Progress | None = None, **settings: Any) -> Embeddings:
+    """Compute a pretrained model's features for one source, with each row's frame and time.
 
     A model that is not in Hugging Face's cache is downloaded first, with a line that says so.
 
-    >>> result = vidkit.embed("video.mp4", model="timm/resnet18.a1_in1k", fps=0.5)
-    >>> result.features.shape, result.indices.tolist()
-    ((5, 512), [0, 60, 120, 180, 240])
+    Args:
+        source: A path, a URL, bytes, an open file or an `Entry`.
+        progress: A function that is told `(done, total)`. It may raise to stop the work.
+        **settings: Those of the `embed` job, which the reference lists. The usual ones: `model` is
+            a Hugging Face name, a folder or an ONNX file; `fps` is the rows for each second of
+            video (1); `sound_model` also embeds the sound; `device` is `"auto"`, `"cpu"` or
+            `"cuda"`.
+
+    Example:
+        >>> result = vidkit.embed("video.mp4", model="timm/resnet18.a1_in1k", fps=0.5)
+        >>> result.features.shape, result.indices.tolist()
+        ((5, 512), [0, 60, 120, 180, 240])
     """
-    given: dict[str, Any] = dict(settings)
-    return EmbedJob(**given).run(as_entry(source), progress=progress)
+    return EmbedJob(**settings).run(as_entry(source), progress=progress)

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, cast
 
 from vidkit.errors import SourceError
 from vidkit.host.results import Shown
-from vidkit.jobs.embed import Embeddings, EmbedJob
-from vidkit.jobs.embed.search import cosines_with, similar_moments
-from vidkit.lab.moments import embedded_by, moments_sheet
+from vidkit.jobs.embed.job import EmbedJob
+from vidkit.jobs.embed.result import Embeddings
+from vidkit.jobs.embed.search import cosines_with, moments_sheet, similar_moments
 from vidkit.lab.settings import Settings
 from vidkit.pictures.plots import likeness_track
 from vidkit.pictures.sheet import fitted
@@ -27,7 +27,7 @@ class EmbedPanel(Player[EmbedJob]):
     job_name = "embed"
     sections: ClassVar = {"Model": ["model", "fps", "sound_model", "device"]}
 
-    def _build_stage(self) -> list[Any]:
+    def build_stage(self) -> list[Any]:
         self.source_view, self.similar = Figure("Source"), Figure(tall=True)
         self.overview = Figure(lossless=True, tall=True)
         self.starting = Note("notice")
@@ -46,9 +46,9 @@ class EmbedPanel(Player[EmbedJob]):
             self.about.widget,
         ]
 
-    def _draw(self, job: EmbedJob, entries: list[Entry]) -> None:
+    def draw(self, job: EmbedJob, entries: list[Entry]) -> None:
         self._sources = entries
-        super()._draw(job, entries)
+        super().draw(job, entries)
 
     def _open(self, entry: Entry, decoder: Any) -> Footage:
         before, footage = self._footage, super()._open(entry, decoder)
@@ -110,4 +110,4 @@ class EmbedPanel(Player[EmbedJob]):
 
     def _adopt(self, settings: Settings, result: Shown) -> None:
         job = cast(EmbedJob, settings.job)  # The controls may have moved on meanwhile.
-        self._embedded_with, self._embedded = job, dict(embedded_by(settings, result))
+        self._embedded_with, self._embedded = job, dict(job.embedded(settings.entries(), result))

@@ -1,18 +1,22 @@
 """Finding the moments that most resemble one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Image import Image
 
 from vidkit.errors import VidkitError
+from vidkit.files import printable
 from vidkit.jobs.embed.result import Embeddings
+from vidkit.pictures.sheet import contact_sheet
 from vidkit.sources.entry import Entry
 from vidkit.video.job import VideoJob
 
 # Moments this close in one source are the same moment.
 _APART_SECONDS = 2
+_LONGEST_NAME = 14
 
 
 class Moment(NamedTuple):
@@ -46,6 +50,15 @@ def similar_moments(
             found.append((-left[best], moment))
             left[np.abs(result.seconds - when) < _APART_SECONDS] = -np.inf
     return [moment for _, moment in sorted(found, key=lambda each: each[0])[:count]]
+
+
+def moments_sheet(job: VideoJob, moments: Sequence[Moment]) -> Image:
+    captions = [
+        f"{printable(each.entry.key)[-_LONGEST_NAME:]}  {each.seconds:.1f} s  {each.similarity:.2f}"
+        for each in moments
+    ]
+    frames = [thumbnail(job, each) for each in moments]
+    return contact_sheet(frames, captions, columns=4, cell_size=200)
 
 
 def thumbnail(job: VideoJob, moment: Moment) -> NDArray[np.uint8]:

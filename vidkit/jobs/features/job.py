@@ -1,10 +1,11 @@
 """Choosing a loader and gathering its records."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from vidkit.errors import PluginError, SourceError
+from vidkit.errors import PluginError, SourceError, VidkitError
 from vidkit.files import Source
 from vidkit.host.components import FeatureLoader, Progress
 from vidkit.host.job import Job
@@ -18,13 +19,16 @@ from vidkit.sources.entry import Entry, Readable, as_entry
 from vidkit.sources.places.archives import is_archive
 from vidkit.sources.places.copies import holding
 
+# A YouTube-8M record holds about 250 kB.
+_MOST_GATHERED = 1000
+
 
 class FeaturesJob(Job):
     """Convert feature files to padded arrays, masks, lengths and labels in .npz files."""
 
     name = "features"
     output_suffix = ".npz"
-    reads = demo_material = "features"
+    reads = "features"
 
     loader: FeatureLoader | None = None
     """The reader of the files. By default it is chosen by their content."""
@@ -49,20 +53,48 @@ class FeaturesJob(Job):
     def trials(self) -> dict[str, Callable[[], object]]:
         return {"vocabulary": partial(read_vocabulary, self.vocabulary)} if self.vocabulary else {}
 
-    def saving_share(self) -> float:
-        # Records are padded and compressed as they are saved, which dwarfs loading them.
-        return 1
+    def gather(
+        self, entries: Sequence[Entry], check: Callable[[], None] = lambda: None
+    ) -> Features:
+        """The first files' records, up to about a thousand. Its name says what was left out."""
+        loaded: list[Features] = []
+        errors: list[VidkitError] = []
+        count = 0
+        for entry in entries[:_MOST_GATHERED]:
+            check()
+            try:
+                features = self.run(entry)
+                if loaded and features.records[0].layout != loaded[0].records[0].layout:
+                    raise SourceError(f"{entry.key} has other widths than {loaded[0].name}.")
+            except VidkitError as error:
+                errors.append(error)
+                continue
+            loaded.append(features)
+            if (count := count + len(features)) >= _MOST_GATHERED:
+                break
+        if not loaded:
+            raise errors[0]
+        if len(entries) == 1:
+            return loaded[0]
+        name = f"{len(loaded):,} of {len(entries):,} files"
+        name += f" ({len(errors):,} left out, first: {errors[0]})" if errors else ""
+        records = tuple(record for each in loaded for record in each.records)
+        return replace(loaded[0], records=records, name=name, single=False)
 
 
 def load_features(
     path: Readable, loader: FeatureLoader | str | None = None, *, vocabulary: Source | None = None
 ) -> Features:
-    """Load a file of one record, a shard, or a folder of such files. A pickle never runs code.
+    """Load precomputed features as padded arrays. A pickle never runs code.
 
-    Without a `loader`, the content chooses one. `vocabulary` is a file that names the labels.
+    Args:
+        path: A file of one record, a shard, or a folder of such files.
+        loader: A feature loader or its name. By default, the content chooses one.
+        vocabulary: A file that names the labels, such as YouTube-8M's `vocabulary.csv`.
 
-    >>> vidkit.load_features("features.pkl")[0]["rgb_data"].shape
-    (512, 1024)
+    Example:
+        >>> vidkit.load_features("features.pkl")[0]["rgb_data"].shape
+        (512, 1024)
     """
     return FeaturesJob(loader=loader, vocabulary=vocabulary).run(as_entry(path))
 

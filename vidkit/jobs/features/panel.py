@@ -1,13 +1,16 @@
 """The features panel."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, cast
 
 import ipywidgets as ui
 from natsort import natsorted
 
+from vidkit.demo.material import DEMO
 from vidkit.files import printable
-from vidkit.jobs.features import Features, FeaturesJob
-from vidkit.lab.overview import gather_records
+from vidkit.jobs.features.job import FeaturesJob
+from vidkit.jobs.features.result import Features
+from vidkit.lab.settings import Settings
 from vidkit.sources.entry import Entry
 from vidkit.widgets.controls import ComponentChooser
 from vidkit.widgets.latest import Later
@@ -23,7 +26,16 @@ class FeaturesPanel(Panel[FeaturesJob]):
     job_name = "features"
     sections: ClassVar = {"Loader": ["loader", "vocabulary"]}
 
-    def _build_stage(self) -> list[Any]:
+    @property
+    def settings(self) -> Settings:
+        """The demo's records come with names for their labels."""
+        settings = super().settings
+        if settings.source or self.job.vocabulary:
+            return settings
+        names = {"vocabulary": settings.output_dir / DEMO / "vocabulary.csv"}
+        return replace(settings, job=self.job.model_copy(update=names))
+
+    def build_stage(self) -> list[Any]:
         self.record = Stepper("record", self.redraw)
         self.label = ui.Dropdown()
         on_choice(self.label, self.redraw)
@@ -39,10 +51,10 @@ class FeaturesPanel(Panel[FeaturesJob]):
             self.about.widget,
         ]
 
-    def _draw(self, job: FeaturesJob, entries: list[Entry]) -> None:
+    def draw(self, job: FeaturesJob, entries: list[Entry]) -> None:
         self._watch(entries)
         features = self._loaded.get(
-            (job, entries), lambda: gather_records(job, entries, self._loaded.lane.check)
+            (job, entries), lambda: job.gather(entries, self._loaded.lane.check)
         )
         for figure in (self.record_view, self.overview):
             figure.waiting(features is None)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vidkit.host.components import Progress
-from vidkit.host.relay import Relay, UnusableStateError
+from vidkit.host.stateful import StateFiles, UnusableStateError
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.opening import opening_indices
 from vidkit.jobs.motion.settings import MotionSettings
@@ -64,18 +64,20 @@ def _keyframe_near(video: Video, frame: int) -> int:
 class Checkpoints:
     """Those of one open source."""
 
-    def __init__(self, job: MotionSettings, video: Video, relay: Relay, progress: Progress) -> None:
-        self._job, self._video, self._relay, self._progress = job, video, relay, progress
+    def __init__(
+        self, job: MotionSettings, video: Video, state: StateFiles, progress: Progress
+    ) -> None:
+        self._job, self._video, self._state, self._progress = job, video, state, progress
         self._contents: _Contents | None = None
         # Only a finished file can have the right count in its header.
         is_open = video.info.header_frame_count != len(video)
         self._can_grow = is_open and video.entry.is_local and video.path.is_file()
-        relay.may_grow &= self._can_grow
+        state.may_grow &= self._can_grow
 
     def load(self) -> tuple[Detector, Tally, int] | None:
         """The scan so far and its next frame, if the source is the same or has only grown."""
         with suppress(UnusableStateError):
-            saved: _Checkpoint = load_snapshot(self._relay.checkpoint, self._job)
+            saved: _Checkpoint = load_snapshot(self._state.checkpoint, self._job)
             stretch, done = self._video.stretch, saved.frames
             fits = done.start == stretch.start and done.stop < stretch.stop
             if fits and saved.timing == self._timing(done) and self._has_same_bytes(saved):
@@ -89,8 +91,8 @@ class Checkpoints:
         if self._can_grow and not self._contents:
             self._contents = self._summed(self._video.path.stat().st_size)
         done = range(self._video.stretch.start, next_frame)
-        marks = self._relay.stamp, self._contents, done, self._timing(done)
-        save_snapshot(self._relay.checkpoint, _Checkpoint(*marks, detector, tally))
+        marks = self._state.stamp, self._contents, done, self._timing(done)
+        save_snapshot(self._state.checkpoint, _Checkpoint(*marks, detector, tally))
 
     def _timing(self, done: range) -> int:
         info = self._video.info
@@ -99,7 +101,7 @@ class Checkpoints:
         return zlib.crc32(times.data, zlib.crc32(f"{studied}{info.width}x{info.height}".encode()))
 
     def _has_same_bytes(self, saved: _Checkpoint) -> bool:
-        if saved.stamp == self._relay.stamp:
+        if saved.stamp == self._state.stamp:
             return True
         then, path = saved.contents, self._video.path
         if not then or then.size_bytes < 2 * _HEADER_BYTES or not path.is_file():

@@ -1,38 +1,38 @@
 """The motion job, and the two functions that run it."""
 
-from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import field_validator
 
-from vidkit.host.components import Component, Progress
-from vidkit.host.job import stage, with_settings_of
+from vidkit.host.components import Progress
+from vidkit.host.job import stage
 from vidkit.host.models import RunningModel
+from vidkit.host.outcomes import Records
 from vidkit.host.progress import progress_or_bar
-from vidkit.host.relay import Relay
-from vidkit.jobs.models import choose_model, located, model_class, started
+from vidkit.host.stateful import StateFiles, StatefulJob
+from vidkit.jobs.models import choose_model, located, started
 from vidkit.jobs.motion.regions import painted_image
-from vidkit.jobs.motion.review.job import ReviewedJob
-from vidkit.jobs.motion.settings import MotionKeywords
+from vidkit.jobs.motion.review.written import CLIPS, REEL, SORTED, is_report
+from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.sources.entry import Entry, Readable, as_entry
 
 if TYPE_CHECKING:
     from vidkit.jobs.motion.outputs import Motion
+    from vidkit.jobs.motion.review.report import Review
 
 
-class MotionJob(ReviewedJob):
+class MotionJob(MotionSettings, StatefulJob):
     """Find what moves in front of a fixed camera, and when."""
 
     name = "motion"
     output_suffix = ".motion"
-    _report_modules: ClassVar[tuple[str, ...]] = (
-        "vidkit.jobs.motion.outputs",
-        "vidkit.jobs.motion.review.report",
-    )
+    reads = "footage"
+    report_files = ("events.csv", "sources.csv", "index.html")
 
     @field_validator("detector", mode="before")
     @classmethod
@@ -41,29 +41,28 @@ class MotionJob(ReviewedJob):
             choose_model(choice, {}, "detector")
         return choice
 
-    def run(self, source: Entry, *, progress: Progress | None = None) -> "Motion":
-        return self._scan(source, None, progress)
-
-    def _run_on(self, source: Entry, relay: Relay, progress: Progress) -> "Motion":
-        if type(self).run is not MotionJob.run:
-            return self.run(source, progress=progress)
-        return self._scan(source, relay, progress)
-
-    def _chains(self, sources: Sequence[Entry]) -> Iterable[Sequence[Entry]]:
-        from vidkit.jobs.motion.clock import by_camera
-
-        return by_camera(sources).values() if self.join else ()
-
-    def _scan(self, source: Entry, relay: Relay | None, progress: Progress | None) -> "Motion":
+    def run(
+        self, source: Entry, *, progress: Progress | None = None, state: StateFiles | None = None
+    ) -> "Motion":
         from vidkit.jobs.motion.labelling import labelled
         from vidkit.jobs.motion.scan import scan
 
         if self.detector is None:
-            return scan(self, source, progress, relay)
+            return scan(self, source, progress, state)
         # Before the scan, which a wrong name should not waste.
         detector = self._start_detector(progress)
-        motion = scan(self, source, stage(progress, 0, 0.5), relay)
+        motion = scan(self, source, stage(progress, 0, 0.5), state)
         return labelled(motion, detector, stage(progress, 0.5, 1))
+
+    def chains(self, sources: Sequence[Entry]) -> Iterable[Sequence[Entry]]:
+        from vidkit.jobs.motion.clock import by_camera
+
+        return by_camera(sources).values() if self.join else ()
+
+    def combine(self, folder: Path, records: Records) -> "Review":
+        from vidkit.jobs.motion.review.report import make_review
+
+        return make_review(self, folder, records.rows, records.saved)
 
     @classmethod
     def load(cls, path: Path) -> "Motion | None":
@@ -76,9 +75,6 @@ class MotionJob(ReviewedJob):
         if type(detector).detect is RunningModel.detect:
             raise detector._cannot("detects no objects", "detector")
         return detector
-
-    def _named_components(self) -> list[type[Component]]:
-        return [model_class(self.detector)] if self.detector else []
 
     def trials(self) -> dict[str, Callable[[], object]]:
         trials: dict[str, Callable[[], object]] = {
@@ -100,18 +96,16 @@ class MotionJob(ReviewedJob):
         resumed_model(self, saved)
 
     @classmethod
-    def saved_files(cls, folder: Path) -> Collection[str]:
+    def owns(cls, folder: Path, name: str) -> bool:
+        output, ending, inner = name.rpartition(f"{cls.output_suffix}/")
+        if not ending:
+            return name in (CLIPS, REEL, SORTED) or is_report(folder / name)
         from vidkit.jobs.motion.outputs import saved_files
 
-        return saved_files(folder)
+        return inner in saved_files(folder / f"{output}{ending}")
 
     def is_current(self, facts: Mapping[str, Any]) -> bool:
         return "verdict" in facts
-
-    def saving_share(self) -> float:
-        # The scan is one pass over the source, and so are the clips, and the masks.
-        passes = self.event_clips + (self.overlay_video or self.save_masks)
-        return passes / (1 + passes)
 
     def masks(
         self, source: Entry, *, progress: Progress | None = None
@@ -122,33 +116,44 @@ class MotionJob(ReviewedJob):
         return source_masks(self, source, progress)
 
 
-@with_settings_of(MotionJob)
 def detect_motion(
-    source: Readable, *, progress: Progress | None = None, **settings: Unpack[MotionKeywords]
+    source: Readable, *, progress: Progress | None = None, **settings: Any
 ) -> "Motion":
-    """Find the events in a video. Long work shows a progress bar, unless `progress` is given.
+    """Find what moves in front of a fixed camera, and when.
 
-    >>> motion = vidkit.detect_motion("video.mp4", padding_seconds=1)
-    >>> times = [(event.start_seconds, event.end_seconds) for event in motion.events]
+    Args:
+        source: A path, a URL, bytes, an open file or an `Entry`.
+        progress: A function that is told `(done, total)`. Without one, long work shows a bar.
+        **settings: Those of the `motion` job, which the reference lists. The usual ones:
+            `sensitivity` is `"low"`, `"normal"`, `"high"` or `"highest"`; `watch` and `ignore` are
+            boxes or polygons in the source's pixels; `padding_seconds` is added to each end of an
+            event; `detector` labels what moved.
+
+    Returns:
+        The verdict, the events and their tracks. Its `save` writes them with pictures.
+
+    Example:
+        >>> motion = vidkit.detect_motion("video.mp4", padding_seconds=1)
+        >>> times = [(event.start_seconds, event.end_seconds) for event in motion.events]
     """
-    given: dict[str, Any] = dict(settings)
     with progress_or_bar(progress, "scanning") as report:
-        return MotionJob(**given).run(as_entry(source), progress=report)
+        return MotionJob(**settings).run(as_entry(source), progress=report)
 
 
-@with_settings_of(MotionJob)
 def foreground_masks(
-    source: Readable,
-    *,
-    progress: Progress | None = None,
-    **settings: Unpack[MotionKeywords],
+    source: Readable, *, progress: Progress | None = None, **settings: Any
 ) -> Generator[NDArray[np.bool_]]:
-    """Yield a cleaned boolean `(H, W)` mask per frame.
+    """Yield a cleaned boolean `(H, W)` mask for each frame, in constant memory.
 
-    Here `max_side_pixels` defaults to 0, the source's own size. Raise it to trade detail for speed.
+    Args:
+        source: A path, a URL, bytes, an open file or an `Entry`.
+        progress: A function that is told `(frames done, total)`.
+        **settings: Those of `detect_motion`. Here `max_side_pixels` defaults to 0, the source's own
+            size. Set it to trade detail for speed.
 
-    >>> next(vidkit.foreground_masks("video.mp4")).shape
-    (96, 128)
+    Example:
+        >>> next(vidkit.foreground_masks("video.mp4")).shape
+        (96, 128)
     """
     given: dict[str, Any] = {"max_side_pixels": 0, **settings}
     entry = as_entry(source)

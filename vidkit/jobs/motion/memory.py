@@ -54,7 +54,7 @@ def resumed_model(job: MotionSettings, saved: Path) -> tuple[BackgroundSubtracto
             option="resume",
         )
     subtractor = job.subtractor
-    default = resolve(BackgroundSubtractor, job.implied_choice("subtractor", ()))
+    default = resolve(BackgroundSubtractor, MotionSettings.model_fields["subtractor"].default)
     with suppress(OSError, ValueError, KeyError, TypeError):
         report = json.loads((saved / REPORT_FILE).read_bytes())
         made_by = report.get("subtractor") or report["settings"]["subtractor"]

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -87,15 +88,20 @@ def write_outputs(
     return path
 
 
-def saved_files(folder: Path) -> list[str]:
+def saved_files(folder: Path) -> frozenset[str]:
     """What a saved result in `folder` consists of, by its own account."""
     try:
-        report = json.loads((folder / REPORT_FILE).read_bytes())
-        media = (e[kind] for e in report["events"] for kind in ("thumbnail", "clip") if e[kind])
-        masks = range(*report["scanned_frames"]) if report["settings"].get("save_masks") else ()
-        return [*_CONTENTS, *media, *map(_mask_file, masks)]
+        return _files_named_in((folder / REPORT_FILE).read_bytes())
     except (OSError, ValueError, KeyError, TypeError):
-        return []
+        return frozenset()
+
+
+@lru_cache(maxsize=1)  # It is asked about each of thousands of masks.
+def _files_named_in(stored: bytes) -> frozenset[str]:
+    report = json.loads(stored)
+    media = (e[kind] for e in report["events"] for kind in ("thumbnail", "clip") if e[kind])
+    masks = range(*report["scanned_frames"]) if report["settings"].get("save_masks") else ()
+    return frozenset([*_CONTENTS, *media, *map(_mask_file, masks)])
 
 
 def _has_clips(motion: Motion) -> bool:

@@ -11,7 +11,7 @@ from PIL import Image
 
 from vidkit.errors import VidkitError
 from vidkit.host.results import Shown
-from vidkit.jobs.motion import MotionJob
+from vidkit.jobs.motion.job import MotionJob
 from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.preview import Preview, preview, read_excerpt
 from vidkit.jobs.motion.reading import Excerpt
@@ -81,7 +81,7 @@ class MotionPanel(Player[MotionJob]):
         "Review": ["join", "start_time", "time_zone", "date_order", "review_clips", "reel", "sort"],
     }
 
-    def _build_stage(self) -> list[Any]:
+    def build_stage(self) -> list[Any]:
         player = self._build_player()
         self.regions = RegionEditor(self.inputs.change)
         self.current, self.kept = _MaskView("now"), _MaskView("kept")

@@ -2,19 +2,17 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 from vidkit.jobs.motion.clock import HOUR_ONLY, Clock, stated_clock
 from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Activity, Event
 from vidkit.jobs.motion.judging import Ruling
 from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.jobs.motion.tracking import ROW, Tracker
+from vidkit.jobs.motion.tally import Past, Tally
+from vidkit.jobs.motion.tracking import ROW
 from vidkit.video.video import Video
-
-if TYPE_CHECKING:
-    from vidkit.jobs.motion.tally import Tally
 
 #: A longer gap between two files, or a longer overlap, starts a new recording.
 _MOST_GAP_SECONDS = 5
@@ -22,22 +20,6 @@ _DAY_SECONDS = 24 * 3600
 # Movement in single frames may take this many merged gaps to add up to more than a glitch.
 _GAPS_REMEMBERED = 40
 _REPORTED = ("start_seconds", "end_seconds", "peak_score")
-
-
-@dataclass(kw_only=True)
-class Past:
-    """The recording so far. Its frames and times count back from the start of the next file."""
-
-    frames: int
-    seconds: float
-    tracker: Tracker
-    #: As much of its end as later frames can still make an event of, or add to one.
-    activity: Activity
-    #: The first and last frames of the events in that.
-    told: list[tuple[int, int]]
-    blind_since: float | None
-    #: How long it has lasted on the clock, if it is the one that `start_time` speaks of.
-    clock_seconds: float | None = None
 
 
 class Ending(NamedTuple):
@@ -72,7 +54,7 @@ def follows_on(earlier: Clock | None, seconds: float, later: Clock | None) -> bo
 
 
 def past_of(
-    job: MotionSettings, tally: "Tally", activity: Activity, events: list[Event], length: float
+    job: MotionSettings, tally: Tally, activity: Activity, events: list[Event], length: float
 ) -> Past:
     """After a whole file of that many seconds. It trims the tally's trails to what it keeps."""
     count = len(tally.scores)

@@ -14,7 +14,7 @@ from vidkit.errors import OptionError, SourceError
 from vidkit.host.components import BackgroundModel, Pixels, Progress
 from vidkit.host.info import VideoInfo
 from vidkit.host.job import stage
-from vidkit.host.relay import Relay
+from vidkit.host.stateful import StateFiles
 from vidkit.jobs.motion.checkpoints import Checkpoints, legs
 from vidkit.jobs.motion.clock import Clock, clock_of, stated_clock
 from vidkit.jobs.motion.detector import Detector
@@ -25,14 +25,13 @@ from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.reading import patched_stream
 from vidkit.jobs.motion.recording import (
     Ending,
-    Past,
     own_parts,
     past_of,
     reaching_back,
 )
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.snapshot import can_save, load_snapshot, save_snapshot
-from vidkit.jobs.motion.tally import Tally
+from vidkit.jobs.motion.tally import Past, Tally
 from vidkit.jobs.motion.tracks import Track
 from vidkit.jobs.motion.verdict import verdict_of
 from vidkit.pictures.motion import clock_time
@@ -41,10 +40,10 @@ from vidkit.video.video import Video
 
 
 def scan(
-    job: MotionSettings, source: Entry, progress: Progress | None, relay: Relay | None = None
+    job: MotionSettings, source: Entry, progress: Progress | None, state: StateFiles | None = None
 ) -> Motion:
     with job.open(source, progress) as video:
-        detector, tally = _scanned(job, video, stage(progress, 0, 1), relay)
+        detector, tally = _scanned(job, video, stage(progress, 0, 1), state)
         info, window, stretch, past = video.info, detector.window, video.stretch, tally.past
         background = window.pasted(detector.model.background(), _surroundings(video, tally))
 
@@ -57,7 +56,7 @@ def scan(
     events, tracks, dropped = with_tracks(
         own_parts(found), sorted(own, key=lambda track: int(track.frames[0]))
     )
-    since_start = past.clock_seconds if past else None if relay and not relay.is_first else 0
+    since_start = past.clock_seconds if past else None if state and not state.is_first else 0
     given = _later(job.start_time, since_start)
     if clock := clock_of(source, info.to_dict(), given, job.date_order):
         events = [_on_clock(event, clock, job.time_zone) for event in events]
@@ -65,9 +64,9 @@ def scan(
     doubts = tally.doubts
     verdict, reason = verdict_of(events, doubts.ranked(), _unseen(job, video, past))
 
-    if relay:
-        relay.carried_on = past is not None
-    if relay and relay.after and stretch.stop == len(video):
+    if state:
+        state.carried_on = past is not None
+    if state and state.after and stretch.stop == len(video):
         detector.stirred = None
         kept = detector if can_save(detector.subtractor, detector.model) else None
         file = (
@@ -79,7 +78,7 @@ def scan(
         if since_start is not None:
             paused = sum(length for _, length in info.pauses)
             left.clock_seconds = since_start + info.duration_seconds + paused
-        save_snapshot(relay.after, Ending(kept, left, *file))
+        save_snapshot(state.after, Ending(kept, left, *file))
 
     heat = np.divide(tally.coverage, np.count_nonzero(tally.seen), dtype=np.float32)
     return Motion(
@@ -106,16 +105,16 @@ def scan(
         _highlights=list(tally.highlights.values()),
         _detector=detector if job.save_model else None,
         _reaching_back=reaching_back(found, past) if past else None,
-        _masks=partial(_masks, job, source, len(stretch), relay if past else None),
+        _masks=partial(_masks, job, source, len(stretch), state if past else None),
     )
 
 
 def _scanned(
-    job: MotionSettings, video: Video, progress: Progress, relay: Relay | None
+    job: MotionSettings, video: Video, progress: Progress, state: StateFiles | None
 ) -> tuple[Detector, Tally]:
-    checkpoints = relay and Checkpoints(job, video, relay, progress)
-    detector, tally, start = (checkpoints and checkpoints.load()) or _opening(job, video, relay)
-    for leg in legs(video, start, may_grow=bool(relay and relay.may_grow)):
+    checkpoints = state and Checkpoints(job, video, state, progress)
+    detector, tally, start = (checkpoints and checkpoints.load()) or _opening(job, video, state)
+    for leg in legs(video, start, may_grow=bool(state and state.may_grow)):
         if checkpoints and leg.start > start:
             checkpoints.save(detector, tally, leg.start)
         with closing(sightings(detector, video, progress, leg)) as seen:
@@ -128,8 +127,10 @@ def _scanned(
     return detector, tally
 
 
-def _opening(job: MotionSettings, video: Video, relay: Relay | None) -> tuple[Detector, Tally, int]:
-    ending: Ending | None = load_snapshot(relay.before, job) if relay and relay.before else None
+def _opening(
+    job: MotionSettings, video: Video, state: StateFiles | None
+) -> tuple[Detector, Tally, int]:
+    ending: Ending | None = load_snapshot(state.before, job) if state and state.before else None
     detector, past = ending[:2] if ending and ending.leads_to(video) else (None, None)
     detector = detector or prepared_detector(job, video)
     if job.save_model and type(detector.model).save is BackgroundModel.save:
@@ -143,10 +144,14 @@ def _opening(job: MotionSettings, video: Video, relay: Relay | None) -> tuple[De
 
 
 def _masks(
-    job: MotionSettings, source: Entry, count: int, relay: Relay | None, progress: Progress | None
+    job: MotionSettings,
+    source: Entry,
+    count: int,
+    state: StateFiles | None,
+    progress: Progress | None,
 ) -> Generator[NDArray[np.bool_]]:
     """The first `count` only, since the source may have grown."""
-    detector = load_snapshot(relay.before, job).detector if relay and relay.before else None
+    detector = load_snapshot(state.before, job).detector if state and state.before else None
     with closing(source_masks(job, source, progress, detector)) as masks:
         yield from islice(masks, count)
 

@@ -1,17 +1,16 @@
 """The motion job's settings."""
 
-from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
-from vidkit.files import Source
 from vidkit.host.components import BackgroundSubtractor
+from vidkit.host.job import REPORT_ONLY, Preset
 from vidkit.jobs.motion.regions import Polygons
-from vidkit.video.job import VideoJob, VideoKeywords
+from vidkit.video.job import VideoJob
 
 # docs/motion.md gives the reason for each departure from OpenCV's defaults.
 TUNED_MOG2: Any = {
@@ -37,48 +36,10 @@ _SCALES = {
 }
 
 
-class MotionKeywords(VideoKeywords, total=False):
-    sensitivity: Sensitivity
-    subtractor: BackgroundSubtractor | str
-    max_side_pixels: int
-    watch: Sequence[Any] | str
-    ignore: Sequence[Any] | str
-    watch_image: Source | None
-    ignore_image: Source | None
-    smoothing_pixels: int
-    closing_pixels: int
-    fill_holes: bool
-    min_object_percent: float
-    skim_seconds: float
-    learn_seconds: float
-    warmup_seconds: float
-    min_event_seconds: float
-    merge_gap_seconds: float
-    max_pause_seconds: float
-    padding_seconds: float
-    detector: Source | None
-    detector_score: float
-    detector_frames: int
-    event_clips: bool
-    overlay_video: bool
-    save_masks: bool
-    save_model: bool
-    resume: Source | None
-    join: bool
-    start_time: datetime | str | None
-    time_zone: str | None
-    date_order: DateOrder | None
-    review_clips: bool | None
-    reel: bool
-    sort: Literal["copy", "link"] | None
-
-
 class MotionSettings(VideoJob):
-    _former_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {"subtractor": TUNED_MOG2}
-
     sensitivity: Sensitivity = "normal"
     """How small, brief or faint a subject may be. It scales the settings for those."""
-    subtractor: BackgroundSubtractor = _DEFAULT_SUBTRACTOR
+    subtractor: Annotated[BackgroundSubtractor, Preset(TUNED_MOG2)] = _DEFAULT_SUBTRACTOR
     """What tells moving things from the scene."""
     max_side_pixels: int = Field(320, ge=0)
     """Reduce the frame, or its watched part, to fit this for analysis; 0 keeps its size."""
@@ -136,17 +97,17 @@ class MotionSettings(VideoJob):
 
     join: bool = False
     """Take each camera's consecutive files as one recording, so that events can span files."""
-    start_time: str | None = None
+    start_time: Annotated[str | None, REPORT_ONLY] = None
     """When a single source or a joined recording began, such as 2026-12-25T23:58:00."""
-    time_zone: str | None = None
+    time_zone: Annotated[str | None, REPORT_ONLY] = None
     """The camera's zone, such as Europe/Oslo, for metadata in UTC. By default, this machine's."""
-    date_order: DateOrder | None = None
+    date_order: Annotated[DateOrder | None, REPORT_ONLY] = None
     """The order of year, month and day in names such as 03-04-2026 or 260403."""
-    review_clips: bool | None = None
+    review_clips: Annotated[bool | None, REPORT_ONLY] = None
     """Cut the clips that the review page lacks, without scanning again. By default, with join."""
-    reel: bool = False
+    reel: Annotated[bool, REPORT_ONLY] = False
     """Save one video of all the run's events, as all-events.mp4."""
-    sort: Literal["copy", "link"] | None = None
+    sort: Annotated[Literal["copy", "link"] | None, REPORT_ONLY] = None
     """Copy or link the sources into by-verdict/motion, doubtful, empty and failed."""
 
     @field_validator("start_time", mode="before")

@@ -21,7 +21,7 @@ import numpy as np
 
 from vidkit.files import whole
 from vidkit.host.components import BackgroundModel, BackgroundSubtractor
-from vidkit.host.relay import UnusableStateError
+from vidkit.host.stateful import UnusableStateError
 from vidkit.jobs.motion.memory import resumed_model
 from vidkit.jobs.motion.settings import MotionSettings
 

@@ -52,7 +52,7 @@ class SavedMotion(Motion):
         )
 
     def picture(self) -> Image.Image:
-        events = [name for name in saved_files(self.folder) if name.endswith(".jpg")]
+        events = sorted(name for name in saved_files(self.folder) if name.endswith(".jpg"))
         wanted = (*events[:_EVENTS_SHOWN], "background.png", "heat_map.png")
         paths = [path for name in wanted if (path := self.folder / name).is_file()]
         cells, captions = [*map(_pixels, paths)], [path.name for path in paths]

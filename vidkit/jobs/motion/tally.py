@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from copy import deepcopy
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from vidkit.jobs.motion.detector import Sighting
+from vidkit.jobs.motion.events import Activity
 from vidkit.jobs.motion.judging import Judge, Ruling
 from vidkit.jobs.motion.lighting import View
-from vidkit.jobs.motion.recording import Past
 from vidkit.jobs.motion.regions import Box
 from vidkit.jobs.motion.result import Highlight
 from vidkit.jobs.motion.settings import MotionSettings
@@ -25,6 +26,22 @@ _SHOWN = Ruling.SUBJECT, Ruling.LIKELY
 _BLINK_SECONDS = 0.7
 # Times are rounded for the tracker, so that it is given the same ones wherever files are cut.
 _DIGITS = 7
+
+
+@dataclass(kw_only=True)
+class Past:
+    """The recording so far. Its frames and times count back from the start of the next file."""
+
+    frames: int
+    seconds: float
+    tracker: Tracker
+    #: As much of its end as later frames can still make an event of, or add to one.
+    activity: Activity
+    #: The first and last frames of the events in that.
+    told: list[tuple[int, int]]
+    blind_since: float | None
+    #: How long it has lasted on the clock, if it is the one that `start_time` speaks of.
+    clock_seconds: float | None = None
 
 
 class Tally:

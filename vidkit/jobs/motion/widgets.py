@@ -7,8 +7,8 @@ import cv2
 import ipywidgets as ui
 import numpy as np
 
-from vidkit.jobs.motion import MotionJob
 from vidkit.jobs.motion.events import Event
+from vidkit.jobs.motion.job import MotionJob
 from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.regions import Polygon, Size
 from vidkit.jobs.motion.review.footage import Footage, Happening

@@ -3,9 +3,14 @@
 from vidkit.host.hookspecs import hookimpl
 from vidkit.jobs.pack.job import PackJob
 
-__all__ = ["PackJob"]
-
 
 @hookimpl
 def vidkit_jobs() -> list[type[PackJob]]:
     return [PackJob]
+
+
+@hookimpl
+def vidkit_panel(job_name: str) -> type:
+    from vidkit.jobs.pack.panel import PackPanel
+
+    return PackPanel

@@ -1,51 +1,38 @@
 """The pack job, and the function that runs it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import Any, cast
 
-from vidkit.errors import OptionError, SourceError, VidkitError
+from vidkit.errors import SourceError, VidkitError
 from vidkit.files import Source, exists
 from vidkit.host.components import Progress
-from vidkit.host.job import stage, with_settings_of
+from vidkit.host.job import ListJob, stage
+from vidkit.host.outcomes import Record, Records
 from vidkit.jobs.pack.result import Pack, Part, size_text
-from vidkit.jobs.pack.settings import Quality, Storage
+from vidkit.jobs.pack.settings import Storage
 from vidkit.jobs.pack.table import TABLE, Row, Table, has_table, row_of
+from vidkit.lists.find import Sources
 from vidkit.lists.tables import Columns
-from vidkit.runner.manifest import Manifest, Record
+from vidkit.runner.manifest import job_in
 from vidkit.sources.entry import Entry
 from vidkit.sources.places import place_of
 from vidkit.sources.places.urls import is_url
 from vidkit.sources.suffixes import PART_SUFFIX
-from vidkit.video.job import VideoKeywords
-
-if TYPE_CHECKING:
-    from vidkit.lists.find import Sources
 
 _MOST_BYTES_IN_MEMORY = 2**27
 _SOURCES_TRIED = 12
 
 
-class PackKeywords(VideoKeywords, total=False):
-    short_side: int | None
-    quality: Quality
-    max_fps: float | None
-    sound: bool
-    sample_rate: int
-    channels: int
-
-
-class PackJob(Storage):
+class PackJob(ListJob, Storage):
     """Store a dataset's frames once, in a form that is many times quicker to train from."""
 
     name = "pack"
     output_suffix = PART_SUFFIX
     report_files = (TABLE,)
-    report_is_result = True
-    keeps_rows = True
 
     def run(self, source: Entry, *, progress: Progress | None = None) -> Part:
         from vidkit.jobs.pack.codec import write_part
@@ -70,16 +57,14 @@ class PackJob(Storage):
         total = size_text(sum(sizes) / count * len(sources))
         return f"Packing {len(sources):,} source{'s' * (len(sources) > 1)} will take about {total}."
 
-    def combine_rows(
-        self, folder: Path, rows: Sequence[tuple[Entry, Record]], saved: Mapping[str, Record]
-    ) -> Pack:
+    def combine(self, folder: Path, records: Records) -> Pack:
         """A run that has all the earlier rows sets the order. Any other adds its own at the end."""
-        now = dict(_identified([row_of(self._stored(e), record.name) for e, record in rows]))
-        earlier = (
-            dict(_identified(list(Table(str(folder)).rows()))) if exists(folder / TABLE) else {}
-        )
+        now = dict(_identified([row_of(self._stored(e), each.name) for e, each in records.rows]))
+        is_added = self.append and exists(folder / TABLE)
+        earlier = dict(_identified(list(Table(str(folder)).rows()))) if is_added else {}
         merged = list((now if now.keys() >= earlier.keys() else earlier | now).values())
-        records = {record.name: record for _, record in rows} | dict(saved)
+        # A part outlives its source, so the folder's record of it counts, not this run's.
+        outcomes = {record.name: record for record in records} | dict(records.saved)
         repeats: dict[str, int] = {}
         for row in merged:
             repeat = repeats[row["key"]] = max(
@@ -87,9 +72,9 @@ class PackJob(Storage):
             )
             if repeat:
                 row["repeat"] = repeat
-            if record := records.get(row["name"]):
+            if record := outcomes.get(row["name"]):
                 _note_outcome(row, record)
-        return Pack(folder, merged, self.model_dump(mode="json"))
+        return Pack(folder, merged, self.model_dump(mode="json", exclude={"append"}))
 
     @classmethod
     def load(cls, path: Path) -> Pack | None:
@@ -108,9 +93,8 @@ class PackJob(Storage):
             return Table(location) if found else None
         if exists(Path(location, TABLE)):
             return Table(location)
-        with suppress(OptionError, OSError):
-            if (Manifest(Path(location)).header() or {}).get("job") == cls.name:
-                raise SourceError(f"The pack {location} is unfinished. Run vidkit pack again.")
+        if job_in(Path(location)) == cls.name:
+            raise SourceError(f"The pack {location} is unfinished. Run vidkit pack again.")
         return None
 
     def _stored(self, entry: Entry) -> Entry:
@@ -141,9 +125,8 @@ def _note_outcome(row: Row, record: Record) -> None:
         row["error"] = record.error or record.status
 
 
-@with_settings_of(PackJob)
 def pack(
-    sources: "Sources",
+    sources: Sources,
     out: Source,
     *,
     root: Source | None = None,
@@ -151,29 +134,37 @@ def pack(
     columns: Columns | None = None,
     workers: int | None = None,
     scheduler: Any = None,
+    append: bool = False,
     overwrite: bool = False,
     progress: bool | Progress = True,
-    **settings: Unpack[PackKeywords],
+    **settings: Any,
 ) -> Pack:
-    """Pack files, folders, globs or lists into the folder `out`, or add them to the pack there.
+    """Store a dataset's frames once, in a form that is many times quicker to train from.
 
-    A source that fails does not raise: it keeps its row, and is in the result's `failed`. The
-    other arguments before the settings are `run_batch`'s.
+    Args:
+        sources: Files, folders, URLs, archives, globs, lists or entries. None may lie in `out`.
+        out: The pack's folder. Sources that it already holds are not packed again.
+        root: Where a list's paths start, as for `read_list`.
+        layout: A list's layout, where it is ambiguous.
+        columns: A table's columns, by role.
+        workers: How many processes work at once. By default, one for each core.
+        scheduler: The address or `Client` of a Dask cluster, in place of `workers`.
+        append: Keep the pack's rows that `sources` do not name. Without it, they are refused.
+        overwrite: First delete all that the pack holds.
+        progress: Whether to show a bar, or a function that is told `(sources done, total)`.
+        **settings: Those of the `pack` job, which the reference lists: above all `short_side` in
+            pixels (256), `quality`, `max_fps` and `sound`.
 
-    >>> len(vidkit.pack("list.txt", "train.pack", short_side=64, progress=False))
-    1
+    Returns:
+        The pack, which stands for its folder wherever a source is asked for. A source that fails
+        does not raise: it keeps its row, and is in `failed`.
+
+    Example:
+        >>> len(vidkit.pack("list.txt", "train.pack", short_side=64, progress=False))
+        1
     """
     from vidkit.runner.run import run_batch
 
-    how: dict[str, Any] = {
-        "workers": workers,
-        "scheduler": scheduler,
-        "overwrite": overwrite,
-        "progress": progress,
-    }
-    return cast(
-        Pack,
-        run_batch(
-            PackJob(**settings), sources, out, root=root, layout=layout, columns=columns, **how
-        ).report,
-    )
+    how: dict[str, Any] = {"root": root, "layout": layout, "columns": columns, "workers": workers}
+    how |= {"scheduler": scheduler, "overwrite": overwrite, "progress": progress}
+    return cast(Pack, run_batch(PackJob(append=append, **settings), sources, out, **how).report)

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from PIL import Image
 
-from vidkit.jobs.pack import PackJob
+from vidkit.jobs.pack.job import PackJob
 from vidkit.jobs.pack.trial import Comparison, compare
 from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames
@@ -21,8 +21,9 @@ class PackPanel(Player[PackJob]):
         "Frames": ["short_side", "quality", "max_fps"],
         "Sound": ["sound", "sample_rate", "channels"],
     }
+    _gives_report = True
 
-    def _build_stage(self) -> list[Any]:
+    def build_stage(self) -> list[Any]:
         self.original, self.packed = Figure(lossless=True), Figure(lossless=True)
         self.size = Note("text")
         self._compared: Later[Comparison] = self._later()
@@ -30,8 +31,8 @@ class PackPanel(Player[PackJob]):
         views = box("views", self.original.widget, self.packed.widget)
         return [views, self._build_player(), self.size.widget, self.about.widget]
 
-    def _draw(self, job: PackJob, entries: list[Entry]) -> None:
-        super()._draw(job, entries)
+    def draw(self, job: PackJob, entries: list[Entry]) -> None:
+        super().draw(job, entries)
         check = self._forecast.lane.check
         said = self._forecast.get((job, entries), lambda: job.forecast(entries, progress=check))
         self.size.show("Estimating the size..." if said is None else said)

@@ -12,8 +12,7 @@ from vidkit.files import printable
 from vidkit.host.progress import progress_or_bar
 from vidkit.jobs.motion.cutting import Cut, Cutter
 from vidkit.jobs.motion.review.footage import Footage, Happening
-from vidkit.jobs.motion.review.job import CLIPS, REEL
-from vidkit.jobs.motion.review.written import Written
+from vidkit.jobs.motion.review.written import CLIPS, REEL, Written
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.pictures.motion import clock_time
 

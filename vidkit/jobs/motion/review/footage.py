@@ -8,11 +8,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from vidkit.host.outcomes import Record
 from vidkit.jobs.motion.clock import Clock, by_camera, clock_of, stated_clock
 from vidkit.jobs.motion.memory import REPORT_FILE
 from vidkit.jobs.motion.recording import follows_on
 from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.runner.manifest import Record
 from vidkit.sources.entry import Entry
 
 _ROUNDING_SECONDS = 1e-4

@@ -12,7 +12,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from vidkit.jobs.motion.review.footage import Footage, Happening
 from vidkit.pictures.motion import clock_time
 
-GENERATOR = '<meta name="generator" content="vidkit">'
 # The browser lays out only the blocks in view. This many events fill rows of any width.
 _BLOCK_EVENTS = 60
 

@@ -11,42 +11,26 @@ from vidkit.errors import OptionError
 from vidkit.files import Source, output_path, printable, write_csv
 from vidkit.host.components import Progress
 from vidkit.host.job import Result
+from vidkit.host.outcomes import Record
 from vidkit.jobs.motion.clock import named_moment
 from vidkit.jobs.motion.review.clips import MISHAPS, add_clips, update_reel
 from vidkit.jobs.motion.review.footage import Footage, Happening, gather
-from vidkit.jobs.motion.review.job import REEL, SORTED
-from vidkit.jobs.motion.review.page import GENERATOR, write_page
+from vidkit.jobs.motion.review.page import write_page
 from vidkit.jobs.motion.review.sorting import sort_sources
-from vidkit.jobs.motion.review.written import Written
+from vidkit.jobs.motion.review.written import (
+    EVENT_COLUMNS,
+    MARKS,
+    REEL,
+    SORTED,
+    SOURCE_COLUMNS,
+    Written,
+    is_report,
+)
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.pictures.motion import clock_time
-from vidkit.runner.manifest import Record
 from vidkit.sources.entry import Entry
 
-_EVENT_COLUMNS = (
-    *("source", "start_seconds", "end_seconds", "start_time", "end_time", "duration_seconds"),
-    *("event", "camera", "time_from", "last_source", "peak_score", "labels", "label_scores"),
-    *("thumbnail", "clip"),
-)
-_SOURCE_COLUMNS = (
-    *("source", "verdict", "reason", "events", "camera", "start_time", "end_time", "time_from"),
-    *("duration_seconds", "follows", "output", "address"),
-)
-_MARKS = {
-    "events.csv": ",".join(_EVENT_COLUMNS) + "\r\n",
-    "sources.csv": ",".join(_SOURCE_COLUMNS) + "\r\n",
-    "index.html": GENERATOR,
-}
 _EVENTS_LISTED, _DOUBTS_LISTED = 200, 10
-
-
-def is_ours(path: Path) -> bool:
-    """Whether a file with a report's name is one, and not something of the user's."""
-    try:
-        with path.open("rb") as file:
-            return _MARKS[path.name].encode() in file.read(512)
-    except OSError:
-        return False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,9 +45,8 @@ class Review(Result):
     #: What was asked for and could not be done.
     problems: list[str] = field(default_factory=list)
 
-    @property
-    def ok(self) -> bool:
-        return not self.problems
+    def errors(self) -> list[str]:
+        return self.problems
 
     def facts(self) -> dict[str, Any]:
         return {"events": len(self.events), **Counter(each.verdict for each in self.sources)}
@@ -80,7 +63,7 @@ class Review(Result):
         lines += _rest(doubtful, "in sources.csv")
         lines += [f"  error: {each}" for each in self.problems[:_DOUBTS_LISTED]]
         lines += [*_rest(self.problems, "errors"), *self.notes]
-        if is_ours(page := self.folder / "index.html"):
+        if is_report(page := self.folder / "index.html"):
             lines.append(f"To review them, open {page}")
         return "\n".join(map(printable, lines))
 
@@ -88,13 +71,13 @@ class Review(Result):
         """Write the file that `path` is named as. Its links hold in the run's output folder."""
         path = output_path(path)
         if path.name == "events.csv":
-            write_csv(path, _EVENT_COLUMNS, self._event_rows())
+            write_csv(path, EVENT_COLUMNS, self._event_rows())
         elif path.name == "sources.csv":
-            write_csv(path, _SOURCE_COLUMNS, map(_source_row, self.sources))
+            write_csv(path, SOURCE_COLUMNS, map(_source_row, self.sources))
         elif path.suffix == ".html":
             write_page(path, self.folder, self.sources, self.events, self.reel)
         else:
-            raise OptionError(f"{path.name} is no part of a review. Use {', '.join(_MARKS)}.")
+            raise OptionError(f"{path.name} is no part of a review. Use {', '.join(MARKS)}.")
         return path
 
     def _event_rows(self) -> Iterator[dict[str, object]]:

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from vidkit.jobs.motion.review.clips import MISHAPS
 from vidkit.jobs.motion.review.footage import Footage
-from vidkit.jobs.motion.review.job import SORTED
-from vidkit.jobs.motion.review.written import Written
+from vidkit.jobs.motion.review.written import SORTED, Written
 from vidkit.sources.entry import UNREADABLE, Entry
 
 # Of a file that is listed in several stretches, the last of these that any has counts.
@@ -62,7 +61,9 @@ def _sort(
 ) -> None:
     target = f"{SORTED}/{verdict}/{name}"
     for old in earlier:
-        how = how or written.notes[old].made_from.partition(" ")[0]
+        # A copy may be all that is left once the card is wiped, so it never becomes a link.
+        before = written.notes[old].made_from.partition(" ")[0]
+        how = before if before == "copy" or not how else how
         if written.holds(old, _origin(how, file)):
             if old != target:
                 _move_or_remove(old, target, written)

@@ -13,6 +13,36 @@ from vidkit.host.results import check_version
 from vidkit.lists.find import BATCH_FOLDER
 
 FORMAT_VERSION = 1
+#: What a review may make in an output folder, besides its tables and its page.
+CLIPS, REEL, SORTED = "event-clips", "all-events.mp4", "by-verdict"
+
+EVENT_COLUMNS = (
+    *("source", "start_seconds", "end_seconds", "start_time", "end_time", "duration_seconds"),
+    *("event", "camera", "time_from", "last_source", "peak_score", "labels", "label_scores"),
+    *("thumbnail", "clip"),
+)
+SOURCE_COLUMNS = (
+    *("source", "verdict", "reason", "events", "camera", "start_time", "end_time", "time_from"),
+    *("duration_seconds", "follows", "output", "address"),
+)
+GENERATOR = '<meta name="generator" content="vidkit">'
+#: What each report file has near its start.
+MARKS = {
+    "events.csv": ",".join(EVENT_COLUMNS) + "\r\n",
+    "sources.csv": ",".join(SOURCE_COLUMNS) + "\r\n",
+    "index.html": GENERATOR,
+}
+
+
+def is_report(path: Path) -> bool:
+    """Whether a file is one of a review's, and not something of the user's with that name."""
+    if path.name not in MARKS:
+        return False
+    try:
+        with path.open("rb") as file:
+            return MARKS[path.name].encode() in file.read(512)
+    except OSError:
+        return False
 
 
 class Note(NamedTuple):

@@ -1,13 +1,18 @@
-"""How a job's state outlives one source, or one run."""
+"""Jobs that save checkpoints, or hand state from one source to the next."""
 
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from vidkit.errors import VidkitError
+from vidkit.host.components import Progress
+from vidkit.host.job import Job, Result
+from vidkit.sources.entry import Entry
 
 
 @dataclass(kw_only=True)
-class Relay:
+class StateFiles:
     """Files for a job's state. The runner names, keeps and removes them, and never reads them."""
 
     #: Whether the source is the first of its chain, or the only one of the run.
@@ -27,4 +32,17 @@ class Relay:
 
 
 class UnusableStateError(VidkitError):
-    """`Relay.before` is damaged or out of date. The runner makes it again."""
+    """`StateFiles.before` is damaged or out of date. The runner makes it again."""
+
+
+class StatefulJob(Job):
+    """In a batch, its `run` is also given files to keep state in."""
+
+    @abstractmethod
+    def run(
+        self, source: Entry, *, progress: Progress | None = None, state: StateFiles | None = None
+    ) -> Result: ...
+
+    def chains(self, sources: Sequence[Entry]) -> Iterable[Sequence[Entry]]:
+        """The groups of sources that must run in order, each going on from the one before."""
+        return ()

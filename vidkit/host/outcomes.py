@@ -1,0 +1,52 @@
+"""How each source of a run ended, as jobs' reports and the manifest see it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from vidkit.sources.entry import Entry
+
+Status = Literal["done", "failed", "missing", "crashed", "hung"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Record:
+    """How one source ended: its line in the manifest."""
+
+    name: str
+    source: str
+    status: Status
+    labels: tuple[int | str, ...] = ()
+    error: str | None = None
+    warnings: tuple[str, ...] = ()
+    #: Relative to the output folder.
+    output: str | None = None
+    output_bytes: int = field(default=0, repr=False)
+    source_stamp: str | None = field(default=None, repr=False)
+    #: The files that were written, if the output is a folder.
+    output_files: tuple[str, ...] = field(default=(), repr=False)
+    #: The settings that made the output, where they are not those of the manifest's first line.
+    draft_settings: dict[str, Any] | None = field(default=None, repr=False)
+    #: In a chain of sources: the names of the state that it was offered and of the one it left.
+    link: tuple[str, ...] = field(default=(), repr=False)
+    #: Kept as text, which takes a tenth of the memory.
+    facts_json: str = field(default="{}", repr=False)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What the job reported: counts, damage, and what it chose automatically."""
+        facts: dict[str, Any] = json.loads(self.facts_json)
+        return facts
+
+
+class Records(list[Record]):
+    """The record of each source of a run, in order of name."""
+
+    def __init__(self, rows: Sequence[tuple[Entry, Record]], saved: Mapping[str, Record]) -> None:
+        named = {record.name: record for _, record in rows}
+        super().__init__(named[name] for name in sorted(named))
+        #: The sources as they were given, in order and with repeats, each with its record.
+        self.rows = rows
+        #: All that the output folder holds, also from earlier runs, by name.
+        self.saved = saved
