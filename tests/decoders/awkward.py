@@ -1,22 +1,38 @@
 """Self-made videos with the quirks of real footage. Each frame shows its own number."""
 
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 
 import av
 import numpy as np
 
-from vidkit.testing import numbered_video, paint_number, write_video
+from vidkit.testing import paint_number, write_video
 
 COUNT = 90
 EVERY = list(range(COUNT))
+#: Heights and widths. Small frames decode in half the time, and large ones suit damage by bytes.
+SIZE, SMALL = (96, 128), (48, 64)
 REGULAR = {"g": "15", "bf": "3", "b_strategy": "0", "sc_threshold": "0"}
 X265 = "log-level=none:scenecut=0:b-adapt=0:pools=none:frame-threads=1:keyint=12"
 UNEVEN_SECONDS = np.concatenate([[0], np.cumsum(np.repeat([1 / 30, 1 / 10, 1 / 20], 30))[:-1]])
 
 
-def plain(path, **encoding):
-    numbered_video(path, COUNT, **encoding)
+painted = cache(paint_number)
+_encoded = {}
+
+
+def encode(path, numbers, size=SIZE, **encoding):
+    """Write frames that show these numbers. Each video is encoded only once in a process."""
+    key = repr((path.suffix, numbers, size, encoding))
+    if key not in _encoded:
+        write_video(path, (painted(number, *size) for number in numbers), **encoding)
+        _encoded[key] = path.read_bytes()
+    path.write_bytes(_encoded[key])
+    return path
+
+
+def plain(path, size=SIZE, **encoding):
+    encode(path, EVERY, size, **encoding)
     return EVERY
 
 
@@ -47,9 +63,9 @@ def remux(source, path, change=lambda packets: packets, prepare=None, **muxing):
 
 
 def remuxed(change, shown=EVERY, make=None, via=".mp4", **muxing):
-    def maker(path):
+    def maker(path, size=SIZE):
         source = path.with_name(f"source-{path.stem}{via}")
-        (make or x264())(source)
+        (make or x264())(source, size=size)
         remux(source, path, change, **muxing)
         source.unlink()
         return shown
@@ -99,33 +115,33 @@ def with_empty_packets(packets):
 
 
 def joined(*parts, **common):
-    """Recordings put end to end as bytes. Each part is (numbers, size, encoding)."""
+    """Recordings put end to end as bytes. Each part is (numbers, scale, encoding)."""
 
-    def maker(path):
+    def maker(path, size=SIZE):
         data = b""
-        for numbers, size, encoding in parts:
-            write_video(path, (paint_number(n, *size) for n in numbers), **common, **encoding)
-            data += path.read_bytes()
+        for numbers, scale, encoding in parts:
+            scaled = [int(side * scale) for side in size]
+            data += encode(path, numbers, scaled, **common, **encoding).read_bytes()
         path.write_bytes(data)
         return [number for numbers, _, _ in parts for number in numbers]
 
     return maker
 
 
-def settings_only_at_start(path):
-    plain(path, options=REGULAR)
+def settings_only_at_start(path, size=SIZE):
+    plain(path, size, options=REGULAR)
     units = path.read_bytes().split(b"\0\0\1")
     later = [unit for unit in units[3:] if unit[0] & 31 not in (7, 8)]
     path.write_bytes(b"\0\0\1".join(units[:3] + later))
     return EVERY
 
 
-def settings_change_once(path):
+def settings_change_once(path, size=SIZE):
     """The second half has other settings, which only its first packet carries."""
     halves = []
     for numbers, settings in ((range(45), "cabac=1"), (range(45, COUNT), "cabac=0:ref=1")):
         options = REGULAR | {"x264-params": settings}
-        write_video(path, map(paint_number, numbers), options=options)
+        encode(path, numbers, size, options=options)
         units = path.read_bytes().split(b"\0\0\1")
         halves.append(b"\0\0\1".join(units[:3] + [u for u in units[3:] if u[0] & 31 not in (7, 8)]))
     path.write_bytes(b"".join(halves))
@@ -133,10 +149,10 @@ def settings_change_once(path):
 
 
 def turned(degrees, mirrored=False):
-    def maker(path):
+    def maker(path, size=SIZE):
         source = path.with_name(f"source-{path.name}")
         stored = (
-            np.rot90(paint_number(n)[:, :: -1 if mirrored else 1], -degrees // 90) for n in EVERY
+            np.rot90(painted(n, *size)[:, :: -1 if mirrored else 1], -degrees // 90) for n in EVERY
         )
         write_video(source, stored, options=REGULAR)
         remux(source, path, prepare=lambda s: s.set_display_rotation(degrees, hflip=mirrored))
@@ -162,40 +178,45 @@ def add_cover(container):
     return lambda: container.mux([*stream.encode(cover), *stream.encode()])
 
 
-def with_cover_and_sound(path):
+def with_cover_and_sound(path, size=SIZE):
     with av.open(str(path), "w") as container:
         write_cover = add_cover(container)
         stream = container.add_stream("libx264", 30, REGULAR)
-        stream.height, stream.width = 96, 128
+        stream.height, stream.width = size
         add_sound(container, 3)
         write_cover()
         for number in EVERY:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(paint_number(number), "rgb24")))
+            container.mux(
+                stream.encode(av.VideoFrame.from_ndarray(painted(number, *size), "rgb24"))
+            )
         container.mux(stream.encode())
     return EVERY
 
 
-def with_a_second_stream(path):
+def with_a_second_stream(path, size=SIZE):
     with av.open(str(path), "w") as container:
         minor, main = (container.add_stream("libx264", 30, REGULAR) for _ in range(2))
-        minor.height, minor.width, main.height, main.width = 48, 64, 96, 128
+        main.height, main.width = size
+        minor.height, minor.width = main.height // 2, main.width // 2
         main.disposition = av.stream.Disposition.default
         for number in EVERY:
             for stream, shown in ((minor, number + 1000), (main, number)):
-                pixels = paint_number(shown, stream.height, stream.width)
+                pixels = painted(shown, stream.height, stream.width)
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux([*minor.encode(), *main.encode()])
     return EVERY
 
 
-def title_in_latin1(path):
-    remuxed(lambda packets: packets, prepare=lambda s: s.metadata.update(title="cafX noir"))(path)
+def title_in_latin1(path, size=SIZE):
+    remuxed(lambda packets: packets, prepare=lambda s: s.metadata.update(title="cafX noir"))(
+        path, size
+    )
     path.write_bytes(path.read_bytes().replace(b"cafX", b"caf\xe9"))
     return EVERY
 
 
-def overstated_count(path):
-    coded("mpeg4")(path)
+def overstated_count(path, size=SIZE):
+    coded("mpeg4")(path, size)
     data = bytearray(path.read_bytes())
     for place in (data.index(b"avih") + 24, data.index(b"strh") + 40):
         data[place : place + 4] = (10 * COUNT).to_bytes(4, "little")
@@ -203,17 +224,21 @@ def overstated_count(path):
     return EVERY
 
 
-FIRST, SECOND, SIZE = range(45), range(45, COUNT), (96, 128)
+def odd_size_10bit(path, size=SIZE):
+    return x264(pixel_format="yuv444p10le")(path, (size[0] + 1, size[1] + 3))
 
 
-def mpeg2_size_changes(path):
-    parts = (FIRST, SIZE, {}), (SECOND, (144, 192), {})
-    numbers = joined(*parts, codec="mpeg2video", options={"bf": "2", "b": "600k"})(path)
+FIRST, SECOND = range(45), range(45, COUNT)
+
+
+def mpeg2_size_changes(path, size=SIZE):
+    parts = (FIRST, 1, {}), (SECOND, 1.5, {})
+    numbers = joined(*parts, codec="mpeg2video", options={"bf": "2", "b": "600k"})(path, size)
     # FFmpeg drops the frame that was waiting when the size changed.
     return [number for number in numbers if number != FIRST[-1]]
 
 
-#: File name -> a function that writes it at a path and returns the numbers a player shows.
+#: File name -> a function of a path and a size that writes it, and returns the numbers shown.
 KINDS = {
     "b_frames.mp4": x264(),
     "no_b_frames.mp4": x264("bframes=0"),
@@ -228,7 +253,7 @@ KINDS = {
     "no_pts.avi": x264(),
     "flash.flv": x264(),
     "raw.h264": x264(),
-    "odd_size_10bit.mkv": x264(height=97, width=131, pixel_format="yuv444p10le"),
+    "odd_size_10bit.mkv": odd_size_10bit,
     "grey.mkv": x264(pixel_format="gray"),
     "hevc_open_gop.mp4": x265("open-gop=1"),
     "hevc_closed_gop.mkv": x265("open-gop=0:radl=2:min-keyint=12"),
@@ -259,13 +284,13 @@ KINDS = {
     "hevc_joined_midway.ts": remuxed(lambda packets: packets[5:], EVERY[12:], x265(), ".ts"),
     "settings_only_at_start.h264": settings_only_at_start,
     "settings_change_once.h264": settings_change_once,
-    "clock_restarts.ts": joined((FIRST, SIZE, {}), (SECOND, SIZE, {}), options=REGULAR),
-    "size_changes.ts": joined((FIRST, SIZE, {}), (SECOND, (144, 192), {}), options=REGULAR),
+    "clock_restarts.ts": joined((FIRST, 1, {}), (SECOND, 1, {}), options=REGULAR),
+    "size_changes.ts": joined((FIRST, 1, {}), (SECOND, 1.5, {}), options=REGULAR),
     "chroma_changes.h264": joined(
-        (FIRST, SIZE, {}), (SECOND, SIZE, {"pixel_format": "yuv444p"}), options=REGULAR
+        (FIRST, 1, {}), (SECOND, 1, {"pixel_format": "yuv444p"}), options=REGULAR
     ),
     "b_frames_begin_later.ts": joined(
-        (FIRST, SIZE, {"options": {"bf": "0"}}), (SECOND, SIZE, {"options": REGULAR})
+        (FIRST, 1, {"options": {"bf": "0"}}), (SECOND, 1, {"options": REGULAR})
     ),
     "mpeg2_size_changes.ts": mpeg2_size_changes,
     "turned_90.mp4": turned(90),

@@ -2,7 +2,7 @@ from functools import cache
 
 import pytest
 
-from tests.decoders.awkward import KINDS
+from tests.decoders.awkward import KINDS, SIZE
 from vidkit_builtins.decoders.pyav import session
 
 
@@ -18,5 +18,10 @@ def either_packet_source(request):
 @pytest.fixture(scope="session")
 def awkward(tmp_path_factory):
     """Gives the path of an awkward video, and the numbers that it shows, by its name."""
-    folder = tmp_path_factory.mktemp("awkward")
-    return cache(lambda name: (folder / name, KINDS[name](folder / name)))
+
+    @cache
+    def make(name, size=SIZE):
+        path = tmp_path_factory.mktemp("awkward") / name
+        return path, KINDS[name](path, size)
+
+    return make

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from importlib.util import find_spec
 
@@ -16,12 +16,11 @@ import psutil
 import pytest
 
 import vidkit
-from tests.decoders.awkward import KINDS, remux
+from tests.decoders.awkward import KINDS, SMALL, remux
 from tests.hanging import hang
 from vidkit.errors import SourceError
-from vidkit.jobs.audit.peers import PEERS, ask
+from vidkit.support import Cursor
 from vidkit.testing import numbered_video, paint_number, read_number, write_video
-from vidkit.video.cursors import DecordCursor, OpenCVCursor
 
 pytestmark = pytest.mark.filterwarnings("ignore::vidkit.errors.VidkitWarning")
 
@@ -55,14 +54,17 @@ def in_the_worker(video, function):
 
 def sabotage(video, misbehave):
     """Makes the library misbehave on its next frame, for as long as its worker lives."""
-    name = video.decoder.name
-    kind = {"opencv": OpenCVCursor, "decord": DecordCursor}[name]
-    in_the_worker(video, lambda: setattr(kind, "next", lambda cursor: misbehave()))
+
+    def patch():
+        for kind in Cursor.__subclasses__():
+            kind.next = lambda cursor: misbehave()
+
+    in_the_worker(video, patch)
 
 
 @pytest.mark.parametrize("name", KINDS)
 def test_awkward_kinds(decoder, awkward, name):
-    path, numbers = awkward(name)
+    path, numbers = awkward(name, SMALL)
     with right_or_refused(may_refuse=name not in ORDINARY), vidkit.open(path, decoder) as video:
         assert len(video) == len(numbers)
         for index in [len(numbers) - 1, 44, 3, 45, 60, 14, 0]:
@@ -152,6 +154,13 @@ def test_what_is_no_video_names_the_cause(decoder, tmp_path):
 
 
 def test_a_playlist_opens_no_address(decoder, tmp_path):
+    def read_unchecked(progress):
+        cursor = Cursor.open(decoder.name, playlist)
+        for index in (0, 15):
+            with suppress(SourceError):
+                cursor.seek(index)
+                cursor.next()
+
     numbered_video(tmp_path / "a.ts", 10)
     with socket.create_server(("127.0.0.1", 0)) as server:
         parts = ["a.ts", f"http://127.0.0.1:{server.getsockname()[1]}/b.ts"]
@@ -160,7 +169,9 @@ def test_a_playlist_opens_no_address(decoder, tmp_path):
         playlist.write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n{rows}#EXT-X-ENDLIST\n")
         with right_or_refused():
             vidkit.open(playlist, decoder)[:]
-        ask(PEERS[decoder.name], playlist, [0, 15], 3)
+        # The audit hands files to the library itself, without asking pyav first.
+        with suppress(vidkit.VidkitError):
+            vidkit.call_isolated(f"{decoder.name} decoder", read_unchecked, timeout_seconds=3)
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()

@@ -4,22 +4,30 @@ import socket
 import struct
 import warnings
 import zlib
+from functools import cache
 
 import av
 import numpy as np
 import pytest
 
 import vidkit
-from tests.decoders.awkward import COUNT, add_cover, add_sound, remux
+from tests.decoders.awkward import COUNT, REGULAR, add_cover, add_sound, encode, remux
 from vidkit.errors import DamagedFrameError, SourceError, VidkitWarning
-from vidkit.testing import numbered_video, read_number, write_video
+from vidkit.testing import read_number, write_video
 
 pytestmark = pytest.mark.usefixtures("either_packet_source")
 
 
+@cache
 def spans(path):
     with av.open(str(path)) as container:
         return [(packet.pos, packet.size) for packet in container.demux(video=0) if packet.size]
+
+
+@cache
+def undamaged(path):
+    with vidkit.open(path) as video:
+        return video[:]
 
 
 def overwritten(source, folder, start, filling):
@@ -71,7 +79,7 @@ def test_a_lost_beginning_moves_no_later_frame(awkward, tmp_path, name, last):
 @pytest.mark.parametrize("threads", [1, 2, 4])
 def test_a_patched_up_frame_is_never_passed_off(tmp_path, threads):
     """The second half of a picture is missing, which only decoding reveals."""
-    source = numbered_video(tmp_path / "whole.mp4", 60, options={"slices": "2", "g": "15"})
+    source = encode(tmp_path / "whole.mp4", range(60), options=REGULAR | {"slices": "2"})
 
     def drop_a_slice(packets):
         for number, packet in enumerate(packets):
@@ -94,24 +102,32 @@ def test_a_patched_up_frame_is_never_passed_off(tmp_path, threads):
     assert len(read_what_is_left(path, keep_concealed=True)[1]) == 60
 
 
-@pytest.mark.parametrize("threads", [2, 4])
-@pytest.mark.parametrize("name", ["a.mp4", "a.h264"])
-def test_damage_in_the_last_packet_that_a_request_needs_is_noticed(tmp_path, name, threads):
-    """Noise takes long to decode, so a thread is still at work when the request ends."""
+@pytest.fixture(scope="session", params=["a.mp4", "a.h264"])
+def damaged_noise(request, tmp_path_factory):
+    """Copies of a video of noise, each with one packet garbled, and the first frames they lose."""
     rng = np.random.default_rng(0)
+    # Smaller frames decode too quickly to show the race.
     noise = rng.integers(0, 256, (20, 240, 320, 3), np.uint8)
+    noise[:10] = 128  # The first group is never damaged, so it may as well be quick.
     options = {"g": "10", "bf": "2", "b_strategy": "0", "sc_threshold": "0"}
-    source = write_video(tmp_path / name, noise, options=options)
-    (tmp_path / "bad").mkdir()
-    tried = 0
+    source = write_video(tmp_path_factory.mktemp("noise") / request.param, noise, options=options)
+    losses = []
     for position, size in spans(source)[11:]:
-        path = overwritten(source, tmp_path / "bad", position + size // 2, rng.bytes(200))
-        for index in read_what_is_left(path, threads=1)[0].lost_frames[:3]:
-            tried += 1
-            decoder = vidkit.decoder("pyav", threads=threads)
-            with vidkit.open(path, decoder) as video, pytest.raises(DamagedFrameError):
-                video[[2, index]]
-    assert tried >= 5
+        folder = tmp_path_factory.mktemp("noise")
+        path = overwritten(source, folder, position + size // 2, rng.bytes(200))
+        losses += [(path, index) for index in read_what_is_left(path, threads=1)[0].lost_frames[:3]]
+    assert len(losses) >= 5
+    return losses
+
+
+@pytest.mark.filterwarnings("ignore::vidkit.errors.VidkitWarning")
+@pytest.mark.parametrize("threads", [2, 4])
+def test_damage_in_the_last_packet_that_a_request_needs_is_noticed(damaged_noise, threads):
+    """Noise takes long to decode, so a thread is still at work when the request ends."""
+    decoder = vidkit.decoder("pyav", threads=threads)
+    for path, index in damaged_noise:
+        with vidkit.open(path, decoder) as video, pytest.raises(DamagedFrameError):
+            video[[2, index]]
 
 
 @pytest.mark.parametrize(
@@ -133,8 +149,7 @@ def test_a_blank_stretch_costs_only_the_frames_near_it(awkward, tmp_path, name, 
     assert warned == [VidkitWarning]
     assert numbers == sorted(set(numbers))
     assert COUNT - 40 < len(numbers) < COUNT
-    with vidkit.open(source) as whole:
-        np.testing.assert_array_equal(list(frames.values()), whole[numbers])
+    assert np.array_equal(list(frames.values()), undamaged(source).pixels[numbers])
 
 
 @pytest.mark.parametrize(
@@ -159,8 +174,7 @@ def test_frames_before_a_cut_keep_their_times(awkward, tmp_path, name, packet):
     video, frames, _ = read_what_is_left(path)
     numbers = [read_number(frame) for frame in frames.values()]
     assert len(numbers) == len(video) >= packet - 2
-    with vidkit.open(source) as whole:
-        np.testing.assert_allclose(video.info.seconds, whole.info.seconds[numbers])
+    np.testing.assert_allclose(video.info.seconds, undamaged(source).seconds[numbers])
 
 
 @pytest.mark.filterwarnings("ignore::vidkit.errors.VidkitWarning")

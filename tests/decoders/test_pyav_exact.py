@@ -1,25 +1,26 @@
 """Frame i is frame i, in any order, on every kind of file."""
 
 import json
-import zlib
+from functools import cache
 
 import av
+import google_crc32c
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vidkit
-from tests.decoders.awkward import KINDS, REGULAR, with_a_second_stream
+from tests.decoders.awkward import KINDS, REGULAR, SMALL, encode, with_a_second_stream
 from tests.material import SHARED
-from vidkit.testing import numbered_video, read_number
+from vidkit.testing import read_number
 from vidkit_builtins.decoders.pyav.session import DecodeSession
 
 pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("either_packet_source")]
 
 
 def digests(frames):
-    return [zlib.crc32(np.ascontiguousarray(frame)) for frame in frames]
+    return [google_crc32c.value(np.ascontiguousarray(frame)) for frame in frames]
 
 
 def assert_any_order_agrees(video, expected, requests=12):
@@ -32,7 +33,7 @@ def assert_any_order_agrees(video, expected, requests=12):
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("name", KINDS)
 def test_every_kind_gives_the_painted_numbers(awkward, name, threads):
-    path, numbers = awkward(name)
+    path, numbers = awkward(name, SMALL)
     with vidkit.open(path, vidkit.decoder("pyav", threads=threads)) as video:
         frames = list(video)
         assert [read_number(frame) for frame in frames] == numbers
@@ -44,7 +45,7 @@ def test_every_kind_gives_the_painted_numbers(awkward, name, threads):
 
 
 def test_of_two_streams_in_an_mp4_the_main_one_is_read(tmp_path):
-    numbers = with_a_second_stream(tmp_path / "a.mp4")
+    numbers = with_a_second_stream(tmp_path / "a.mp4", SMALL)
     with vidkit.open(tmp_path / "a.mp4") as video:
         assert [read_number(frame) for frame in video] == numbers
 
@@ -57,14 +58,19 @@ def test_shared_awkward_files(shared):
             assert digests(video) == digests(backwards)[::-1], name
 
 
-@pytest.mark.parametrize("name", [path.name for path in sorted(SHARED.glob("real/videos/*"))])
-def test_real_footage_equals_plain_decoding(shared, name):
-    path = shared / "real/videos" / name
+@cache
+def plainly_decoded(path):
     with av.open(str(path), metadata_errors="ignore") as container:
-        expected = digests(
+        return digests(
             np.rot90(frame.to_ndarray(format="rgb24", threads=1), frame.rotation // 90)
             for frame in container.decode(container.streams.best("video"))
         )
+
+
+@pytest.mark.parametrize("name", [path.name for path in sorted(SHARED.glob("real/videos/*"))])
+def test_real_footage_equals_plain_decoding(shared, name):
+    path = shared / "real/videos" / name
+    expected = plainly_decoded(path)
     with vidkit.open(path) as video:
         assert len(video) == len(expected)
         assert_any_order_agrees(video, expected, requests=4)
@@ -85,9 +91,9 @@ def test_real_footage_equals_plain_decoding(shared, name):
 def test_any_structure_in_any_container(
     tmp_path_factory, count, gop, between, pyramid, is_open, suffix, threads, data
 ):
-    options = {"g": str(gop), "bf": str(between), "b-pyramid": pyramid}
+    options = REGULAR | {"g": str(gop), "bf": str(between), "b-pyramid": pyramid}
     options["x264-params"] = f"open-gop={int(is_open)}"
-    path = numbered_video(tmp_path_factory.mktemp("any") / f"a{suffix}", count, options=options)
+    path = encode(tmp_path_factory.mktemp("any") / f"a{suffix}", range(count), options=options)
     requests = st.lists(st.lists(st.integers(0, count - 1), max_size=6), min_size=1, max_size=6)
     with vidkit.open(path, vidkit.decoder("pyav", threads=threads)) as video:
         assert len(video) == count
@@ -119,7 +125,7 @@ def decoded(monkeypatch):
     ],
 )
 def test_opening_and_one_late_frame_decode_little(awkward, decoded, name):
-    with vidkit.open(awkward(name)[0], vidkit.decoder("pyav", threads=1)) as video:
+    with vidkit.open(awkward(name, SMALL)[0], vidkit.decoder("pyav", threads=1)) as video:
         assert read_number(video[80]) == 80
     assert len(decoded) < 22
 
@@ -128,9 +134,9 @@ def test_opening_and_one_late_frame_decode_little(awkward, decoded, name):
 @pytest.mark.parametrize("name", ["b_frames.mp4", "open_gop.mp4", "hevc_open_gop.mp4"])
 def test_consecutive_single_frames_decode_each_packet_once(awkward, decoded, name, threads):
     # The first open of a long MP4 decodes its first frame apart, to describe it.
-    vidkit.open(awkward(name)[0]).close()
+    vidkit.open(awkward(name, SMALL)[0]).close()
     decoded.clear()
-    with vidkit.open(awkward(name)[0], vidkit.decoder("pyav", threads=threads)) as video:
+    with vidkit.open(awkward(name, SMALL)[0], vidkit.decoder("pyav", threads=threads)) as video:
         assert [read_number(video[index]) for index in range(90)] == list(range(90))
     assert decoded == list(range(90))
 
@@ -142,9 +148,9 @@ def test_unwanted_frames_that_nothing_needs_are_not_decoded(numbered, decoded):
     assert len(decoded) == len(set(decoded)) < 180
 
 
-@pytest.mark.slow
 def test_a_small_file_with_too_many_packets_to_keep_is_read_whole(tmp_path):
-    with vidkit.open(numbered_video(tmp_path / "a.mp4", 2_100)) as video:
+    path = encode(tmp_path / "a.mp4", range(2_100), (24, 32), options=REGULAR)
+    with vidkit.open(path) as video:
         assert len(video) == 2_100
         assert [read_number(frame) for frame in video[[2_099, 5, 2_001]]] == [2_099, 5, 2_001]
 

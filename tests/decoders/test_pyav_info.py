@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vidkit
-from tests.decoders.awkward import UNEVEN_SECONDS, remux, shifted
+from tests.decoders.awkward import SMALL, UNEVEN_SECONDS, encode, remux, shifted
 from vidkit.testing import numbered_video, read_number
 
 
@@ -22,7 +22,7 @@ def info_of(path):
     ],
 )
 def test_steady_video_has_steady_times_whatever_its_clock_does(awkward, name):
-    info = info_of(awkward(name)[0])
+    info = info_of(awkward(name, SMALL)[0])
     np.testing.assert_allclose(info.seconds, np.arange(info.frame_count) / 30, atol=0.001)
     assert info.fps == pytest.approx(30, abs=0.01)
     assert not info.variable_rate
@@ -30,7 +30,9 @@ def test_steady_video_has_steady_times_whatever_its_clock_does(awkward, name):
 
 @pytest.mark.parametrize("fps", [24, 25, 30, Fraction(30000, 1001)])
 def test_the_rate_has_no_rounding_noise(tmp_path, fps):
-    assert info_of(numbered_video(tmp_path / "a.mp4", 47, fps=fps)).fps == float(fps)
+    assert info_of(
+        numbered_video(tmp_path / "a.mp4", 47, height=48, width=64, fps=fps)
+    ).fps == float(fps)
 
 
 def test_variable_rate_keeps_real_times(awkward):
@@ -68,7 +70,7 @@ def test_pixel_aspect_hdr_and_keyframes(tmp_path, numbered):
 @pytest.mark.parametrize("suffix", [".ts", ".mpg"])
 def test_a_recorders_pause_is_closed_up_and_reported(tmp_path, suffix):
     """In the program stream, only one frame in many has a timestamp to place it by."""
-    whole = numbered_video(tmp_path / "a.mkv", 300, codec="mpeg2video", options={"g": "15"})
+    whole = encode(tmp_path / "a.mkv", range(300), codec="mpeg2video", options={"g": "15"})
     path = remux(whole, tmp_path / f"a{suffix}", lambda p: p[:150] + shifted(60)(p[150:]))
     info = info_of(path)
     assert info.pauses == (pytest.approx((5, 60), abs=0.5),)

@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 import vidkit
+from tests.decoders.awkward import REGULAR, encode
 from vidkit.errors import SourceError
-from vidkit.testing import numbered_video, read_number
+from vidkit.testing import read_number
 from vidkit_builtins.decoders.pyav import session
 
 pytestmark = pytest.mark.usefixtures("either_packet_source")
@@ -61,7 +62,7 @@ def test_threads_and_interleaved_requests_get_their_own_frames(numbered):
 def test_a_replaced_file_is_not_read_through_the_old_index(numbered, tmp_path):
     with vidkit.open(shutil.copy(numbered, tmp_path / "a.mp4")) as video:
         stored = pickle.dumps(video)
-    numbered_video(tmp_path / "a.mp4", 300, options={"g": "7"})
+    encode(tmp_path / "a.mp4", range(300), options=REGULAR | {"g": "7"})
     with pytest.raises(SourceError, match="has changed"):
         pickle.loads(stored)[100]
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import vidkit
-from tests.decoders.awkward import COUNT, KINDS, coded, remux, x264, x265
+from tests.decoders.awkward import COUNT, KINDS, SMALL, coded, remux, x264, x265
 from tests.decoders.handmade import with_a_reset
 from vidkit.errors import DamagedFrameError
 from vidkit.testing import numbered_video, read_number
@@ -136,7 +136,7 @@ def test_a_zeroed_stretch(whole, tmp_path, name, seed):
 def test_a_lost_keyframe_is_reported_on_opening(tmp_path, make, group):
     (tmp_path / "bad").mkdir()
     settings = f"keyint={group}:min-keyint={group}:open-gop=0:bframes=2:b-pyramid=0"
-    make(settings)(source := tmp_path / "a.mp4")
+    make(settings)(source := tmp_path / "a.mp4", SMALL)
     with vidkit.open(without(source, tmp_path / "bad", group)) as video:
         assert video.info.damage
         assert [read_number(frame) for frame in video] == [*range(group), *range(2 * group, COUNT)]
@@ -165,7 +165,9 @@ def test_fragments_after_an_overwritten_header_are_reported(tmp_path, count):
     group = count // 2
     options = {"x264-params": f"keyint={group}:scenecut=0", "preset": "ultrafast"}
     muxing = {"movflags": "frag_keyframe"}
-    source = numbered_video(tmp_path / "a.mp4", count, options=options, container_options=muxing)
+    source = numbered_video(
+        tmp_path / "a.mp4", count, height=48, width=64, options=options, container_options=muxing
+    )
     data = source.read_bytes()
     start = data.index(b"moof") - 4
     with vidkit.open(source) as video:

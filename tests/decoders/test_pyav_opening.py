@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import vidkit
-from tests.decoders.awkward import COUNT, KINDS, coded, remux, x264, x265
+from tests.decoders.awkward import COUNT, KINDS, SMALL, coded, remux, x264, x265
 from tests.decoders.handmade import field_coded
 from tests.decoders.test_pyav_sources import Remote
 from vidkit.errors import SourceError, VidkitWarning
@@ -31,7 +31,7 @@ def saved(tmp_path, monkeypatch):
 def all_are_long(monkeypatch):
     monkeypatch.setattr(session, "_MOST_KEPT_BYTES", 0)
     monkeypatch.setattr(mp4_tables, "_LEAST_PACKETS", 40)
-    monkeypatch.setattr(mp4_tables, "_BLOCK_BYTES", 4096)
+    monkeypatch.setattr(mp4_tables, "_BLOCK_BYTES", 2048)
 
 
 def calls_of(monkeypatch, module, name):
@@ -88,7 +88,7 @@ OTHERS += ["false_keyframes.mp4"]
 @pytest.mark.parametrize("name", [*BULK, *OTHERS])
 def test_the_tables_give_what_a_scan_gives(name, tmp_path, monkeypatch, request):
     monkeypatch.setenv("VIDKIT_CACHE", "")
-    (KINDS | BULK)[name](tmp_path / name)
+    (KINDS | BULK)[name](tmp_path / name, SMALL)
     scanned = found_in(tmp_path / name)
     request.getfixturevalue("all_are_long")
     scans = calls_of(monkeypatch, opening, "scan_for_losses")

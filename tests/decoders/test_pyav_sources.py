@@ -7,10 +7,9 @@ import sys
 import pytest
 
 import vidkit
+from tests.decoders.awkward import REGULAR, encode
 from vidkit.errors import SourceError
-from vidkit.testing import numbered_video, read_number
-
-pytestmark = pytest.mark.usefixtures("either_packet_source")
+from vidkit.testing import read_number
 
 
 class Remote:
@@ -52,13 +51,18 @@ def numbers_of(remote, indices):
         return [read_number(pixels) for _, pixels in reader.stream(indices)]
 
 
-@pytest.mark.parametrize("is_saved", [False, True])
+# A clip whose packets are kept in memory never has its index saved.
+@pytest.mark.parametrize(
+    ("either_packet_source", "is_saved"),
+    [("kept", False), ("reread", False), ("reread", True)],
+    indirect=["either_packet_source"],
+)
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
 def test_a_read_that_fails_anywhere_is_an_error_and_not_damage(
-    name, is_saved, tmp_path, capfd, monkeypatch
+    either_packet_source, name, is_saved, tmp_path, capfd, monkeypatch
 ):
     monkeypatch.setenv("VIDKIT_CACHE", str(tmp_path) if is_saved else "")
-    path = numbered_video(tmp_path / name, 200, options={"g": "20"})
+    path = encode(tmp_path / name, range(200), options=REGULAR | {"g": "20"})
     sound = Remote(path)
     assert numbers_of(sound, [3, 190]) == [3, 190]
     failures = []
@@ -71,6 +75,7 @@ def test_a_read_that_fails_anywhere_is_an_error_and_not_damage(
     assert capfd.readouterr().err == ""
 
 
+@pytest.mark.usefixtures("either_packet_source")
 def test_ctrl_c_during_a_read_is_not_swallowed(numbered, monkeypatch):
     monkeypatch.setenv("VIDKIT_CACHE", "")
     vidkit.decoder("pyav").open_entry(sound := Remote(numbered)).close()

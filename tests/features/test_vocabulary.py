@@ -1,13 +1,19 @@
 import pytest
 
+import vidkit
+from tests.features.records import pickled, youtube8m_record
 from vidkit.errors import SourceError
-from vidkit.jobs.features.vocabulary import read_vocabulary
 
 YOUTUBE8M = (
     "Index,TrainVideoCount,KnowledgeGraphId,Name,WikiUrl,WikiDescription\n"
     '1,539945,/m/01mw1,"Café, bar",https://example.org/1,"Two\nlines"\n'
     "0,788288,/m/03bt1gh,Game,https://example.org/0,Play\n"
 )
+
+
+def read_vocabulary(path):
+    record = pickled(path.with_name("record.pkl"), youtube8m_record())
+    return vidkit.load_features(record, vocabulary=path).vocabulary
 
 
 @pytest.mark.parametrize(

@@ -43,8 +43,8 @@ bool launch(void (*kernel)(Parameter...), unsigned blocks, unsigned threads, voi
   return true;
 }
 
-#define LAUNCHER(kernel)                                                          \
-  extern "C" bool launcher(unsigned blocks, unsigned threads, void** arguments,   \
-                           const size_t* sizes, size_t count) {                   \
-    return launch(kernel, blocks, threads, arguments, sizes, count);              \
+#define LAUNCHER(kernel)                                                               \
+  extern "C" bool launch_##kernel(unsigned blocks, unsigned threads, void** arguments, \
+                                  const size_t* sizes, size_t count) {                 \
+    return launch(kernel, blocks, threads, arguments, sizes, count);                   \
   }

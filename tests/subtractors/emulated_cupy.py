@@ -5,6 +5,7 @@ wait gives wrong masks here. Fresh memory holds rubbish, and device arrays are n
 """
 
 import ctypes
+import re
 import subprocess
 import tempfile
 from collections import deque
@@ -181,7 +182,9 @@ def ascontiguousarray(a):
 
 
 @cache
-def _compile(code, name, options):
+def _compile(code, options):
+    """A library with a launcher for each kernel in the source."""
+    launchers = (f"LAUNCHER({name})" for name in re.findall(r"__global__ void (\w+)", code))
     fused = "off" if "--fmad=false" in options else "fast"
     header = Path(__file__).with_name("cuda_on_cpu.h")
     with tempfile.TemporaryDirectory() as folder:
@@ -189,17 +192,16 @@ def _compile(code, name, options):
         flags = ["-std=c++17", "-O1", "-shared", "-fPIC", f"-ffp-contract={fused}"]
         subprocess.run(
             ["g++", *flags, "-include", header, "-o", library, "-x", "c++", "-"],
-            input=f"{code}\nLAUNCHER({name})".encode(),
+            input="\n".join([code, *launchers]).encode(),
             check=True,
         )
-        launcher = ctypes.CDLL(library).launcher
-    launcher.restype = ctypes.c_bool
-    return launcher
+        return ctypes.CDLL(library)
 
 
 class RawKernel:
     def __init__(self, code, name, options=()):
-        self._launcher = _compile(code, name, options)
+        self._launcher = _compile(code, options)[f"launch_{name}"]
+        self._launcher.restype = ctypes.c_bool
 
     def __call__(self, grid, block, args):
         (blocks,), (threads,) = grid, block

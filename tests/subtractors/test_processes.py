@@ -90,8 +90,8 @@ def test_threads_that_share_a_model_take_turns():
 
 
 @needs_fork
-def test_a_fork_after_use_has_threads_of_its_own():
-    run("""
+def test_it_works_in_a_fork_with_threads_of_its_own_and_while_python_shuts_down():
+    script = """
 check()
 knn = masks("knn")
 def child():
@@ -100,71 +100,85 @@ def child():
     assert (masks("knn") == knn).all()
 in_a_fork(child)
 check()
-""")
+import atexit
+atexit.register(lambda: print(check()))
+"""
+    assert run(script) == "None\n"
 
 
-@needs_fork
-def test_a_fork_while_another_thread_compiles_does_not_hang(tmp_path):
-    run(
-        """
+def test_omp_num_threads_limits_the_default_and_compiled_kernels_need_no_numba():
+    for name in ("mog2", "consensus"):
+        vidkit.subtractor(name).start().apply(footage(1, 9, 9)[0])
+    script = """
+check(threads=0)
+assert not helpers()
+print(masks("consensus").any(), "numba" in sys.modules)
+"""
+    assert run(script, OMP_NUM_THREADS=1) == "True False\n"
+
+
+@pytest.fixture
+def package_copy(tmp_path):
+    """A copy of the built-in plugins, for interpreters with `PYTHONPATH=tmp_path`."""
+    package = Path(vidkit_builtins.__file__).parent
+    ignore = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(package, tmp_path / package.name, ignore=ignore)
+
+
+FORK_WHILE_COMPILING = """
 import time
 from vidkit_builtins.machine_code import compiling
-from vidkit_builtins.subtractors.mog2 import cpu_kernel
 model = vidkit.subtractor("mog2", device="cpu").start()
-threading.Thread(target=model.apply_many, args=[frames]).start()
-while not compiling.locked():
+(thread := threading.Thread(target=model.apply_many, args=[frames])).start()
+while thread.is_alive() and not (compiling.locked() and "numba" in sys.modules):
     time.sleep(0.01)
 time.sleep(0.3)
 in_a_fork(lambda: model.apply(frames[0, ..., 0]))
-""",
-        NUMBA_CACHE_DIR=tmp_path,
-    )
-
-
-def test_it_works_while_python_shuts_down():
-    assert run("import atexit; check(); atexit.register(lambda: print(check()))") == "None\n"
-
-
-def test_omp_num_threads_limits_the_default():
-    run("check(threads=0); assert not helpers()", OMP_NUM_THREADS=1)
-
-
-def test_it_needs_no_particular_vector_instructions(tmp_path):
-    run("check()", NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=tmp_path)
-
-
-def test_the_cache_is_used_until_the_inlined_code_changes(tmp_path):
-    package = Path(vidkit_builtins.__file__).parent
-    copy = shutil.copytree(package, tmp_path / package.name)
-    script = """
+thread.join()
 check()
-print("compiled" if "numba" in sys.modules else "cached")
 """
-    environment = {"PYTHONPATH": tmp_path, "NUMBA_CACHE_DIR": tmp_path / "cache"}
-    assert [run(script, **environment) for _ in range(2)] == ["compiled\n", "cached\n"]
-    with (copy / "subtractors/mog2/simd.py").open("a") as kernel:
-        kernel.write("# changed\n")
-    assert run(script, **environment) == "compiled\n"
+# Without Numba, a kernel that is not in the cache fails at once instead of compiling.
+CACHE_HITS = """
+from pathlib import Path
+from vidkit_builtins import machine_code
+sys.modules["numba"] = None
 
-    for file in (tmp_path / "cache").rglob("*.kernel"):
-        file.write_bytes(file.read_bytes()[:40])
-    assert run(script, **environment) == "compiled\n"
+def is_cached():
+    machine_code._loaded.cache_clear()
+    try:
+        check()
+    except ImportError:
+        return False
+    return True
+
+assert is_cached()
+mog2 = Path(os.environ["PYTHONPATH"], "vidkit_builtins/subtractors/mog2")
+for name in ("cpu_kernel.py", "simd.py", "cpu.py", "mixtures.py"):
+    source = (mog2 / name).read_bytes()
+    (mog2 / name).write_bytes(source + b"# changed")
+    assert not is_cached(), name
+    (mog2 / name).write_bytes(source)
+assert is_cached()
+for file in Path(os.environ["NUMBA_CACHE_DIR"]).rglob("*.kernel"):
+    file.write_bytes(file.read_bytes()[:40])
+assert not is_cached()
+"""
 
 
-def test_it_works_with_nowhere_to_keep_a_cache(tmp_path):
-    package = Path(vidkit_builtins.__file__).parent
-    ignore = shutil.ignore_patterns("__pycache__")
-    copy = shutil.copytree(package, tmp_path / package.name, ignore=ignore)
+@needs_fork
+def test_a_fork_while_compiling_does_not_hang_and_the_cache_follows_the_code(package_copy):
+    folder = package_copy.parent
+    environment = {"PYTHONPATH": folder, "NUMBA_CACHE_DIR": folder / "cache"}
+    run(FORK_WHILE_COMPILING, **environment)
+    run(CACHE_HITS, **environment)
+
+
+def test_it_needs_no_particular_vector_instructions_and_nowhere_to_keep_a_cache(package_copy):
     # A file where each folder should be stops root too, which permissions would not.
-    blocked = copy / "subtractors/mog2/__pycache__"
+    blocked = package_copy / "subtractors/mog2/__pycache__"
     blocked.touch()
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
-    run("check()", PYTHONPATH=tmp_path, **folders)
-
-
-def test_consensus_needs_no_numba_once_it_is_compiled():
-    vidkit.subtractor("consensus").start().apply(footage(1, 9, 9)[0])
-    assert run('print(masks("consensus").any(), "numba" in sys.modules)') == "True False\n"
+    run("check()", PYTHONPATH=package_copy.parent, NUMBA_CPU_NAME="generic", **folders)
 
 
 def test_machine_code_is_kept_until_it_is_damaged_or_its_constants_change(tmp_path, monkeypatch):
