@@ -25,6 +25,7 @@ MODULES += ["training"] if find_spec("torch") else []
 def public_objects():
     modules = [import_module(f"vidkit.{name}") for name in MODULES]
     yield from modules
+    yield import_module("vidkit.widgets").JobPanel.__base__
     for module in (vidkit, *modules):
         for public in (getattr(module, name) for name in module.__all__):
             if module is not vidkit:

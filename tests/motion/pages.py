@@ -10,7 +10,7 @@ from PIL import Image
 from tests.workbench.browser import _LOOPBACK_ONLY, CHROMIUM, PATIENCE_MS
 from vidkit import Entry
 from vidkit.host.outcomes import Record
-from vidkit.jobs.motion.review.footage import Footage, Happening, Part
+from vidkit.jobs.motion.review.footage import EventPart, ReviewedEvent, ReviewedSource
 from vidkit.jobs.motion.review.report import Review
 from vidkit.testing import numbered_video
 
@@ -36,7 +36,7 @@ def made_up_page(folder, count, cameras=2):
     sources, events = [], []
     for number in range(count):
         name, start = f"{number}.mp4", datetime(2026, 12, 25, 23) + timedelta(minutes=number)
-        footage = Footage(
+        footage = ReviewedSource(
             Entry(folder / name),
             Record(name=name, source=name, status="done"),
             f"camera {number % cameras}",
@@ -47,7 +47,7 @@ def made_up_page(folder, count, cameras=2):
         )
         os.link(folder / "thumbnail.jpg", folder / f"{number}.jpg")
         labels = {"person": 0.95} if number % 3 else {"dog": 0.8}
-        part = Part(footage, 0, 1 + number % 10)
-        events.append(Happening([part], 0.1, f"{number}.jpg", "clip.mp4", labels, None, start))
+        part = EventPart(footage, 0, 1 + number % 10)
+        events.append(ReviewedEvent([part], 0.1, f"{number}.jpg", "clip.mp4", labels, None, start))
         sources.append(footage)
     return Review(folder, sources, events).save(folder / "index.html")

@@ -105,7 +105,6 @@ def test_features_are_loaded_from_anywhere_but_never_in_part(server, scratch):
         vidkit.load_features(vidkit.Entry(path, start_seconds=1))
 
 
-@pytest.mark.xfail(raises=SourceError, reason="the features job searches `source.path`")
 def test_features_are_loaded_from_a_remote_archive(server):
     write_archive(server.folder / "f.tar", {"a.pkl": pickle.dumps(youtube8m_record())})
     assert vidkit.load_features(f"{server.url}/f.tar").ids == ["video0"]

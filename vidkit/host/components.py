@@ -45,10 +45,20 @@ class Reader(ABC):
 
     @abstractmethod
     def read(self, indices: Sequence[int]) -> Pixels:
-        """Upright RGB `(len(indices), H, W, 3)`. A lost frame raises `DamagedFrameError`."""
+        """Decode frames.
+
+        Args:
+            indices: Frame numbers from 0.
+
+        Returns:
+            Upright RGB uint8, `(len(indices), H, W, 3)`.
+
+        Raises:
+            DamagedFrameError: One of them is lost.
+        """
 
     def stream(self, indices: Sequence[int]) -> Iterator[tuple[int, Pixels]]:
-        """Yield `(index, frame)` in constant memory, leaving out lost frames.
+        """Yield `(index, frame)` for `indices` in constant memory, leaving out lost frames.
 
         Override this where knowing the whole request makes reading faster.
         """
@@ -59,7 +69,7 @@ class Reader(ABC):
     def stream_reduced(
         self, indices: Sequence[int], size: tuple[int, int]
     ) -> Iterator[tuple[int, Pixels]]:
-        """`stream`, but frames may come smaller, down to `size` (width, height).
+        """`stream` the `indices`, but frames may be smaller, down to `size` (width, height).
 
         Override this where making small frames is quicker than making whole ones.
         """
@@ -70,13 +80,20 @@ class Reader(ABC):
         return indices
 
     def read_stored(self, indices: Sequence[int]) -> NDArray[Any]:
-        """`read`, with the file's own values and 1 or 3 channels. Override it for over 8 bits."""
+        """`read` the `indices` with the file's own values and 1 or 3 channels, as for 10 bits."""
         return self.read(indices)
 
     def sound(
         self, start_seconds: float, end_seconds: float, rate: int | None, channels: int | None
     ) -> "Sound":
-        """What `Video.sound` returns. Optional. The start is in range; the end may be infinite."""
+        """Decode sound, for `Video.sound`. Optional.
+
+        Args:
+            start_seconds: Within the video.
+            end_seconds: May be infinite.
+            rate: Samples a second, or `None` for the file's own.
+            channels: How many to mix to, or `None` for the file's own.
+        """
         raise NoSoundError(f"{self.info.name} has no sound, or its decoder reads none.")
 
     def close(self) -> None:  # noqa: B027 - optional
@@ -101,7 +118,7 @@ class Decoder(Component):
 
     @abstractmethod
     def open(self, source: Path) -> Reader:
-        """Open an existing path, or raise `SourceError` with the cause."""
+        """Open `source`, which exists, or raise `SourceError` with the cause."""
 
     def open_entry(self, entry: "Entry", progress: Progress | None = None) -> Reader:
         """Override this to read `entry.open_bytes()` with no local path, or to report progress."""
@@ -113,13 +130,30 @@ class Decoder(Component):
 
 
 class Sampler(Component):
-    """Chooses frames, without decoding any."""
+    """Chooses frames, without decoding any.
+
+    Example:
+        >>> class Middle(vidkit.Sampler):
+        ...     name = "middle"
+        ...     def indices(self, info, rng):
+        ...         return [[info.frame_count // 2]]
+        >>> vidkit.sample_clips("video.mp4", sampler=Middle()).indices.tolist()
+        [[150]]
+    """
 
     kind = "sampler"
 
     @abstractmethod
     def indices(self, info: "VideoInfo", rng: np.random.Generator) -> NDArray[np.int64]:
-        """Frame numbers `(clips, T)`. All randomness comes from `rng`."""
+        """Choose the frames of each clip.
+
+        Args:
+            info: The video, or the stretch of it to sample, with frames numbered from 0.
+            rng: The only source of randomness to use.
+
+        Returns:
+            Frame numbers, `(clips, T)`.
+        """
 
     def slow_positions(self) -> NDArray[np.int64] | None:
         """For two-pathway models: the places within a clip that make up its slow pathway."""
@@ -127,13 +161,30 @@ class Sampler(Component):
 
 
 class Transform(Component):
-    """Turns a clip's frames into a model's input."""
+    """Turns a clip's frames into a model's input.
+
+    Example:
+        >>> class Plain(vidkit.Transform):
+        ...     name = "plain"
+        ...     def apply(self, frames, rng):
+        ...         return frames.transpose(3, 0, 1, 2).astype("float32") / 255
+        >>> vidkit.sample_clips("video.mp4", transform=Plain()).data.shape
+        (1, 3, 16, 96, 128)
+    """
 
     kind = "transform"
 
     @abstractmethod
     def apply(self, frames: Pixels, rng: np.random.Generator) -> NDArray[np.float32]:
-        """Turn `(T, H, W, 3)` into a new array, `(3, T, h, w)` or `(crops, 3, T, h, w)`."""
+        """Transform one clip.
+
+        Args:
+            frames: RGB uint8, `(T, H, W, 3)`. Leave them unchanged.
+            rng: The only source of randomness to use.
+
+        Returns:
+            A new float32 array, `(3, T, h, w)` or `(crops, 3, T, h, w)`.
+        """
 
     def prepare(self, frame: Pixels) -> NDArray[Any]:
         """The part of `apply` that is the same for a frame in any clip, such as resizing.
@@ -143,7 +194,7 @@ class Transform(Component):
         return frame
 
     def finish(self, prepared: NDArray[Any], rng: np.random.Generator) -> NDArray[np.float32]:
-        """The rest of `apply`, on one clip's stacked results of `prepare`."""
+        """The rest of `apply`, with its `rng`, on one clip's frames once `prepared` and stacked."""
         return self.apply(prepared, rng)
 
     def regions(
@@ -151,7 +202,7 @@ class Transform(Component):
     ) -> list[tuple[float, float, float, float]]:
         """For pictures: each crop's `(left, top, right, bottom)` in the source's pixels.
 
-        Draw from `rng` exactly as `apply` does.
+        The source is `height` by `width` pixels. Draw from `rng` exactly as `apply` does.
         """
         return [(0, 0, width, height)]
 
@@ -181,24 +232,35 @@ class FeatureLoader(Component):
 
     @abstractmethod
     def load(self, path: Path) -> Iterable[FeatureRecord]:
-        """The records of an existing file, or a `SourceError` that names it and the field."""
+        """The records of the file `path`, or a `SourceError` that names it and the field."""
 
 
 class BackgroundModel(ABC):
-    """What a subtractor has learnt of one scene."""
+    """What a subtractor has learnt of one scene.
+
+    Example:
+        >>> model = vidkit.subtractor("knn").start()
+        >>> model.apply(vidkit.open("video.mp4")[0].pixels).shape
+        (96, 128)
+    """
 
     #: Where the model runs; results record it.
     device: str = "cpu"
 
     @abstractmethod
     def apply(self, frame: Any, learning_rate: float | None = None) -> Any:
-        """Learn from a frame and return its uint8 `(H, W)` mask.
+        """Learn from a frame, and find its foreground.
 
-        0 is background, 255 is foreground, and anything between is shadow.
+        Args:
+            frame: `(H, W)` or `(H, W, C)`, of the same shape each time.
+            learning_rate: From 0, which learns nothing, to 1. `None` leaves it to the model.
+
+        Returns:
+            A uint8 `(H, W)` mask: 0 is background, 255 is foreground, and between is shadow.
         """
 
     def apply_many(self, frames: Any, learning_rate: float | None = None) -> Any:
-        """`apply` on each frame in turn, giving `(N, H, W)`."""
+        """`apply` each of `frames` in turn, with that `learning_rate`, giving `(N, H, W)`."""
         frames = np.asarray(frames)
         self.check_stack(frames.shape)
         return np.stack([self.apply(frame, learning_rate) for frame in frames])
@@ -218,10 +280,10 @@ class BackgroundModel(ABC):
         """The scene without its foreground, shaped like a frame."""
 
     def absorb(self, where: NDArray[np.bool_]) -> None:  # noqa: B027 - optional
-        """Take what is now in view at these pixels for background, soon. Optional."""
+        """Soon take what is in view `where` an `(H, W)` mask is true for background. Optional."""
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write what has been learnt to a file, for `BackgroundSubtractor.resume`. Optional."""
+        """Write what has been learnt at `path`, for `BackgroundSubtractor.resume`. Optional."""
         raise OptionError(f"{type(self).__name__} cannot be saved. Use the subtractor 'mog2'.")
 
 
@@ -239,7 +301,7 @@ class BackgroundSubtractor(Component):
         return None
 
     def resume(self, path: str | PathLike[str]) -> BackgroundModel:
-        """A model that goes on, with these settings, from one that was saved. Optional."""
+        """A model that goes on, with these settings, from the one saved at `path`. Optional."""
         raise OptionError(
             f"The subtractor {self.name!r} cannot resume a saved model. Use 'mog2'.",
             option="subtractor",

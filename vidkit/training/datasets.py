@@ -31,7 +31,7 @@ from vidkit.host.options import Options
 from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import resolve
 from vidkit.host.results import checked_position
-from vidkit.jobs.clips.assembly import Called, Randomness, TransformChoice, as_transform
+from vidkit.jobs.clips.assembly import CallableTransform, Randomness, TransformChoice, as_transform
 from vidkit.jobs.clips.job import ClipsJob
 from vidkit.jobs.features.job import load_features
 from vidkit.jobs.features.result import Features, labels_of
@@ -311,7 +311,7 @@ class ClipDataset(EpochDataset):
         entry = self.entries[index]
         job = self._job.model_copy(update={"seed": self.seed, "epoch": self.epoch})
         with job.open(entry) as video:
-            if isinstance(job.transform, Called):
+            if isinstance(job.transform, CallableTransform):
                 assembly = job.assembly(video, job.indices(video), 0)
                 data, indices = _stacked(assembly.in_order()), assembly.indices
             else:

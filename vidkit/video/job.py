@@ -33,6 +33,7 @@ class VideoJob(Job):
         return self
 
     def stretch(self) -> Stretch:
+        """The part of a source that these settings choose."""
         return Stretch.checked(None, self.start_seconds, self.end_seconds)
 
     def open(self, source: Source, progress: Progress | None = None) -> Video:

@@ -51,6 +51,13 @@ class Panel(ABC, Generic[J]):
             on generated material.
         output_dir: Where Save writes. By default, `out/` and the job's name.
         **settings: The job's settings, and `root`, `layout`, `columns`, `workers` and `overwrite`.
+
+    Example:
+        >>> from vidkit.widgets import ClipsPanel
+        >>> with ClipsPanel("video.mp4", sampler="tsn") as panel:
+        ...     [saved] = panel.settings.save(panel.run())
+        >>> saved.name
+        'video.mp4.npz'
     """
 
     job_name: ClassVar[str]
@@ -104,7 +111,7 @@ class Panel(ABC, Generic[J]):
 
     @classmethod
     def from_parameters(cls, variables: Mapping[str, Any]) -> Self:
-        """The panel for a notebook's parameters, given its `globals()`."""
+        """The panel for the parameters among `variables`, which are a notebook's `globals()`."""
         given = Settings.from_parameters(cls.job_name, variables)
         options = dict(given.job) | dict(given.batching)
         panel = cls(given.source, output_dir=given.output_dir, **options)
@@ -147,14 +154,15 @@ class Panel(ABC, Generic[J]):
             self.redraw()
 
     def load(self, path: Source) -> None:
-        """Take the settings of a parameters file, a saved result or an output folder."""
+        """Set the controls from `path`: a parameters file, a saved result or an output folder."""
         self.inputs.load(path)
 
     def export(self, path: Source | None = None) -> Path:
-        """Write the settings as a papermill parameters file, by default in `output_dir`."""
+        """Write the settings for papermill at `path`, by default a file in `output_dir`."""
         return self.settings.export(path)
 
     def redraw(self, *_change: object) -> None:
+        """Ask for the preview to be drawn again."""
         # Only a person's action looks at the disk, or a growing file would be scanned without end.
         if not in_background():
             self._watcher.look_again()
@@ -194,7 +202,7 @@ class Panel(ABC, Generic[J]):
 
     @abstractmethod
     def draw(self, job: J, entries: list[Entry]) -> None:
-        """Bring the preview up to date with those settings and sources. It runs on a thread."""
+        """Bring the preview up to date with the `job` and its `entries`. It runs on a thread."""
 
     def _adopt(self, settings: Settings, result: Shown) -> None:
         """Use a whole run's result in the preview."""

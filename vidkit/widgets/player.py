@@ -27,7 +27,7 @@ J = TypeVar("J", bound=VideoJob)
 _READ_AROUND = 24
 
 
-class Footage:
+class OpenSource:
     """Each thread reads through a `video` of its own, so a long seek holds up no other."""
 
     def __init__(self, entry: Entry, decoder: Decoder | None) -> None:
@@ -63,7 +63,7 @@ class Footage:
 
 
 class _CachedVideo(Video):
-    def __init__(self, footage: Footage, check: Callable[[], None]) -> None:
+    def __init__(self, footage: OpenSource, check: Callable[[], None]) -> None:
         super().__init__(footage.entry, footage.decoder)
         self._footage, self._check = footage, check
 
@@ -105,7 +105,7 @@ class _CachedVideo(Video):
 
 
 class Player(Panel[J]):
-    _footage: Footage | None = None
+    _footage: OpenSource | None = None
 
     def _build_player(self) -> Any:
         self.scrubber = Stepper("frame", self._on_move, play=True)
@@ -120,7 +120,7 @@ class Player(Panel[J]):
         return box("player", self.scrubber.widget, self.timeline.widget)
 
     @abstractmethod
-    def _draw_frame(self, job: J, entry: Entry, footage: Footage, frame: Frames) -> bool:
+    def _draw_frame(self, job: J, entry: Entry, footage: OpenSource, frame: Frames) -> bool:
         """Draw the stage at a frame, and return whether nothing is still to come."""
 
     def draw(self, job: J, entries: list[Entry]) -> None:
@@ -138,11 +138,11 @@ class Player(Panel[J]):
         if self._draw_frame(job, entry, footage, frame):
             self._read_around(footage, index)
 
-    def _open(self, entry: Entry, decoder: Any) -> Footage:
+    def _open(self, entry: Entry, decoder: Any) -> OpenSource:
         footage = self._footage
         if footage is None or (footage.entry, footage.decoder) != (entry, decoder):
             self._forget()
-            self._footage = footage = Footage(entry, decoder)
+            self._footage = footage = OpenSource(entry, decoder)
             address, position = self._view.get("at", (None, 0))
             self.scrubber.span(footage.info.frame_count, footage.info.fps)
             self.scrubber.go(position if address == entry.address else 0)
@@ -151,7 +151,7 @@ class Player(Panel[J]):
             self.about.show("\n".join([footage.video("screen").summary(), *footage.info.damage]))
         return footage
 
-    def _read_around(self, footage: Footage, index: int) -> None:
+    def _read_around(self, footage: OpenSource, index: int) -> None:
         reach = min(_READ_AROUND, footage.capacity // 5)
         if not reach or self.scrubber.playing:
             return

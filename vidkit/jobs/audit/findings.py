@@ -104,10 +104,11 @@ class FileAudit(Result):
         }
 
     def to_dict(self) -> dict[str, Any]:
+        """The file as `audit.json` lists it."""
         return {"name": self.name, "path": str(self.path), **self.facts()}
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
-        """Write a folder of `row.json` and any evidence, as `opencv.jpg` and `decord.jpg`."""
+        """Write the folder `path`: `row.json`, and evidence as `opencv.jpg` and `decord.jpg`."""
         path = output_path(path)
         with whole(path, SAVED_FILES) as folder:
             folder.mkdir()

@@ -37,7 +37,13 @@ _HEADINGS = ("File", "Status", "Frames", "Size", "Rate", "Findings")
 
 
 class AuditReport(Result):
-    """A `FileAudit` for each source, found by position or by name."""
+    """A `FileAudit` for each source, found by position or by name.
+
+    Example:
+        >>> report = vidkit.audit(["video.mp4", "gone.mp4"], peers=False, progress=False)
+        >>> [(file.name, file.problems) for file in report.problems()]
+        [('gone.mp4', ('unreadable',))]
+    """
 
     def __init__(self, files: Iterable[FileAudit]) -> None:
         self.files = tuple(files)
@@ -69,7 +75,7 @@ class AuditReport(Result):
         return [file.row() for file in self]
 
     def problems(self, kind: str | None = None) -> "AuditReport":
-        """The files with a finding of that kind, or of any."""
+        """The files with a finding of that `kind`, such as `"damaged"`, or of any."""
         if kind is None:
             return AuditReport(file for file in self if file.findings)
         if kind not in KINDS:
@@ -82,7 +88,7 @@ class AuditReport(Result):
         return {kind: found[kind] for kind in KINDS}
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
-        """Write a .csv or a .json file."""
+        """Write the report at `path`, which ends in `.csv` or `.json`. `progress` is not used."""
         path = output_path(path)
         suffix = path.suffix.lower()
         if suffix not in (".csv", ".json"):
@@ -97,6 +103,7 @@ class AuditReport(Result):
         return path
 
     def headline(self) -> str:
+        """One line of counts."""
         statuses = Counter(file.status for file in self)
         line = (
             f"{len(self)} file{'s' * (len(self) != 1)}: {statuses['ok']} ok, "

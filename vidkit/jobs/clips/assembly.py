@@ -44,7 +44,7 @@ class Randomness:
         return np.random.Generator(np.random.PCG64(seeds))
 
 
-class Called(Transform):
+class CallableTransform(Transform):
     """Gives a function each clip as a uint8 tensor `(T, C, H, W)`, and keeps what it returns."""
 
     name = "callable"
@@ -75,7 +75,7 @@ class Called(Transform):
 
 def as_transform(choice: Any) -> Any:
     is_function = callable(choice) and not isinstance(choice, Transform | type)
-    return Called(function=choice) if is_function else choice
+    return CallableTransform(function=choice) if is_function else choice
 
 
 def checked_indices(sampler: Sampler, returned: object, info: VideoInfo) -> NDArray[np.int64]:

@@ -16,7 +16,7 @@ from vidkit.host.outcomes import Records
 from vidkit.host.registry import resolve
 from vidkit.jobs.clips.assembly import (
     Assembly,
-    Called,
+    CallableTransform,
     Randomness,
     as_transform,
     checked_indices,
@@ -90,7 +90,7 @@ class Sampling(VideoJob):
     ) -> Clips:
         """Those frames, transformed as the sampler's clips are from the `first` on."""
         assembly = self.assembly(video, indices.copy(), first, progress)
-        if isinstance(self.transform, Called):
+        if isinstance(self.transform, CallableTransform):
             data = stacked_clips(self.transform, assembly.in_order())[:, None]
         else:
             data = assembly.data()
@@ -139,7 +139,7 @@ class ClipsJob(ModelStep, Sampling):
 
     @model_validator(mode="after")
     def _check_model_input(self) -> Self:
-        if self.model and isinstance(self.transform, Called):
+        if self.model and isinstance(self.transform, CallableTransform):
             raise OptionError(
                 "A model needs to know its input's layout and range, which a callable does not "
                 "declare. Use a vidkit.Transform.",

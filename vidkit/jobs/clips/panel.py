@@ -14,7 +14,7 @@ from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames
 from vidkit.widgets.latest import Later
 from vidkit.widgets.parts import Figure, Stepper, box
-from vidkit.widgets.player import Footage, Player
+from vidkit.widgets.player import OpenSource, Player
 
 _MOST_IN_STRIP = 32
 
@@ -54,7 +54,7 @@ class ClipsPanel(Player[ClipsJob]):
         self.scrubber.go(int(frames.take(self.in_clip.position, mode="clip")))
         self.redraw()
 
-    def _draw_frame(self, job: ClipsJob, entry: Entry, footage: Footage, frame: Frames) -> bool:
+    def _draw_frame(self, job: ClipsJob, entry: Entry, footage: OpenSource, frame: Frames) -> bool:
         video, info, index = footage.video("screen"), footage.info, int(frame.indices)
         try:
             self._indices = indices = job.indices(video)

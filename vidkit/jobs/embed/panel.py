@@ -15,7 +15,7 @@ from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames
 from vidkit.widgets.latest import Later
 from vidkit.widgets.parts import Figure, Note, box
-from vidkit.widgets.player import Footage, Player
+from vidkit.widgets.player import OpenSource, Player
 
 # Until the job is run, which gives every row of every source.
 _MOST_ROWS_PREVIEWED, _MOST_SOURCES_PREVIEWED = 120, 24
@@ -50,7 +50,7 @@ class EmbedPanel(Player[EmbedJob]):
         self._sources = entries
         super().draw(job, entries)
 
-    def _open(self, entry: Entry, decoder: Any) -> Footage:
+    def _open(self, entry: Entry, decoder: Any) -> OpenSource:
         before, footage = self._footage, super()._open(entry, decoder)
         if footage is not before:
             state = entry.state()
@@ -58,7 +58,7 @@ class EmbedPanel(Player[EmbedJob]):
                 self._embedded_with, self._states = None, {entry: state}
         return footage
 
-    def _draw_frame(self, job: EmbedJob, entry: Entry, footage: Footage, frame: Frames) -> bool:
+    def _draw_frame(self, job: EmbedJob, entry: Entry, footage: OpenSource, frame: Frames) -> bool:
         self.source_view.show(fitted(frame.pixels))
         self._embed_next(job, [entry, *self._sources[:_MOST_SOURCES_PREVIEWED]])
         result = self._embedded.get(entry)

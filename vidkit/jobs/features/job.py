@@ -117,7 +117,7 @@ def _load(
     source: Entry, named: FeatureLoader | None, names: dict[int, str], progress: Progress | None
 ) -> Features:
     folder = source.place.folder() or is_archive(source.place)
-    files = find_sources(source.path, kind="features") if folder else [source]
+    files = find_sources(source.place, kind="features") if folder else [source]
     chosen = named or feature_loader(claimant(FeatureLoader, files[0].local_path()) or "youtube8m")
     records: list[FeatureRecord] = []
     for done, file in enumerate(files, 1):

@@ -103,8 +103,12 @@ class Checkpoints:
     def _has_same_bytes(self, saved: _Checkpoint) -> bool:
         if saved.stamp == self._state.stamp:
             return True
-        then, path = saved.contents, self._video.path
-        if not then or then.size_bytes < 2 * _HEADER_BYTES or not path.is_file():
+        then = saved.contents
+        if (
+            not then
+            or then.size_bytes < 2 * _HEADER_BYTES
+            or not (path := self._video.path).is_file()
+        ):
             return False
         if self._summed(then.size_bytes) != then:
             return False

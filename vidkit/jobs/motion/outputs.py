@@ -49,10 +49,22 @@ _COLUMNS = (
 
 
 class Motion(Findings):
+    """What moved in one source. Images and boxes are in the source's pixels, times in seconds.
+
+    Example:
+        >>> motion = vidkit.detect_motion("video.mp4")
+        >>> motion.verdict in ("motion", "doubtful", "empty"), len(motion.scores)
+        (True, 300)
+        >>> motion.save("found").joinpath("events.csv").exists()
+        True
+    """
+
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
         """Write a folder of results. Thumbnails and videos are read from the source again.
 
-        Work that takes more than a few seconds shows a progress bar, unless `progress` is given.
+        Args:
+            path: The folder. An earlier result there is replaced, and other files stay.
+            progress: A function that is told `(done, total)`. Without one, long work shows a bar.
         """
         with progress_or_bar(progress, "saving") as report:
             return write_outputs(self, self._detector, output_path(path), report)

@@ -26,7 +26,7 @@ from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames
 from vidkit.widgets.latest import Later
 from vidkit.widgets.parts import Figure, Note, box, button, mark, reveal
-from vidkit.widgets.player import Footage, Player
+from vidkit.widgets.player import OpenSource, Player
 
 # A frame is previewed within its block of frames, after a run-up of the block before.
 _BLOCK = 32
@@ -107,7 +107,7 @@ class MotionPanel(Player[MotionJob]):
             self.about.widget,
         ]
 
-    def _draw_frame(self, job: MotionJob, entry: Entry, footage: Footage, frame: Frames) -> bool:
+    def _draw_frame(self, job: MotionJob, entry: Entry, footage: OpenSource, frame: Frames) -> bool:
         info, index = footage.info, int(frame.indices)
         mark(self._stage, "upright", info.height > info.width)
         if self.regions.show(frame, job, self.inputs.source.value):
@@ -138,20 +138,20 @@ class MotionPanel(Player[MotionJob]):
         self._draw_scans(jobs, entry, footage, may_start=seen is not None)
         return seen is not None
 
-    def _preview(self, job: MotionJob, footage: Footage, block: int) -> Preview | None:
+    def _preview(self, job: MotionJob, footage: OpenSource, block: int) -> Preview | None:
         def compute() -> Preview:
             excerpt_in = partial(self._excerpt, footage, block)
             return preview(job, footage.info, excerpt_in, self._previews.lane.check)
 
         return self._previews.get((footage, block, job), compute)
 
-    def _read_excerpt(self, footage: Footage, block: int, window: Window) -> Excerpt:
+    def _read_excerpt(self, footage: OpenSource, block: int, window: Window) -> Excerpt:
         start = max(0, block - 1) * _BLOCK
         video = footage.video("excerpt", self._previews.lane.check)
         return read_excerpt(video, start, start + 2 * _BLOCK, window)
 
     def _draw_scans(
-        self, jobs: list[MotionJob], entry: Entry, footage: Footage, *, may_start: bool
+        self, jobs: list[MotionJob], entry: Entry, footage: OpenSource, *, may_start: bool
     ) -> None:
         info = footage.info
         short = info.frame_count * info.height * info.width <= _MOST_PIXELS_UNASKED

@@ -127,7 +127,7 @@ class Findings(Result):
         return stacked([sheet, self.timeline(width=sheet.width)])
 
     def timeline(self, *, width: int = 1200) -> Image:
-        """Foreground over time, with the events marked."""
+        """Draw the foreground over time, `width` pixels wide, with the events marked."""
         spans = [(event.start_seconds, event.end_seconds) for event in self.events]
         return timeline(
             self.seconds, self.scores, spans=spans, lost_frames=self.lost_frames, width=width

@@ -58,13 +58,17 @@ class MaskScore(Shown):
 
 
 def score_masks(masks: Iterable[ArrayLike], ground_truth: Source) -> MaskScore:
-    """Score one mask per frame, from the first frame on, such as `foreground_masks` yields.
+    """Score foreground masks against ground truth in CDnet's layout.
 
-    `ground_truth` is a folder with `groundtruth/gt000001.png` and so on, and optionally
-    `temporalROI.txt`. Masks are boolean, or uint8 in which 255 is foreground.
+    Args:
+        masks: One `(H, W)` mask for each frame from the first on, such as `foreground_masks`
+            yields. They are boolean, or uint8 in which 255 is foreground.
+        ground_truth: A folder with `groundtruth/gt000001.png` and so on, and optionally
+            `temporalROI.txt`.
 
-    >>> vidkit.score_masks(vidkit.foreground_masks("video.mp4"), "truth").frame_count
-    3
+    Example:
+        >>> vidkit.score_masks(vidkit.foreground_masks("video.mp4"), "truth").frame_count
+        3
     """
     if isinstance(masks, str | PathLike):
         raise OptionError(

@@ -11,7 +11,7 @@ from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.job import MotionJob
 from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.regions import Polygon, Size
-from vidkit.jobs.motion.review.footage import Footage, Happening
+from vidkit.jobs.motion.review.footage import ReviewedEvent, ReviewedSource
 from vidkit.jobs.motion.review.report import Review
 from vidkit.jobs.motion.verdict import Doubt
 from vidkit.pictures.motion import clock_time
@@ -198,7 +198,7 @@ def _differences(kept: MotionJob, now: MotionJob) -> str:
     return f"Kept has {'; '.join(lines)}" if lines else "The same so far. Change a setting."
 
 
-class Moment(NamedTuple):
+class MenuEntry(NamedTuple):
     """An event or a doubt, in frames."""
 
     first: int
@@ -212,14 +212,14 @@ class EventMenu:
     def __init__(self, scrubber: Stepper) -> None:
         self._scrubber = scrubber
         self._shown: tuple[Motion | None, bool] | None = None
-        self.moments: list[Moment] = []
+        self.moments: list[MenuEntry] = []
         self.menu, self.verdict = ui.Dropdown(), Note("text")
         on_choice(self.menu, self._on_choice)
         self.previous = button("", "fast-backward", self._step(-1), "Previous event")
         self.next = button("", "fast-forward", self._step(1), "Next event")
         self.widget = box("events", self.previous, self.next, self.menu)
 
-    def show(self, motion: Motion | None, *, outdated: bool = False) -> Moment | None:
+    def show(self, motion: Motion | None, *, outdated: bool = False) -> MenuEntry | None:
         """Offer a scan's events, or its doubts if it has none. Return the current one."""
         if (motion, outdated) != self._shown:
             self._shown = motion, outdated
@@ -230,16 +230,16 @@ class EventMenu:
         return self.moments[place] if place >= 0 else None
 
     def _fill(self, motion: Motion | None, *, outdated: bool) -> None:
-        moments: list[Moment] = []
+        moments: list[MenuEntry] = []
         heading, verdict, labels = "No scan yet", "", []
         if motion is not None:
             doubts = sorted(motion.doubts, key=lambda each: each.start_seconds)
             found: Sequence[Event | Doubt] = motion.events or doubts
-            moments = [Moment(e.start_frame, e.end_frame, e.peak_frame) for e in motion.events]
+            moments = [MenuEntry(e.start_frame, e.end_frame, e.peak_frame) for e in motion.events]
             for doubt in () if moments else doubts:
                 times = [doubt.start_seconds, doubt.end_seconds]
                 first, stop = np.searchsorted(motion.seconds, times).tolist()
-                moments.append(Moment(first, max(first, stop - 1), (first + stop) // 2))
+                moments.append(MenuEntry(first, max(first, stop - 1), (first + stop) // 2))
             kind = "a doubt" if found and not motion.events else "an event"
             heading = f"Jump to {kind} ({len(found)})"
             verdict = f"{motion.verdict.capitalize()}: {motion.reason}"
@@ -279,9 +279,9 @@ class FolderTimeline:
         self._picked = picked
         self.pointer = Pointer("point", self._on_pointed)
         self.figure = Figure(layer=self.pointer, lossless=True)
-        self._sources: list[Footage] = []
-        self._events: list[Happening] = []
-        self._starts: dict[Footage, float] = {}
+        self._sources: list[ReviewedSource] = []
+        self._events: list[ReviewedEvent] = []
+        self._starts: dict[ReviewedSource, float] = {}
         self._edges = np.zeros(1)
         self._made_with: object = None
         self._left_out = 0
@@ -316,7 +316,7 @@ class FolderTimeline:
         )
         self.pointer.mark = None if place is None else float((edges[place] + seconds) / edges[-1])
 
-    def _span(self, event: Happening) -> tuple[float, float]:
+    def _span(self, event: ReviewedEvent) -> tuple[float, float]:
         start = self._starts[event.footage] + event.start_seconds
         return start, start + event.duration_seconds
 
@@ -328,7 +328,7 @@ class FolderTimeline:
         if not self._sources:
             return
 
-        def distance(event: Happening) -> float:
+        def distance(event: ReviewedEvent) -> float:
             start, end = self._span(event)
             return max(start - at, at - end)
 

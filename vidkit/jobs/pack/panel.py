@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 from PIL import Image
 
 from vidkit.jobs.pack.job import PackJob
-from vidkit.jobs.pack.trial import Comparison, compare
+from vidkit.jobs.pack.trial import PackedFrame, compare
 from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames
 from vidkit.widgets.latest import Later
 from vidkit.widgets.parts import Figure, Note, box
-from vidkit.widgets.player import Footage, Player
+from vidkit.widgets.player import OpenSource, Player
 
 
 class PackPanel(Player[PackJob]):
@@ -26,7 +26,7 @@ class PackPanel(Player[PackJob]):
     def build_stage(self) -> list[Any]:
         self.original, self.packed = Figure(lossless=True), Figure(lossless=True)
         self.size = Note("text")
-        self._compared: Later[Comparison] = self._later()
+        self._compared: Later[PackedFrame] = self._later()
         self._forecast: Later[str] = self._later()
         views = box("views", self.original.widget, self.packed.widget)
         return [views, self._build_player(), self.size.widget, self.about.widget]
@@ -37,7 +37,7 @@ class PackPanel(Player[PackJob]):
         said = self._forecast.get((job, entries), lambda: job.forecast(entries, progress=check))
         self.size.show("Estimating the size..." if said is None else said)
 
-    def _draw_frame(self, job: PackJob, entry: Entry, footage: Footage, frame: Frames) -> bool:
+    def _draw_frame(self, job: PackJob, entry: Entry, footage: OpenSource, frame: Frames) -> bool:
         index, check = int(frame.indices), self._compared.lane.check
         found = self._compared.get(
             (footage, job, index), lambda: compare(footage.video("trial", check), job, index)

@@ -19,8 +19,7 @@ from vidkit.host.job import Listing
 from vidkit.jobs.pack.index import FORMAT_VERSION, check_version
 from vidkit.sources.entry import Entry
 from vidkit.sources.places import place_of
-from vidkit.sources.places.base import LocalFile, Place
-from vidkit.sources.places.base import SourceState as State
+from vidkit.sources.places.base import LocalFile, Place, SourceState
 from vidkit.sources.places.copies import Copy
 from vidkit.sources.places.urls import is_url, is_web, split_query
 from vidkit.sources.suffixes import PART_SUFFIX
@@ -57,7 +56,7 @@ class PartDecoder(Decoder):
 
         part = entry.place
         if not isinstance(part, PartPlace):
-            return self.open(entry.path)
+            return self.open(entry.local_path())
         file = part.open()
         try:
             return PartReader(file, part.file.address, part.checksum)
@@ -94,8 +93,8 @@ class PartPlace(Place):
             raise SourceError(f"{self._name} could not be packed: {self._error}")
         return self.file.open()
 
-    def look(self) -> State:
-        return State(f"{self._size_bytes}:{self.checksum}", self._size_bytes)
+    def look(self) -> SourceState:
+        return SourceState(f"{self._size_bytes}:{self.checksum}", self._size_bytes)
 
 
 class Row(TypedDict):

@@ -18,7 +18,7 @@ _BYTES_TO_LIST_A_PICTURE = 14
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class PackedFrame:
     """A frame as the source has it, at the pack's size, and as the pack gives it."""
 
     index: int
@@ -31,7 +31,7 @@ class Comparison:
         return 10 * math.log10(255**2 / error) if error else math.inf
 
 
-def compare(video: Video, storage: Storage, index: int) -> Comparison:
+def compare(video: Video, storage: Storage, index: int) -> PackedFrame:
     """The stored frame that is nearest to `index`, encoded just as in the pack."""
     frames = storage.frames_of(video)
     place = int(np.abs(video.info.seconds[frames] - video.info.seconds[index]).argmin())
@@ -40,7 +40,7 @@ def compare(video: Video, storage: Storage, index: int) -> Comparison:
     number = int(frames[place])
     [packed] = PartReader(file, video.info.name, checksum).read([number])
     [original] = video.stream([number])
-    return Comparison(number, shrunk(original.pixels, storage.size_of(video.info)), packed)
+    return PackedFrame(number, shrunk(original.pixels, storage.size_of(video.info)), packed)
 
 
 def estimate_bytes(video: Video, storage: Storage, progress: Progress) -> float:

@@ -11,8 +11,8 @@ from vidkit.errors import VidkitError, VidkitWarning
 from vidkit.files import printable
 from vidkit.host.progress import progress_or_bar
 from vidkit.jobs.motion.cutting import Cut, Cutter
-from vidkit.jobs.motion.review.footage import Footage, Happening
-from vidkit.jobs.motion.review.written import CLIPS, REEL, Written
+from vidkit.jobs.motion.review.footage import ReviewedEvent, ReviewedSource
+from vidkit.jobs.motion.review.written import CLIPS, REEL, WrittenFiles
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.pictures.motion import clock_time
 
@@ -21,7 +21,10 @@ MISHAPS = (VidkitError, OSError, av.FFmpegError)
 
 
 def add_clips(
-    job: MotionSettings, sources: Sequence[Footage], events: Sequence[Happening], written: Written
+    job: MotionSettings,
+    sources: Sequence[ReviewedSource],
+    events: Sequence[ReviewedEvent],
+    written: WrittenFiles,
 ) -> Iterator[str]:
     """Give events the clips that they lack, and yield what went wrong."""
     lacking = {_name(event): event for event in events if not event.clip}
@@ -44,7 +47,9 @@ def add_clips(
         event.clip = name if name in written.notes else None
 
 
-def update_reel(job: MotionSettings, events: Sequence[Happening], written: Written) -> bool:
+def update_reel(
+    job: MotionSettings, events: Sequence[ReviewedEvent], written: WrittenFiles
+) -> bool:
     """Whether there is a reel of just these events, after making it if the job asks for one."""
     captions = [_caption(*each) for each in enumerate(events, 1)]
     made_from = _digest(events, captions)
@@ -58,7 +63,7 @@ def update_reel(job: MotionSettings, events: Sequence[Happening], written: Writt
 
 
 @contextmanager
-def _cutter(job: MotionSettings, events: Sequence[Happening], label: str) -> Iterator[Cutter]:
+def _cutter(job: MotionSettings, events: Sequence[ReviewedEvent], label: str) -> Iterator[Cutter]:
     parts = (part for event in events for part in event.parts)
     total = round(sum(p.footage.fps * (p.end_seconds - p.start_seconds) for p in parts))
     passed = iter(range(total))
@@ -71,18 +76,18 @@ def _cutter(job: MotionSettings, events: Sequence[Happening], label: str) -> Ite
         yield cutter
 
 
-def _cuts(cutter: Cutter, event: Happening, caption: str = "") -> list[Cut]:
+def _cuts(cutter: Cutter, event: ReviewedEvent, caption: str = "") -> list[Cut]:
     return [
         cutter.cut(part.footage.entry, part.start_seconds, part.end_seconds, caption)
         for part in event.parts
     ]
 
 
-def _name(event: Happening) -> str:
+def _name(event: ReviewedEvent) -> str:
     return f"{CLIPS}/{event.footage.record.name}@{event.start_seconds:09.3f}.mp4"
 
 
-def _caption(number: int, event: Happening) -> str:
+def _caption(number: int, event: ReviewedEvent) -> str:
     if event.start_time:
         return printable(
             f"{number}   {event.start_time:%Y-%m-%d %H:%M:%S}   {event.footage.camera}"
@@ -90,7 +95,7 @@ def _caption(number: int, event: Happening) -> str:
     return printable(f"{number}   {event.footage.entry.key} at {clock_time(event.start_seconds)}")
 
 
-def _digest(events: Sequence[Happening], captions: Sequence[str] = ()) -> str:
+def _digest(events: Sequence[ReviewedEvent], captions: Sequence[str] = ()) -> str:
     parts = [
         (part.footage.record.name, part.footage.record.source_stamp, *part[1:])
         for event in events

@@ -19,7 +19,7 @@ _ROUNDING_SECONDS = 1e-4
 
 
 @dataclass(eq=False)
-class Footage:
+class ReviewedSource:
     """One source of the run."""
 
     entry: Entry
@@ -35,34 +35,34 @@ class Footage:
     start_time: datetime | None = None
     end_time: datetime | None = None
     #: The file before it in a joined recording.
-    previous: "Footage | None" = field(default=None, repr=False)
+    previous: "ReviewedSource | None" = field(default=None, repr=False)
     event_count: int = 0
 
 
-class Part(NamedTuple):
+class EventPart(NamedTuple):
     """What one source has of an event."""
 
-    footage: Footage
+    footage: ReviewedSource
     start_seconds: float
     end_seconds: float
 
 
 @dataclass(eq=False)
-class Happening:
+class ReviewedEvent:
     """An event, which may run on through several files. Paths are from the output folder."""
 
-    parts: list[Part]
+    parts: list[EventPart]
     peak_score: float
     thumbnail: str
     clip: str | None
     labels: dict[str, float]
     #: The file and the frame that the thumbnail shows, if it shows one.
-    peak: tuple[Footage, int] | None
+    peak: tuple[ReviewedSource, int] | None
     start_time: datetime | None = None
     end_time: datetime | None = None
 
     @property
-    def footage(self) -> Footage:
+    def footage(self) -> ReviewedSource:
         return self.parts[0].footage
 
     @property
@@ -76,18 +76,18 @@ class Happening:
 
 def gather(
     job: MotionSettings, folder: Path, rows: Iterable[tuple[Entry, Record]]
-) -> tuple[list[Footage], list[Happening]]:
+) -> tuple[list[ReviewedSource], list[ReviewedEvent]]:
     """The sources by camera, and the events by time."""
     records = dict({record.name: (entry, record) for entry, record in rows}.values())
     cameras = by_camera(records)
     if len(records) > 1 and not job.join:
         job = job.model_copy(update={"start_time": None})
     above = posixpath.commonpath([f"/{posixpath.dirname(each)}" for each in cameras] or ["/"])
-    sources: list[Footage] = []
-    events: list[Happening] = []
+    sources: list[ReviewedSource] = []
+    events: list[ReviewedEvent] = []
     for camera, entries in cameras.items():
         name = posixpath.relpath(f"/{camera}", above)
-        footage = [Footage(entry, records[entry], name) for entry in entries]
+        footage = [ReviewedSource(entry, records[entry], name) for entry in entries]
         sources += footage
         events += _camera_events(job, folder, footage)
     for event in events:
@@ -98,8 +98,10 @@ def gather(
     return sources, events
 
 
-def _camera_events(job: MotionSettings, folder: Path, files: list[Footage]) -> list[Happening]:
-    events: list[Happening] = []
+def _camera_events(
+    job: MotionSettings, folder: Path, files: list[ReviewedSource]
+) -> list[ReviewedEvent]:
+    events: list[ReviewedEvent] = []
     stated: Clock | None = None
     for before, footage in zip([None, *files], files, strict=False):
         if not (report := _read(folder, footage)):
@@ -119,7 +121,7 @@ def _camera_events(job: MotionSettings, folder: Path, files: list[Footage]) -> l
     return events
 
 
-def _read(folder: Path, footage: Footage) -> dict[str, Any] | None:
+def _read(folder: Path, footage: ReviewedSource) -> dict[str, Any] | None:
     record = footage.record
     footage.reason = record.error or record.status
     if not record.output:
@@ -138,7 +140,7 @@ def _read(folder: Path, footage: Footage) -> dict[str, Any] | None:
 
 def _set_clock(
     job: MotionSettings,
-    footage: Footage,
+    footage: ReviewedSource,
     clock: Clock | None,
     earlier: Clock | None,
     report: dict[str, Any],
@@ -155,10 +157,10 @@ def _set_clock(
             footage.end_time = clock.at(footage.duration_seconds, zone, is_end=True)
 
 
-def _happening(footage: Footage, found: dict[str, Any]) -> Happening:
+def _happening(footage: ReviewedSource, found: dict[str, Any]) -> ReviewedEvent:
     output = footage.record.output
-    return Happening(
-        parts=[Part(footage, found["start_seconds"], found["end_seconds"])],
+    return ReviewedEvent(
+        parts=[EventPart(footage, found["start_seconds"], found["end_seconds"])],
         peak_score=found["peak_score"],
         thumbnail=f"{output}/{found['thumbnail']}",
         clip=found["clip"] and f"{output}/{found['clip']}",
@@ -167,7 +169,7 @@ def _happening(footage: Footage, found: dict[str, Any]) -> Happening:
     )
 
 
-def _place(event: Happening, zone: str | None) -> None:
+def _place(event: ReviewedEvent, zone: str | None) -> None:
     first, last = event.parts[0], event.parts[-1]
     first.footage.event_count += 1
     if first.footage.clock and last.footage.clock:
@@ -175,7 +177,7 @@ def _place(event: Happening, zone: str | None) -> None:
         event.end_time = last.footage.clock.at(last.end_seconds, zone, is_end=True)
 
 
-def _tell_of_spanning(event: Happening) -> None:
+def _tell_of_spanning(event: ReviewedEvent) -> None:
     """A file's own verdict knows nothing of the files around it."""
     first, *later = (part.footage for part in event.parts)
     if first.verdict != "motion":
@@ -192,7 +194,7 @@ def _tell_of_spanning(event: Happening) -> None:
 # that two are one, or that something which moved earlier was a subject after all.
 
 
-def reach_back(events: list["Happening"], event: "Happening") -> None:
+def reach_back(events: list["ReviewedEvent"], event: "ReviewedEvent") -> None:
     """Put `event`, which starts before its file does, in place of those that it overlaps.
 
     `events` are the camera's, in order, up to the end of that file.
@@ -231,7 +233,9 @@ def reach_back(events: list["Happening"], event: "Happening") -> None:
     events += [event] * bool(event.parts) + later[::-1]
 
 
-def _files_back(footage: "Footage", seconds: float) -> Iterator[tuple["Footage", float]]:
+def _files_back(
+    footage: "ReviewedSource", seconds: float
+) -> Iterator[tuple["ReviewedSource", float]]:
     """This file and those back to that time before it, each with its start on the same scale."""
     offset = 0.0
     yield footage, offset

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from vidkit.jobs.motion.review.footage import Footage, Happening
+from vidkit.jobs.motion.review.footage import ReviewedEvent, ReviewedSource
 from vidkit.pictures.motion import clock_time
 
 # The browser lays out only the blocks in view. This many events fill rows of any width.
@@ -19,12 +19,12 @@ _BLOCK_EVENTS = 60
 def write_page(
     path: Path,
     folder: Path,
-    sources: Sequence[Footage],
-    events: Sequence[Happening],
+    sources: Sequence[ReviewedSource],
+    events: Sequence[ReviewedEvent],
     reel: str | None,
 ) -> None:
     @cache
-    def original(footage: Footage) -> str:
+    def original(footage: ReviewedSource) -> str:
         """A link to the source, which plays where an event has no clip."""
         path = Path(footage.entry.address)
         if not footage.entry.is_local or path.anchor != folder.anchor or not path.is_file():
@@ -60,7 +60,7 @@ def write_page(
     page.dump(str(path), "utf-8", "backslashreplace")
 
 
-def _starts(sources: Sequence[Footage]) -> dict[Footage, float]:
+def _starts(sources: Sequence[ReviewedSource]) -> dict[ReviewedSource, float]:
     """Where each source lies on the timeline. Those without a clock time lie end to end."""
     starts, ends = {}, dict[str, float]()
     for each in sources:
@@ -72,7 +72,7 @@ def _starts(sources: Sequence[Footage]) -> dict[Footage, float]:
     return starts
 
 
-def _length(footage: Footage) -> float:
+def _length(footage: ReviewedSource) -> float:
     """On the clock, and so with its pauses."""
     if footage.start_time and footage.end_time:
         return max(0, (footage.end_time - footage.start_time).total_seconds())

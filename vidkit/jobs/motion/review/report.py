@@ -14,7 +14,7 @@ from vidkit.host.job import Result
 from vidkit.host.outcomes import Record
 from vidkit.jobs.motion.clock import named_moment
 from vidkit.jobs.motion.review.clips import MISHAPS, add_clips, update_reel
-from vidkit.jobs.motion.review.footage import Footage, Happening, gather
+from vidkit.jobs.motion.review.footage import ReviewedEvent, ReviewedSource, gather
 from vidkit.jobs.motion.review.page import write_page
 from vidkit.jobs.motion.review.sorting import sort_sources
 from vidkit.jobs.motion.review.written import (
@@ -23,7 +23,7 @@ from vidkit.jobs.motion.review.written import (
     REEL,
     SORTED,
     SOURCE_COLUMNS,
-    Written,
+    WrittenFiles,
     is_report,
 )
 from vidkit.jobs.motion.settings import MotionSettings
@@ -38,8 +38,8 @@ class Review(Result):
     """Every source of a run with its verdict, and every event in order of time."""
 
     folder: Path
-    sources: list[Footage]
-    events: list[Happening]
+    sources: list[ReviewedSource]
+    events: list[ReviewedEvent]
     reel: str | None = None
     notes: list[str] = field(default_factory=list)
     #: What was asked for and could not be done.
@@ -102,7 +102,7 @@ class Review(Result):
             }
 
 
-def _source_row(footage: Footage) -> dict[str, object]:
+def _source_row(footage: ReviewedSource) -> dict[str, object]:
     return {
         "source": footage.entry.key,
         "verdict": footage.verdict,
@@ -127,7 +127,7 @@ def _iso(time: datetime | None) -> str | None:
     return time.isoformat(timespec="milliseconds") if time else None
 
 
-def _line(number: int, event: Happening) -> str:
+def _line(number: int, event: ReviewedEvent) -> str:
     when = f"{event.start_time:%Y-%m-%d %H:%M:%S}  " if event.start_time else ""
     where = f"{event.footage.entry.key} at {clock_time(event.start_seconds)}"
     line = f"{number:4}  {when}{event.duration_seconds:5.1f} s  {where}  {', '.join(event.labels)}"
@@ -141,7 +141,7 @@ def make_review(
     saved: Mapping[str, Record],
 ) -> Review:
     sources, events = gather(job, folder, rows)
-    written, reel = Written(folder), None
+    written, reel = WrittenFiles(folder), None
     problems = [*sort_sources(job.sort, sources, written)]
     problems += add_clips(job, sources, events, written)
     if job.start_time and not job.join and len(sources) > 1:
@@ -164,7 +164,7 @@ def make_review(
     return Review(folder, sources, events, reel, notes, problems)
 
 
-def _about_names(sources: Sequence[Footage]) -> Iterator[str]:
+def _about_names(sources: Sequence[ReviewedSource]) -> Iterator[str]:
     untimed = (each.entry for each in sources if each.duration_seconds and not each.clock)
     if unsure := [entry.key for entry in untimed if named_moment(entry)]:
         others = f" and {len(unsure) - 1} more" * (len(unsure) > 1)
@@ -174,7 +174,7 @@ def _about_names(sources: Sequence[Footage]) -> Iterator[str]:
         )
 
 
-def _about_others(sources: Sequence[Footage], saved: Mapping[str, Record]) -> Iterator[str]:
+def _about_others(sources: Sequence[ReviewedSource], saved: Mapping[str, Record]) -> Iterator[str]:
     """Those that a recorder has deleted, or that this run did not name."""
     names = saved.keys() - {each.record.name for each in sources}
     # A file gets a new name when it is reached from another folder.

@@ -9,8 +9,8 @@ from itertools import count
 from pathlib import Path
 
 from vidkit.jobs.motion.review.clips import MISHAPS
-from vidkit.jobs.motion.review.footage import Footage
-from vidkit.jobs.motion.review.written import SORTED, Written
+from vidkit.jobs.motion.review.footage import ReviewedSource
+from vidkit.jobs.motion.review.written import SORTED, WrittenFiles
 from vidkit.sources.entry import UNREADABLE, Entry
 
 # Of a file that is listed in several stretches, the last of these that any has counts.
@@ -18,7 +18,9 @@ _VERDICTS = ("empty", "doubtful", "failed", "motion")
 _BLOCK_BYTES = 2**20
 
 
-def sort_sources(how: str | None, sources: Sequence[Footage], written: Written) -> Iterator[str]:
+def sort_sources(
+    how: str | None, sources: Sequence[ReviewedSource], written: WrittenFiles
+) -> Iterator[str]:
     """Yield what went wrong. What earlier runs sorted follows its verdict even without `how`."""
     earlier = defaultdict(list)
     for name, note in written.notes.items():
@@ -36,7 +38,7 @@ def sort_sources(how: str | None, sources: Sequence[Footage], written: Written) 
             yield f"{name} was not sorted into {verdict}: {error}"
 
 
-def _files(footage: Footage) -> list[tuple[str, Entry]]:
+def _files(footage: ReviewedSource) -> list[tuple[str, Entry]]:
     entry = footage.entry
     name = footage.record.name.removesuffix(f"@{entry.stretch}")
     if footage.record.source_stamp in (None, UNREADABLE):
@@ -57,7 +59,7 @@ def _is_sorted_copy(file: Entry, folder: Path) -> bool:
 
 
 def _sort(
-    how: str | None, file: Entry, name: str, verdict: str, earlier: list[str], written: Written
+    how: str | None, file: Entry, name: str, verdict: str, earlier: list[str], written: WrittenFiles
 ) -> None:
     target = f"{SORTED}/{verdict}/{name}"
     for old in earlier:
@@ -79,7 +81,7 @@ def _sort(
             _link(file, path) if how == "link" and file.is_local else _copy(file, path)
 
 
-def _move_or_remove(old: str, target: str, written: Written) -> None:
+def _move_or_remove(old: str, target: str, written: WrittenFiles) -> None:
     """Whatever is in the way, it does not stay under a verdict that no longer holds."""
     try:
         written.move(old, target)

@@ -45,7 +45,7 @@ def is_report(path: Path) -> bool:
         return False
 
 
-class Note(NamedTuple):
+class WrittenFile(NamedTuple):
     #: The name of the source that the file is of.
     source: str
     #: Differs if the file would.
@@ -53,13 +53,13 @@ class Note(NamedTuple):
     size_bytes: int
 
 
-class Written:
+class WrittenFiles:
     """Kept as a line for each file, which is written before the file appears. The last counts."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._list = folder / BATCH_FOLDER / "review.jsonl"
-        self.notes: dict[str, Note] = {}
+        self.notes: dict[str, WrittenFile] = {}
         for line in self._list.read_bytes().splitlines() if self._list.exists() else ():
             try:
                 stored = json.loads(line)
@@ -68,7 +68,7 @@ class Written:
                 continue  # Cut off by a kill.
             check_version(self._list, version, FORMAT_VERSION)
             with suppress(TypeError):
-                self.notes[name] = Note(**stored)
+                self.notes[name] = WrittenFile(**stored)
         self.notes = {name: note for name, note in self.notes.items() if self._is_there(name, note)}
 
     def holds(self, name: str, made_from: str) -> bool:
@@ -83,11 +83,11 @@ class Written:
         scratch.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
-            self._put(scratch, path, name, Note(source, made_from, scratch.lstat().st_size))
+            self._put(scratch, path, name, WrittenFile(source, made_from, scratch.lstat().st_size))
         finally:
             scratch.unlink(missing_ok=True)
 
-    def move(self, name: str, to: str, note: Note | None = None) -> None:
+    def move(self, name: str, to: str, note: WrittenFile | None = None) -> None:
         self._put(self.folder / name, self._room_for(to), to, note or self.notes[name])
         self.remove(name)
 
@@ -104,7 +104,7 @@ class Written:
             with whole(self._list) as scratch:
                 scratch.write_text("".join(_line(*each) for each in self.notes.items()))
 
-    def _is_there(self, name: str, note: Note) -> bool:
+    def _is_there(self, name: str, note: WrittenFile) -> bool:
         try:
             is_inside = not Path(name).anchor and ".." not in Path(name).parts
             return is_inside and (self.folder / name).lstat().st_size == note.size_bytes
@@ -116,16 +116,16 @@ class Written:
             raise OptionError(f"{path} is not as vidkit wrote it, so it is kept. Move it away.")
         return path
 
-    def _put(self, made: Path, path: Path, name: str, note: Note) -> None:
+    def _put(self, made: Path, path: Path, name: str, note: WrittenFile) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._append(name, note)
         made.replace(path)
         self.notes[name] = note
 
-    def _append(self, name: str, note: Note) -> None:
+    def _append(self, name: str, note: WrittenFile) -> None:
         with self._list.open("a") as file:
             file.write(f"\n{_line(name, note)}")
 
 
-def _line(name: str, note: Note) -> str:
+def _line(name: str, note: WrittenFile) -> str:
     return json.dumps({"format_version": FORMAT_VERSION, "name": name, **note._asdict()}) + "\n"
