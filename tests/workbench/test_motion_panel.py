@@ -74,6 +74,25 @@ def test_a_comparison_goes_on_with_a_smaller_video(unscanned, cleared):
     assert panel.job.watch == (() if cleared else (box(40, 24, 80, 48),))
 
 
+def test_regions_are_scaled_for_a_video_that_is_chosen_during_a_drawing(unscanned, monkeypatch):
+    panel, usual, small = unscanned, unscanned.draw, str(still("small.mp4", 48, 80))
+    draw(panel, "watch", *box(0.5, 0.5, 1, 1))
+    drawing, chosen = threading.Event(), threading.Event()
+
+    def held(job, entries):
+        drawing.set()
+        chosen.wait()
+        usual(job, entries)
+
+    monkeypatch.setattr(panel, "draw", held)
+    panel.redraw()
+    assert drawing.wait(120)
+    panel.controls["source"].input.value = small
+    chosen.set()
+    panel.wait()
+    assert (panel.status.text, panel.job.watch) == ("", (box(40, 24, 80, 48),))
+
+
 def test_a_long_videos_events_are_marked_when_outdated_and_gone_when_it_is_replaced(unscanned):
     panel = unscanned
     assert (panel.events.menu.label, panel.scan.layout.display) == ("No scan yet", None)

@@ -110,7 +110,8 @@ class MotionPanel(Player[MotionJob]):
     def _draw_frame(self, job: MotionJob, entry: Entry, footage: OpenSource, frame: Frames) -> bool:
         info, index = footage.info, int(frame.indices)
         mark(self._stage, "upright", info.height > info.width)
-        if self.regions.show(frame, job, self.inputs.source.value):
+        # The source that is being drawn: its control may name the next one by now.
+        if self.regions.show(frame, job, self._valid.source if self._valid else None):
             self.inputs.tell("The regions that you drew were scaled to this video's size.")
             return False
         made_with = (job, self._valid.listing()) if self._valid else None
