@@ -43,7 +43,12 @@ class OverwriteError(OptionError):
     """A run would replace outputs of earlier runs, or mix with them. Nothing was changed."""
 
     def __init__(
-        self, message: str, *, cause: str = "", outputs: Sequence[Path] = (), redone: bool = False
+        self,
+        message: str,
+        *,
+        cause: str = "",
+        outputs: Sequence[Path] = (),
+        are_redone: bool = False,
     ) -> None:
         super().__init__(message, option="out")
         #: Why the run cannot go on, without the remedies.
@@ -51,7 +56,7 @@ class OverwriteError(OptionError):
         #: The outputs that are in its way.
         self.outputs = list(outputs)
         #: Whether it would make each of them again, by the same job from the same source.
-        self.redone = redone
+        self.are_redone = are_redone
 
 
 class SourceError(VidkitError):

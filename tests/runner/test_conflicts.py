@@ -1,5 +1,6 @@
 """A run never destroys its input, deletes more than it says, or mixes two datasets unasked."""
 
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -82,6 +83,8 @@ def test_a_model_to_resume_and_a_list_count_as_input():
         run({"name": "motion", "resume": "out/a.mp4.motion"}, "d/dogs", "out", overwrite=True)
     with pytest.raises(OptionError, match="its own input"):
         run({"name": "motion", "save_model": True}, "out/sources.csv", "out", **by_address)
+    with pytest.raises(OptionError, match="its own input"):
+        run("motion", "out/manifest.csv", "out", overwrite=True, columns={"path": "source"})
     assert contents("out") == before
 
 
@@ -141,3 +144,16 @@ def test_decord_is_checked_once_it_is_installed():
         assert "not installed" in run("audit", "d/cats", "out").report.summary()
         assert run("audit", "d/cats", "out").already_done
     assert run("audit", "d/cats", "out").report.rows[0]["decord"] == "exact"
+
+
+@pytest.mark.parametrize("job", [CLIPS, {"name": "pack", "short_side": 48}], ids=["clips", "pack"])
+def test_a_demo_that_an_earlier_release_saved_gives_way_to_real_results(job, short):
+    Path("out/demo").mkdir(parents=True)
+    demo = Path(shutil.copy(short, "out/demo/demo.mp4")).absolute()
+    run(job, short, "out")
+    header, record = map(json.loads, Path("out/manifest.jsonl").read_text().splitlines())
+    record |= {"source": str(demo), "draft_settings": header}
+    Path("out/manifest.jsonl").write_text(f"{json.dumps(header)}\n{json.dumps(record)}\n")
+    summary = run(job | {"end_seconds": 5}, "d", "out")
+    assert sorted(Path("out").absolute().rglob("*.mp4.*")) == summary.outputs
+    assert len(summary.outputs) == 2

@@ -126,6 +126,23 @@ def test_run_all_after_a_restart_replaces_nothing(numbered, job, source, change,
     assert {each: each.read_bytes() for each in before} != before
 
 
+def test_run_all_leaves_a_saved_file_alone_also_with_overwrite(short):
+    copies(short, "in/a.mp4")
+    given = {"person": True, "sampler": "tsn", "overwrite": True}
+    for source in ("in/a.mp4", "in"):
+        assert Notebook("clips", **given).press(source=source) == ""
+        written = Path("out/a.mp4.npz").stat().st_mtime_ns
+        Notebook("clips", **given).run_the_rest()
+        assert Path("out/a.mp4.npz").stat().st_mtime_ns == written
+
+
+def test_a_users_folder_named_demo_is_not_taken_for_the_demo(short):
+    Path("out").mkdir()
+    copies(short, "out/demo/mine.mp4")
+    Notebook("clips", source="out/demo/mine.mp4", sampler="tsn").run_and_save()
+    assert (saved("out"), len([*Path("out/demo").iterdir()])) == (["mine.mp4.npz"], 1)
+
+
 def test_a_pack_saved_after_the_demo_has_only_its_own_rows(short):
     copies(short, "in/a.mp4", "in/b.mp4")
     notebook = Notebook("pack", person=True, short_side=32, end_seconds=0.5).run_the_rest()

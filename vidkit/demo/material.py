@@ -19,8 +19,8 @@ DEMO, DEMO_RESULTS = "demo", "demo/results"
 def demo_source(material: Material, output_dir: Path) -> Path:
     """A source within `output_dir`, written unless it is already there."""
     folder = output_dir / DEMO
-    # Marked as vidkit's own, so that a search for sources passes it over.
-    (folder / BATCH_FOLDER).mkdir(parents=True, exist_ok=True)
+    if not folder.exists():  # Marked as vidkit's own, so that a search for sources passes it over.
+        (folder / BATCH_FOLDER).mkdir(parents=True, exist_ok=True)
     if material == "features":
         return next(folder.glob("*.pkl"), None) or demo_features(folder)
     return _faulty_videos(folder / "videos") if material == "faulty_videos" else _scene(folder)

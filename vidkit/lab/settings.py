@@ -1,16 +1,16 @@
 """Everything that decides a notebook's result: to run, to save, to record and to export."""
 
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import yaml
 from pydantic import Field, field_validator
 
-from vidkit.demo.material import DEMO, DEMO_RESULTS, Material, demo_source
+from vidkit.demo.material import DEMO_RESULTS, Material, demo_source
 from vidkit.errors import OptionError, OverwriteError
 from vidkit.files import Source, output_path, whole
 from vidkit.host.components import Progress
@@ -25,10 +25,9 @@ from vidkit.lab.unattended import LEFT_OUT
 from vidkit.lists.find import is_single
 from vidkit.lists.read import LAYOUTS
 from vidkit.lists.tables import as_text, checked_columns
-from vidkit.runner.conflicts import Confirm
-from vidkit.runner.run import RunOptions, plan_run, run_job, save_report
+from vidkit.runner.run import RunOptions, plan_run, run_job
 from vidkit.runner.summary import BatchSummary
-from vidkit.runner.tasks import plan
+from vidkit.runner.tasks import Task, plan
 from vidkit.runner.work import Made, components_of, make
 from vidkit.sources.entry import Entry, as_entry
 from vidkit.sources.places.urls import path_or_url, secrets_in, without_secrets
@@ -67,6 +66,15 @@ class Batching(Options):
         return checked_columns(columns) or None
 
 
+class Origin(NamedTuple):
+    """What one source's result was made from, whatever the panel shows by the time it is saved."""
+
+    job: Job
+    task: Task
+    warnings: Iterable[str]
+    is_demo: bool
+
+
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class NotRun(BatchSummary):
     """In place of a run that would have deleted what a person saved."""
@@ -93,7 +101,9 @@ class Settings:
     #: Whether `run` gives the job's report, even for one source, as an audit's does.
     gives_report: bool = False
     #: Whether a person has run the cells again and edited nothing since, so nothing is replaced.
-    keeps_saved: bool = field(default=False, compare=False)
+    is_rerun: bool = field(default=False, compare=False)
+    #: The outputs that a person has agreed to lose.
+    agreed: frozenset[Path] = field(default=frozenset(), compare=False)
 
     @classmethod
     def from_parameters(cls, job_name: str, variables: Mapping[str, Any]) -> Self:
@@ -137,99 +147,97 @@ class Settings:
         """Each source that the job will read."""
         return self._options().entries(self.job, self._existing(), self.out)
 
-    def run(
-        self,
-        progress: Progress | None = None,
-        confirm: Confirm | None = None,
-        *,
-        to_save: bool = False,
-    ) -> Shown:
+    def run(self, progress: Progress | None = None, *, to_save: bool = False) -> Shown:
         """One source's result, which is not saved yet; for many, a batch's summary.
 
         With `to_save`, a result that the output folder would refuse is not made first.
-        `confirm` decides whether earlier outputs may go, in place of the usual rules.
         """
         try:
             if not self._gives_one_result():
-                return self._run_batch(progress, confirm)
-            if to_save:
-                allows = confirm or (lambda error: error.redone or self._agrees(error))
-                plan_run(self.job, self._existing(), self.out, self._options(), allows)
+                return self._run_batch(progress)
+            if to_save:  # A rerun still shows what Save would put in place of the saved result.
+                may_delete = replace(self, is_rerun=False)._may_delete
+                plan_run(self.job, self._existing(), self.out, self._options(), may_delete)
         except OverwriteError as error:
-            if not self.keeps_saved:
+            if not self.is_rerun:
                 raise
             return NotRun(job_name=self.job.name, folder=self.out, cause=error.cause)
         [task] = plan(self.entries(), self.job)
         with progress_or_bar(progress, self.job.name) as told:
             made = make(self.job, task, told)
-        vars(made.result)["_made"] = made.job, made.task, made.warnings  # Results may be frozen.
+        # Results may be frozen.
+        vars(made.result)["_origin"] = Origin(self.job, task, made.warnings, not self.source)
         return made.result
 
-    def save(
-        self, result: Shown, progress: Progress | None = None, confirm: Confirm | None = None
-    ) -> list[Path]:
+    def save(self, result: Shown, progress: Progress | None = None) -> list[Path]:
         """Save a result as the source and settings that made it, as the command would.
 
-        A batch has saved its own. Either way, this raises if the command would have failed.
+        Args:
+            result: What `panel.run()` gave. A batch has already saved its own.
+            progress: A function that is told `(done, total)`.
+
+        Returns:
+            What was written.
+
+        Raises:
+            VidkitError: The command would have failed too.
         """
-        if batch := batch_of(result):
-            if result is batch or isinstance(self.job, ListJob):  # An audit lists its failures.
-                batch.raise_if_failed()
-            reports = [batch.folder / name for name in self.job.report_files]
-            return (
-                [] if isinstance(batch, NotRun) else [batch.folder] if result is batch else reports
-            )
-        if not isinstance(result, Result):
-            raise OptionError(f"{result!r:.200} is not a job's result. Give that of panel.run().")
-        if self.gives_report:
-            save_report(self.job, result, self.out)
-            return [self.out / name for name in self.job.report_files]
+        if isinstance(result, NotRun):
+            return []
+        if isinstance(result, BatchSummary):
+            result.raise_if_failed()
+            return [result.folder]
+        if report_of := batch_of(result):
+            if isinstance(self.job, ListJob):  # In an audit, a bad file is a row.
+                report_of.raise_if_failed()
+            return [report_of.folder / name for name in self.job.report_files]
         try:
-            batch = self.save_one(result, progress, confirm)
+            batch = self.save_one(result, progress)
         except OverwriteError as error:
-            if not self.keeps_saved:
+            if not self.is_rerun:
                 raise
             print(f"Not saved: {error.cause}. {_PRESS_SAVE}")
             return []
         batch.raise_if_failed()
         return batch.outputs
 
-    def save_one(
-        self, result: Result, progress: Progress | None, confirm: Confirm | None
-    ) -> BatchSummary:
+    def save_one(self, result: Shown, progress: Progress | None) -> BatchSummary:
+        if self.gives_report or not isinstance(result, Result):
+            raise OptionError(f"{result!r:.200} is not a job's result. Give that of panel.run().")
         # A result that was made or cut by hand gets no stamp, so no batch takes it for its own.
-        made = made_of(result) or Made(
-            self.job, replace(plan(self.entries(), self.job)[0], stamp=""), result
+        origin = origin_of(result) or Origin(
+            self.job, replace(plan(self.entries(), self.job)[0], stamp=""), (), not self.source
         )
-        its = self._of(made)
-        return run_job(made.job, made, its.out, its._options(progress), confirm or its._agrees)
+        job, task, its = origin.job, origin.task, self._as_for(origin)
+        # Given as a source, an output that is up to date is left alone.
+        is_kept = self.is_rerun and (its.out / f"{task.name}{job.ending()}").exists()
+        given = [task.entry] if is_kept else Made(job, task, result, origin.warnings)
+        return run_job(job, given, its.out, its._options(progress), its._may_delete)
 
     def would_give(self, result: Shown) -> bool:
         """Whether `result` is that of this job on this one source, as the source is now."""
-        made = made_of(result)
-        if not made or made.job != self.job or not self._gives_one_result():
+        origin = origin_of(result)
+        if not origin or origin.job != self.job or not self._gives_one_result():
             return False
-        tasks = plan(self.entries(), self.job)
-        return [(each.entry, each.stamp) for each in tasks] == [(made.task.entry, made.task.stamp)]
+        now = [(each.entry, each.stamp) for each in plan(self.entries(), self.job)]
+        return now == [(origin.task.entry, origin.task.stamp)]
 
-    def _run_batch(self, progress: Progress | None, confirm: Confirm | None) -> Shown:
+    def _run_batch(self, progress: Progress | None) -> Shown:
         options = self._options(progress)
-        batch = run_job(self.job, self._existing(), self.out, options, confirm or self._agrees)
+        batch = run_job(self.job, self._existing(), self.out, options, self._may_delete)
         if not self.gives_report or batch.report is None:
             return batch
         vars(batch.report)["_batch"] = batch
         return batch.report
 
-    def _agrees(self, error: OverwriteError) -> bool:
-        """Whether a cell may delete what is in its way: the demo's, or one source's own result."""
-        is_own = error.redone and self.is_single()
-        return self.batching.overwrite or (not self.keeps_saved and (is_own or not self.source))
+    def _may_delete(self, error: OverwriteError) -> bool:
+        """Unasked, only the demo's results and a single source's own result are replaced."""
+        if self.batching.overwrite or self.agreed.issuperset(error.outputs):
+            return True
+        return not self.is_rerun and (not self.source or (error.are_redone and self.is_single()))
 
-    def _of(self, made: Made) -> "Settings":
-        """These settings as they were when that result was made."""
-        entry = made.task.entry
-        is_demo = Path(entry.address).is_relative_to(self.output_dir / DEMO)
-        return replace(self, job=made.job, source=None if is_demo else entry)
+    def _as_for(self, origin: Origin) -> "Settings":
+        return replace(self, job=origin.job, source=None if origin.is_demo else origin.task.entry)
 
     def _gives_one_result(self) -> bool:
         return self.is_single() and not self.gives_report
@@ -267,6 +275,8 @@ class Settings:
         """The command line that gives this result, with `program` as its first word."""
         more = []
         for name, value in self._shown_batching().items():
+            if name == "overwrite" and not self._options().overwrite:
+                continue  # The flag would delete more than the notebook does.
             value = as_text(value) if isinstance(value, dict) else value
             more += [f"--{name}"] if value is True else [f"--{name}", str(value)]
         line = command_line(_anchored(self.job), self.sources(), self.out, more, program)
@@ -283,8 +293,8 @@ class Settings:
 
     def record(self, result: Shown | None = None) -> str:
         """The settings (or those that made `result`), the source and the versions, as YAML."""
-        if made := made_of(result):
-            return self._of(made).record()
+        if origin := origin_of(result):
+            return self._as_for(origin).record()
         wanted = {*_LIBRARIES, *(each.package for each in installed().registrations)}
         versions = {
             package.name: package.version
@@ -309,12 +319,8 @@ class Settings:
         return dict(without_secrets(given))
 
 
-def made_of(result: Any) -> Made | None:
-    """What one source's result of `Settings.run` was made from."""
-    if origin := getattr(result, "_made", None):
-        job, task, warnings = origin
-        return Made(job, task, result, warnings)
-    return None
+def origin_of(result: Shown | None) -> Origin | None:
+    return getattr(result, "_origin", None)
 
 
 def batch_of(result: Shown) -> BatchSummary | None:

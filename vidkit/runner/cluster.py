@@ -21,7 +21,7 @@ from vidkit.host.registry import BY_HAND, KINDS, installed
 from vidkit.runner.tasks import Task
 from vidkit.runner.work import Staged, Work, components_of
 from vidkit.workers import Worker, WorkerError
-from vidkit.workers.worker import pack
+from vidkit.workers.worker import pickled
 
 _TASKS_PER_THREAD = 2
 _CONNECT_SECONDS = 10
@@ -85,7 +85,7 @@ def run_on_cluster(
             while waiting and len(flying) < _TASKS_PER_THREAD * max(1, capacity.threads):
                 task = waiting.popleft()
                 call = partial(_in_child, work, task, threads or 1, timeout_seconds(task))
-                future = client.submit(unpack_and_call, pack(call), key=f"vidkit-{uuid4().hex}")
+                future = client.submit(unpack_and_call, pickled(call), key=f"vidkit-{uuid4().hex}")
                 flying[future] = task
                 future.add_done_callback(landed.put)
             ended = []

@@ -38,7 +38,8 @@ def to_delete(
     `inputs` are the paths that the run reads, besides the tasks' sources.
     """
     doomed, error = (list(folder.records.values()), None) if overwrite else _conflict(folder, tasks)
-    deletes = overwrite or error is not None
+    doomed += [] if overwrite else folder.demo_records(tasks)
+    deletes = overwrite or error is not None or bool(doomed)
     outputs = [folder.path / each.output for each in doomed if each.output]
     _protect_inputs(folder, tasks, inputs, outputs)
     if deletes and not any(task.stamp for task in tasks):
@@ -63,9 +64,10 @@ def _conflict(
 ) -> tuple[list[Record], OverwriteError | None]:
     """The earlier outputs that are in the run's way, and the error that says so."""
     job, path, by_name = folder.job, folder.path, {task.name: task for task in tasks}
-    saved = [each for each in folder.records.values() if each.output]
+    demos = folder.demo_records(tasks)
+    saved = [each for each in folder.records.values() if each.output and each not in demos]
     causes: dict[str, str] = {}
-    redone, remedy = folder.maker is type(job), ""
+    redone, remedy = folder.stored_job is type(job), ""
     for record in saved:
         task, change = by_name.get(record.name), folder.change_since(record)
         is_there = task and task.stamp not in (None, UNREADABLE)
@@ -99,7 +101,7 @@ def _conflict(
         f"{cause}. {remedy}Choose another output folder, such as {free}, or set overwrite, which "
         f"deletes {named(everything, path)}."
     )
-    return doomed, OverwriteError(message, cause=cause, outputs=outputs, redone=redone)
+    return doomed, OverwriteError(message, cause=cause, outputs=outputs, are_redone=redone)
 
 
 def _protect_inputs(
@@ -107,11 +109,12 @@ def _protect_inputs(
 ) -> None:
     out = Path(os.path.realpath(folder.path))
     at_risk = {out / each.relative_to(folder.path) for each in (*doomed, *folder.reports())}
+    manifests = {out / "manifest.csv", out / "manifest.jsonl"}
     # A list's rows stand for its outputs, and a search for new sources would find the outputs.
-    is_list = isinstance(folder.job, ListJob) or issubclass(folder.maker, ListJob)
+    is_list = isinstance(folder.job, ListJob) or issubclass(folder.stored_job, ListJob)
     sources = (task.entry.address for task in tasks if not is_url(task.entry.address))
     real_folder, inside = cache(os.path.realpath), f"{out}{os.sep}"
-    for paths, unsafe in ((sources, {out} if is_list else at_risk), (inputs, at_risk)):
+    for paths, unsafe in ((sources, {out} if is_list else at_risk), (inputs, at_risk | manifests)):
         for given in paths if unsafe else ():
             parent, name = os.path.split(given)
             # Long lists have few folders. Each file is looked at only before a deletion.

@@ -34,6 +34,8 @@ from vidkit.runner.settings import difference, settings_of
 from vidkit.runner.tasks import Task
 from vidkit.sources.entry import UNREADABLE
 
+_DEMO_SOURCES = ("demo.mp4", "demo-features.pkl", "videos")
+
 
 class OutputFolder:
     """What a folder holds, as one job sees it. It is changed only while it is `locked`.
@@ -56,11 +58,11 @@ class OutputFolder:
             self.records = self._manifest.records() if self._earlier else {}
         self._change = difference(self._earlier, self._settings, type(job))
         #: The job whose outputs these are; `Job` itself if that is not installed.
-        self.maker: type[Job] = type(job)
+        self.stored_job: type[Job] = type(job)
         if self._earlier.get("job", job.name) != job.name:
-            self.maker = Job
+            self.stored_job = Job
             with suppress(VidkitError):
-                self.maker = installed().find(Job, str(self._earlier["job"]))
+                self.stored_job = installed().find(Job, str(self._earlier["job"]))
 
     @property
     def has_manifest(self) -> bool:
@@ -71,8 +73,15 @@ class OutputFolder:
 
     def reports(self) -> list[Path]:
         """The report files that earlier runs left."""
-        names = (name for name in self.maker.report_files if exists(self.path / name))
-        return [self.path / name for name in names if self.maker.owns(self.path, name)]
+        names = (name for name in self.stored_job.report_files if exists(self.path / name))
+        return [self.path / name for name in names if self.stored_job.owns(self.path, name)]
+
+    def demo_records(self, tasks: list[Task]) -> list[Record]:
+        """What an earlier release saved here of a notebook's demo. Real results replace it."""
+        demo = tuple(f"{self.path / 'demo' / name}" for name in _DEMO_SOURCES)
+        drafts = (each for each in self.records.values() if each.draft_settings)
+        found = [each for each in drafts if each.source.startswith(demo)]
+        return [] if found and any(task.entry.address.startswith(demo) for task in tasks) else found
 
     def change_since(self, record: Record) -> str | None:
         """How the job differs from the one that made a record's output, in words."""
@@ -105,7 +114,7 @@ class OutputFolder:
             return earlier.samefile(source) or record.source_stamp == task.stamp
         return earlier.samefile(source) or filecmp.cmp(earlier, source, shallow=False)
 
-    def placed(self, tasks: list[Task]) -> list[Task]:
+    def with_stable_names(self, tasks: list[Task]) -> list[Task]:
         """In a list that grows, a source keeps its name, and a new one takes nobody else's."""
         if not isinstance(self.job, ListJob):
             return tasks
@@ -170,7 +179,7 @@ class OutputFolder:
                 for name, each in self.records.items()
                 if each.output
             }
-        self._change, self._earlier, self.maker = None, self._settings, type(self.job)
+        self._change, self._earlier, self.stored_job = None, self._settings, type(self.job)
         header = {"vidkit_version": version("vidkit-lab")} | self._settings
         self._manifest.rewrite(header, self.records.values())
 
@@ -227,7 +236,7 @@ class OutputFolder:
         if not os.path.isdir(self.path / output):  # noqa: PTH112 - false for too long a name
             return []
         listed = set(record.output_files if record and record.output == output else ())
-        owns = partial(self.maker.owns, self.path)
+        owns = partial(self.stored_job.owns, self.path)
         return [e for e in files_in(self.path / output) if e in listed or owns(f"{output}/{e}")]
 
     def _note(self, record: Record) -> None:

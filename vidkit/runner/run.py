@@ -6,7 +6,7 @@ import sys
 import time
 import warnings
 from collections.abc import Generator, Mapping
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -17,7 +17,7 @@ from pydantic import PositiveFloat, PositiveInt
 from vidkit.errors import OptionError, OutputError, VidkitError, VidkitWarning
 from vidkit.files import FULL_DISK, Source, absolute, exists, output_path, whole
 from vidkit.host.components import Progress
-from vidkit.host.job import Job, Result
+from vidkit.host.job import Job, ListJob, Result
 from vidkit.host.options import Options
 from vidkit.host.outcomes import Record, Records, Status
 from vidkit.host.progress import BatchProgress, progress_or_bar
@@ -144,7 +144,7 @@ def plan_run(
     folder = OutputFolder(out, job)
     given = sources if isinstance(sources, list | tuple) else [sources]
     paths = (each for each in (*given, *named_paths(job).values()) if isinstance(each, str | Path))
-    placed, inputs = folder.placed(tasks), map(absolute, paths)
+    placed, inputs = folder.with_stable_names(tasks), map(absolute, paths)
     doomed = to_delete(folder, placed, inputs, overwrite=options.overwrite, confirm=confirm)
     return Plan(entries, placed if doomed is None else tasks, folder, doomed)
 
@@ -173,20 +173,20 @@ def run_job(
     with connected(options.scheduler) if on_cluster else nullcontext() as client, folder.locked():
         if doomed is not None:
             # The output that a finished result replaces stays until that is safely written.
-            spared = made and folder.output_of(made.task)
-            _delete(folder, [e for e in doomed if not spared or e.output != spared], options)
-            tasks = folder.placed(tasks)
+            spared = made and not isinstance(job, ListJob) and folder.output_of(made.task)
+            _delete(folder, [e for e in doomed if not spared or e.output != spared])
+            tasks = folder.with_stable_names(tasks)
         folder.start()
         kept, ended = (
             ({}, {tasks[0].name: _save(made, tasks[0], folder, options)})
             if made
-            else _do(tasks, folder, options, client)
+            else _run_tasks(tasks, folder, options, client)
         )
         folder.tidy()
         records = kept | ended
         rows = [(entry, records[name]) for entry, name in rows_of(entries, tasks)]
         if (report := job.combine(folder.path, Records(rows, folder.records))) is not None:
-            save_report(job, report, folder.path)
+            _save_report(job, report, folder.path)
 
     outcomes = [ended[name] for name in sorted(ended)]
     return BatchSummary(
@@ -201,7 +201,7 @@ def run_job(
     )
 
 
-def save_report(job: Job, report: Result, folder: Path) -> None:
+def _save_report(job: Job, report: Result, folder: Path) -> None:
     for name in job.report_files:
         if exists(path := folder / name) and not job.owns(folder, name):
             message = f"{path} is not as vidkit wrote it, so it is kept. Move it to get a new one."
@@ -214,7 +214,14 @@ def save_report(job: Job, report: Result, folder: Path) -> None:
 def _without_outputs(entries: list[Entry], out: Path) -> list[Entry]:
     """Outputs that are written among the sources must not become sources of the next run."""
     jobs, inside = [each.component for each in installed().of_kind(Job)], f"{out}{os.sep}"
-    is_report = cache(lambda name: any(job.owns(out, name) for job in jobs))
+
+    @cache
+    def is_report(name: str) -> bool:
+        for job in jobs:
+            with suppress(Exception):  # A plugin that fails costs only itself.
+                if job.owns(out, name):
+                    return True
+        return False
 
     def is_output(entry: Entry) -> bool:
         return entry.address.startswith(inside) and (
@@ -225,10 +232,10 @@ def _without_outputs(entries: list[Entry], out: Path) -> list[Entry]:
     return [entry for entry in entries if not is_output(entry)] or entries
 
 
-def _delete(folder: OutputFolder, records: list[Record], options: RunOptions) -> None:
+def _delete(folder: OutputFolder, records: list[Record]) -> None:
     outputs = [folder.path / each.output for each in records if each.output]
-    if outputs and options.overwrite:
-        print(f"overwrite deletes {named(outputs, folder.path)}.", file=sys.stderr)
+    if outputs:
+        print(f"This run deletes {named(outputs, folder.path)}.", file=sys.stderr)
     folder.delete(records)
 
 
@@ -236,10 +243,10 @@ def _save(made: Made, task: Task, folder: OutputFolder, options: RunOptions) -> 
     told = options.progress if callable(options.progress) else None
     with progress_or_bar(told, "saving") as progress:
         staged = save_aside(made, folder.staging, progress)
-    return folder.commit(_done(task, staged, folder), staged.path)
+    return folder.commit(_done_record(task, staged, folder), staged.path)
 
 
-def _do(
+def _run_tasks(
     tasks: list[Task], folder: OutputFolder, options: RunOptions, client: Any
 ) -> tuple[dict[str, Record], dict[str, Record]]:
     """Do what is not up to date. Returns the records that were, and those of this run, by name."""
@@ -260,7 +267,7 @@ def _do(
     with closing(_outcomes(order, folder, options, client)) as outcomes:
         for task, outcome in outcomes:
             if not order.is_retried(task, outcome):
-                ended[task.name] = _settle(task, outcome, folder, order.link(task, outcome))
+                ended[task.name] = _commit_outcome(task, outcome, folder, order.link(task, outcome))
                 order.note(task, ended[task.name], outcome)
     order.tidy()
     return {each.name: each for each in finished.values() if each}, ended
@@ -305,14 +312,16 @@ def _outcomes(
         remove_orphans()  # Workers are ended with no chance to tidy up.
 
 
-def _settle(
+def _commit_outcome(
     task: Task, outcome: Staged | VidkitError, folder: OutputFolder, link: tuple[str, ...]
 ) -> Record:
     if isinstance(outcome, OutputError) and outcome.errno in FULL_DISK:
         raise outcome
     if isinstance(outcome, Staged):
         try:
-            return folder.commit(replace(_done(task, outcome, folder), link=link), outcome.path)
+            return folder.commit(
+                replace(_done_record(task, outcome, folder), link=link), outcome.path
+            )
         except OptionError as error:
             return _record(task, "failed", error=str(error))  # What is in the way stays.
         except OSError as error:
@@ -324,7 +333,7 @@ def _settle(
     return folder.commit(_record(task, ended or "failed", error=cause))
 
 
-def _done(task: Task, staged: Staged, folder: OutputFolder) -> Record:
+def _done_record(task: Task, staged: Staged, folder: OutputFolder) -> Record:
     outcome = {"facts_json": staged.facts_json, "warnings": staged.warnings}
     return _record(task, "done", output=folder.output_of(task), **outcome)
 

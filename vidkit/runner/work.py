@@ -24,7 +24,7 @@ from vidkit.host.registry import claimants, installed, register
 from vidkit.host.stateful import StateFiles
 from vidkit.runner.tasks import Task
 from vidkit.sources.places.copies import holding
-from vidkit.workers.worker import WorkerStartError, pack
+from vidkit.workers.worker import WorkerStartError, pickled
 
 # Of a source's progress, by what the job reads. The rest is saving, which may cut clips, and which
 # for feature files is nearly all the work.
@@ -88,7 +88,7 @@ class Work:
     def of(cls, job: Job, staging: Path) -> "Work":
         # Components that the job holds travel in it. Those chosen per source must be sent too.
         by_hand = [each for each in _chosen_later(job) if not installed().is_packaged(each)]
-        return cls(pack((job, by_hand)), staging, Path.cwd())
+        return cls(pickled((job, by_hand)), staging, Path.cwd())
 
     def __call__(self, task: Task, *, progress: Progress) -> Staged:
         with suppress(OSError):

@@ -53,10 +53,11 @@ class Inputs:
     def controls(self) -> dict[str, Control]:
         return self._fields | self.job.controls
 
-    def settings(self) -> Settings:
+    def settings(self, *, may_overwrite: bool) -> Settings:
         job, folder = self.job.value(), output_folder(self._job_name, self.output.value)
         # `overwrite` holds only for the folder that it was given with.
-        overwrite = self._start.batching.overwrite and folder == self._start.output_dir
+        overwrite = may_overwrite and self._start.batching.overwrite
+        overwrite &= folder == self._start.output_dir
         batching = self.batching.value().model_copy(update={"overwrite": overwrite})
         source = self.source.value
         return replace(self._start, job=job, source=source, output_dir=folder, batching=batching)

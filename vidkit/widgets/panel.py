@@ -80,7 +80,7 @@ class Panel(ABC, Generic[J]):
         self._memory: Memory | None = None
         #: What the stage is looking at, to be remembered with the settings. Values are JSON.
         self._view: State = {}
-        self._held = self._closed = self._edited = False
+        self._held = self._closed = self._edited = self._recalled = False
         #: Whether the cell after the one with `run` saves, as in vidkit's notebooks.
         self._is_saved_by_cell = False
 
@@ -131,8 +131,10 @@ class Panel(ABC, Generic[J]):
     @property
     def settings(self) -> Settings:
         """The job, with the source and the output folder."""
-        is_replayed = self._memory is not None and not self._edited
-        return replace(self.inputs.settings(), keeps_saved=is_replayed)
+        is_rerun = self._memory is not None and not self._edited
+        # The cell's `overwrite` was not given for settings that the panel has brought back.
+        settings = self.inputs.settings(may_overwrite=not (is_rerun and self._recalled))
+        return replace(settings, is_rerun=is_rerun)
 
     def run(self) -> Shown:
         """Do the whole job as the controls stand. The preview rests meanwhile.
@@ -278,7 +280,7 @@ class Panel(ABC, Generic[J]):
         """Run and Save delete nothing without asking, whatever the cell's `overwrite`."""
         settings = self.settings
         batching = settings.batching.model_copy(update={"overwrite": False})
-        return replace(settings, batching=batching, keeps_saved=False)
+        return replace(settings, batching=batching, is_rerun=False)
 
     def _on_edit(self) -> None:
         self._edited = True
@@ -305,6 +307,7 @@ class Panel(ABC, Generic[J]):
         self._memory = Memory(path, given)
         edits = self._memory.recall()
         self._view = edits.pop("view", {})
+        self._recalled = bool(edits)
         self.inputs.restore(given | edits)
         self._resume()
         self.inputs.tell(self._memory.describe(edits))

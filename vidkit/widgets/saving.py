@@ -4,21 +4,20 @@ import html
 import shutil
 import sysconfig
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import cast
 from urllib.parse import quote
 
 import ipywidgets as ui
 
 from vidkit.errors import OverwriteError, VidkitError, recorded_warnings
 from vidkit.files import printable
-from vidkit.host.job import Result
 from vidkit.host.results import Shown
 from vidkit.host.shell import shell_line
-from vidkit.lab.settings import Settings, batch_of, made_of
+from vidkit.lab.settings import Settings, batch_of, origin_of
 from vidkit.runner.conflicts import named
 from vidkit.runner.manifest import Manifest
 from vidkit.widgets.controls import Control
@@ -52,8 +51,8 @@ class Saving:
         self.result: Shown | None = None
         self._made_with: object = None
         self._shown_at = 0.0
-        #: The settings that were refused, and the outputs that Replace would delete for them.
-        self._asked: tuple[Settings, list[Path]] | None = None
+        #: The settings that were refused, with the outputs that Replace would delete for them.
+        self._asked: Settings | None = None
 
         start = partial(partial, self._start)
         self.run = button("Run", "play", start(save=False), "Many sources are saved as they finish")
@@ -92,22 +91,22 @@ class Saving:
     def outdate(self) -> None:
         self._made_with = None
 
-    def _ask(self, question: tuple[Settings, list[Path]] | None) -> None:
+    def _ask(self, question: Settings | None) -> None:
         self._asked = question
         reveal(self.replace, question)
 
     def _start(self, *, save: bool) -> None:
         self._changed()
         try:
-            self.lane.submit(partial(self._work, self._settings(), (), save=save))
+            self.lane.submit(partial(self._work, self._settings(), save=save))
         except Exception as error:
             self.error.show(explain(error))
 
     def _replace(self) -> None:
         if self._asked:
-            self.lane.submit(partial(self._work, *self._asked, save=True))
+            self.lane.submit(partial(self._work, self._asked, save=True))
 
-    def _work(self, settings: Settings, agreed: Collection[Path], *, save: bool) -> None:
+    def _work(self, settings: Settings, *, save: bool) -> None:
         for note in (self.error, self.warnings, self.outdated, self.summary):
             note.show("")
         self._ask(None)
@@ -118,7 +117,7 @@ class Saving:
             self.running = settings
             self._changed()
             with recorded_warnings() as told:
-                self._run(settings, agreed, told, save=save)
+                self._run(settings, told, save=save)
         except Superseded:
             self.error.show("Cancelled. Sources that were already saved stay so.")
         except OverwriteError as error:
@@ -126,7 +125,7 @@ class Saving:
                 f"Nothing was saved: {error.cause}. Choose another output_dir, or press Replace, "
                 f"which deletes {named(error.outputs, settings.out)}."
             )
-            self._ask((settings, error.outputs))
+            self._ask(replace(settings, agreed=frozenset(error.outputs)))
         except Exception as error:
             self.error.show(explain(error))
         finally:
@@ -134,17 +133,11 @@ class Saving:
             self._show_busy(False)
             self._changed()
 
-    def _run(
-        self, settings: Settings, agreed: Collection[Path], told: list[str], *, save: bool
-    ) -> None:
-        def confirm(error: OverwriteError) -> bool:
-            is_own = save and error.redone and settings.is_single()
-            return is_own or set(error.outputs) <= set(agreed)
-
+    def _run(self, settings: Settings, told: list[str], *, save: bool) -> None:
         result = self.result
         if result is None or not (save and settings.would_give(result)):
-            result = settings.run(partial(self._tick, "Running"), confirm, to_save=save)
-        self._made_with, made, batch = made_with(settings), made_of(result), batch_of(result)
+            result = settings.run(partial(self._tick, "Running"), to_save=save)
+        self._made_with, origin, batch = made_with(settings), origin_of(result), batch_of(result)
         self.summary.show((batch or result).summary())
         self._ran(settings, result)
         self.picture.show(None if save else result.picture())
@@ -153,10 +146,10 @@ class Saving:
             reports.append(Manifest(batch.folder).table)
             self._link(batch.folder, [*filter(Path.exists, reports), *batch.outputs])
         elif save:
-            batch = settings.save_one(cast(Result, result), partial(self._tick, "Saving"), confirm)
+            batch = settings.save_one(result, partial(self._tick, "Saving"))
             first, *_ = batch.outputs
             self._link(first if first.is_dir() else first.parent, _files(batch.outputs))
-        warnings = dict.fromkeys([*(made.warnings if made else ()), *told])
+        warnings = dict.fromkeys([*(origin.warnings if origin else ()), *told])
         self.warnings.show("\n".join(f"warning: {each}" for each in warnings))
         self.error.show("\n".join(f"error: {each}" for each in batch.errors) if batch else "")
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from vidkit.errors import OptionError, VidkitError
 from vidkit.host.cores import affinity_cores, usable_cores
-from vidkit.workers.worker import Worker, pack
+from vidkit.workers.worker import Worker, pickled
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -38,7 +38,7 @@ def run_isolated(
     if workers is not None and (not isinstance(workers, int) or workers < 1):
         raise OptionError(f"workers={workers!r} must be a whole number from 1.", option="workers")
     items = list(items)
-    pack(function)  # What cannot be sent is the caller's error, not each item's.
+    pickled(function)  # What cannot be sent is the caller's error, not each item's.
     threads = threads or _thread_share(len(items))
     count = min(workers or affinity_cores(), len(items))
     pool = [Worker(threads=threads, quiet=quiet) for _ in range(count)]

@@ -61,7 +61,7 @@ class WorkerStartError(UnavailableError):
         )
 
 
-def pack(value: object) -> bytes:
+def pickled(value: object) -> bytes:
     """Pickle for another process, with any classes that were defined in a cell or a script."""
     try:
         return cast(bytes, cloudpickle.dumps(value))
@@ -93,7 +93,7 @@ class Worker:
         progress: Callable[[int, int], None] | None = None,
     ) -> T:
         """Return `function(*arguments, progress=beat)`. Each `beat` restarts the time-out."""
-        call = pack((function, arguments))
+        call = pickled((function, arguments))
         limit = timeout_seconds or _PATIENCE_SECONDS
         child = self._running_child()
         try:

@@ -78,8 +78,9 @@ class AuditJob(VideoJob):
 
     @classmethod
     def owns(cls, folder: Path, name: str) -> bool:
+        output, _, file = name.rpartition("/")
         return (
-            name in cls.report_files or name.rpartition(f"{cls.output_suffix}/")[2] in SAVED_FILES
+            file in SAVED_FILES if output.endswith(cls.output_suffix) else name in cls.report_files
         )
 
     def is_current(self, facts: Mapping[str, Any]) -> bool:

@@ -60,8 +60,8 @@ class PackJob(ListJob, Storage):
     def combine(self, folder: Path, records: Records) -> Pack:
         """A run that has all the earlier rows sets the order. Any other adds its own at the end."""
         now = dict(_identified([row_of(self._stored(e), each.name) for e, each in records.rows]))
-        is_added = self.append and exists(folder / TABLE)
-        earlier = dict(_identified(list(Table(str(folder)).rows()))) if is_added else {}
+        stored = Table(str(folder)).rows() if self.append and exists(folder / TABLE) else ()
+        earlier = dict(_identified([row for row in stored if row["name"] in records.saved]))
         merged = list((now if now.keys() >= earlier.keys() else earlier | now).values())
         # A part outlives its source, so the folder's record of it counts, not this run's.
         outcomes = {record.name: record for record in records} | dict(records.saved)
