@@ -12,9 +12,7 @@ from PIL import Image
 import vidkit
 from tests.decoders.awkward import KINDS
 from tests.hanging import hang
-from vidkit import FileAudit
 from vidkit.errors import OptionError
-from vidkit.jobs.audit import AuditJob
 from vidkit.jobs.audit.inspection import judge
 from vidkit.jobs.audit.peers import Peer, ask
 from vidkit.testing import numbered_video, paint_number, read_number, write_video
@@ -102,7 +100,7 @@ def test_a_peer_that_miscounts_is_a_finding(tmp_path, name, verdict):
 
     KINDS[name](tmp_path / name)
     stated = int(cv2.VideoCapture(str(tmp_path / name)).get(cv2.CAP_PROP_FRAME_COUNT))
-    file = AuditJob(probes=6).run(vidkit.Entry(tmp_path / name))
+    [file] = vidkit.audit(tmp_path / name, probes=6)
     claim = f"counts {stated}" if stated > 0 else "cannot count the"
     assert file.row()["opencv"] == verdict
     assert file.facts()["problems"]["opencv"].endswith(
@@ -123,8 +121,8 @@ def test_real_footage(shared):
 
 
 def test_a_sampler_that_repeats_frames_counts_as_too_short(folder):
-    job = AuditJob(sampler={"name": "tsn", "segments": 32}, peers=False)
-    file = job.run(vidkit.Entry(folder / "short.mp4"))
+    sampler = vidkit.sampler("tsn", segments=32)
+    [file] = vidkit.audit(folder / "short.mp4", sampler=sampler, peers=False)
     assert file.problems == ("too_short",)
     assert file.row()["opencv"] is None
 
@@ -179,7 +177,7 @@ def test_the_command_writes_the_same_rows(report, folder, tmp_path):
     subprocess.run([sys.executable, "-m", "vidkit", *command], capture_output=True, check=False)
     stored = json.loads((tmp_path / "audit.json").read_text())
     assert stored["files"] == [report[name].to_dict() for name in names]
-    saved = FileAudit.load(tmp_path / "variable_rate.mp4.audit")
+    saved = vidkit.load_result(tmp_path / "variable_rate.mp4.audit")
     assert saved.findings[1].jpeg() == report["variable_rate.mp4"].findings[1].jpeg()
 
 

@@ -8,9 +8,10 @@ import pytest
 
 import vidkit
 from tests.clips.fakes import WHOLE_FRAME, Chooses, Makes, PaintedDecoder, numbers_in
+from tests.jobs import job_class
 from vidkit.errors import FrameIndexError, OptionError, PluginError
-from vidkit.jobs.clips import ClipsJob
 
+ClipsJob = job_class("clips")
 RANDOM = {
     "sampler": {"name": "strided", "clips": 3, "frames_per_clip": 4, "train": True},
     "transform": {"name": "resize_crop", "short_side": 48, "crop_size": 24, "crop": "random"},
@@ -74,10 +75,10 @@ def test_overlapping_clips_decode_and_prepare_each_frame_once(numbered):
     ],
 )
 def test_full_size_frames_do_not_pile_up(numbered, sampler, transform):
-    job = ClipsJob(sampler=sampler, transform=transform)
-    job.run(numbered)
+    settings = {"sampler": sampler, "transform": transform}
+    vidkit.sample_clips(numbered, **settings)
     tracemalloc.start()
-    job.model_copy(update={"decoder": PaintedDecoder(height=240, width=320)}).run(numbered)
+    vidkit.sample_clips(numbered, decoder=PaintedDecoder(height=240, width=320), **settings)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     # Painting one frame takes about as much as 25 finished ones.
@@ -100,7 +101,7 @@ def test_randomness_depends_on_seed_epoch_and_key_alone(numbered, tmp_path):
 
 def test_one_clip_is_as_it_is_among_the_others(numbered):
     job = ClipsJob(**RANDOM, seed=5)
-    whole = job.run(numbered)
+    whole = vidkit.sample_clips(numbered, **RANDOM, seed=5)
     with vidkit.open(numbered) as video:
         np.testing.assert_array_equal(job.indices(video), whole.indices)
         np.testing.assert_array_equal(job.clips(video, only=2).data, whole.data[2:])

@@ -3,7 +3,6 @@ import pytest
 
 import vidkit
 from vidkit.errors import OptionError, SourceError
-from vidkit.jobs.clips import ClipsJob
 from vidkit.testing import check_model
 
 onnx = pytest.importorskip("onnx")
@@ -62,7 +61,7 @@ def test_the_contract_holds(model):
 
 def test_the_user_must_say_who_normalises(model):
     with pytest.raises(OptionError, match="exactly once") as error:
-        ClipsJob(model=model)
+        vidkit.sample_clips("never opened.mp4", model=model)
     assert error.value.option == "onnx_normalizes"
 
 

@@ -13,7 +13,6 @@ import pytest
 import vidkit
 from vidkit.errors import OptionError, SourceError, UnavailableError, VidkitWarning
 from vidkit.jobs import models as model_choice
-from vidkit.jobs.clips import ClipsJob
 from vidkit.testing import check_model
 
 torch = pytest.importorskip("torch")
@@ -240,4 +239,4 @@ def test_cuda_without_a_gpu_is_an_error(numbered, seeded):
 )
 def test_bad_settings_are_refused_before_any_work(settings, words):
     with pytest.raises(OptionError, match=words):
-        ClipsJob(**settings)
+        vidkit.sample_clips("never opened.mp4", **settings)

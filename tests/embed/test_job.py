@@ -13,7 +13,7 @@ from tests.clips.fakes import PaintedDecoder
 from tests.decoders import sounding
 from tests.embed.fakes import Numbers, Reading, colour_onnx
 from vidkit.errors import PluginError, SourceError, VidkitWarning
-from vidkit.jobs.embed import EmbedJob, rows
+from vidkit.jobs.embed import rows
 from vidkit.testing import paint_number, write_video
 
 
@@ -151,7 +151,7 @@ def test_a_batch_records_the_revision_and_redoes_what_another_made(numbered, mon
     assert loaded.features[:, 0].tolist() == list(range(0, 300, 30))
     assert vidkit.run_batch(job, "videos", "out", progress=False).already_done
     monkeypatch.setattr(Numbers, "revision", lambda _: "newer")
-    assert not EmbedJob(model="numbers").is_current(summary.done[0].facts)
+    assert vidkit.run_batch(job, "videos", "out", progress=False).done
 
 
 def test_a_lists_labels_reach_a_dataset_of_the_outputs(numbered):

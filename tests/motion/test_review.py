@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import av
 import pytest
@@ -12,12 +13,16 @@ import vidkit
 from tests.motion import clips
 from tests.motion.footage import record, table
 from vidkit.errors import VidkitWarning
-from vidkit.files import files_in
 
 
 def run(sources, out, overwrite=False, **settings):
     job = {"name": "motion", **settings}
     return vidkit.run_batch(job, sources, out, workers=1, overwrite=overwrite, progress=False)
+
+
+def files_in(folder):
+    files = filter(Path.is_file, folder.rglob("*"))
+    return sorted(path.relative_to(folder).as_posix() for path in files)
 
 
 def column(path, *names):

@@ -13,7 +13,6 @@ from tests.motion.checks import assert_events, spans
 from vidkit.errors import VidkitWarning
 from vidkit.host.flags import job_from_flags
 from vidkit.jobs.motion import MotionJob
-from vidkit.lists.find import find_sources
 from vidkit.testing import check_subtractor, write_video
 
 
@@ -151,7 +150,7 @@ def test_photos_have_their_exif_times_and_are_not_skipped_in_silence(tmp_path):
     assert (event.start_frame, event.start_seconds) == (7, 420)
     write_video(tmp_path / "IMG_0012.MP4", np.zeros((2, 16, 16, 3), np.uint8))
     with pytest.warns(VidkitWarning, match="12 photos"):
-        find_sources(tmp_path)
+        vidkit.read_list(tmp_path)
 
 
 def test_repeated_regions_add_up():
