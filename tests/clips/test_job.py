@@ -81,8 +81,8 @@ def test_full_size_frames_do_not_pile_up(numbered, sampler, transform):
     vidkit.sample_clips(numbered, decoder=PaintedDecoder(height=240, width=320), **settings)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    # Painting one frame takes about as much as 25 finished ones.
-    assert peak < 45 * 240 * 320 * 3
+    # Painting and preparing one frame take about as much as 8 finished ones.
+    assert peak < 28 * 240 * 320 * 3
 
 
 def test_randomness_depends_on_seed_epoch_and_key_alone(numbered, tmp_path):

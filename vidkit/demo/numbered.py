@@ -33,12 +33,12 @@ def paint_number(number: int, height: int = 96, width: int = 128) -> Pixels:
         >>> read_number(paint_number(42))
         42
     """
-    y, x = np.indices((height, width))
-    bit = y * _ROWS // height * _COLUMNS + x * _COLUMNS // width
+    y, x = np.arange(height), np.arange(width)
+    bits = (number >> np.arange(_ROWS * _COLUMNS) & 1).reshape(_ROWS, _COLUMNS)
+    levels = np.where(bits, 195, 25).astype(np.uint8)[y * _ROWS // height][:, x * _COLUMNS // width]
     # Drifting colour gives the encoder motion to predict, so a bad reference changes pixels.
-    drift = np.stack([x + 3 * number, y + 2 * number, x + y - number], axis=-1) % 32
-    painted: Pixels = (np.where(number >> bit & 1, 195, 25)[..., None] + drift).astype(np.uint8)
-    return painted
+    drifts = x + 3 * number, (y + 2 * number)[:, None], x + (y - number)[:, None]
+    return np.stack([levels + (each.astype(np.uint8) & 31) for each in drifts], axis=-1)
 
 
 def read_number(frame: ArrayLike) -> int:
