@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from vidkit.jobs.motion.review.footage import ReviewedEvent, ReviewedSource
 from vidkit.pictures.motion import clock_time
@@ -34,15 +34,8 @@ def write_page(
     starts = _starts(sources)
     cameras = {name: n for n, name in enumerate(dict.fromkeys(each.camera for each in sources))}
     times = [time for each in sources for time in (each.start_time, each.end_time) if time]
-    pages = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters |= {"link": _link, "original": original, "clock_time": clock_time}
-    page = pages.get_template("page.html").stream(
+    page = _template().stream(
+        original=original,
         title=folder.name,
         sources=sources,
         events=events,
@@ -58,6 +51,19 @@ def write_page(
         ],
     )
     page.dump(str(path), "utf-8", "backslashreplace")
+
+
+@cache
+def _template() -> Template:
+    pages = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"link": _link, "clock_time": clock_time}
+    return pages.get_template("page.html")
 
 
 def _starts(sources: Sequence[ReviewedSource]) -> dict[ReviewedSource, float]:
