@@ -11,6 +11,7 @@ from tests import forking
 from tests.hanging import only_hangs_time_out  # noqa: F401 - a fixture
 from tests.material import SHARED
 from tests.runner.inline import inline  # noqa: F401 - a fixture
+from vidkit.demo.scene import demo_video
 from vidkit.host.cores import affinity_cores
 from vidkit.testing import numbered_video
 
@@ -20,14 +21,17 @@ settings.load_profile("seeded")
 # Tests start hundreds of interpreters, and without bytecode each would compile vidkit again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
-# Idle threads of NumPy and torch spin, on cores that other tests need.
+# Idle threads of NumPy, torch and OpenCV spin, on cores that other tests need.
 os.environ |= {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
+os.environ |= {f"OPENCV_THREAD_POOL_ACTIVE_WAIT_{each}": "0" for each in ("MAIN", "WORKER")}
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 forking.install()
 
 # These are about how processes start and end, so they do without the fork server.
 REAL_STARTS = ("test_workers.py", "test_interruptions.py")
+# Folders with long files start first, so that no process is left alone with one at the end.
+LONGEST = ("workbench", "pack", "tests", "motion", "runner", "decoders")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -41,8 +45,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "shared" in item.fixturenames:
             item.add_marker("slow")
-    # The files that take longest start first, so that no process is left alone with one at the end.
-    items.sort(key=lambda item: item.path.parent.name not in ("workbench", "runner"))
+    items.sort(key=lambda item: [*LONGEST, item.path.parent.name].index(item.path.parent.name))
 
 
 def pytest_collection_finish():
@@ -75,6 +78,12 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the shared footage is not beside this checkout")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo's street scene, which takes over a second to make."""
+    return demo_video(tmp_path_factory.mktemp("demo"))
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -24,8 +25,9 @@ from types import ModuleType
 PROGRAMS = ("vidkit", "papermill", "ipykernel_launcher")
 # Not ipywidgets, which looks for its kernel as it is imported.
 PRELOADED = (
-    *("av", "cv2", "llvmlite.binding", "pytest", "typer", "vidkit.testing"),
-    *("ipykernel.kernelapp", "matplotlib.figure", "nbconvert", "papermill.cli"),
+    *("av", "cv2", "llvmlite.binding", "matplotlib.figure", "pytest", "vidkit.testing"),
+    *("vidkit.cli.application", "vidkit.jobs.motion.scan", "vidkit_builtins.decoders.pyav.reader"),
+    *("ipykernel.debugger", "ipykernel.kernelapp", "nbconvert", "papermill.cli"),
 )
 # Libraries read these on import: a thread would not survive a fork, and kernels set that backend.
 _FOR_IMPORTS = {
@@ -115,7 +117,8 @@ def _adopt(line, request, streams):
 def _preload():
     vidkit = import_module("vidkit")
     for name in (*PRELOADED, *(each.module for each in entry_points(group="vidkit"))):
-        import_module(name)
+        with suppress(ImportError):  # It fails again where it is needed, in front of a test.
+            import_module(name)
     for name in vidkit.__all__:
         getattr(vidkit, name)
     gc.freeze()

@@ -17,7 +17,7 @@ LEFT_OUT = ("torch", "vidkit", "_vidkit", "_editable", "decord", "onnx", "dask",
 
 def run(*words, **keywords):
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
-    subprocess.run([str(word) for word in words], check=True, env=environment, **keywords)
+    return subprocess.run([str(word) for word in words], check=True, env=environment, **keywords)
 
 
 def environment_without_extras(folder):
@@ -36,7 +36,8 @@ def test_run_clips_after_installing(tmp_path, route):
     programs = environment_without_extras(tmp_path / "environment")
     pip = (programs / "python", "-m", "pip", "--quiet")
     if route == "wheel":
-        run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
+        # The other route shows that pip can fetch what the build needs.
+        run(*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, ROOT)
         (package,) = tmp_path.glob("vidkit_lab-*.whl")
     elif (ROOT / ".git").exists():
         package = f"git+{ROOT.as_uri()}"
@@ -47,6 +48,8 @@ def test_run_clips_after_installing(tmp_path, route):
     check = "import importlib.util as u, sys, vidkit; assert not u.find_spec('torch')\n"
     check += "assert vidkit.__file__.startswith(sys.prefix)"
     run(programs / "python", "-c", check, cwd=tmp_path)
-    run(programs / "vidkit", "run", "clips", "-p", "output_dir", "made", cwd=tmp_path)
-    (saved,) = (tmp_path / "made").glob("*.npz")
+    words = programs / "vidkit", "run", "clips", "-p", "output_dir", "made"
+    # Unlike a forked command and kernel, these would show what a library says on import.
+    assert run(*words, cwd=tmp_path, stderr=subprocess.PIPE, text=True).stderr == ""
+    (saved,) = (tmp_path / "made").rglob("*.npz")
     assert np.load(saved)["data"].shape[1:] == (3, 16, 112, 112)

@@ -2,12 +2,6 @@ import pytest
 
 import vidkit
 from tests.motion import scenes
-from vidkit.demo.scene import demo_video
-
-
-@pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    return demo_video(tmp_path_factory.mktemp("demo"))
 
 
 @pytest.fixture(scope="session")
