@@ -40,10 +40,11 @@ def film(count, shapes=lambda index: [], *, scene=None, light=lambda index: 1, n
     rng = np.random.default_rng(1)
     grain = rng.normal(0, noise, (2 * SIZE[1] * SIZE[0], 3)).astype(np.float32)
     for index in range(count):
-        drawn = street.draw(scene(index) if scene else backdrop(), shapes(index))
+        movers, behind = shapes(index), scene(index) if scene else backdrop()
+        drawn = street.draw(behind, movers) if movers else behind
         frame = _halved(drawn) * np.float32(light(index))
         frame += grain[rng.integers(len(grain) // 2) :][: len(grain) // 2].reshape(frame.shape)
-        yield frame.clip(0, 255).astype(np.uint8), _halved(street.silhouette(shapes(index))) > 127
+        yield frame.clip(0, 255).astype(np.uint8), _halved(street.silhouette(movers)) > 127
 
 
 def pausing(arrives=200, pause=400):

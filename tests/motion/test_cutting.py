@@ -24,9 +24,9 @@ def frames_of(path):
     return frames
 
 
-@pytest.mark.parametrize(
-    ("name", "encoding", "is_copied"),
-    [
+@pytest.fixture(
+    scope="module",
+    params=[
         ("a.mp4", {}, True),
         ("a.mkv", {}, True),
         ("a.ts", {}, True),
@@ -36,9 +36,15 @@ def frames_of(path):
         ("a.mp4", {"codec": "mpeg4"}, False),
     ],
 )
+def encoded(request, tmp_path_factory):
+    """A source, and whether its packets can be copied into a clip."""
+    name, encoding, is_copied = request.param
+    return numbered_video(tmp_path_factory.mktemp("encoded") / name, **encoding), is_copied
+
+
 @pytest.mark.parametrize(("first", "stop"), [(0, 9), (77, 95), (90, 120)])
-def test_a_clip_shows_the_frames_of_its_event(tmp_path, name, encoding, is_copied, first, stop):
-    source = numbered_video(tmp_path / name, **encoding)
+def test_a_clip_shows_the_frames_of_its_event(tmp_path, encoded, first, stop):
+    source, is_copied = encoded
     times = vidkit.open(source).info.span_seconds(range(first, stop))
     frames = frames_of(cut(tmp_path / "clip.mp4", (source, *times)))
     assert [read_number(each) for each in frames] == list(range(first, first + len(frames)))

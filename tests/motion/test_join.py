@@ -1,5 +1,8 @@
 import json
+from contextlib import closing
 from datetime import datetime
+from functools import cache
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -8,8 +11,6 @@ import pytest
 import vidkit
 from tests.motion.nights import FPS, cut, film, record, scan, table
 from vidkit.errors import OptionError
-
-pytestmark = pytest.mark.usefixtures("inline")
 
 
 @pytest.fixture(scope="module")
@@ -41,8 +42,13 @@ def spans(out):
     return [tuple(round(starts[r["source"]] + float(r[e]), 3) for e in ends) for r in table(out)]
 
 
+@cache
+def unbroken(path, **settings):
+    return vidkit.detect_motion(path, learn_seconds=2, **settings)
+
+
 def spans_of(path, **settings):
-    events = vidkit.detect_motion(path, learn_seconds=2, **settings).events
+    events = unbroken(path, **settings).events
     return [(round(each.start_seconds, 3), round(each.end_seconds, 3)) for each in events]
 
 
@@ -62,7 +68,7 @@ def test_events_do_not_depend_on_where_the_files_are_cut(frames, whole, night, o
     assert len(expected) >= 2
     assert spans(out) == expected
     scores = np.concatenate([vidkit.load_result(each).scores for each in summary.outputs])
-    assert np.array_equal(scores, vidkit.detect_motion(whole, learn_seconds=2, **settings).scores)
+    assert np.array_equal(scores, unbroken(whole, **settings).scores)
     for row, start, stop in zip(table(out, "sources"), [0, *cuts], [*cuts, len(frames)]):  # noqa: B905
         is_in_event = any(a < stop / FPS and start / FPS < b for a, b in expected)
         assert (row["verdict"] == "motion") == is_in_event
@@ -164,7 +170,8 @@ def test_saved_masks_come_from_the_joined_model(frames, whole, night, out):
     folder = scan(night, out, join=True, save_masks=True).outputs[1]
     saved = [cv2.imread(str(path), 0) > 0 for path in sorted(folder.glob("masks/*.png"))]
     assert np.any(saved)
-    assert np.array_equal(saved, list(vidkit.foreground_masks(whole, learn_seconds=2))[140:170])
+    with closing(vidkit.foreground_masks(whole, learn_seconds=2)) as masks:
+        assert np.array_equal(saved, [*islice(masks, 140, 170)])
 
 
 @pytest.mark.parametrize("join", [False, True])

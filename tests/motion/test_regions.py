@@ -5,11 +5,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import vidkit
+from tests.interpreter import run_python
+from tests.jobs import job_class
 from vidkit.errors import OptionError
-from vidkit.host.flags import job_from_flags
-from vidkit.jobs.motion import MotionJob
 from vidkit.jobs.motion.regions import region_map
+from vidkit.testing import numbered_video
 
+MotionJob = job_class("motion")
 BOX = ((10, 20), (30, 20), (30, 40), (10, 40))
 
 
@@ -34,9 +36,20 @@ def test_every_spelling_gives_the_same_polygon(typed):
     assert MotionJob.from_parameters(job.parameters()) == job
 
 
-def test_zeros_in_front_change_no_number_in_a_flag():
-    job = job_from_flags(MotionJob, {"--watch": "[[010,020],[030,020],[030,040],[010,040]]"})
+def settings_from(folder, *flags):
+    numbered_video(folder / "a.mp4", 3)
+    run_python(["-m", "vidkit", "motion", "a.mp4", "--out", "out", *flags], folder)
+    return vidkit.load_result(folder / "out/a.mp4.motion").job
+
+
+def test_zeros_in_front_change_no_number_in_a_flag(tmp_path):
+    job = settings_from(tmp_path, "--watch", "[[010,020],[030,020],[030,040],[010,040]]")
     assert job.watch == (BOX,)
+
+
+def test_repeated_regions_add_up(tmp_path):
+    job = settings_from(tmp_path, "--ignore", "0,0,9,9", "--ignore", "[5,5,20,20], [30,30,40,40]")
+    assert job == MotionJob(ignore=[[0, 0, 9, 9], [5, 5, 20, 20], [30, 30, 40, 40]])
 
 
 @pytest.mark.parametrize("nothing", [None, "", "[]", []])

@@ -11,8 +11,6 @@ import vidkit
 from tests.motion import clips, weather
 from tests.motion.checks import assert_events, spans
 from vidkit.errors import VidkitWarning
-from vidkit.host.flags import job_from_flags
-from vidkit.jobs.motion import MotionJob
 from vidkit.testing import check_subtractor, write_video
 
 
@@ -150,12 +148,7 @@ def test_photos_have_their_exif_times_and_are_not_skipped_in_silence(tmp_path):
     assert (event.start_frame, event.start_seconds) == (7, 420)
     write_video(tmp_path / "IMG_0012.MP4", np.zeros((2, 16, 16, 3), np.uint8))
     with pytest.warns(VidkitWarning, match="12 photos"):
-        vidkit.read_list(tmp_path)
-
-
-def test_repeated_regions_add_up():
-    job = job_from_flags(MotionJob, {"--ignore": ["0,0,9,9", "[5,5,20,20], [30,30,40,40]"]})
-    assert job == MotionJob(ignore=[[0, 0, 9, 9], [5, 5, 20, 20], [30, 30, 40, 40]])
+        vidkit.audit(tmp_path, peers=False)
 
 
 def test_consensus_keeps_the_contract():
