@@ -29,10 +29,10 @@ PRELOADED = (
     *("vidkit.cli.application", "vidkit.jobs.motion.scan", "vidkit_builtins.decoders.pyav.reader"),
     *("ipykernel.debugger", "ipykernel.kernelapp", "nbconvert", "papermill.cli"),
 )
-# Libraries read these on import: a thread would not survive a fork, and kernels set that backend.
 _FOR_IMPORTS = {
-    "OPENBLAS_NUM_THREADS": "1",
-    "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+    "OPENBLAS_NUM_THREADS": "1",  # Its threads would not survive a fork.
+    "MPLBACKEND": "module://matplotlib_inline.backend_inline",  # As a kernel sets it.
+    "PYDEVD_DISABLE_FILE_VALIDATION": "1",
 }
 _PR_SET_CHILD_SUBREAPER = 36
 
