@@ -48,6 +48,7 @@ class OverwriteError(OptionError):
         *,
         cause: str = "",
         outputs: Sequence[Path] = (),
+        description: str = "",
         are_redone: bool = False,
     ) -> None:
         super().__init__(message, option="out")
@@ -55,6 +56,8 @@ class OverwriteError(OptionError):
         self.cause = cause
         #: The outputs that are in its way.
         self.outputs = list(outputs)
+        #: Those outputs and any report that would go with them, in words.
+        self.description = description
         #: Whether it would make each of them again, by the same job from the same source.
         self.are_redone = are_redone
 

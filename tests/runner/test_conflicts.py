@@ -1,6 +1,7 @@
 """A run never destroys its input, deletes more than it says, or mixes two datasets unasked."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import vidkit
-from vidkit.errors import OptionError, OverwriteError
+from vidkit.errors import OptionError, OverwriteError, VidkitWarning
 from vidkit.testing import demo_features, numbered_video
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -99,7 +100,9 @@ def test_a_pack_with_rows_that_the_run_does_not_name_is_refused(remedy, expected
     pack("d", "p")
     before = contents("p")
     Path("d/cats/a.mp4").rename("d/dogs/a.mp4")
-    with pytest.raises(OverwriteError, match=rf"does not name, such as cats/a\.mp4.*{remedy}"):
+    with pytest.raises(
+        OverwriteError, match=rf"does not name, such as cats/a\.mp4.*moved.*{remedy}"
+    ):
         pack("d", "p")
     assert contents("p") == before
     pack("d", "p", **{remedy: True})
@@ -114,19 +117,33 @@ def test_a_pack_follows_a_list_that_names_all_its_sources():
     assert rows("p") == [("d/dogs/b.mp4", 4), ("d/cats/a.mp4", 3)]
 
 
-def test_a_refusal_and_overwrite_both_say_all_that_goes(capsys):
+def test_a_refusal_and_overwrite_both_say_all_that_goes():
     for source in ("d/cats/a.mp4", "d/dogs/b.mp4"):
         run("motion", source, "history")
-    going = "deletes 2 outputs (a.mp4.motion, b.mp4.motion)"
+    going = "deletes 2 outputs (a.mp4.motion, b.mp4.motion) and the report (events.csv, sources.csv"
     shutil.copy("d/cats/a.mp4", "d/b.mp4")
     Path("d/b.mp4").write_bytes(Path("d/b.mp4").read_bytes() + bytes(8))
     with pytest.raises(OverwriteError) as refusal:
         run("motion", "d/b.mp4", "history")
     assert going in str(refusal.value)
     assert [each.name for each in refusal.value.outputs] == ["b.mp4.motion"]
-    run("motion", "d/b.mp4", "history", overwrite=True)
-    assert going in capsys.readouterr().err
+    with pytest.warns(VidkitWarning, match=re.escape(going)):
+        run("motion", "d/b.mp4", "history", overwrite=True)
     assert [each.name for each in Path("history").glob("*.motion")] == ["b.mp4.motion"]
+
+
+def test_append_and_overwrite_are_refused_together():
+    with pytest.raises(OptionError, match="only one"):
+        pack("d", "p", append=True, overwrite=True)
+
+
+def test_a_run_says_which_outputs_it_replaced_as_their_sources_had_changed():
+    run(CLIPS, "d", "out")
+    numbered_video("d/dogs/b.mp4", 13)
+    shutil.copy("d/cats/a.mp4", "d/cats/new.mp4")
+    summary = run(CLIPS, "d", "out")
+    assert [each.name for each in summary.changed] == ["dogs/b.mp4"]
+    assert "dogs/b.mp4: it has changed" in summary.summary()
 
 
 def test_sorted_copies_stay_copies():

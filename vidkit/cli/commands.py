@@ -110,13 +110,17 @@ def run(
         Path | None,
         typer.Option(metavar="FILE", help="Where to keep the notebook; by default in output_dir."),
     ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Short for -p overwrite True.")
+    ] = False,
     html: Annotated[bool, typer.Option("--html", help="Also write an HTML report.")] = False,
 ) -> None:
     """Run a notebook unattended, and keep it with its pictures."""
     from vidkit.lab import run_notebook
 
     given = dict(each.split("\0") for each in parameters or ())
-    for name, value in {"source": source, "output_dir": out}.items():
+    shorts = {"source": source, "output_dir": out, "overwrite": "True" if overwrite else None}
+    for name, value in shorts.items():
         if value is not None and given.setdefault(name, value) != value:
             first, second = without_secrets([value, given[name]])
             raise OptionError(f"{name} is given twice, as {first} and as {second}.")

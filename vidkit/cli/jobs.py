@@ -132,6 +132,8 @@ def _run(
         for warning in record.warnings:
             complain("warning", warning)
         say(f"{'Wrote' if summary.done else 'Already done:'} {summary.outputs[0]}")
+        if summary.changed:
+            complain("warning", "The source has changed, so its earlier output was replaced.")
         say_fields(record.facts)
     if not summary.ok:
         raise typer.Exit(1)

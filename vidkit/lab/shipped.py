@@ -21,7 +21,7 @@ _PLAIN_CELLS = (
     "from vidkit.widgets import JobPanel\n\n"
     "panel = JobPanel.of({name!r}).from_parameters(globals())\npanel",
     "settings = panel.settings\nresult = panel.run()\nresult",
-    'print(settings.record(result))\nprint("Saved:", *settings.save(result))',
+    'print(settings.record(result))\nprint("Saved:", *settings.save(result) or ["nothing"])',
 )
 
 

@@ -1,6 +1,8 @@
 """Running a notebook with papermill, more strictly than papermill does."""
 
 import ast
+import json
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
@@ -20,6 +22,8 @@ from vidkit.runner.manifest import Manifest
 from vidkit.sources.places.urls import secrets_in, without_secrets
 
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+# As Python prints one, or as a batch's summary does.
+_WARNING = re.compile(r"(?:VidkitWarning: |^  warning(?:: | (?=for )))(.+)", re.MULTILINE)
 _PATHS = ("source", "output_dir")
 # papermill would give a finished cell's output 4 s to arrive, which a busy machine can exceed.
 _SILENT_SECONDS = 300
@@ -75,12 +79,22 @@ def _run(path: Path, given: dict[str, Any], executed: Path | None, *, html: bool
             failure = _execute(path, target, given)
     except OSError as error:
         raise OptionError(f"{executed} cannot be written: {error.strerror}.") from error
+    _repeat_warnings(executed)
     written = [executed, _write_report(executed)] if html else [executed]
     if failure:
         for secret in secrets_in(given):
             failure = failure.replace(secret, "")
         raise NotebookError(f"{path.name} failed: {failure}\nWhat ran is kept in {executed}.")
     return written
+
+
+def _repeat_warnings(executed: Path) -> None:
+    """Give the caller the warnings that the cells printed, as the job's own command would."""
+    cells = json.loads(executed.read_bytes())["cells"] if executed.exists() else ()
+    outputs = (output for cell in cells for output in cell.get("outputs", ()))
+    texts = ("".join(e.get("text") or e.get("data", {}).get("text/plain", "")) for e in outputs)
+    for message in dict.fromkeys(_WARNING.findall("\n".join(texts))):
+        warnings.warn(message, VidkitWarning, stacklevel=4)
 
 
 def declared_parameters(path: Path) -> dict[str, Any]:

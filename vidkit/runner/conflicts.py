@@ -37,6 +37,8 @@ def to_delete(
 
     `inputs` are the paths that the run reads, besides the tasks' sources.
     """
+    if overwrite and isinstance(folder.job, ListJob) and folder.job.append:
+        raise OptionError("append keeps what overwrite deletes. Set only one.", option="append")
     doomed, error = (list(folder.records.values()), None) if overwrite else _conflict(folder, tasks)
     doomed += [] if overwrite else folder.demo_records(tasks)
     deletes = overwrite or error is not None or bool(doomed)
@@ -52,11 +54,13 @@ def to_delete(
     return doomed if deletes else None
 
 
-def named(outputs: Sequence[Path], folder: Path) -> str:
-    """Such as `2 outputs (a.mp4.npz, b.mp4.npz)`."""
-    names = [printable(each.relative_to(folder).as_posix()) for each in outputs[:_MOST_NAMED]]
+def named(outputs: Sequence[Path], folder: OutputFolder) -> str:
+    """What deleting those takes, such as `2 outputs (a.mp4.npz, b.mp4.npz)`."""
+    names = [printable(each.relative_to(folder.path).as_posix()) for each in outputs[:_MOST_NAMED]]
     more = f" and {len(outputs) - len(names):,} more" * (len(outputs) > len(names))
-    return f"{len(outputs):,} output{'s' * (len(outputs) != 1)} ({', '.join(names)}{more})"
+    told = f"{len(outputs):,} output{'s' * (len(outputs) != 1)} ({', '.join(names)}{more})"
+    reports = ", ".join(each.name for each in folder.reports() if each not in outputs)
+    return f"{told} and the report ({reports})" if reports else told
 
 
 def _conflict(
@@ -67,7 +71,7 @@ def _conflict(
     demos = folder.demo_records(tasks)
     saved = [each for each in folder.records.values() if each.output and each not in demos]
     causes: dict[str, str] = {}
-    redone, remedy = folder.stored_job is type(job), ""
+    redone = folder.stored_job is type(job)
     for record in saved:
         task, change = by_name.get(record.name), folder.change_since(record)
         is_there = task and task.stamp not in (None, UNREADABLE)
@@ -78,8 +82,11 @@ def _conflict(
             output, source = f"{path}/{record.output}", task.entry.address
             cause = f"{output} was made from {record.source}, and {source} would replace it"
         elif not task and isinstance(job, ListJob) and not job.append:
-            cause = f"{path} holds rows that this run does not name, such as {record.name}"
-            remedy = "Set append to keep them and add these. "
+            is_gone = not (is_url(record.source) or exists(record.source))
+            cause = (
+                f"{path} holds rows that this run does not name, such as {record.name}"
+                f"{', whose source has been moved or deleted' * is_gone} (set append to keep them)"
+            )
         else:
             continue
         # What a user has deleted is in nobody's way, unless a list still names it.
@@ -98,10 +105,13 @@ def _conflict(
         return [], None
     free = next(each for n in count(2) if not exists(each := f"{path}-{n}"))
     message = (
-        f"{cause}. {remedy}Choose another output folder, such as {free}, or set overwrite, which "
-        f"deletes {named(everything, path)}."
+        f"{cause}. Choose another output folder, such as {free}, or set overwrite, which "
+        f"deletes {named(everything, folder)}."
     )
-    return doomed, OverwriteError(message, cause=cause, outputs=outputs, are_redone=redone)
+    going = named(outputs, folder)
+    return doomed, OverwriteError(
+        message, cause=cause, outputs=outputs, description=going, are_redone=redone
+    )
 
 
 def _protect_inputs(

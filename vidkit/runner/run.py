@@ -2,7 +2,6 @@
 
 import errno
 import os
-import sys
 import time
 import warnings
 from collections.abc import Generator, Mapping
@@ -172,11 +171,10 @@ def run_job(
 
     with connected(options.scheduler) if on_cluster else nullcontext() as client, folder.locked():
         if doomed is not None:
-            # The output that a finished result replaces stays until that is safely written.
-            spared = made and not isinstance(job, ListJob) and folder.output_of(made.task)
-            _delete(folder, [e for e in doomed if not spared or e.output != spared])
+            _delete(folder, doomed, made)
             tasks = folder.with_stable_names(tasks)
         folder.start()
+        earlier = {name: each.source_stamp for name, each in folder.records.items() if each.output}
         kept, ended = (
             ({}, {tasks[0].name: _save(made, tasks[0], folder, options)})
             if made
@@ -195,6 +193,11 @@ def run_job(
         done=[record for record in outcomes if record.status == "done"],
         already_done=[kept[name] for name in sorted(kept.keys() - ended.keys())],
         failed=[record for record in outcomes if record.status != "done"],
+        changed=[
+            e
+            for e in outcomes
+            if e.output and earlier.get(e.name, e.source_stamp) != e.source_stamp
+        ],
         rows=rows,
         elapsed_seconds=time.monotonic() - began,
         report=report,
@@ -232,11 +235,15 @@ def _without_outputs(entries: list[Entry], out: Path) -> list[Entry]:
     return [entry for entry in entries if not is_output(entry)] or entries
 
 
-def _delete(folder: OutputFolder, records: list[Record]) -> None:
-    outputs = [folder.path / each.output for each in records if each.output]
-    if outputs:
-        print(f"This run deletes {named(outputs, folder.path)}.", file=sys.stderr)
-    folder.delete(records)
+def _delete(folder: OutputFolder, records: list[Record], made: Made | None) -> None:
+    # The output that a finished result replaces stays until that is safely written.
+    own = made and not isinstance(folder.job, ListJob) and folder.output_of(made.task)
+    others = [each for each in records if not own or each.output != own]
+    if outputs := [folder.path / each.output for each in others if each.output]:
+        warnings.warn(f"This run deletes {named(outputs, folder)}.", VidkitWarning, stacklevel=4)
+    if len(others) < len(records):
+        warnings.warn(f"This run replaces the earlier {own}.", VidkitWarning, stacklevel=4)
+    folder.delete(others)
 
 
 def _save(made: Made, task: Task, folder: OutputFolder, options: RunOptions) -> Record:

@@ -36,6 +36,8 @@ class BatchSummary(Shown):
     done: list[Record] = field(default_factory=list)
     already_done: list[Record] = field(default_factory=list)
     failed: list[Record] = field(default_factory=list)
+    #: Those of `done` whose source had changed, so that an earlier output was replaced.
+    changed: list[Record] = field(default_factory=list)
     #: The sources as they were given, each with its record.
     rows: Sequence[tuple[Entry, Record]] = ()
     elapsed_seconds: float = 0
@@ -85,6 +87,8 @@ class BatchSummary(Shown):
         lines += _first([f"{each.status}: {each.name}: {each.error}" for each in self.failed])
         if total > 1 and counts.get("missing") == total:
             lines.append("No source exists. For a list, set root to where its paths start.")
+        replaced = "it has changed since an earlier run, whose output was replaced"
+        lines += _first([f"warning for {each.name}: {replaced}." for each in self.changed])
         notes = Counter(note for each in self.done for note in each.warnings)
         lines += _first(
             [f"warning{f' for {n} sources' * (n > 1)}: {note}" for note, n in notes.items()]

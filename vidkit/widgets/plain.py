@@ -1,5 +1,6 @@
 """A panel for any job, made from its settings."""
 
+from functools import cached_property
 from typing import Any
 
 from vidkit.host.job import Job, Result
@@ -23,9 +24,12 @@ class JobPanel(Panel[Job]):
         own = installed().panel_of(job_name)
         return own or type(cls.__name__, (cls,), {"job_name": job_name})
 
+    @cached_property
+    def _results(self) -> Later[Result]:
+        return self._later(whole_job=True)
+
     def build_stage(self) -> list[Any]:
         self.summary, self.picture = Note("text"), Figure(tall=True)
-        self._results: Later[Result] = self._later(whole_job=True)
         return [self.summary.widget, self.picture.widget]
 
     def draw(self, job: Job, entries: list[Entry]) -> None:

@@ -18,7 +18,6 @@ from vidkit.files import printable
 from vidkit.host.results import Shown
 from vidkit.host.shell import shell_line
 from vidkit.lab.settings import Settings, batch_of, origin_of
-from vidkit.runner.conflicts import named
 from vidkit.runner.manifest import Manifest
 from vidkit.widgets.controls import Control
 from vidkit.widgets.kernel import attended, notebook_path
@@ -123,7 +122,7 @@ class Saving:
         except OverwriteError as error:
             self.error.show(
                 f"Nothing was saved: {error.cause}. Choose another output_dir, or press Replace, "
-                f"which deletes {named(error.outputs, settings.out)}."
+                f"which deletes {error.description}."
             )
             self._ask(replace(settings, agreed=frozenset(error.outputs)))
         except Exception as error:
