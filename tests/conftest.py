@@ -1,8 +1,11 @@
 import gc
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from functools import cache
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -13,6 +16,8 @@ from tests.material import SHARED
 from tests.runner.inline import inline  # noqa: F401 - a fixture
 from vidkit.demo.scene import demo_video
 from vidkit.host.cores import affinity_cores
+from vidkit.host.registry import installed
+from vidkit.support import whole
 from vidkit.testing import numbered_video
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -65,6 +70,12 @@ def _real_starts_by_file(request):
         request.getfixturevalue("real_starts")
 
 
+@pytest.fixture
+def own_registry(monkeypatch):
+    """Components that a test registers are forgotten after it."""
+    monkeypatch.setattr(installed(), "registrations", list(installed().registrations))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _temporary_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
@@ -80,10 +91,25 @@ def shared():
     return SHARED
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_demo(tmp_path_factory):
+    """Panels and commands that run in this process get copies of the first demo video."""
+    made = cache(lambda: demo_video(tmp_path_factory.mktemp("demo")))
+
+    def copy(folder):
+        with whole(Path(folder, made().name)) as scratch:
+            shutil.copy(made(), scratch)
+        return Path(folder, made().name)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("vidkit.demo.scene.demo_video", copy)
+        yield made
+
+
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    """The demo's street scene, which takes over a second to make."""
-    return demo_video(tmp_path_factory.mktemp("demo"))
+def demo(one_demo):
+    """The demo's street scene."""
+    return one_demo()
 
 
 @pytest.fixture(scope="session")

@@ -12,15 +12,16 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 import vidkit
-from tests.jobs import work_on
+from tests.jobs import job_class, work_on
 from tests.motion import scenes
 from tests.motion.checks import assert_events
 from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
-from vidkit.jobs.motion import MotionJob
 from vidkit.jobs.motion.cleanup import _dense
 from vidkit.jobs.motion.opening import _median
 from vidkit.jobs.motion.preview import preview, read_excerpt
 from vidkit.testing import write_video
+
+MotionJob = job_class("motion")
 
 
 def all_masks(source, **settings):

@@ -9,7 +9,6 @@ import vidkit
 from tests.hub import hub_model
 from tests.motion.footage import table
 from vidkit.errors import OptionError
-from vidkit.host.registry import installed
 from vidkit.testing import check_model, write_video
 from vidkit.widgets import MotionPanel
 
@@ -42,8 +41,7 @@ class Colours(vidkit.Model):
 
 
 @pytest.fixture(autouse=True)
-def registered(monkeypatch):
-    monkeypatch.setattr(installed(), "registrations", list(installed().registrations))
+def registered(monkeypatch, own_registry):
     monkeypatch.setattr(Seeing, "looks", 0)
     vidkit.register(Colours)
 
