@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
@@ -74,8 +75,9 @@ class Registry:
     def __init__(self, plugins: Iterable[EntryPoint]) -> None:
         self.registrations: list[Registration[Any]] = []
         self.failures: list[Failure] = []
+        name_of = cache(attrgetter("name"))  # Each look parses the package's whole README.
         for plugin in plugins:
-            package = plugin.dist.name if plugin.dist else plugin.module
+            package = name_of(plugin.dist) if plugin.dist else plugin.module
             try:
                 self.registrations += _provided_by(plugin.load(), package)
             except (Exception, SystemExit) as error:
