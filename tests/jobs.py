@@ -1,4 +1,8 @@
-"""The installed jobs, for tests that go through all of them."""
+"""The installed jobs and components, for tests that go through them or add their own."""
+
+from contextlib import contextmanager
+
+import pytest
 
 from vidkit.host.job import Job, stage
 from vidkit.host.registry import installed
@@ -11,6 +15,20 @@ JOBS = installed().names(Job)
 
 def job_class(name):
     return installed().find(Job, name)
+
+
+@contextmanager
+def forgetting_components():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(installed(), "registrations", list(installed().registrations))
+        yield
+
+
+@pytest.fixture
+def own_registry():
+    """Components that a test registers are forgotten after it."""
+    with forgetting_components():
+        yield
 
 
 def work_on(job, source, folder, progress=None):

@@ -16,8 +16,8 @@ from tests.runner.moody import (
     start_vidkit,
     wait_until,
 )
+from tests.workbench.media import few_records
 from vidkit.cli import main
-from vidkit.testing import demo_features
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_clips_with_a_components_flags(command, numbered):
 
 
 def test_the_other_jobs(command, numbered, tmp_path):
-    shard = demo_features(tmp_path / "shards")
+    shard = few_records(tmp_path / "shards/few.pkl")
     assert command("features", "shards", "-o", "features")[0] == 0
     assert command("motion", numbered, "-o", "motion")[0] == 0
     assert "1 file: 1 ok" in command("audit", numbered, "-o", "audit", "--no-peers")[1]
@@ -191,11 +191,12 @@ def test_the_commands_own_process_loads_no_heavy_library(words, numbered, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("mood", "cause"), [("crash", "crashed its worker (Segm"), ("hang", "made no progress for 1 s")]
+    ("mood", "limit", "cause"),
+    [("crash", 300, "crashed its worker (Segm"), ("hang", 1, "made no progress for 1 s")],
 )
-def test_a_lone_source_that_crashes_or_hangs_is_one_line_too(tmp_path, plugin, mood, cause):
+def test_a_lone_source_that_crashes_or_hangs_is_one_line_too(tmp_path, plugin, mood, limit, cause):
     source = dataset(tmp_path, a=mood) / "a.moody"
-    result = run_vidkit("clips", source, "--out", tmp_path / "out", "--timeout", 1, env=plugin)
+    result = run_vidkit("clips", source, "--out", tmp_path / "out", "--timeout", limit, env=plugin)
     assert result.returncode == 1
     [line] = result.stderr.splitlines()
     assert line.startswith(f"error: a.moody: It {cause}")

@@ -6,9 +6,10 @@ import pytest
 
 import vidkit
 from vidkit.errors import OptionError
-from vidkit.files import printable, whole, write_csv
-from vidkit.lab.settings import output_folder
+from vidkit.files import write_csv
+from vidkit.support import printable, whole
 from vidkit.testing import numbered_video
+from vidkit.widgets import ClipsPanel
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
@@ -75,7 +76,7 @@ def test_outputs_go_to_the_home_folder_and_never_to_a_url(tmp_path, monkeypatch)
     for save in (
         clips.save,
         lambda out: vidkit.run_batch("clips", video, out),
-        lambda out: output_folder("clips", out),
+        lambda out: ClipsPanel(video, output_dir=out),
     ):
         with pytest.raises(OptionError, match="cannot write to s3://") as caught:
             save("s3://me:hidden@bucket/out")

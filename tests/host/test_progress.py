@@ -5,8 +5,7 @@ from fractions import Fraction
 import pytest
 
 from tests.jobs import job_class, work_on
-from tests.motion import scenes
-from vidkit.testing import demo_features
+from tests.workbench.media import few_records, moving_square
 
 
 def shares_reported(name, source, output, **settings):
@@ -18,22 +17,18 @@ def shares_reported(name, source, output, **settings):
     return shares
 
 
-@pytest.fixture(scope="module")
-def scene(tmp_path_factory):
-    film = scenes.film(150, lambda index: scenes.crossing(index, 10, 90))
-    return scenes.record(tmp_path_factory.mktemp("scene") / "walk.mp4", film)[0]
-
-
 @pytest.mark.parametrize(
     "videos", [(), ("event_clips",), ("overlay_video",), ("event_clips", "overlay_video")]
 )
-def test_motion(scene, tmp_path, videos):
+def test_motion(tmp_path, videos):
+    scene = moving_square(tmp_path / "square.mp4")
     shares = shares_reported("motion", scene, tmp_path / "out", **dict.fromkeys(videos, True))
     assert shares.count(1) < 10, "The bar stands at its end while videos are written."
 
 
 def test_features(tmp_path):
-    assert len(set(shares_reported("features", demo_features(tmp_path), tmp_path / "out"))) > 10
+    shard = few_records(tmp_path / "few.pkl", range(12))
+    assert len(set(shares_reported("features", shard, tmp_path / "out"))) > 10
 
 
 @pytest.mark.slow

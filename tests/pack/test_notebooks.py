@@ -8,17 +8,18 @@ import pytest
 
 import vidkit
 from tests.material import ROOT
-from tests.workbench.media import outputs
+from tests.sources.finding import entries_of
+from tests.workbench.media import as_demo, outputs
 from vidkit.lab import run_notebook
-from vidkit.lists.find import find_sources
 
 pytestmark = pytest.mark.slow
 
 
-def test_the_pack_notebook_leaves_a_pack(tmp_path):
+def test_the_pack_notebook_leaves_a_pack(tmp_path, numbered):
+    as_demo(numbered, tmp_path)
     small = {"short_side": 32, "end_seconds": 1}
     [executed] = run_notebook("pack", {"output_dir": str(tmp_path)} | small)
-    [entry] = find_sources(tmp_path / "demo/results")
+    [entry] = entries_of(tmp_path / "demo/results")
     assert vidkit.open(entry).info.height == 32
     text, pictures = outputs(executed)
     assert ("holds 1 row" in text, pictures) == (True, 1), text

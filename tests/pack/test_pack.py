@@ -12,10 +12,10 @@ import vidkit
 from tests.clips.fakes import WHOLE_FRAME, numbers_in
 from tests.manual.pages import run_page
 from tests.servers import serving
+from tests.sources.finding import entries_of
 from vidkit.errors import NoSoundError, OptionError, SourceError, VidkitWarning
 from vidkit.host.registry import installed
 from vidkit.jobs.pack.table import Table
-from vidkit.lists.find import find_sources
 from vidkit.testing import numbered_video, read_number
 from vidkit.widgets import PackPanel
 
@@ -24,18 +24,18 @@ QUIETLY = {"workers": 1, "progress": False}
 
 
 def described(sources):
-    return [(each.key, each.labels, each.stretch, each.repeat) for each in find_sources(sources)]
+    return [(each.key, each.labels, each.stretch, each.repeat) for each in entries_of(sources)]
 
 
 def first_numbers(sources):
-    videos = map(vidkit.open, find_sources(sources))
+    videos = map(vidkit.open, entries_of(sources))
     return [read_number(video[video.stretch[0]]) for video in videos]
 
 
 def test_it_keeps_every_row_in_order_and_a_bad_one_says_why(pack, rows):
     assert described(pack) == described(rows)
     with pytest.raises(SourceError, match=r"missing\.mp4 could not be packed: .*does not exist"):
-        vidkit.open(find_sources(pack)[6])
+        vidkit.open(entries_of(pack)[6])
 
 
 @pytest.mark.parametrize("name", installed().names(vidkit.Sampler))
@@ -43,7 +43,7 @@ def test_every_sampler_draws_as_from_the_originals(pack, rows, name):
     wanted = {"train": True, "short": "wrap"}
     known = type(vidkit.sampler(name)).model_fields
     sampler = vidkit.sampler(name, **{key: value for key, value in wanted.items() if key in known})
-    originals, packed = find_sources(rows), find_sources(pack)
+    originals, packed = entries_of(rows), entries_of(pack)
     for epoch, row in enumerate(GOOD):
         settings = {"sampler": sampler, "transform": WHOLE_FRAME, "epoch": epoch}
         expected, found = (vidkit.sample_clips(e[row], **settings) for e in (originals, packed))
@@ -67,7 +67,7 @@ def test_a_dataset_gives_the_same_items_with_the_same_crops(pack, rows):
 
 
 def test_sound_is_kept_to_the_sample(pack, rows):
-    loud, silent = (vidkit.open(find_sources(pack)[row]) for row in (7, 1))
+    loud, silent = (vidkit.open(entries_of(pack)[row]) for row in (7, 1))
     for window in [(1.4, 4.8), (2.4, 3.4), (3.001, 3.002)]:
         expected = vidkit.open(rows[7]).sound(*window, 16_000, 1).samples
         np.testing.assert_allclose(loud.sound(*window).samples, expected, atol=1e-4)
@@ -84,7 +84,7 @@ def test_other_jobs_take_it_and_name_outputs_as_for_the_originals(pack, rows, tm
     assert [each.name for each in summary.failed] == ["junk.mp4", "missing.mp4"]
     with np.load(tmp_path / "a.mp4@101-171.npz") as saved:
         assert numbers_in(saved["data"]) == saved["indices"].tolist()
-    entry = find_sources(pack)[3]
+    entry = entries_of(pack)[3]
     assert vidkit.detect_motion(entry).facts()["decoder"] == "pack"
 
 
@@ -111,11 +111,11 @@ def test_later_runs_add_rows_and_leave_earlier_parts_alone(tmp_path, capsys):
     made = (out / "a.mp4.packed.mp4").stat().st_mtime_ns
     vidkit.pack([b, late], out, append=True, **QUIETLY)
     assert described(out) == described([a, b, late])
-    assert [len(vidkit.open(each)) for each in find_sources(out)] == [12, 30, 30]
+    assert [len(vidkit.open(each)) for each in entries_of(out)] == [12, 30, 30]
     a.unlink()
     assert not vidkit.pack([late, b, a, b], out, **QUIETLY).failed
     assert first_numbers(out) == [20, 0, 0, 0]
-    assert [len(vidkit.open(each)) for each in find_sources(out)] == [30, 30, 12, 30]
+    assert [len(vidkit.open(each)) for each in entries_of(out)] == [30, 30, 12, 30]
     assert (out / "a.mp4.packed.mp4").stat().st_mtime_ns == made
     assert len(list(out.rglob("*.mp4"))) == 3
 
@@ -123,7 +123,7 @@ def test_later_runs_add_rows_and_leave_earlier_parts_alone(tmp_path, capsys):
 def test_a_damaged_pack_says_what_is_wrong_and_packing_again_mends_it(copy, rows):
     shutil.copy(copy / "a.mp4@101-171.packed.mp4", copy / "a.mp4.packed.mp4")
     with pytest.raises(SourceError, match=r"a\.mp4\.packed\.mp4.*not the part"):
-        vidkit.open(find_sources(copy)[1])
+        vidkit.open(entries_of(copy)[1])
     table = copy / "pack.jsonl"
     text = table.read_text()
     for content, words in [
@@ -134,16 +134,16 @@ def test_a_damaged_pack_says_what_is_wrong_and_packing_again_mends_it(copy, rows
     ]:
         table.write_text(content)
         with pytest.raises(SourceError, match=rf"pack\.jsonl.*{words}"):
-            find_sources(copy)
+            entries_of(copy)
     table.unlink()
     with pytest.raises(SourceError, match="unfinished"):
-        find_sources(copy)
+        entries_of(copy)
     vidkit.pack(rows, copy, short_side=49, sound=True, **QUIETLY)
     assert table.read_text() == text
 
 
 def test_a_stored_pack_of_version_1_opens():
-    [entry] = find_sources(Path(__file__).with_name("version-1"))
+    [entry] = entries_of(Path(__file__).with_name("version-1"))
     assert [read_number(vidkit.open(entry)[n]) for n in (3, 0, 4, 1)] == [3, 0, 4, 1]
 
 
@@ -161,7 +161,7 @@ def test_parts_that_a_search_finds_are_not_taken_for_videos_in_silence(pack, tmp
     archive = shutil.make_archive(tmp_path / "all", "tar", pack.parent, pack.name)
     for source in (archive, f"{pack}/*.mp4"):
         with pytest.warns(VidkitWarning, match="part of a pack.*tar://FOLDER"):
-            find_sources(source)
+            entries_of(source)
 
 
 def test_a_worker_gets_the_tables_place_and_not_its_rows(copy):

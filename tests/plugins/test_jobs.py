@@ -13,23 +13,22 @@ from tests.embed.fakes import colour_onnx
 from tests.jobs import JOBS
 from tests.material import ROOT
 from tests.runner.moody import install, run_vidkit
+from vidkit.cli import main
 from vidkit.errors import PluginError, VidkitWarning
-from vidkit.host.flags import job_from_flags
-from vidkit.host.registry import installed
 from vidkit.testing import ContractError, check_job, numbered_video
 from vidkit.widgets import JobPanel
 
 
 @pytest.fixture(autouse=True)
-def own_registry(tmp_path, monkeypatch):
+def in_scratch_folder(tmp_path, monkeypatch, own_registry):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(installed(), "registrations", list(installed().registrations))
 
 
 @pytest.fixture
 def example(tmp_path):
     environment = install(tmp_path / "site", "vidkit-example", "vidkit_example")
-    return environment | {"PYTHONPATH": f"{environment['PYTHONPATH']}:{ROOT / 'plugins/example'}"}
+    (tmp_path / "site/vidkit_example").symlink_to(ROOT / "plugins/example/vidkit_example")
+    return environment
 
 
 def test_it_has_a_command_a_notebook_and_a_reference(example):
@@ -189,10 +188,11 @@ class Stretched(vidkit.VideoJob):
 
 def test_a_video_job_takes_a_stretch_and_flags_as_people_type_them():
     check_job(vidkit.register(Stretched)())
-    flags = {"--end-seconds": "0:00.5", "--bound": "stop", "--tags": "no, 007"}
-    job = job_from_flags(Stretched, flags)
-    assert job.tags == ("no", "007")
-    [output] = vidkit.run_batch(job, numbered_video("a.mp4", 30), "out").outputs
-    assert output.read_text() == "15"
+    flags = ["--end-seconds", "0:00.5", "--bound", "stop", "--tags", "no, 007"]
+    with pytest.raises(SystemExit, match="0"):
+        main(["stretched", str(numbered_video("a.mp4", 30)), "--out", "out", *flags])
+    header = json.loads(Path("out/manifest.jsonl").read_text().splitlines()[0])
+    assert header["settings"]["tags"] == ["no", "007"]
+    assert Path("out/a.mp4.txt").read_text() == "15"
     with JobPanel.of("stretched")("a.mp4", start_seconds=0.2) as panel:
         assert panel.run().count == 6

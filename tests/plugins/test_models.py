@@ -4,16 +4,14 @@ import numpy as np
 import pytest
 
 import vidkit
+from tests.jobs import job_class
 from vidkit.errors import OptionError
 from vidkit.host.flags import job_flags, job_from_flags
-from vidkit.host.registry import installed
-from vidkit.jobs.clips import ClipsJob
 from vidkit.testing import ContractError, check_model
 
+pytestmark = pytest.mark.usefixtures("own_registry")
 
-@pytest.fixture(autouse=True)
-def own_registry(monkeypatch):
-    monkeypatch.setattr(installed(), "registrations", list(installed().registrations))
+ClipsJob = job_class("clips")
 
 
 def registered(method):

@@ -10,8 +10,8 @@ import pytest
 
 import vidkit
 from tests.embed.fakes import colour_onnx
+from tests.jobs import forgetting_components
 from vidkit.errors import SourceError
-from vidkit.host.registry import installed
 
 STORED = Path(__file__).with_name("0.1.0")
 
@@ -67,9 +67,8 @@ def test_released_audits(name):
     assert row.items() <= file.to_dict().items()
 
 
-def test_a_third_partys_job_takes_part(tmp_path, monkeypatch):
-    monkeypatch.setattr(installed(), "registrations", list(installed().registrations))
-
+@forgetting_components()
+def test_a_third_partys_job_takes_part(tmp_path):
     def job(job_name):
         @vidkit.register
         class Own(vidkit.Job):

@@ -15,9 +15,9 @@ import pytest
 
 import vidkit
 from tests.hanging import hang
-from vidkit.demo.numbered import paint_number
 from vidkit.errors import SourceError
 from vidkit.host.registry import Registration, installed
+from vidkit.testing import paint_number
 
 REPOSITORY = Path(__file__).parents[2]
 

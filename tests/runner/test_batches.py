@@ -2,20 +2,22 @@ import csv
 import json
 import os
 import shutil
-import subprocess
-import sys
+import warnings
+from contextlib import chdir
 
 import numpy as np
 import pytest
 
 import vidkit
+from tests.interpreter import run_script
+from tests.jobs import job_class
 from tests.runner.moody import arrays, dataset, openings
+from tests.workbench.media import few_records, notebook_of, outputs
 from vidkit import VidkitError, run_batch
-from vidkit.errors import OptionError, SourceError
-from vidkit.host.cores import affinity_cores
-from vidkit.runner.manifest import Record
-from vidkit.runner.summary import BatchSummary
-from vidkit.testing import demo_features, numbered_video
+from vidkit.errors import OptionError, SourceError, VidkitWarning
+from vidkit.lab import run_notebook
+from vidkit.support import usable_cores
+from vidkit.testing import numbered_video
 
 pytestmark = pytest.mark.usefixtures("plugin")
 
@@ -141,8 +143,9 @@ def test_other_settings_never_mix_in(tmp_path):
 
 
 def test_a_file_that_a_setting_names_counts_by_content(tmp_path):
-    shard = demo_features(tmp_path / "data")
+    shard = few_records(tmp_path / "data/few.pkl")
     job = {"name": "features", "vocabulary": shard.with_name("vocabulary.csv")}
+    job["vocabulary"].write_text("Index,Name\n0,Game\n1,Vehicle\n2,Concert\n")
     assert run_batch(job, tmp_path / "data", tmp_path / "out").done
     job["vocabulary"].write_text(job["vocabulary"].read_text() + "\n")
     with pytest.raises(OptionError, match=r"the vocabulary file, .* has changed"):
@@ -214,11 +217,11 @@ def test_outputs_among_the_sources_do_not_become_sources(tmp_path):
 
 def test_workers_share_the_cores_and_a_lone_source_gets_them_all(tmp_path, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    many = dataset(tmp_path / "many", **{f"v{n}": n for n in range(affinity_cores() + 1)})
+    many = dataset(tmp_path / "many", **{f"v{n}": n for n in range(usable_cores() + 1)})
     run_batch("clips", many, tmp_path / "a", workers=2)
     run_batch("clips", many / "v0.moody", tmp_path / "b")
     run_batch("clips", many / "v0.moody", tmp_path / "c", threads=5)
-    assert [int(each["threads"]) for each in openings(many, "v0")] == [1, affinity_cores(), 5]
+    assert [int(each["threads"]) for each in openings(many, "v0")] == [1, usable_cores(), 5]
 
 
 CELL = '''
@@ -260,15 +263,10 @@ def test_components_from_a_cell_or_an_unguarded_script_reach_workers(tmp_path, n
     for name in ("a.odd", "b.mp4"):
         shutil.copy(numbered, tmp_path / "data" / name)
     if place == "script":
-        (tmp_path / "script.py").write_text(CELL)
-        printed = subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
+        printed = run_script(CELL, tmp_path)
     else:
-        from nbclient import NotebookClient
-        from nbformat.v4 import new_code_cell, new_notebook
-
-        notebook = new_notebook(cells=[new_code_cell(CELL)])
-        NotebookClient(notebook, resources={"metadata": {"path": str(tmp_path)}}).execute()
-        printed = "".join(output.get("text", "") for output in notebook.cells[0].outputs)
+        with chdir(tmp_path):
+            printed, _ = outputs(*run_notebook(notebook_of(CELL)))
     assert "['odd', 'pyav'] [[7 5 3]]" in printed
 
 
@@ -332,10 +330,32 @@ def test_a_run_says_what_to_mend(tmp_path, capsys):
         run_batch("audit", listed, tmp_path / "blocked")
 
 
-def test_a_warning_that_every_source_has_hides_no_other(tmp_path):
-    notes = [("untrained",)] * 20 + [("untrained", "z.mp4 is damaged")]
-    done = [Record(name="a", source="a", status="done", warnings=each) for each in notes]
-    text = BatchSummary(
-        job_name="clips", folder=tmp_path, done=done, already_done=[], failed=[], elapsed_seconds=1
-    ).summary()
-    assert "warning for 21 sources: untrained\n  warning: z.mp4 is damaged" in text
+def test_a_line_that_was_cut_off_costs_one_source(tmp_path):
+    data, out = dataset(tmp_path / "data", a=1, b=2), tmp_path / "out"
+    run_batch("clips", data, out)
+    os.truncate(out / "manifest.jsonl", (out / "manifest.jsonl").stat().st_size - 20)
+    assert run_batch("clips", data, out).counts() == {"done": 1, "already done": 1}
+    assert run_batch("clips", data, out).counts() == {"done": 0, "already done": 2}
+
+
+def test_a_full_disk_stops_the_run_and_keeps_what_is_done(tmp_path):
+    data, out = dataset(tmp_path / "data", a=1, b="full", c="wait"), tmp_path / "out"
+    with pytest.raises(VidkitError, match="the disk is full"):
+        run_batch("clips", data, out, workers=1)
+    assert list(arrays(out)) == ["a.moody.npz"]
+    for name in "bc":
+        (data / f"{name}.go").touch()
+    assert run_batch("clips", data, out).counts() == {"done": 2, "already done": 1}
+
+
+def test_a_warning_that_every_source_has_hides_no_other(tmp_path, inline):
+    class Wary(job_class("clips")):
+        def run(self, source, *, progress=None):
+            warnings.warn("untrained", VidkitWarning, stacklevel=1)
+            if source.name == "z.moody":
+                warnings.warn("z.moody is damaged", VidkitWarning, stacklevel=1)
+            return super().run(source, progress=progress)
+
+    data = dataset(tmp_path / "data", **dict.fromkeys("abcdefghijklmnopqrstz", 1))
+    text = run_batch(Wary(sampler="tsn"), data, tmp_path / "out").summary()
+    assert "warning for 21 sources: untrained\n  warning: z.moody is damaged" in text

@@ -113,7 +113,6 @@ def busy(data, names):
 def test_a_worker_without_the_plugin_is_named_and_a_lost_scheduler_ends_the_run(
     tmp_path, plugin, monkeypatch
 ):
-    monkeypatch.setattr("vidkit.runner.cluster._CONNECT_SECONDS", 3)
     data = dataset(tmp_path / "data", a="wait")
     with Cluster() as cluster, ThreadPoolExecutor() as pool:
         bare = cluster.start(tmp_path).add_worker(os.environ)
@@ -125,6 +124,7 @@ def test_a_worker_without_the_plugin_is_named_and_a_lost_scheduler_ends_the_run(
         kill_with_children(bare)
         wait_until(lambda: not cluster.client.nthreads())
         cluster.add_worker(plugin)
+        monkeypatch.setattr("vidkit.runner.cluster._CONNECT_SECONDS", 3)
         batch = pool.submit(run_batch, "clips", data, tmp_path / "out", scheduler=cluster.address)
         wait_until(lambda: openings(data, "a"))
         cluster.scheduler.kill()

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 import vidkit
+from tests.workbench.media import few_records
 from vidkit.errors import OptionError, OverwriteError, VidkitWarning
-from vidkit.testing import demo_features, numbered_video
+from vidkit.testing import numbered_video
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -70,7 +71,7 @@ def test_a_folder_is_not_packed_into_itself_but_may_hold_its_pack():
 
 
 def test_outputs_that_are_a_run_s_sources_are_not_overwritten():
-    run("features", demo_features("records"), "out")
+    run("features", few_records("records/few.pkl"), "out")
     before = contents("out")
     with pytest.raises(OptionError, match="its own input"):
         run("features", "out", "out", overwrite=True)

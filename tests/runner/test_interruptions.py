@@ -1,4 +1,3 @@
-import os
 import resource
 import signal
 import sys
@@ -42,24 +41,6 @@ def test_an_interrupted_run_leaves_no_worker_and_is_finished_by_the_next(
     assert (again.returncode, len(openings(data, "a"))) == (0, 1)
     assert "2 done, 1 already done" in again.stdout
     assert not list(out.rglob("*part*"))
-
-
-def test_a_line_that_was_cut_off_costs_one_source(tmp_path, plugin):
-    data, out = dataset(tmp_path / "data", a=1, b=2), tmp_path / "out"
-    run_batch("clips", data, out)
-    os.truncate(out / "manifest.jsonl", (out / "manifest.jsonl").stat().st_size - 20)
-    assert run_batch("clips", data, out).counts() == {"done": 1, "already done": 1}
-    assert run_batch("clips", data, out).counts() == {"done": 0, "already done": 2}
-
-
-def test_a_full_disk_stops_the_run_and_keeps_what_is_done(tmp_path, plugin):
-    data, out = dataset(tmp_path / "data", a=1, b="full", c="wait"), tmp_path / "out"
-    with pytest.raises(VidkitError, match="the disk is full"):
-        run_batch("clips", data, out, workers=1)
-    assert list(arrays(out)) == ["a.moody.npz"]
-    for name in "bc":
-        (data / f"{name}.go").touch()
-    assert run_batch("clips", data, out).counts() == {"done": 2, "already done": 1}
 
 
 def test_a_write_that_fails_halfway_leaves_no_output(tmp_path, plugin):

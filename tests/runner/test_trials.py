@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.jobs import job_class
 from tests.runner.moody import arrays, dataset, run_vidkit
+from tests.workbench.media import few_records
 from vidkit import run_batch
 from vidkit.errors import OptionError, UnavailableError
-from vidkit.jobs.motion import MotionJob
 from vidkit.runner.trials import try_settings
-from vidkit.testing import demo_features
 
 pytestmark = pytest.mark.usefixtures("plugin")
 
@@ -48,7 +48,7 @@ def test_a_bad_file_is_refused_before_any_work(data, library, job, cause):
 
 
 def test_a_missing_vocabulary_is_refused(data):
-    shards = [demo_features(data / name) for name in "ab"]
+    shards = [few_records(data / f"{name}.pkl") for name in "ab"]
     with pytest.raises(OptionError, match=r"absent\.csv does not exist"):
         run_batch({"name": "features", "vocabulary": "absent.csv"}, shards, "out")
 
@@ -75,18 +75,18 @@ def test_the_command_says_it_once_and_overwrites_nothing(data, plugin, source):
     assert arrays(Path("out")) == before
 
 
-def test_a_crash_in_a_trial_is_an_error():
-    class Crashing(MotionJob):
+def test_a_crash_in_a_trial_is_an_error(data):
+    class Crashing(job_class("motion")):
         def trials(self):
             return {"resume": lambda: os._exit(3)}
 
     with pytest.raises(OptionError, match=r"resume cannot be used\. It crashed"):
-        try_settings(Crashing(), on_cluster=False)
+        run_batch(Crashing(), data, "out")
 
 
 def test_a_cluster_may_have_the_gpu_that_this_machine_lacks(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    job = MotionJob(subtractor={"name": "mog2", "device": "cuda"})
+    job = job_class("motion")(subtractor={"name": "mog2", "device": "cuda"})
     try_settings(job, on_cluster=True)
     with pytest.raises(UnavailableError, match="cuda"):
         try_settings(job, on_cluster=False)

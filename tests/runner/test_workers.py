@@ -144,11 +144,11 @@ from vidkit.workers import Worker
 def suspend_the_parent(progress):
     time.sleep(0.3)
     os.kill(os.getppid(), signal.SIGSTOP)
-    time.sleep(10.2)
+    time.sleep(4.2)
     os.kill(os.getppid(), signal.SIGCONT)
     time.sleep(0.3)
 
-Worker().call(suspend_the_parent, timeout_seconds=10)
+Worker().call(suspend_the_parent, timeout_seconds=4)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 

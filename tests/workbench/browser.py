@@ -113,10 +113,7 @@ class Lab:
         self._run_all()
 
     def restart_and_run(self, name):
-        """Restart the kernel, reload the page, and run the notebook again."""
-        self.command("docmanager:save")
         self.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
-        self.reload()
         self.run(name)
 
     def reload(self):

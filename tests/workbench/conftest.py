@@ -1,7 +1,7 @@
 import pytest
 
+from tests.jobs import own_registry  # noqa: F401 - a fixture
 from tests.workbench.media import moving_square
-from vidkit.host.registry import installed
 from vidkit.widgets.player import Player
 from vidkit.widgets.saving import Export
 
@@ -10,12 +10,6 @@ from vidkit.widgets.saving import Export
 def in_scratch_folder(tmp_path, monkeypatch):
     """Panels and notebooks write to out/ in the working folder."""
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def own_registry(monkeypatch):
-    """Components that a test registers are forgotten after it."""
-    monkeypatch.setattr(installed(), "registrations", list(installed().registrations))
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,15 @@
 """Material for the panels' tests, and reading what a panel or a notebook shows."""
 
 import io
+import shutil
+from pathlib import Path
 
 import nbformat
 import numpy as np
+from nbformat.v4 import new_code_cell, new_notebook
 from PIL import Image
 
+from tests.features.records import pickled, youtube8m_record
 from vidkit.testing import write_video
 
 SQUARE_FRAMES = range(40, 80)
@@ -18,6 +22,22 @@ def moving_square(path):
         left = 3 * (index - SQUARE_FRAMES.start)
         frames[index, 10:34, left : left + 24] = 250
     return write_video(path, frames, fps=20)
+
+
+def few_records(path, labels=(0, 1, 2)):
+    """A feature file with a short record for each label. The demo's 40 take a second to load."""
+    Path(path).parent.mkdir(exist_ok=True)
+    return pickled(Path(path), [youtube8m_record(seed=each, label=[each]) for each in labels])
+
+
+def as_demo(video, output_dir, name="demo.mp4"):
+    """A notebook makes its demo only if it is not there, and that takes two seconds."""
+    (path := Path(output_dir, "demo", name)).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(video, path)
+
+
+def widgets_in(widget):
+    return [widget, *(each for c in getattr(widget, "children", ()) for each in widgets_in(c))]
 
 
 def pixels(figure):
@@ -40,3 +60,10 @@ def outputs(path):
 def press(panel, button):
     button.click()
     panel.wait()
+
+
+def notebook_of(*code):
+    kernel = {"name": "python3", "language": "python", "display_name": "Python"}
+    notebook = new_notebook(cells=list(map(new_code_cell, code)), metadata={"kernelspec": kernel})
+    nbformat.write(notebook, "own.ipynb")
+    return "own.ipynb"

@@ -8,15 +8,18 @@ import numpy as np
 import pytest
 
 from tests.workbench.browser import CHROMIUM, open_lab
+from tests.workbench.media import as_demo
 from vidkit.testing import numbered_video, write_video
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server(tmp_path_factory, demo):
     if CHROMIUM is None:
         required = os.environ.get("VIDKIT_REQUIRE_BROWSER") == "1"
         (pytest.fail if required else pytest.skip)("browser tests need `chromium` on PATH")
     with open_lab(tmp_path_factory.mktemp("lab")) as lab:
+        for name in ("clips", "motion"):
+            as_demo(demo, lab.folder / "out" / name)
         yield lab
 
 

@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 
 import vidkit
+from tests.jobs import job_class
 from tests.workbench.media import edit, press
-from vidkit.jobs.clips import ClipsJob
 from vidkit.testing import write_video
 from vidkit.widgets import ClipsPanel
+
+ClipsJob = job_class("clips")
 
 
 def links(panel):

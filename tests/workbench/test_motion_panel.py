@@ -9,17 +9,17 @@ import numpy as np
 import pytest
 
 from tests.workbench.media import SQUARE_FRAMES, edit, pixels, press
-from vidkit.jobs.motion import MotionJob
-from vidkit.jobs.motion import panel as motion_module
 from vidkit.testing import write_video
 from vidkit.widgets import MotionPanel
 from vidkit.widgets.latest import Superseded
+
+MOST_PIXELS_UNASKED = "vidkit.jobs.motion.panel._MOST_PIXELS_UNASKED"
 
 
 @pytest.fixture
 def unscanned(square, monkeypatch):
     """A panel on a video that counts as long."""
-    monkeypatch.setattr(motion_module, "_MOST_PIXELS_UNASKED", 0)
+    monkeypatch.setattr(MOST_PIXELS_UNASKED, 0)
     with MotionPanel(shutil.copy(square, "a.mp4")) as panel:
         panel.wait()
         yield panel
@@ -155,7 +155,7 @@ def test_another_video_opens_at_its_own_first_event(square):
 
 
 def test_save_takes_over_from_the_previews_scan(unscanned, monkeypatch):
-    panel, run, runs = unscanned, MotionJob.run, []
+    panel, run, runs = unscanned, type(unscanned.job).run, []
     scanning, abandoned = threading.Event(), threading.Event()
 
     def slow_at_first(job, source, *, progress):
@@ -172,8 +172,8 @@ def test_save_takes_over_from_the_previews_scan(unscanned, monkeypatch):
             abandoned.set()
             raise
 
-    monkeypatch.setattr(MotionJob, "run", slow_at_first)
-    monkeypatch.setattr(motion_module, "_MOST_PIXELS_UNASKED", 10**9)
+    monkeypatch.setattr(type(panel.job), "run", slow_at_first)
+    monkeypatch.setattr(MOST_PIXELS_UNASKED, 10**9)
     panel.redraw()
     assert scanning.wait(120)
     press(panel, panel.saving.save)

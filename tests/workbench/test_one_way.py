@@ -14,8 +14,8 @@ from tests.embed.fakes import colour_onnx
 from tests.jobs import JOBS
 from tests.runner.moody import run_vidkit
 from tests.workbench.cells import Notebook
-from tests.workbench.media import outputs
-from vidkit.testing import demo_features, numbered_video
+from tests.workbench.media import few_records, outputs
+from vidkit.testing import numbered_video
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def mixed(tmp_path_factory):
     cut.write_bytes(cut.read_bytes()[: cut.stat().st_size * 9 // 10])
     for number in (1, 2, 3):
         Image.new("RGB", (64, 48), "grey").save(folder / f"IMG_{number:04}.JPG")
-    shutil.copy(demo_features(tmp_path_factory.mktemp("records")), folder)
+    few_records(folder / "few.pkl")
     for name in ("junk.mp4", "junk.pkl", "notes.md"):
         (folder / name).write_text("junk")
     return folder
@@ -82,7 +82,7 @@ def test_every_job_does_the_same_with_a_mixed_folder(job, mixed):
         "pack": {"short_side": 32},
     }.get(job, {})
     names = {
-        "features": ["demo-features.pkl", "junk.pkl"],
+        "features": ["few.pkl", "junk.pkl"],
         "motion": ["*.jpg", "a.mp4", "cut.mp4", "junk.mp4"],
     }.get(job, ["a.mp4", "cut.mp4", "junk.mp4"])
     said = {

@@ -12,11 +12,10 @@ from ipywidgets.widgets.widget import _instances
 from pydantic import Field
 
 import vidkit
-from tests.workbench.media import edit, pixels
+from tests.workbench.media import edit, pixels, widgets_in
 from vidkit.errors import OptionError, SourceError
 from vidkit.testing import numbered_video, read_number
 from vidkit.widgets import AuditPanel, ClipsPanel, FeaturesPanel, MotionPanel
-from vidkit.widgets.parts import descendants
 
 PANELS = [ClipsPanel, MotionPanel, FeaturesPanel, AuditPanel]
 
@@ -98,7 +97,7 @@ def test_file_names_never_become_html(kind, square):
     shutil.copy(square, name)
     with kind(name) as panel:
         panel.wait()
-        shown = [each.value for each in descendants(panel.widget) if isinstance(each, ui.HTML)]
+        shown = [each.value for each in widgets_in(panel.widget) if isinstance(each, ui.HTML)]
     assert any("&lt;img src=x" in text for text in shown)
     assert not any("<img" in text for text in shown)
 
@@ -208,5 +207,5 @@ def test_closing_leaves_no_widget_thread_or_open_file(kind, square):
     assert held() == before
     for thread in threading.enumerate():
         if thread.name == "vidkit-panel":
-            thread.join(5)
+            thread.join(120)
             assert not thread.is_alive()

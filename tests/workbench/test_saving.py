@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import vidkit
+from tests.jobs import forgetting_components
 from tests.workbench.cells import Notebook
+from tests.workbench.media import as_demo
 from vidkit.errors import OptionError, OverwriteError, VidkitError
-from vidkit.host.registry import installed
 from vidkit.testing import numbered_video
 from vidkit.training import ClipDataset
 
@@ -113,6 +114,7 @@ def test_a_panel_asks_each_time_and_deletes_only_what_it_named(short):
 )
 def test_run_all_after_a_restart_replaces_nothing(numbered, job, source, change, capsys):
     copies(numbered, "in/a.mp4")
+    as_demo(numbered, "out")
     notebook = Notebook(job, person=True)
     assert notebook.press(source=source, end_seconds="4.5") == ""
     notebook.edit(**change)
@@ -145,6 +147,7 @@ def test_a_users_folder_named_demo_is_not_taken_for_the_demo(short):
 
 def test_a_pack_saved_after_the_demo_has_only_its_own_rows(short):
     copies(short, "in/a.mp4", "in/b.mp4")
+    as_demo(short, "out")
     notebook = Notebook("pack", person=True, short_side=32, end_seconds=0.5).run_the_rest()
     assert notebook.press(source="in") == ""
     assert [item["key"] for item in ClipDataset("out", sampler="tsn")] == ["a.mp4", "b.mp4"]
@@ -182,17 +185,20 @@ def test_the_demo_never_replaces_real_results(short, by_hand):
         vidkit.audit(short, peers=False).save("out/audit.csv")
     else:
         Notebook("audit", source=str(short), peers=False).run_and_save()
+    as_demo(short, "out", "videos/sound.mp4")
     Notebook("audit", peers=False).run_and_save()
-    assert (audited(), len(audited("out/demo/results"))) == (["short.mp4"], 5)
+    assert (audited(), audited("out/demo/results")) == (["short.mp4"], ["sound.mp4"])
 
 
 def test_real_results_follow_the_demos_with_any_settings(short):
+    as_demo(short, "out", "videos/sound.mp4")
     Notebook("audit", peers=False).run_and_save().run_and_save(source=str(short), probes=2)
     assert audited() == ["short.mp4"]
 
 
 @pytest.mark.parametrize("saved_by", ["notebook", "command"])
 def test_the_demos_result_does_not_stay_among_real_ones(short, saved_by):
+    as_demo(short, "out")
     notebook = Notebook("clips", sampler="tsn").run_and_save()
     assert saved("out/demo/results") == ["demo.mp4.npz"]
     if saved_by == "notebook":
@@ -266,8 +272,7 @@ def test_a_result_is_saved_as_the_source_and_settings_that_made_it(short, capsys
 
 
 def test_a_sampler_that_a_later_cell_defines_is_said_to_be_missing(short, own_registry):
-    with pytest.MonkeyPatch.context() as kernel:
-        kernel.setattr(installed(), "registrations", list(installed().registrations))
+    with forgetting_components():
         exec(CELL.format(frames=[1, 2], shift=0), {"vidkit": vidkit, "__name__": "__main__"})
         Notebook("clips", person=True, source=str(short)).edit(sampler="mine")
     restarted = Notebook("clips", person=True, source=str(short)).edit(seed=1)

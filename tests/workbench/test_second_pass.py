@@ -1,19 +1,16 @@
 """What a panel shows after its source, its settings or the disk have changed."""
 
-import pickle
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.servers import serving
-from tests.workbench.media import edit, press
-from vidkit import AuditReport
-from vidkit.jobs.audit import AuditJob, peers
-from vidkit.testing import demo_features, numbered_video
+from tests.workbench.media import edit, few_records, press, widgets_in
+from vidkit.testing import numbered_video
 from vidkit.widgets import AuditPanel, ClipsPanel, FeaturesPanel
-from vidkit.widgets.parts import descendants
 
 
 def test_a_replaced_file_is_read_again(numbered):
@@ -67,6 +64,7 @@ def test_a_stretch_of_a_url_is_marked_at_the_frames_on_show(numbered):
         assert panel.job.stretch().is_whole
 
 
+@pytest.mark.usefixtures("inline")
 def test_an_audits_list_outlives_a_run_and_tells_what_was_not_checked(square, monkeypatch):
     Path("set").mkdir()
     for name in ("a.mp4", "b.mp4"):
@@ -81,25 +79,15 @@ def test_an_audits_list_outlives_a_run_and_tells_what_was_not_checked(square, mo
         panel.wait()
         assert panel.findings.text.startswith("a.mp4")
 
-        absent = peers.PEERS["decord"]._replace(module="not_installed")
-        monkeypatch.setattr(peers, "PEERS", {"decord": absent})
-        monkeypatch.setattr("vidkit.jobs.audit.panel.audit", in_this_process)
+        monkeypatch.setitem(sys.modules, "decord", None)
         edit(panel, "source", str(square))
         assert "decord was not checked" in panel.headline.text
         assert "pip install decord" in panel.headline.text
 
 
-def in_this_process(entries, progress, **settings):
-    return AuditReport(AuditJob(**settings).run(each) for each in entries)
-
-
 @pytest.fixture
 def features():
-    records = pickle.loads(demo_features("made").read_bytes())[:3]
-    for record, label in zip(records, (100, 9, 20), strict=True):
-        record["label"] = [label]
-    Path("three.pkl").write_bytes(pickle.dumps(records))
-    with FeaturesPanel("three.pkl") as panel:
+    with FeaturesPanel(few_records("three.pkl", (100, 9, 20))) as panel:
         panel.wait()
         yield panel
 
@@ -112,7 +100,7 @@ def test_labels_sort_as_numbers_and_a_filter_says_that_all_are_saved(features):
 
 
 def test_max_len_is_offered_without_naming_a_loader(features):
-    assert features.controls["loader.max_len"].widget in descendants(features.widget)
+    assert features.controls["loader.max_len"].widget in widgets_in(features.widget)
     assert features.job.loader is None
     edit(features, "loader.max_len", 600)
     assert features.run()["rgb_data"].shape[:2] == (3, 600)

@@ -1,6 +1,5 @@
 """What each panel draws."""
 
-import pickle
 import threading
 from pathlib import Path
 
@@ -9,9 +8,9 @@ import pytest
 from PIL import Image
 
 import vidkit
-from tests.workbench.media import SQUARE_FRAMES, edit, pixels
+from tests.features.records import pickled, youtube8m_record
+from tests.workbench.media import SQUARE_FRAMES, edit, few_records, pixels
 from vidkit.pictures.tracks import BLUE, GREY, ORANGE, RED
-from vidkit.testing import demo_features
 from vidkit.widgets import AuditPanel, ClipsPanel, FeaturesPanel, MotionPanel
 
 
@@ -110,15 +109,14 @@ def test_records_are_browsed_and_filtered_by_label():
 
 def test_the_demos_label_names_are_not_given_to_ones_own_records():
     with FeaturesPanel.from_parameters({"source": None}) as panel:
-        edit(panel, "source", str(demo_features("mine")))
+        edit(panel, "source", str(few_records("mine/few.pkl")))
         assert all(name.isdigit() for names in panel.run().label_names for name in names)
 
 
 def test_records_of_many_files_are_browsed_together_despite_a_bad_one():
-    records = pickle.loads(demo_features("made").read_bytes())
     Path("set").mkdir()
     for place in range(3):
-        Path(f"set/{place}.pkl").write_bytes(pickle.dumps(records[place]))
+        pickled(Path(f"set/{place}.pkl"), youtube8m_record(seed=place))
     Path("set/1.pkl").write_bytes(b"junk")
     with FeaturesPanel("set") as panel:
         panel.wait()

@@ -13,16 +13,14 @@ from pathlib import Path
 import nbformat
 import numpy as np
 import pytest
-from nbformat.v4 import new_code_cell, new_notebook
 
 from tests.interpreter import finished
+from tests.material import ROOT
 from tests.workbench.browser import foreign_kernel
-from tests.workbench.media import edit, outputs
+from tests.workbench.media import edit, few_records, notebook_of, outputs
 from vidkit.lab import run_notebook
 from vidkit.lab.kernel import ThisPythonKernel
-from vidkit.lab.shipped import find_notebook
 from vidkit.lab.unattended import NotebookError
-from vidkit.testing import demo_features
 from vidkit.widgets import ClipsPanel, MotionPanel
 
 
@@ -35,7 +33,9 @@ def command(program, *words, status=0, **environment):
 
 
 def papermill(name, *words, status=0):
-    return command("papermill", find_notebook(name), "ran.ipynb", *words, status=status)
+    return command(
+        "papermill", ROOT / f"notebooks/{name}.ipynb", "ran.ipynb", *words, status=status
+    )
 
 
 @pytest.mark.parametrize(
@@ -87,11 +87,11 @@ def test_run_uses_this_python_and_writes_a_report_that_stands_alone(numbered, tm
 
 
 def test_many_sources_run_as_a_batch_that_fails_only_at_its_end():
-    demo_features("set")
+    few_records("set/few.pkl")
     Path("set/bad.pkl").write_bytes(b"junk")
     with pytest.raises(NotebookError, match=r"failed: bad\.pkl"):
         run_notebook("features", {"source": "set", "output_dir": "out", "workers": "1"})
-    assert Path("out/demo-features.pkl.npz").is_file()
+    assert Path("out/few.pkl.npz").is_file()
     assert Path("out/manifest.csv").is_file()
     assert outputs("out/features-executed.ipynb")[1] == 3
 
@@ -162,17 +162,7 @@ counts = []
         "assert len(set(counts)) == 1, counts\nassert other.widget.comm is not None",
         "assert panel._memory is None, 'an unattended run must not recall anything'",
     ]
-    kernel = {"name": "python3", "language": "python", "display_name": "Python"}
-    notebook = new_notebook(cells=list(map(new_code_cell, cells)), metadata={"kernelspec": kernel})
-    nbformat.write(notebook, "again.ipynb")
-    assert run_notebook("again.ipynb") == [Path("again-executed.ipynb")]
-
-
-def notebook_of(code):
-    kernel = {"name": "python3", "language": "python", "display_name": "Python"}
-    notebook = new_notebook(cells=[new_code_cell(code)], metadata={"kernelspec": kernel})
-    nbformat.write(notebook, "own.ipynb")
-    return "own.ipynb"
+    assert run_notebook(notebook_of(*cells)) == [Path("own-executed.ipynb")]
 
 
 def test_a_kernel_that_has_finished_is_not_interrupted():
