@@ -102,11 +102,10 @@ class VidkitWarning(UserWarning):
 
     def __init__(self, *arguments: object) -> None:
         super().__init__(*arguments)
-        action = next((each[0] for each in warnings.filters if each[2] is VidkitWarning), None)
         # A thread with no list of its own, such as one that reads ahead, works for the others.
         own = _recorded.get(threading.get_ident())
         for messages in [own] if own is not None else list(_recorded.values()):
-            if action != "ignore" and str(self) not in messages:
+            if str(self) not in messages:
                 messages.append(str(self))
 
 
@@ -115,7 +114,7 @@ _recorded: dict[int, list[str]] = {}
 
 @contextmanager
 def recorded_warnings() -> Iterator[list[str]]:
-    """Collect this thread's `VidkitWarning`s. `warnings.catch_warnings` is not safe on threads."""
+    """Collect this thread's `VidkitWarning`s, whatever Python's filters do with them."""
     thread = threading.get_ident()
     outer = _recorded.get(thread)
     messages: list[str] = []
@@ -127,6 +126,17 @@ def recorded_warnings() -> Iterator[list[str]]:
         if outer is not None:
             _recorded[thread] = outer
             outer += [each for each in messages if each not in outer]
+
+
+@contextmanager
+def muted_warnings() -> Iterator[None]:
+    """Neither show nor record `VidkitWarning`s, for work that tells of their causes otherwise."""
+    with recorded_warnings() as messages:
+        try:
+            with warnings.catch_warnings(action="ignore", category=VidkitWarning):
+                yield
+        finally:
+            messages.clear()
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -100,6 +100,7 @@ def test_every_job_does_the_same_with_a_mixed_folder(job, mixed):
         assert ok == (job == "audit"), (way, text)  # In an audit, a bad file is a row.
 
 
+@pytest.mark.filterwarnings("ignore::vidkit.errors.VidkitWarning")
 def test_one_source_keeps_its_warnings_in_every_way(mixed):
     ways = list(four_ways("clips", {"sampler": "tsn"}, mixed / "class/cut.mp4"))
     [[_, _, _, [warning]]] = ways[0][-1][1]

@@ -296,10 +296,11 @@ class Settings:
         if origin := origin_of(result):
             return self._as_for(origin).record()
         wanted = {*_LIBRARIES, *(each.package for each in installed().registrations)}
+        named = ((package.name or "", package) for package in distributions())
         versions = {
-            package.name: package.version
-            for package in distributions()
-            if package.name in wanted or (package.name or "").startswith(_LIBRARY_FAMILIES)
+            name: package.version
+            for name, package in named
+            if name in wanted or name.startswith(_LIBRARY_FAMILIES)
         }
         versions = {"python": platform.python_version(), **dict(sorted(versions.items()))}
         return self._remark() + _as_yaml(self.parameters() | {"versions": versions})

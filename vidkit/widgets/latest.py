@@ -31,6 +31,7 @@ class LatestOnly:
         self._changed = threading.Condition()
         self._waiting: Callable[[], None] | None = None
         self._running = self._stale = False
+        self.requests = 0
 
     @property
     def busy(self) -> bool:
@@ -39,6 +40,7 @@ class LatestOnly:
     def submit(self, work: Callable[[], None]) -> None:
         with self._changed:
             self._waiting, self._stale = work, True
+            self.requests += 1
             if not self._running:
                 self._running = True
                 threading.Thread(target=self._drain, name=_THREAD_NAME, daemon=True).start()

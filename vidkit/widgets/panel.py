@@ -172,8 +172,11 @@ class Panel(ABC, Generic[J]):
 
     def wait(self) -> None:
         """Return once the pictures show the current state."""
-        lanes = [self.saving.lane, self._drawing, *(later.lane for later in self._laters)]
-        while any(lane.busy for lane in lanes):
+        waited_for = None
+        while True:  # Each lane may give work to one that has already been waited for.
+            lanes = [self.saving.lane, self._drawing, *(later.lane for later in self._laters)]
+            if waited_for == (waited_for := [lane.requests for lane in lanes]):
+                return
             for lane in lanes:
                 lane.wait()
 

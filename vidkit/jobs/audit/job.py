@@ -1,6 +1,5 @@
 """The audit's settings, and its report on many sources."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib.util import find_spec
@@ -10,7 +9,7 @@ from typing import Any, cast
 
 from pydantic import Field
 
-from vidkit.errors import VidkitError, VidkitWarning
+from vidkit.errors import VidkitError, muted_warnings
 from vidkit.files import Source
 from vidkit.host.components import Progress, Sampler
 from vidkit.host.job import stage
@@ -53,7 +52,7 @@ class AuditJob(VideoJob):
         patience = self.stall_seconds + source.state().size_bytes / 1e6 * _PEER_SECONDS_PER_MB
         try:
             with (
-                warnings.catch_warnings(action="ignore", category=VidkitWarning),
+                muted_warnings(),
                 self.open(source, progress) as video,
             ):
                 probes = self.probes if self.peers else 0

@@ -1,7 +1,6 @@
 """The folder that a motion result is saved as."""
 
 import json
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import datetime
@@ -12,7 +11,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from vidkit.errors import SourceError, VidkitWarning
+from vidkit.errors import SourceError, muted_warnings
 from vidkit.files import Source, output_path, whole, write_csv
 from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import stage
@@ -87,7 +86,7 @@ def write_outputs(
         needs_masks = motion.job.overlay_video or motion.job.save_masks
         media_share = motion.job.event_clips / 2 if needs_masks else 1
         # The scan has already warned of any damage.
-        with warnings.catch_warnings(action="ignore", category=VidkitWarning):
+        with muted_warnings():
             if records:
                 shown = media_share / 10 if _has_clips(motion) else media_share
                 _write_thumbnails(motion, records, folder, stage(progress, 0, shown))

@@ -1,13 +1,12 @@
 """Clips that are cut once every source is scanned: of whole events, and the reel."""
 
 import hashlib
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import av
 
-from vidkit.errors import VidkitError, VidkitWarning
+from vidkit.errors import VidkitError, muted_warnings
 from vidkit.files import printable
 from vidkit.host.progress import progress_or_bar
 from vidkit.jobs.motion.cutting import Cut, Cutter
@@ -69,7 +68,7 @@ def _cutter(job: MotionSettings, events: Sequence[ReviewedEvent], label: str) ->
     passed = iter(range(total))
     with (
         # The scan has already warned of any damage.
-        warnings.catch_warnings(action="ignore", category=VidkitWarning),
+        muted_warnings(),
         progress_or_bar(None, label) as progress,
         Cutter(job.decoder, lambda _: progress(next(passed, total), total)) as cutter,
     ):
