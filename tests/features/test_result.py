@@ -90,13 +90,13 @@ def test_the_npz_holds_the_arrays_and_says_how_it_was_made(tmp_path, content, ex
     job, reports = FeaturesJob(vocabulary=tmp_path / "names.txt"), []
     source, output = pickled(tmp_path / "in.pkl", content), tmp_path / "out.part"
     made = work_on(job, source, output, lambda *report: reports.append(report))
-    facts, saved = json.loads(made.facts_json), dict(np.load(made.staged))
+    facts, saved = json.loads(made.facts_json), dict(np.load(made.path))
     assert saved.pop("format_version") == 1
     assert json.loads(str(saved.pop("loader")))["max_len"] == 512
     assert saved.pop("ids").flat[0] == "video0"
     assert saved.pop("label_names").ravel()[:2].tolist() == ["cat", "3861"]
     assert_same(saved, expected)
-    assert reports[-1] == (facts["records"], facts["records"])
+    assert reports[-2] == (facts["records"], facts["records"])
 
 
 def test_a_shard_is_shown_and_saved_without_padding_it_all(tmp_path):
