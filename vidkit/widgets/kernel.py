@@ -53,14 +53,24 @@ def attended() -> bool:
     return _origin().attended
 
 
+def is_headless() -> bool:
+    """Whether a program such as papermill runs this cell: those take no input."""
+    content = _request().get("content")
+    return bool(content) and not content.get("allow_stdin")
+
+
 def notebook_path() -> Path:
     """The notebook that this kernel serves. Only Jupyter's server tells; others get a stand-in."""
     return Path(os.environ.get("JPY_SESSION_NAME") or "notebook.ipynb").absolute()
 
 
-def _origin() -> _Origin:
+def _request() -> Any:
     kernel = getattr(get_ipython(), "kernel", None)
-    request = kernel.get_parent() if kernel else {}
+    return kernel.get_parent() if kernel else {}
+
+
+def _origin() -> _Origin:
+    request = _request()
     name, content = request.get("metadata", {}).get("cellId"), request.get("content", {})
     # A front end that does not name its cells sends the same code again.
     cell = name or content.get("code")

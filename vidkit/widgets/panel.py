@@ -83,6 +83,8 @@ class Panel(ABC, Generic[J]):
         self._held = self._closed = self._edited = self._recalled = False
         #: Whether the cell after the one with `run` saves, as in vidkit's notebooks.
         self._is_saved_by_cell = False
+        #: Nobody sees a headless run's preview, so it is drawn only on an edit or a `wait`.
+        self._is_unseen = kernel.is_headless()
 
         make_room_for_bursts()
         self.inputs = Inputs(given, self._on_edit)
@@ -172,6 +174,9 @@ class Panel(ABC, Generic[J]):
 
     def wait(self) -> None:
         """Return once the pictures show the current state."""
+        if self._is_unseen and not self._held:
+            self._is_unseen = False
+            self.redraw()
         waited_for = None
         while True:  # Each lane may give work to one that has already been waited for.
             lanes = [self.saving.lane, self._drawing, *(later.lane for later in self._laters)]
@@ -264,7 +269,7 @@ class Panel(ABC, Generic[J]):
                 reveal(widget, False)
 
     def _request_drawing(self) -> None:
-        if not self._held:
+        if not (self._held or self._is_unseen):
             self._drawing.submit(self._draw_or_explain)
 
     def _rest(self) -> None:
@@ -286,7 +291,7 @@ class Panel(ABC, Generic[J]):
         return replace(settings, batching=batching, is_rerun=False)
 
     def _on_edit(self) -> None:
-        self._edited = True
+        self._edited, self._is_unseen = True, False
         self.saving.withdraw_question()
         for later in self._laters:
             later.cancel()
