@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -295,15 +296,7 @@ class Settings:
         """The settings (or those that made `result`), the source and the versions, as YAML."""
         if origin := origin_of(result):
             return self._as_for(origin).record()
-        wanted = {*_LIBRARIES, *(each.package for each in installed().registrations)}
-        named = ((package.name or "", package) for package in distributions())
-        versions = {
-            name: package.version
-            for name, package in named
-            if name in wanted or name.startswith(_LIBRARY_FAMILIES)
-        }
-        versions = {"python": platform.python_version(), **dict(sorted(versions.items()))}
-        return self._remark() + _as_yaml(self.parameters() | {"versions": versions})
+        return self._remark() + _as_yaml(self.parameters() | {"versions": _versions()})
 
     def is_single(self) -> bool:
         """Whether `source` is one source, which is not run as a batch."""
@@ -334,6 +327,18 @@ def output_folder(job_name: str, given: Source | None) -> Path:
     if folder.is_file():
         raise OptionError(f"output_dir={given} is a file. Name a folder.", option="output_dir")
     return folder
+
+
+@cache
+def _versions() -> dict[str, str]:
+    wanted = {*_LIBRARIES, *(each.package for each in installed().registrations)}
+    named = ((package.name or "", package) for package in distributions())
+    versions = {
+        name: package.version
+        for name, package in named
+        if name in wanted or name.startswith(_LIBRARY_FAMILIES)
+    }
+    return {"python": platform.python_version(), **dict(sorted(versions.items()))}
 
 
 def _anchored(options: Any) -> Any:
