@@ -12,11 +12,11 @@ from hypothesis import settings
 
 from tests import forking
 from tests.hanging import only_hangs_time_out  # noqa: F401 - a fixture
+from tests.jobs import own_registry  # noqa: F401 - a fixture
 from tests.material import SHARED
 from tests.runner.inline import inline  # noqa: F401 - a fixture
 from vidkit.demo.scene import demo_video
 from vidkit.host.cores import affinity_cores
-from vidkit.host.registry import installed
 from vidkit.support import whole
 from vidkit.testing import numbered_video
 
@@ -68,12 +68,6 @@ def real_starts(monkeypatch):
 def _real_starts_by_file(request):
     if request.path.name in REAL_STARTS:
         request.getfixturevalue("real_starts")
-
-
-@pytest.fixture
-def own_registry(monkeypatch):
-    """Components that a test registers are forgotten after it."""
-    monkeypatch.setattr(installed(), "registrations", list(installed().registrations))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,6 +1,5 @@
 import pytest
 
-from tests.jobs import own_registry  # noqa: F401 - a fixture
 from tests.workbench.media import moving_square
 from vidkit.widgets.player import Player
 from vidkit.widgets.saving import Export

@@ -1,8 +1,9 @@
 """How each source of a run ended, as jobs' reports and the manifest see it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from vidkit.sources.entry import Entry
@@ -43,10 +44,18 @@ class Record:
 class Records(list[Record]):
     """The record of each source of a run, in order of name."""
 
-    def __init__(self, rows: Sequence[tuple[Entry, Record]], saved: Mapping[str, Record]) -> None:
-        named = {record.name: record for _, record in rows}
+    def __init__(
+        self,
+        named: Mapping[str, Record] = {},
+        saved: Mapping[str, Record] = {},
+        given: Callable[[], Iterable[tuple[Entry, str]]] = tuple,
+    ) -> None:
         super().__init__(named[name] for name in sorted(named))
-        #: The sources as they were given, in order and with repeats, each with its record.
-        self.rows = rows
         #: All that the output folder holds, also from earlier runs, by name.
         self.saved = saved
+        self._named, self._given = named, given
+
+    @cached_property
+    def rows(self) -> list[tuple[Entry, Record]]:
+        """The sources as they were given, in order and with repeats, each with its record."""
+        return [(entry, self._named[name]) for entry, name in self._given()]

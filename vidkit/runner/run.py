@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Generator, Mapping
 from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -181,9 +181,8 @@ def run_job(
             else _run_tasks(tasks, folder, options, client)
         )
         folder.tidy()
-        records = kept | ended
-        rows = [(entry, records[name]) for entry, name in rows_of(entries, tasks)]
-        if (report := job.combine(folder.path, Records(rows, folder.records))) is not None:
+        records = Records(kept | ended, folder.records, partial(rows_of, entries, tasks))
+        if (report := job.combine(folder.path, records)) is not None:
             _save_report(job, report, folder.path)
 
     outcomes = [ended[name] for name in sorted(ended)]
@@ -198,7 +197,7 @@ def run_job(
             for e in outcomes
             if e.output and earlier.get(e.name, e.source_stamp) != e.source_stamp
         ],
-        rows=rows,
+        records=records,
         elapsed_seconds=time.monotonic() - began,
         report=report,
     )

@@ -1,16 +1,14 @@
 """How a batch ended."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vidkit.errors import SourceError
 from vidkit.host.job import Result
-from vidkit.host.outcomes import Record
+from vidkit.host.outcomes import Record, Records
 from vidkit.host.results import Shown
-from vidkit.sources.entry import Entry
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -38,8 +36,8 @@ class BatchSummary(Shown):
     failed: list[Record] = field(default_factory=list)
     #: Those of `done` whose source had changed, so that an earlier output was replaced.
     changed: list[Record] = field(default_factory=list)
-    #: The sources as they were given, each with its record.
-    rows: Sequence[tuple[Entry, Record]] = ()
+    #: Every record of the run, as `Job.combine` gets them.
+    records: Records = field(default_factory=Records)
     elapsed_seconds: float = 0
     #: For a job that combines its results, such as the audit, the report on these sources.
     report: Result | None = None

@@ -120,4 +120,6 @@ def audit(
     with TemporaryDirectory() as out:
         batch = run_batch(AuditJob(**settings), sources, out, progress=progress, **how)
         files = {file.name: file.in_memory() for file in cast(AuditReport, batch.report)}
-    return AuditReport(replace(files[record.name], name=entry.key) for entry, record in batch.rows)
+    return AuditReport(
+        replace(files[record.name], name=entry.key) for entry, record in batch.records.rows
+    )

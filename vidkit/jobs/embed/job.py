@@ -104,7 +104,7 @@ class EmbedJob(ModelJob, VideoJob):
         if isinstance(result, Embeddings):
             return {entries[0]: result}
         embedded, size = {}, 0
-        for entry, record in result.rows:
+        for entry, record in result.records.rows:
             if record.output and (loaded := Embeddings.load(result.folder / record.output)):
                 embedded[entry] = loaded
                 if (size := size + record.output_bytes) > _MOST_BYTES_SEARCHED:
