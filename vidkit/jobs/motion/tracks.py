@@ -1,6 +1,6 @@
 """A subject's boxes over time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -19,6 +19,10 @@ class Track:
     boxes: NDArray[np.int32] = field(repr=False)
     #: False while it stands still.
     moving: NDArray[np.bool_] = field(repr=False)
+    #: From 0 to 1: how much it looks and moves like a subject.
+    score: float = 0
+    #: What the `detector` took it for, with its score for each.
+    labels: Mapping[str, float] = field(default_factory=dict)
 
     def between(self, first_frame: int, last_frame: int) -> Self:
         """The rows from one frame to another, both included."""
