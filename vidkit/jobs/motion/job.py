@@ -111,7 +111,7 @@ class MotionJob(MotionSettings, StatefulJob):
         self, source: Entry, *, progress: Progress | None = None
     ) -> Generator[NDArray[np.bool_]]:
         """Yield one cleaned `(H, W)` mask per frame of the stretch. A lost frame's is empty."""
-        from vidkit.jobs.motion.masks import source_masks
+        from vidkit.jobs.motion.foreground import source_masks
 
         return source_masks(self, source, progress)
 

@@ -107,7 +107,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _slots(parts: tuple[Remembering, ...]) -> list[tuple[str, Remembering, str]]:
     return [
-        (f"{type(part).__name__.lower()}_{name}", part, name)
+        (f"{type(part).__name__.lower().replace('segmenter', 'detector')}_{name}", part, name)
         for part in parts
         for name in part.REMEMBERED
     ]

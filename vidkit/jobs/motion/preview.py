@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from vidkit.errors import SourceError
 from vidkit.host.components import Pixels, Progress
 from vidkit.host.info import VideoInfo
-from vidkit.jobs.motion.detector import Detector
+from vidkit.jobs.motion.foreground import Segmenter
 from vidkit.jobs.motion.opening import SAMPLE_COUNT
 from vidkit.jobs.motion.reading import Excerpt, read
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.window import Window
 from vidkit.pictures.sheet import spread
 from vidkit.video.video import Video
+
+_CHUNK_FRAMES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +47,17 @@ def preview(
     progress: Progress | None = None,
 ) -> Preview:
     """Run the job on an excerpt as if it were the whole video."""
-    detector = Detector(job, info)
-    excerpt = excerpt_in(detector.window)
+    segmenter = Segmenter(job, info)
+    excerpt = excerpt_in(segmenter.window)
     count = len(excerpt.indices)
     if job.learn_seconds and not job.resume:
-        detector.study(excerpt[spread(count, SAMPLE_COUNT)])
+        segmenter.study(excerpt[spread(count, SAMPLE_COUNT)])
     masks = np.empty(excerpt.frames.shape[:3], np.bool_)
-    for place, sighting in enumerate(detector.follow(excerpt)):
-        masks[place] = sighting.mask
+    for start in range(0, count, _CHUNK_FRAMES):
+        chunk = slice(start, min(start + _CHUNK_FRAMES, count))
+        masks[chunk] = [found.mask for found in segmenter.apply(excerpt[chunk])]
         if progress:
-            progress(place + 1, count)
-    share = detector.window.share / masks[0].size
+            progress(chunk.stop, count)
+    share = segmenter.window.share / masks[0].size
     scores = np.array([np.count_nonzero(mask) * share for mask in masks], np.float32)
-    return Preview(masks, scores, detector.model.background(), detector.window, excerpt.indices)
+    return Preview(masks, scores, segmenter.model.background(), segmenter.window, excerpt.indices)
