@@ -17,7 +17,7 @@ from vidkit.jobs.motion import memory
 from vidkit.jobs.motion.cleanup import Cleaner, Mask
 from vidkit.jobs.motion.lighting import Lighting, View
 from vidkit.jobs.motion.opening import empty_views, evened_views, opening_indices
-from vidkit.jobs.motion.reading import OVERVIEW_SIZE, Excerpt, end_seconds, read, read_ahead
+from vidkit.jobs.motion.reading import OVERVIEW_SIZE, Excerpt, end_seconds, patched_stream, read, read_ahead
 from vidkit.jobs.motion.regions import watched_box
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.window import Window
@@ -173,7 +173,8 @@ def source_masks(
     with job.open(source, progress) as video:
         segmenter, stretch = studied_segmenter(job, video), video.stretch
         shape, done = (video.info.height, video.info.width), stretch.start
-        with closing(read_ahead(video, stretch, segmenter.window)) as excerpts:
+        frames = patched_stream(video, stretch, segmenter.window.frame_size)
+        with closing(read_ahead(frames, video.info, segmenter.window)) as excerpts:
             for excerpt in excerpts:
                 if progress:
                     progress(done - stretch.start, len(stretch))

@@ -54,13 +54,10 @@ def read(video: Video, indices: Sequence[int], window: Window) -> Excerpt:
     return _gather(frames, len(indices), video.info, window)
 
 
-def read_ahead(video: Video, indices: Sequence[int], window: Window) -> Generator[Excerpt]:
+def read_ahead(frames: Generator[Frames], info: VideoInfo, window: Window) -> Generator[Excerpt]:
     """Those frames in chunks, each decoded on a thread while the one before it is used."""
-    with (
-        closing(patched_stream(video, indices, window.frame_size)) as frames,
-        ThreadPoolExecutor(1, "vidkit-read-ahead") as thread,
-    ):
-        request = (frames, _CHUNK_FRAMES, video.info, window)
+    with closing(frames), ThreadPoolExecutor(1, "vidkit-read-ahead") as thread:
+        request = (frames, _CHUNK_FRAMES, info, window)
         coming = thread.submit(_gather, *request)
         while len((chunk := coming.result()).indices):
             coming = thread.submit(_gather, *request)
@@ -104,19 +101,15 @@ def _gather(frames: Iterator[Frames], count: int, info: VideoInfo, window: Windo
     overviews = np.empty((count, *OVERVIEW_SIZE[::-1], 3), np.uint8)
     indices = []
     for place, frame in enumerate(islice(frames, count)):
-        if window.is_whole:
-            _reduce(frame.pixels, pixels[place])
-            cv2.resize(pixels[place], OVERVIEW_SIZE, overviews[place])
-        else:
-            _reduce(window.part_of(frame.pixels), pixels[place])
-            _reduce(frame.pixels, overviews[place])
+        reduced(window.part_of(frame.pixels), window.size, pixels[place])
+        reduced(pixels[place] if window.is_whole else frame.pixels, OVERVIEW_SIZE, overviews[place])
         indices.append(int(frame.indices))
     found = len(indices)
     return Excerpt(pixels[:found], overviews[:found], np.array(indices, np.int64), info)
 
 
-def _reduce(frame: Pixels, target: Pixels) -> None:
+def reduced(frame: Pixels, size: tuple[int, ...], target: Pixels | None = None) -> Pixels:
     # OpenCV averages areas quickly only by halves. Under 3 to 1, interpolating skips few pixels.
-    while min(frame.shape[0] // target.shape[0], frame.shape[1] // target.shape[1]) >= 3:
+    while min(frame.shape[0] // size[1], frame.shape[1] // size[0]) >= 3:
         frame = np.asarray(cv2.resize(frame, (frame.shape[1] // 2, frame.shape[0] // 2)))
-    cv2.resize(frame, target.shape[1::-1], target)
+    return np.asarray(cv2.resize(frame, size, target))

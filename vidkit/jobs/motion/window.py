@@ -56,6 +56,8 @@ class Window(NamedTuple):
 
     def part_of(self, frame: NDArray[Any]) -> NDArray[Any]:
         """A view of the window in a whole frame of any size."""
+        if self.is_whole:
+            return frame
         scale = np.tile(np.divide(frame.shape[1::-1], self.source_size), 2)
         left, top, right, bottom = (np.array(self.box) * scale).round().astype(int)
         left, top = min(left, frame.shape[1] - 1), min(top, frame.shape[0] - 1)

@@ -1,0 +1,118 @@
+"""Choosing the frames to analyse: several a second while the picture changes, and few otherwise."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from itertools import groupby
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit.host.components import Pixels
+from vidkit.host.info import VideoInfo
+from vidkit.jobs.motion.reading import patched_stream, reduced
+from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.jobs.motion.window import Window
+from vidkit.video.frames import Frames
+from vidkit.video.video import Video
+
+_BUSY_SECONDS, _QUIET_SECONDS = 0.1, 0.5
+_SAMPLES_IN_SHORTEST_EVENT = 2.5
+# A change counts if it is this many grey levels more than a few times the pixel's mean change.
+_NOISE_LEVELS, _USUAL_CHANGES, _USUAL_RATE = 6, 3, 1 / 32
+_KEYFRAMES_AT_ONCE = 48
+_SLACK_SECONDS = 1e-3
+
+
+def sampled_frames(
+    job: MotionSettings, video: Video, frames: range, window: Window, watched: NDArray[np.uint8]
+) -> Generator[Frames]:
+    """Yield the frames to analyse, in order. Close it before the video."""
+    step = min(_BUSY_SECONDS, job.least_event_seconds / _SAMPLES_IN_SHORTEST_EVENT)
+    gate = _ChangeGate(window, watched)
+
+    def scanned(part: range) -> Iterator[Frames]:
+        with closing(patched_stream(video, part, window.frame_size)) as stream:
+            yield from _most_changed(stream, gate, step)
+
+    if not job.skim_seconds:
+        yield from scanned(frames)
+        return
+    skim_gate, done = _ChangeGate(window, watched), frames.start
+    every = _skimmed_indices(video.info, frames, job.skim_seconds)
+    for first in range(0, len(every), _KEYFRAMES_AT_ONCE):
+        indices = every[first : first + _KEYFRAMES_AT_ONCE]
+        # All at once, since two requests in turns would make one decoder seek to and fro.
+        skimmed = list(video.stream(indices, min_size=window.frame_size))
+        for has_changed, group in groupby(skimmed, skim_gate.admit):
+            same = list(group)
+            stop = int(same[-1].indices) + 1
+            yield from scanned(range(done, stop)) if has_changed else same
+            done = stop
+
+
+class _ChangeGate:
+    """Compares frames with the last one that was admitted, allowing for what always changes."""
+
+    def __init__(self, window: Window, watched: NDArray[np.uint8]) -> None:
+        self._window, self._size = window, tuple((side + 1) // 2 for side in window.size)
+        self._ignored = cv2.merge([~cv2.resize(watched, self._size)] * 3)
+        self._last: Pixels | None = None
+        self._usual = np.zeros(self._ignored.shape, np.float32)
+        self._allowed = self._ignored
+
+    def change(self, frame: Frames) -> tuple[bool, float]:
+        """Whether it has changed by more than noise, and how much in all."""
+        if self._last is None:
+            return False, 0
+        excess = cv2.subtract(cv2.absdiff(self._small(frame), self._last), self._allowed)
+        return cv2.norm(excess, cv2.NORM_INF) > _NOISE_LEVELS, cv2.norm(excess, cv2.NORM_L2SQR)
+
+    def admit(self, frame: Frames) -> bool:
+        """Compare later frames with this one. Returns whether it has changed."""
+        has_changed, small = self.change(frame)[0], self._small(frame)
+        if self._last is not None:
+            cv2.accumulateWeighted(cv2.absdiff(small, self._last), self._usual, _USUAL_RATE)
+            self._allowed = cv2.convertScaleAbs(self._usual, alpha=_USUAL_CHANGES) | self._ignored
+        self._last = small
+        return has_changed
+
+    def _small(self, frame: Frames) -> Pixels:
+        return reduced(self._window.part_of(frame.pixels), self._size)
+
+
+def _most_changed(frames: Iterator[Frames], gate: _ChangeGate, step: float) -> Iterator[Frames]:
+    """Yield the first frame, and of each step the one that has changed most.
+
+    So a visit of a single frame is analysed, although most frames are not.
+    """
+    candidates: list[tuple[float, Frames]] = []
+    since, is_busy = -np.inf, False
+    for frame in frames:
+        has_changed, amount = gate.change(frame)
+        if has_changed and not is_busy:
+            candidates, is_busy = [], True
+        candidates.append((amount, frame))
+        if frame.seconds - since >= (step if is_busy else _QUIET_SECONDS) - _SLACK_SECONDS:
+            gate.admit(best := _best(candidates))
+            yield best
+            candidates, since, is_busy = [], float(frame.seconds), False
+    if candidates:
+        yield _best(candidates)
+
+
+def _best(candidates: list[tuple[float, Frames]]) -> Frames:
+    """The last of those that have changed most."""
+    return max(reversed(candidates), key=lambda each: each[0])[1]
+
+
+def _skimmed_indices(info: VideoInfo, frames: range, seconds: float) -> list[int]:
+    """The first and last of the frames, and as few as will do in between: keyframes if possible."""
+    chosen, last = [frames.start], frames[-1]
+    keyframes = np.arange(0) if info.keyframes is None else info.keyframes
+    while (index := chosen[-1]) < last:
+        latest = int(info.seconds.searchsorted(info.seconds[index + 1] + seconds - 1e-4)) - 1
+        latest = min(max(latest, index + 1), last)
+        reached = keyframes[slice(*keyframes.searchsorted([index, latest], "right"))]
+        chosen.append(int(reached[-1]) if len(reached) else latest)
+    return chosen
