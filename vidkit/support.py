@@ -2,7 +2,7 @@
 
 Beside the functions and `Cursor`, it has:
 
-- `VIDEO_SUFFIXES`: the extensions, in lower case, by which videos are found in a folder;
+- `VIDEO_SUFFIXES`, `IMAGE_SUFFIXES`: the extensions, in lower case, that are found in a folder;
 - `Detection`: the type `(label, score, (left, top, right, bottom))`, with the box in pixels;
 - `Normalization`: the type `(mean, std)`, each per channel, or `None` for values in [0, 1].
 
@@ -18,14 +18,17 @@ Example:
 from vidkit.files import printable, whole
 from vidkit.host.cores import usable_cores
 from vidkit.host.models import Detection, Normalization
-from vidkit.sources.suffixes import VIDEO_SUFFIXES
+from vidkit.sources.exif import exif_time
+from vidkit.sources.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from vidkit.video.cursors import Cursor
 
 __all__ = [
+    "IMAGE_SUFFIXES",
     "VIDEO_SUFFIXES",
     "Cursor",
     "Detection",
     "Normalization",
+    "exif_time",
     "printable",
     "usable_cores",
     "whole",

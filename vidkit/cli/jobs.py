@@ -98,7 +98,8 @@ def _run(
     from vidkit.runner.run import run_batch
     from vidkit.workers.spare import fork_spares
 
-    alone = len(sources) == 1 and is_single(sources[0], job_type.reads)
+    takes_photos = job_type.burst_gap is not Job.burst_gap
+    alone = len(sources) == 1 and is_single(sources[0], job_type.reads, takes_photos=takes_photos)
     if scheduler is None:
         # Before the job is made, since checking its options may start a GPU.
         fork_spares(1 if alone else min(workers or affinity_cores(), affinity_cores()))

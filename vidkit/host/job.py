@@ -17,8 +17,8 @@ from vidkit.host.results import Shown
 from vidkit.host.typed_yaml import load_yaml
 from vidkit.sources.entry import Entry
 
-#: What a job looks for in a folder. Footage is video, and the photos that lie beside it.
-Reads = Literal["video", "footage", "features"]
+#: What a job looks for in a folder.
+Reads = Literal["video", "features"]
 #: In a setting's annotation: only the report depends on it, so changing it redoes no source.
 REPORT_ONLY = "report only"
 
@@ -95,7 +95,7 @@ class Job(Component):
 
     #: Added to a source's whole name to name its output, so `a.mp4` and `a.avi` never collide.
     output_suffix: ClassVar[str]
-    #: What to look for in a folder: `"video"`, `"footage"` (with photos) or `"features"`.
+    #: What to look for in a folder: `"video"` or `"features"`.
     reads: ClassVar[Reads] = "video"
     #: The names under which the result of `combine` is saved in the output folder.
     report_files: ClassVar[tuple[str, ...]] = ()
@@ -139,6 +139,10 @@ class Job(Component):
     def ending(self) -> str:
         """The `output_suffix` with these settings, where one of them chooses the format."""
         return self.output_suffix
+
+    def burst_gap(self) -> float | None:
+        """To take a camera's photos as sources: the longest pause within a burst, in seconds."""
+        return None
 
     def trials(self) -> dict[str, Callable[[], object]]:
         """By setting, a call that raises if it suits no source, as when its file does not load."""

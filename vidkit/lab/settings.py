@@ -285,8 +285,8 @@ class Settings:
 
     def listing(self) -> tuple[object, ...]:
         """All that decides `entries`."""
-        many = self.batching
-        return self.source or self.output_dir, many.root, many.layout, many.columns
+        many, source = self.batching, self.source or self.output_dir
+        return source, many.root, many.layout, many.columns, self.job.burst_gap()
 
     def local_components(self) -> list[str]:
         """The chosen components that no installed plugin provides, so no other process has."""
@@ -300,8 +300,8 @@ class Settings:
 
     def is_single(self) -> bool:
         """Whether `source` is one source, which is not run as a batch."""
-        given = self._given()
-        return len(given) == 1 and is_single(given[0], self.job.reads)
+        given, takes_photos = self._given(), self.job.burst_gap() is not None
+        return len(given) == 1 and is_single(given[0], self.job.reads, takes_photos=takes_photos)
 
     def _remark(self) -> str:
         """A comment for YAML and the shell, if what is shown lacks something."""

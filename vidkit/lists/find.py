@@ -14,6 +14,7 @@ from vidkit.files import Source, exists
 from vidkit.host.components import Decoder, FeatureLoader
 from vidkit.host.job import Listing, ListJob, Reads
 from vidkit.host.registry import claimants, installed
+from vidkit.lists.bursts import holds_timed_photos, is_photo, with_bursts
 from vidkit.lists.patterns import (
     Found,
     has_wildcard,
@@ -28,7 +29,7 @@ from vidkit.lists.tables import Columns, is_frame, is_pair
 from vidkit.sources.entry import Entry, Missing, numbered, settle_missing
 from vidkit.sources.places import Readable, is_readable, place_of
 from vidkit.sources.places.archives import ArchiveFolder, Member, contents_of, is_archive
-from vidkit.sources.places.base import Borrowed, LocalFile, MissingError, Photos, Place, is_photo
+from vidkit.sources.places.base import Borrowed, LocalFile, MissingError, Place
 from vidkit.sources.places.urls import is_url, without_secrets
 from vidkit.sources.suffixes import ARCHIVE_SUFFIXES, LIST_SUFFIXES, PART_SUFFIX, VIDEO_SUFFIXES
 
@@ -52,13 +53,14 @@ def find_sources(
     layout: str | None = None,
     columns: Columns | None = None,
     kind: Reads = "video",
+    burst_gap_seconds: float | None = None,
     missing: Missing = "keep",
 ) -> list[Entry]:
     """The entries of files, folders, archives, globs and lists. The options are `read_list`'s.
 
-    Of the kind `footage`, the photos that lie in a folder beside videos are one more source.
+    With `burst_gap_seconds`, local photos are sources too, in bursts that a longer pause ends.
     """
-    finder = _Finder(kind, root, layout, columns)
+    finder = _Finder(kind, root, layout, columns, takes_photos=burst_gap_seconds is not None)
     given: Any = sources.items() if isinstance(sources, Mapping) else sources
     is_one_pair = is_pair(given) and not (is_readable(given[1]) or is_pair(given[1]))
     if is_readable(given) or is_frame(given) or is_one_pair or not isinstance(given, Iterable):
@@ -67,6 +69,8 @@ def find_sources(
     for are_pairs, group in groupby(given, lambda each: isinstance(each, tuple | list)):
         for found in [finder.rows(group)] if are_pairs else map(finder.expand, group):
             entries += found
+    if burst_gap_seconds is not None:
+        entries = with_bursts(entries, burst_gap_seconds, finder.loose_photos)
     if not entries:
         raise OptionError("No source was given.", option="source")
     for position, entry in enumerate(entries):
@@ -76,20 +80,21 @@ def find_sources(
     return settle_missing(numbered(entries), missing)
 
 
-def is_single(source: Sources, kind: Reads = "video") -> bool:
+def is_single(source: Sources, kind: Reads = "video", *, takes_photos: bool = False) -> bool:
     """Whether `source` is one file or one folder of frames, not a source of sources."""
     if isinstance(source, Entry) or not isinstance(source, str | os.PathLike):
         return is_readable(source)
     if spelt_out(source) or is_pattern(source) or listing_of(source) is not None:
         return False
     place = place_of(source)
-    return not (_is_list(place) or _Finder(kind).as_folder(place))
+    return not (_is_list(place) or _Finder(kind, takes_photos=takes_photos).as_folder(place))
 
 
 class _Finder:
-    def __init__(self, kind: Reads, *list_options: Any) -> None:
-        self._list_options, self._takes_photos = list_options, kind == "footage"
-        self._kind = kind = "video" if kind == "footage" else kind
+    def __init__(self, kind: Reads, *list_options: Any, takes_photos: bool) -> None:
+        self._kind, self._list_options, self._takes_photos = kind, list_options, takes_photos
+        #: The addresses of the photos that were taken from folders, as opposed to named.
+        self.loose_photos: set[str] = set()
         self._what = "videos or frame folders" if kind == "video" else "feature files"
         self._base: type[Decoder | FeatureLoader] = Decoder if kind == "video" else FeatureLoader
         self._suffixes: tuple[str, ...] = VIDEO_SUFFIXES + _VOLUME_SUFFIXES
@@ -144,7 +149,17 @@ class _Finder:
         return place.folder()
 
     def _is_claimed(self, place: Place) -> bool:
-        return isinstance(place, LocalFile) and bool(claimants(self._base, Path(place.address)))
+        if not isinstance(place, LocalFile) or not claimants(self._base, Path(place.address)):
+            return False
+        # A camera's folder looks like a folder of frames, but holds many sources.
+        return not (self._takes_photos and holds_timed_photos(place))
+
+    def _take_photo(self, found: Found) -> bool:
+        """Note a local photo as one to put into a burst, and return whether `found` is one."""
+        is_file = isinstance(found.place, LocalFile) and not found.is_folder
+        if is_taken := self._takes_photos and is_file and is_photo(found.parts[-1]):
+            self.loose_photos.add(found.place.address)
+        return is_taken
 
     def _is_one_source(self, found: Found) -> bool:
         if not found.is_folder and found.place.name.lower().endswith(self._suffixes):
@@ -176,23 +191,21 @@ class _Finder:
             # Stored folders of features may hold a notebook's demo without a mark of its own.
             if self._kind == "features" and child.place.name == "demo" and _is_output(folder.place):
                 continue
-            if self._is_one_source(child) or self._is_shard(child):
+            if self._take_photo(child) or self._is_one_source(child) or self._is_shard(child):
                 yield child
             elif child.is_folder:
                 yield from self._walk(child)
-        if self._kind == "video":
-            yield from self._photos(folder, children)
+        takes_photos = self._takes_photos and isinstance(folder.place, LocalFile)
+        if self._kind == "video" and not takes_photos:
+            self._warn_of_photos(folder, children)
 
-    def _photos(self, folder: Found, children: list[Found]) -> Iterator[Found]:
+    def _warn_of_photos(self, folder: Found, children: list[Found]) -> None:
         """A camera's card mixes photos with videos. A picture named like a video is its cover."""
         names = [each.place.name.lower() for each in children]
         videos = {name.rpartition(".")[0] for name in names if name.endswith(self._suffixes)}
         photos = {name.rpartition(".")[0] for name in filter(is_photo, names)} - videos
         count = sum(any(map(str.isdigit, stem)) for stem in photos) if videos else 0
-        if count > 1 and self._takes_photos and isinstance(folder.place, LocalFile):
-            place = Photos(folder.place)
-            yield Found(place, (*folder.parts, place.name), is_folder=False)
-        elif count:
+        if count:
             message = (
                 f"{folder.place} holds {count} photo{'s' * (count != 1)} beside its videos, left "
                 "unread. To read photos as one source, put them in a folder without videos."
@@ -218,6 +231,9 @@ class _Finder:
             elif ending_given and _is_list(match.place):
                 rows += self.rows(match.place)
             elif ending_given or self._is_one_source(match) or self._is_shard(match):
+                found[match.parts] = match
+            # `**` matches a folder of frames, and then each of its frames.
+            if not (ending_given or match.parts[:-1] in found) and self._take_photo(match):
                 found[match.parts] = match
         files = list(found.values())
         if not (ending_given and is_archive(top.child(rest[-1]))):

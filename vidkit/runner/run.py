@@ -61,7 +61,12 @@ class RunOptions(Options):
     def entries(self, job: Job, sources: Sources, out: Path) -> list[Entry]:
         """Each source that a run of `job` into `out` reads."""
         found = find_sources(
-            sources, root=self.root, layout=self.layout, columns=self.columns, kind=job.reads
+            sources,
+            root=self.root,
+            layout=self.layout,
+            columns=self.columns,
+            kind=job.reads,
+            burst_gap_seconds=job.burst_gap(),
         )
         return _without_outputs(found, out)
 

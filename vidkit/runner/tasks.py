@@ -91,7 +91,8 @@ def _mirrored(entries: list[Entry]) -> list[str]:
     names = []
     for parts, entry in zip(paths, entries, strict=True):
         below = parts[depth:] if depth else (parts[0].rstrip(":"), *parts[1:])
-        names.append("/".join(filter(None, below if entry.is_local else map(_harmless, below))))
+        is_on_disk = entry.is_local or entry.place.photos()
+        names.append("/".join(filter(None, below if is_on_disk else map(_harmless, below))))
     # Different URLs may give one name, as `get?id=1` and `get?id=2` do.
     sharing = Counter(
         name for name, _ in {(n, e.address) for n, e in zip(names, entries, strict=True)}

@@ -28,7 +28,7 @@ from vidkit.workers.worker import WorkerStartError, pickled
 
 # Of a source's progress, by what the job reads. The rest is saving, which may cut clips, and which
 # for feature files is nearly all the work.
-_RUN_SHARE = {"video": 0.95, "footage": 0.8, "features": 0}
+_RUN_SHARE = {"video": 0.95, "features": 0}
 
 
 class Made(NamedTuple):

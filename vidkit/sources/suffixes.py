@@ -12,5 +12,8 @@ VIDEO_SUFFIXES = (
     ".trp", ".wtv", ".dvr-ms", ".3gpp", ".ogm", ".xvid", ".amv", ".dif", ".mj2", ".h263", ".avc",
     ".obu", ".mp2v", ".insv", ".apng",
 )  # fmt: skip
+IMAGE_SUFFIXES = (
+    ".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".pgm", ".ppm",
+)  # fmt: skip
 #: A URL with one of these endings is taken for a file, which saves asking the server.
 FILE_SUFFIXES = (*VIDEO_SUFFIXES, *LIST_SUFFIXES, *ARCHIVE_SUFFIXES)

@@ -123,21 +123,22 @@ class ImagesDecoder(vidkit.Decoder):
         return source.is_file() and is_stack(vidkit.Entry(source))
 
     def open(self, source: Path) -> vidkit.Reader:
-        from vidkit_builtins.decoders.images import ImagesReader, StackReader, with_photo_times
+        from vidkit_builtins.decoders.images import StackReader, open_folder
 
         if source.is_dir():
             files = frame_files(source, self.pattern)
-            reader = ImagesReader(source.name, files, self.fps, self.window)
-            if self.fps == _USUAL_FPS:
-                reader.info = with_photo_times(reader.info, files)
-            return reader
+            return open_folder(
+                source.name, files, self.fps, self.window, by_exif=self.fps == _USUAL_FPS
+            )
         return StackReader(vidkit.Entry(source), self.fps, self.window)
 
     def open_entry(
         self, entry: vidkit.Entry, progress: Callable[[int, int], None] | None = None
     ) -> vidkit.Reader:
-        from vidkit_builtins.decoders.images import StackReader, is_stack
+        from vidkit_builtins.decoders.images import StackReader, is_stack, open_burst
 
+        if photos := entry.place.photos():
+            return open_burst(photos, self.fps, self.window)
         if is_stack(entry):
             return StackReader(entry, self.fps, self.window)
         return super().open_entry(entry, progress)

@@ -11,11 +11,8 @@ from itertools import chain, pairwise, takewhile
 from pathlib import Path
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning
-from vidkit.support import VIDEO_SUFFIXES
+from vidkit.support import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
-IMAGE_SUFFIXES = (
-    ".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".pgm", ".ppm",
-)  # fmt: skip
 _VIDEOS = (*(each for each in VIDEO_SUFFIXES if each != ".gif"), ".nii", ".nii.gz")
 _MOST_SERIES_NAMED = 6
 

@@ -15,10 +15,11 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image, ImageOps
 
 import vidkit
 from vidkit.errors import DamagedFrameError, SourceError, VidkitWarning
+from vidkit.support import exif_time
 from vidkit_builtins.decoders.frame_folders import first_gap
 from vidkit_builtins.decoders.pixels import IntensityWindow, check_frame_size, windowed
 
@@ -131,13 +132,11 @@ class ImagesReader(PillowReader):
         super().__init__(window)
         #: Each frame's file.
         self.files = tuple(files)
-        gap = first_gap([file.name for file in files])
         self.info = vidkit.VideoInfo.at_constant_rate(
             name=name,
             frame_count=len(files),
             fps=fps,
             codec=files[0].suffix[1:].lower(),
-            damage=(f"Files are missing between {gap[0]} and {gap[1]}.",) if gap else (),
             **self._first_frame_info(name, len(files)),
         )
         with suppress(*_DAMAGE_ERRORS), self._opened(0) as first:
@@ -156,7 +155,30 @@ class ImagesReader(PillowReader):
         return self.files[index].name
 
 
-def with_photo_times(info: vidkit.VideoInfo, files: Sequence[Path]) -> vidkit.VideoInfo:
+def open_folder(
+    name: str, files: Sequence[Path], fps: float, window: IntensityWindow, *, by_exif: bool
+) -> ImagesReader:
+    """Open a folder's frames. With `by_exif`, their EXIF times go before `fps`."""
+    reader = ImagesReader(name, files, fps, window)
+    # A camera's numbers skip, as many hold the date. Extracted frames' numbers do not.
+    if not _taken(files[0]) and (gap := first_gap([file.name for file in files])):
+        damage = f"Files are missing between {gap[0]} and {gap[1]}."
+        reader.info = replace(reader.info, damage=(damage,))
+    if by_exif:
+        reader.info = _with_photo_times(reader.info, files)
+    return reader
+
+
+def open_burst(photos: Sequence[Path], fps: float, window: IntensityWindow) -> ImagesReader:
+    """Open a burst. One photo, or a few with the same EXIF time, last a second."""
+    if len(photos) == 1 or _taken(photos[0]):
+        fps = min(fps, len(photos))
+    reader = ImagesReader(photos[0].name, photos, fps, window)
+    reader.info = _with_photo_times(reader.info, photos)
+    return reader
+
+
+def _with_photo_times(info: vidkit.VideoInfo, files: Sequence[Path]) -> vidkit.VideoInfo:
     """Return `info` with the files' EXIF times, if they have times that never go backwards."""
     if (first := _taken(files[0])) is None:
         return info
@@ -178,11 +200,8 @@ def with_photo_times(info: vidkit.VideoInfo, files: Sequence[Path]) -> vidkit.Vi
 def _taken(file: Path) -> datetime | None:
     try:
         with Image.open(file, formats=("JPEG", "TIFF", "WEBP")) as image:
-            exif = image.getexif()
-            original = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
-            text = str(original or exif.get(ExifTags.Base.DateTime))
-            return datetime.strptime(text[:19], "%Y:%m:%d %H:%M:%S")
-    except (*_DAMAGE_ERRORS, ValueError, Image.DecompressionBombError):
+            return exif_time(image)
+    except (*_DAMAGE_ERRORS, Image.DecompressionBombError):
         return None
 
 

@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 from vidkit.files import exists
 from vidkit.jobs.motion.dates import FIRST_REAL_YEAR, Named, moment_in, without_dates
 from vidkit.sources.entry import Entry, Readable, as_entry
+from vidkit.sources.places.burst import Burst
 
 # The last number in a name counts files, unless it is a camera's.
 _LAST_NUMBER = re.compile(
@@ -65,6 +66,8 @@ def clock_of(
     pauses, header = video.get("pauses") or (), video.get("header") or {}
     if given:
         return Clock(datetime.fromisoformat(given), "option", pauses)
+    if isinstance(burst := source.place, Burst) and burst.start:
+        return Clock(burst.start, "exif") if burst.start.year >= FIRST_REAL_YEAR else None
     named, seconds = named_moment(source, order), video.get("duration_seconds", 0)
     if named and named.is_sure and not _counts_files(source, named, seconds):
         return Clock(named.times[0], "name", pauses)
@@ -101,10 +104,19 @@ def named_moment(source: Entry, order: str | None = None) -> Named | None:
 
 
 def by_camera(sources: Iterable[Entry]) -> dict[str, list[Entry]]:
-    """Each camera's sources, in the order in which they were recorded."""
+    """Each camera's sources, in the order in which they were recorded.
+
+    A folder's bursts are one camera, whatever their names.
+    """
     from natsort import natsorted
 
-    named = {each: named_moment(each) for each in natsorted(sources, key=lambda e: e.address)}
+    named: dict[Entry, Named | None] = {}
+    bursts: list[tuple[datetime, Entry]] = []
+    for source in natsorted(sources, key=lambda each: each.address):
+        if isinstance(burst := source.place, Burst):
+            bursts.append((burst.start or datetime.max, source))
+        else:
+            named[source] = named_moment(source)
     names = {source: _camera(source, moment) for source, moment in named.items()}
     names |= _without_counts(names, named)
     cameras: dict[str, list[Entry]] = defaultdict(list)
@@ -113,6 +125,8 @@ def by_camera(sources: Iterable[Entry]) -> dict[str, list[Entry]]:
         are_several = _are_several([moment for moment in files.values() if moment])
         for source, moment in files.items():
             cameras[_whole_name(moment) if moment and are_several else camera].append(source)
+    for _, source in sorted(bursts, key=lambda pair: pair[0]):
+        cameras[_tidy("/".join((*source.place.parts[:-1], "photos")))].append(source)
     return dict(natsorted(cameras.items(), key=lambda item: item[0]))
 
 

@@ -31,7 +31,6 @@ class MotionJob(MotionSettings, StatefulJob):
 
     name = "motion"
     output_suffix = ".motion"
-    reads = "footage"
     report_files = ("events.csv", "sources.csv", "index.html")
 
     @field_validator("detector", mode="before")
@@ -57,7 +56,12 @@ class MotionJob(MotionSettings, StatefulJob):
     def chains(self, sources: Sequence[Entry]) -> Iterable[Sequence[Entry]]:
         from vidkit.jobs.motion.clock import by_camera
 
-        return by_camera(sources).values() if self.join else ()
+        videos = (each for each in sources if not each.place.photos())
+        return by_camera(videos).values() if self.join else ()
+
+    def burst_gap(self) -> float | None:
+        # Naming the images decoder, as for its pattern or its rate, asks for folders of frames.
+        return None if self.decoder and self.decoder.name == "images" else self.burst_gap_seconds
 
     def combine(self, folder: Path, records: Records) -> "Review":
         from vidkit.jobs.motion.review.report import make_review

@@ -95,6 +95,8 @@ class MotionSettings(VideoJob):
     resume: Path | None = None
     """Go on from the previous file's output folder, or from a saved background model."""
 
+    burst_gap_seconds: float = Field(5, ge=0)
+    """Start a new burst where a camera's photos are more than this apart, by their EXIF times."""
     join: bool = False
     """Take each camera's consecutive files as one recording, so that events can span files."""
     start_time: Annotated[str | None, REPORT_ONLY] = None

@@ -98,6 +98,14 @@ class Place(ABC):
     def child(self, relative: str) -> "Place":
         raise MissingError(f"{self} is not a folder.")
 
+    def photos(self) -> tuple[Path, ...]:
+        """The files that are this source's frames, if it is a burst of photos."""
+        return ()
+
+    def neighbours(self) -> tuple["Place", ...]:
+        """For a burst: the same camera's bursts around it, nearest in time first."""
+        return ()
+
     def local_path(self) -> Path:
         """A path on this machine: of a temporary copy, unless the source is local."""
         return copy_of((self.address, self.look()), self.name, self._write).path
@@ -278,53 +286,6 @@ def file_slice(
 def open_copy(address: str, copy: Copy) -> BinaryIO:
     """Open a temporary copy, which then exists for as long as the file is open."""
     return file_slice(address, copy.path.open("rb"), 0, copy.size_bytes, copy)
-
-
-def is_photo(name: str) -> bool:
-    return name.lower().endswith((".jpg", ".jpeg")) and not name.startswith(".")
-
-
-class Photos(Place):
-    """The JPEGs that lie beside videos in a folder, as on a camera's card, as one source."""
-
-    __slots__ = ("_folder",)
-
-    decoder: ClassVar[Any] = {"name": "images", "pattern": "*.jp*g"}
-
-    def __init__(self, folder: LocalFile) -> None:
-        self._folder = folder
-
-    @property
-    def address(self) -> str:
-        return f"{self._folder.address}{os.sep}*.jpg"
-
-    @property
-    def parts(self) -> tuple[str, ...]:
-        return (*self._folder.parts, "loose-photos")
-
-    def open(self) -> BinaryIO:
-        return self._folder.open()
-
-    def look(self) -> SourceState:
-        """The state of the photos alone, so that adding a video does not change it."""
-        names = sorted(self.children()) if self._folder.folder() else []
-        if not names:
-            raise MissingError(f"{self._folder} holds no photos.")
-        states = [self.child(name).look() for name in names]
-        return state_from(sum(each.size_bytes for each in states), (names, states))
-
-    def folder(self) -> Place:
-        return self
-
-    def children(self) -> dict[str, bool]:
-        inside = self._folder.children().items()
-        return {name: False for name, is_folder in inside if is_photo(name) and not is_folder}
-
-    def child(self, relative: str) -> Place:
-        return self._folder.child(relative)
-
-    def local_path(self) -> Path:
-        return self._folder.local_path()
 
 
 class InMemory(Place):

@@ -80,8 +80,9 @@ def gather(
     """The sources by camera, and the events by time."""
     records = dict({record.name: (entry, record) for entry, record in rows}.values())
     cameras = by_camera(records)
+    unjoined = job.model_copy(update={"join": False, "start_time": None})
     if len(records) > 1 and not job.join:
-        job = job.model_copy(update={"start_time": None})
+        job = unjoined
     above = posixpath.commonpath([f"/{posixpath.dirname(each)}" for each in cameras] or ["/"])
     sources: list[ReviewedSource] = []
     events: list[ReviewedEvent] = []
@@ -89,7 +90,8 @@ def gather(
         name = posixpath.relpath(f"/{camera}", above)
         footage = [ReviewedSource(entry, records[entry], name) for entry in entries]
         sources += footage
-        events += _camera_events(job, folder, footage)
+        has_bursts = len(records) > 1 and any(entry.place.photos() for entry in entries)
+        events += _camera_events(unjoined if has_bursts else job, folder, footage)
     for event in events:
         _place(event, job.time_zone)
     for event in events:
