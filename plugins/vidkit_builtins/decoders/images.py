@@ -1,5 +1,6 @@
 """The `images` decoder's readers, which use Pillow: folders, TIFF stacks and animated WebP."""
 
+import math
 import os
 import re
 import threading
@@ -15,7 +16,7 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 import vidkit
 from vidkit.errors import DamagedFrameError, SourceError, VidkitWarning
@@ -29,6 +30,10 @@ _DEEP_GREY = ("I", "F")
 
 # Pillow picks a format by content, and runs outside programs for some other formats.
 _IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
+
+# JPEG decodes straight to an eighth, a quarter or half of its size, with far less work.
+_JPEG_DIVISORS = (8, 4, 2)
+_JPEG_FORMATS = ("JPEG", "MPO")
 
 _STACK_FORMATS = ("TIFF", "WEBP")
 _SUBFILE_TYPE, _DESCRIPTION = 254, 270
@@ -68,18 +73,31 @@ class PillowReader(vidkit.Reader):
         """Return the fields of `VideoInfo` that come from the first frame that decodes."""
         for index in range(count):
             with suppress(DamagedFrameError):
-                image = self._image(index)
+                with self._checked(index) as image:
+                    if image.format in _JPEG_FORMATS:  # Its header says all, and photos are large.
+                        width, height = _turned(image, image.size)
+                        return {"height": height, "width": width, "bit_depth": 8}
+                    image = ImageOps.exif_transpose(image)
                 self._as_rgb(self._name(index), image)
                 bits = 16 if image.mode.startswith(_DEEP_GREY) else 8
                 return {"height": image.height, "width": image.width, "bit_depth": bits}
         raise SourceError(f"None of the {count} images in {name} decodes.")
 
-    def _image(self, index: int) -> Image.Image:
+    def _image(self, index: int, least_size: tuple[int, int] | None = None) -> Image.Image:
+        """Decode a frame upright. A JPEG may come reduced, down to `least_size`."""
+        with self._checked(index) as image:
+            if least_size:
+                image.draft(None, _turned(image, least_size))
+            return ImageOps.exif_transpose(image)
+
+    @contextmanager
+    def _checked(self, index: int) -> Iterator[Image.Image]:
+        """Open a frame's image, and report Pillow's errors as damage."""
         name = self._name(index)
         try:
             with _refusing_bombs(name), self._opened(index) as image:
                 check_frame_size(name, image.height, image.width)
-                return ImageOps.exif_transpose(image)
+                yield image
         except _DAMAGE_ERRORS as error:
             raise DamagedFrameError(
                 f"Frame {index}, {name}, does not decode ({error}). Replace or remove it."
@@ -106,6 +124,12 @@ def _refusing_bombs(name: str) -> Iterator[None]:
         yield
     except Image.DecompressionBombError as error:
         raise SourceError(f"{name} is too large. {error}") from None
+
+
+def _turned(image: Image.Image, size: tuple[int, int]) -> tuple[int, int]:
+    """Swap a width and a height if the image is stored on its side."""
+    is_on_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return (size[1], size[0]) if is_on_side else size
 
 
 def _stored(image: Image.Image) -> NDArray[Any]:
@@ -147,6 +171,23 @@ class ImagesReader(PillowReader):
                     "each file. Open the files one by one to get them all."
                 )
                 warnings.warn(message, VidkitWarning, stacklevel=5)
+
+    def stream_reduced(
+        self, indices: Sequence[int], size: tuple[int, int]
+    ) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+        width, height = self.info.width, self.info.height
+        room = min(width // size[0], height // size[1])
+        divisor = next((each for each in _JPEG_DIVISORS if each <= room), None)
+        if divisor is None or self.info.codec not in ("jpg", "jpeg"):
+            yield from self.stream(indices)
+            return
+        # Pillow rounds down to choose the divisor, and the decoder rounds up.
+        least = width // divisor, height // divisor
+        reduced = math.ceil(width / divisor), math.ceil(height / divisor)
+        for index in indices:
+            with suppress(DamagedFrameError):
+                image = self._as_rgb(self._name(index), self._image(index, least))
+                yield index, np.array(image.resize(reduced, Image.Resampling.BILINEAR))
 
     def _opened(self, index: int) -> Image.Image:
         return Image.open(self.files[index], formats=_IMAGE_FORMATS)
