@@ -1,17 +1,21 @@
 """Copies of the sources, or links to them, in a folder for each verdict."""
 
 import os
+import posixpath
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
 
 from vidkit.jobs.motion.review.clips import MISHAPS
 from vidkit.jobs.motion.review.footage import ReviewedSource
 from vidkit.jobs.motion.review.written import SORTED, WrittenFiles
+from vidkit.lists.bursts import is_photo
 from vidkit.sources.entry import UNREADABLE, Entry
+from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
 # Of a file that is listed in several stretches, the last of these that any has counts.
 _VERDICTS = ("empty", "doubtful", "failed", "motion")
@@ -24,29 +28,76 @@ def sort_sources(
     """Yield what went wrong. What earlier runs sorted follows its verdict even without `how`."""
     earlier = defaultdict(list)
     for name, note in written.notes.items():
-        if name.startswith(f"{SORTED}/"):
+        if name.startswith(f"{SORTED}/") and note.source:
             earlier[note.source].append(name)
     if not (how or earlier):
         return
     ranked = sorted(sources, key=lambda each: _VERDICTS.index(each.verdict))
-    files = {name: (file, each.verdict) for each in ranked for name, file in _files(each)}
+    companions = cache(_companions)
+    files = {
+        name: (file, each.verdict) for each in ranked for name, file in _files(each, companions)
+    }
+    # A file's name changes with the folder that it is reached from, so its copy may have another.
+    unclaimed: dict[str, list[str]] = defaultdict(list)
+    given = {Path(file.address) for file, _ in files.values()}
+    for name in earlier.keys() - files.keys():
+        copies = (old for old in earlier[name] if written.folder / old not in given)
+        unclaimed[posixpath.basename(name)] += copies
     for name, (file, verdict) in files.items():
         try:
             if not _is_sorted_copy(file, written.folder / SORTED):
-                _sort(how, file, name, verdict, earlier[name], written)
+                namesakes = sorted(unclaimed[posixpath.basename(name)])
+                renamed = [old for old in namesakes if _was_made_from(file, old, written)]
+                _sort(how, file, name, verdict, earlier[name] + renamed, written)
         except MISHAPS as error:
             yield f"{name} was not sorted into {verdict}: {error}"
 
 
-def _files(footage: ReviewedSource) -> list[tuple[str, Entry]]:
+def _files(
+    footage: ReviewedSource, companions: Callable[[Path], Mapping[str, list[Path]]]
+) -> list[tuple[str, Entry]]:
+    """A source's files, each with its path below a verdict's folder."""
     entry = footage.entry
     name = footage.record.name.removesuffix(f"@{entry.stretch}")
     if footage.record.source_stamp in (None, UNREADABLE):
         return []
+    if photos := entry.place.photos():
+        beside = companions(photos[0].parent)
+        paths = [*photos, *(path for each in photos for path in beside.get(_stem(each), ()))]
+        return [(posixpath.join(posixpath.dirname(name), each.name), Entry(each)) for each in paths]
     if not (folder := entry.place.folder()):
         return [(name, entry)]
     inside = (each for each, is_folder in folder.children().items() if not is_folder)
     return [(f"{name}/{each}", Entry(folder.child(each))) for each in inside if each[0] != "."]
+
+
+def _companions(folder: Path) -> dict[str, list[Path]]:
+    """By stem, the files that go with a photo of that name, such as its raw file or its XMP."""
+    found = defaultdict(list)
+    with suppress(OSError):  # Sorting each photo will say what is wrong.
+        for path in folder.iterdir():
+            is_source = is_photo(path.name) or path.name.lower().endswith(VIDEO_SUFFIXES)
+            if not (is_source or path.name.startswith(".")) and path.is_file():
+                found[_stem(path)].append(path)
+    return found
+
+
+def _stem(path: Path) -> str:
+    """`IMG_1` for `IMG_1.JPG`, for `IMG_1.CR2` and for `IMG_1.JPG.xmp`."""
+    return Path(path.stem).stem if is_photo(path.stem) else path.stem
+
+
+def _was_made_from(file: Entry, name: str, written: WrittenFiles) -> bool:
+    """Whether a copy or a link is of this file, which may have moved since."""
+    if name not in written.notes:
+        return False  # Another file with the same content has taken it.
+    _, stamp, address = written.notes[name].made_from.split(" ", 2)
+    path, now = written.folder / name, file.place.look()
+    if address == file.address:
+        return True
+    if not path.exists():  # A link to where the card was.
+        return stamp == now.stamp
+    return path.stat().st_size == now.size_bytes and _starts_with(file, path)
 
 
 def _is_sorted_copy(file: Entry, folder: Path) -> bool:
@@ -68,7 +119,7 @@ def _sort(
         how = before if before == "copy" or not how else how
         if written.holds(old, _origin(how, file)):
             if old != target:
-                _move_or_remove(old, target, written)
+                _move_or_remove(old, target, name, written)
         elif (path := written.folder / old).is_symlink() or _starts_with(file, path):
             written.remove(old)
         else:
@@ -81,10 +132,10 @@ def _sort(
             _link(file, path) if how == "link" and file.is_local else _copy(file, path)
 
 
-def _move_or_remove(old: str, target: str, written: WrittenFiles) -> None:
+def _move_or_remove(old: str, target: str, source: str, written: WrittenFiles) -> None:
     """Whatever is in the way, it does not stay under a verdict that no longer holds."""
     try:
-        written.move(old, target)
+        written.move(old, target, written.notes[old]._replace(source=source))
     finally:
         if old in written.notes:
             written.remove(old)
