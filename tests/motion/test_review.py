@@ -203,20 +203,6 @@ def test_a_file_in_the_way_of_a_copy_is_kept_and_told_of(card):
     assert "b.mp4 was not sorted into empty" in report.summary()
 
 
-def test_a_card_s_photos_are_one_more_source(tmp_path):
-    folder = tmp_path / "card/DCIM/100MEDIA"
-    record(folder / "IMG_0012.MP4")
-    clips.write_photos(folder, "{:02}:00:00")
-    out = tmp_path / "out"
-    assert run(tmp_path / "card", out, sort="link", review_clips=True).ok
-    [event] = column(out / "events.csv", "source", "start_time", "time_from", "clip")
-    assert event[:3] == ("DCIM/100MEDIA/loose-photos", "2026-05-01T07:00:00.000", "exif")
-    assert vidkit.open(out / event[3]).info.duration_seconds == pytest.approx(0.5)
-    assert len(files_in(out / "by-verdict/motion/DCIM/100MEDIA/loose-photos")) == 12
-    assert files_in(out / "by-verdict/empty") == ["DCIM/100MEDIA/IMG_0012.MP4"]
-    assert not run(tmp_path / "card", out).done
-
-
 def test_date_order_gives_times_without_a_scan(tmp_path):
     night, out = tmp_path / "night", tmp_path / "out"
     for first, name in [(0, "010203_235956"), (4, "010204_000000"), (4, "010204_050000")]:

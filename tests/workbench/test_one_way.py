@@ -83,7 +83,7 @@ def test_every_job_does_the_same_with_a_mixed_folder(job, mixed):
     }.get(job, {})
     names = {
         "features": ["few.pkl", "junk.pkl"],
-        "motion": ["*.jpg", "a.mp4", "cut.mp4", "junk.mp4"],
+        "motion": ["IMG_0001.JPG", "a.mp4", "cut.mp4", "junk.mp4"],
     }.get(job, ["a.mp4", "cut.mp4", "junk.mp4"])
     said = {
         "audit": ["3 photos beside its videos", "junk.mp4"],
