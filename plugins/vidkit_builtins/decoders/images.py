@@ -1,5 +1,6 @@
 """The `images` decoder's readers, which use Pillow: folders, TIFF stacks and animated WebP."""
 
+import math
 import os
 import re
 import threading
@@ -19,6 +20,7 @@ from PIL import ExifTags, Image, ImageOps
 
 import vidkit
 from vidkit.errors import DamagedFrameError, SourceError, VidkitWarning
+from vidkit.support import exif_time
 from vidkit_builtins.decoders.frame_folders import first_gap
 from vidkit_builtins.decoders.pixels import IntensityWindow, check_frame_size, windowed
 
@@ -28,6 +30,10 @@ _DEEP_GREY = ("I", "F")
 
 # Pillow picks a format by content, and runs outside programs for some other formats.
 _IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
+
+# JPEG decodes straight to an eighth, a quarter or half of its size, with far less work.
+_JPEG_DIVISORS = (8, 4, 2)
+_JPEG_FORMATS = ("JPEG", "MPO")
 
 _STACK_FORMATS = ("TIFF", "WEBP")
 _SUBFILE_TYPE, _DESCRIPTION = 254, 270
@@ -67,18 +73,31 @@ class PillowReader(vidkit.Reader):
         """Return the fields of `VideoInfo` that come from the first frame that decodes."""
         for index in range(count):
             with suppress(DamagedFrameError):
-                image = self._image(index)
+                with self._checked(index) as image:
+                    if image.format in _JPEG_FORMATS:  # Its header says all, and photos are large.
+                        width, height = _turned(image, image.size)
+                        return {"height": height, "width": width, "bit_depth": 8}
+                    image = ImageOps.exif_transpose(image)
                 self._as_rgb(self._name(index), image)
                 bits = 16 if image.mode.startswith(_DEEP_GREY) else 8
                 return {"height": image.height, "width": image.width, "bit_depth": bits}
         raise SourceError(f"None of the {count} images in {name} decodes.")
 
-    def _image(self, index: int) -> Image.Image:
+    def _image(self, index: int, least_size: tuple[int, int] | None = None) -> Image.Image:
+        """Decode a frame upright. A JPEG may come reduced, down to `least_size`."""
+        with self._checked(index) as image:
+            if least_size:
+                image.draft(None, _turned(image, least_size))
+            return ImageOps.exif_transpose(image)
+
+    @contextmanager
+    def _checked(self, index: int) -> Iterator[Image.Image]:
+        """Open a frame's image, and report Pillow's errors as damage."""
         name = self._name(index)
         try:
             with _refusing_bombs(name), self._opened(index) as image:
                 check_frame_size(name, image.height, image.width)
-                return ImageOps.exif_transpose(image)
+                yield image
         except _DAMAGE_ERRORS as error:
             raise DamagedFrameError(
                 f"Frame {index}, {name}, does not decode ({error}). Replace or remove it."
@@ -107,6 +126,12 @@ def _refusing_bombs(name: str) -> Iterator[None]:
         raise SourceError(f"{name} is too large. {error}") from None
 
 
+def _turned(image: Image.Image, size: tuple[int, int]) -> tuple[int, int]:
+    """Swap a width and a height if the image is stored on its side."""
+    is_on_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return (size[1], size[0]) if is_on_side else size
+
+
 def _stored(image: Image.Image) -> NDArray[Any]:
     if not image.mode.startswith((*_DEEP_GREY, "L")) or image.mode in ("LA", "LAB"):
         return np.asarray(_without_alpha(image))
@@ -131,13 +156,11 @@ class ImagesReader(PillowReader):
         super().__init__(window)
         #: Each frame's file.
         self.files = tuple(files)
-        gap = first_gap([file.name for file in files])
         self.info = vidkit.VideoInfo.at_constant_rate(
             name=name,
             frame_count=len(files),
             fps=fps,
             codec=files[0].suffix[1:].lower(),
-            damage=(f"Files are missing between {gap[0]} and {gap[1]}.",) if gap else (),
             **self._first_frame_info(name, len(files)),
         )
         with suppress(*_DAMAGE_ERRORS), self._opened(0) as first:
@@ -149,6 +172,23 @@ class ImagesReader(PillowReader):
                 )
                 warnings.warn(message, VidkitWarning, stacklevel=5)
 
+    def stream_reduced(
+        self, indices: Sequence[int], size: tuple[int, int]
+    ) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+        width, height = self.info.width, self.info.height
+        room = min(width // size[0], height // size[1])
+        divisor = next((each for each in _JPEG_DIVISORS if each <= room), None)
+        if divisor is None or self.info.codec not in ("jpg", "jpeg"):
+            yield from self.stream(indices)
+            return
+        # Pillow rounds down to choose the divisor, and the decoder rounds up.
+        least = width // divisor, height // divisor
+        reduced = math.ceil(width / divisor), math.ceil(height / divisor)
+        for index in indices:
+            with suppress(DamagedFrameError):
+                image = self._as_rgb(self._name(index), self._image(index, least))
+                yield index, np.array(image.resize(reduced, Image.Resampling.BILINEAR))
+
     def _opened(self, index: int) -> Image.Image:
         return Image.open(self.files[index], formats=_IMAGE_FORMATS)
 
@@ -156,7 +196,30 @@ class ImagesReader(PillowReader):
         return self.files[index].name
 
 
-def with_photo_times(info: vidkit.VideoInfo, files: Sequence[Path]) -> vidkit.VideoInfo:
+def open_folder(
+    name: str, files: Sequence[Path], fps: float, window: IntensityWindow, *, by_exif: bool
+) -> ImagesReader:
+    """Open a folder's frames. With `by_exif`, their EXIF times go before `fps`."""
+    reader = ImagesReader(name, files, fps, window)
+    # A camera's numbers skip, as many hold the date. Extracted frames' numbers do not.
+    if not _taken(files[0]) and (gap := first_gap([file.name for file in files])):
+        damage = f"Files are missing between {gap[0]} and {gap[1]}."
+        reader.info = replace(reader.info, damage=(damage,))
+    if by_exif:
+        reader.info = _with_photo_times(reader.info, files)
+    return reader
+
+
+def open_burst(photos: Sequence[Path], fps: float, window: IntensityWindow) -> ImagesReader:
+    """Open a burst. One photo, or a few with the same EXIF time, last a second."""
+    if len(photos) == 1 or _taken(photos[0]):
+        fps = min(fps, len(photos))
+    reader = ImagesReader(photos[0].name, photos, fps, window)
+    reader.info = _with_photo_times(reader.info, photos)
+    return reader
+
+
+def _with_photo_times(info: vidkit.VideoInfo, files: Sequence[Path]) -> vidkit.VideoInfo:
     """Return `info` with the files' EXIF times, if they have times that never go backwards."""
     if (first := _taken(files[0])) is None:
         return info
@@ -178,11 +241,8 @@ def with_photo_times(info: vidkit.VideoInfo, files: Sequence[Path]) -> vidkit.Vi
 def _taken(file: Path) -> datetime | None:
     try:
         with Image.open(file, formats=("JPEG", "TIFF", "WEBP")) as image:
-            exif = image.getexif()
-            original = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
-            text = str(original or exif.get(ExifTags.Base.DateTime))
-            return datetime.strptime(text[:19], "%Y:%m:%d %H:%M:%S")
-    except (*_DAMAGE_ERRORS, ValueError, Image.DecompressionBombError):
+            return exif_time(image)
+    except (*_DAMAGE_ERRORS, Image.DecompressionBombError):
         return None
 
 
