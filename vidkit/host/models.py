@@ -20,8 +20,8 @@ Detection = tuple[str, float, tuple[float, float, float, float]]
 class RunningModel:
     """A loaded model, as `Model.start` returns it.
 
-    Override at least one of `classify`, `embed`, `embed_sound` and `detect`. The others raise an
-    `OptionError` that tells the user to choose another model.
+    Override at least one of `classify`, `embed`, `embed_sound` and `detect`, and `embed_text` if
+    the model also reads. The others raise an `OptionError` that tells the user to choose another.
 
     Attributes:
         name: The model's name in results and messages.
@@ -106,6 +106,19 @@ class RunningModel:
         """
         raise self._cannot("embeds no pictures", "model")
 
+    def embed_text(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Compute a feature vector for each text, to compare with `embed`'s by cosine similarity.
+
+        A model that has both can be the motion job's `detector`, with `detector_labels`.
+
+        Args:
+            texts: Short descriptions, such as `"a photo of a fox."`.
+
+        Returns:
+            Float32 `(n, width)`, as wide as `embed`'s.
+        """
+        raise self._cannot("embeds no text", "model")
+
     def embed_sound(self, samples: NDArray[np.float32]) -> NDArray[np.float32]:
         """Compute a feature vector for each window of sound, as the embed job's `sound_model`.
 
@@ -118,7 +131,7 @@ class RunningModel:
         raise self._cannot("embeds no sound", "sound_model")
 
     def detect(self, frame: Pixels) -> Sequence[Detection]:
-        """Find the objects in a frame, as the motion job's `detector`.
+        """Find the objects in a frame or a crop of one, as the motion job's `detector`.
 
         Args:
             frame: RGB uint8 `(H, W, 3)`.

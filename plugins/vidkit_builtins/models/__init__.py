@@ -116,15 +116,15 @@ class HuggingFace(vidkit.Model):
         return files.revision(self.location)
 
     def start(self) -> vidkit.RunningModel:
-        folder = files.fetch(self.location)
-        name = folder.name if folder == Path(self.location) else self.location
-        return _load_pretrained(folder, name, self.device)
+        return _load_pretrained(self.location, self.device)
 
 
-def _load_pretrained(folder: Path, name: str, device: str) -> vidkit.RunningModel:
-    """Load a folder with timm or transformers, whichever it is for, running none of its code."""
+def _load_pretrained(location: str, device: str) -> vidkit.RunningModel:
+    """Load a model with timm or transformers, whichever it is for, running none of its code."""
     from vidkit_builtins.models.devices import choose_device
 
+    folder = files.fetch(location)
+    name = folder.name if folder == Path(location) else location
     device = choose_device(device)
     running: vidkit.RunningModel
     try:
@@ -137,7 +137,7 @@ def _load_pretrained(folder: Path, name: str, device: str) -> vidkit.RunningMode
         else:
             from vidkit_builtins.models.transformers_networks import load_network
 
-            running = load_network(folder, device)
+            running = load_network(folder, location, device)
     except VidkitError:
         raise
     except Exception as error:  # A folder that is not a model can fail in any way.

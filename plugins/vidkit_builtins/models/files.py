@@ -11,6 +11,10 @@ from vidkit.errors import OptionError, SourceError, UnavailableError
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
 # Nothing that could hold code is ever fetched.
 _WANTED = ["config.json", "*processor_config.json", *_WEIGHTS, "model-*.safetensors"]
+_TOKENIZER = [
+    *("tokenizer*.json", "special_tokens_map.json"),
+    *("spiece.model", "tokenizer.model", "vocab.json", "vocab.txt", "merges.txt"),
+]
 _NO_SUCH_MODEL = (401, 403, 404)
 
 
@@ -47,6 +51,20 @@ def fetch(location: str) -> Path:
     return folder
 
 
+def fetch_tokenizer(location: str) -> Path:
+    """Return a model's folder, once it holds the tokenizer's files."""
+    folder = fetch(location)
+    if not (folder / "tokenizer_config.json").is_file() and folder != Path(location):
+        # The cache has the weights alone. Naming their commit keeps them as they are.
+        _download(f"{location.partition('@')[0]}@{folder.name}")
+    if not (folder / "tokenizer_config.json").is_file():
+        raise SourceError(
+            f"{location} has no tokenizer_config.json, so it cannot read text. Save its tokenizer "
+            "beside the weights with save_pretrained."
+        )
+    return folder
+
+
 def _is_whole(folder: Path) -> bool:
     return (folder / "config.json").is_file() and any((folder / f).is_file() for f in _WEIGHTS)
 
@@ -55,9 +73,11 @@ def _snapshot(location: str, *, cached: bool) -> Path:
     from huggingface_hub import snapshot_download
 
     name, _, wanted = location.partition("@")
+    # A cached model serves for pictures without its tokenizer.
+    patterns = _WANTED if cached else _WANTED + _TOKENIZER
     return Path(
         snapshot_download(
-            name, revision=wanted or None, allow_patterns=_WANTED, local_files_only=cached
+            name, revision=wanted or None, allow_patterns=patterns, local_files_only=cached
         )
     )
 

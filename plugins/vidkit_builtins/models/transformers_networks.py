@@ -1,7 +1,9 @@
-"""Image, video and sound encoders and object detectors from transformers."""
+"""Image, video, text and sound encoders and object detectors from transformers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +14,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 import vidkit
+from vidkit.errors import SourceError, UnavailableError
 from vidkit.support import Detection, Normalization
 from vidkit_builtins.models.devices import to_device
+from vidkit_builtins.models.files import fetch_tokenizer
 from vidkit_builtins.models.preprocessing import Floats, explaining_errors, over_frames
 
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}
@@ -22,8 +26,8 @@ _SPARE_WEIGHTS = ("pooler.", "masked_spec_embed")
 _LEAST_SCORE = 0.1
 
 
-def load_network(folder: Path, device: str) -> vidkit.RunningModel:
-    """Load a folder as a detector, a sound encoder or a picture encoder, by its config."""
+def load_network(folder: Path, location: str, device: str) -> vidkit.RunningModel:
+    """Load the folder of `location` as a detector or an encoder, by its config."""
     with _quiet():
         config = transformers.AutoConfig.from_pretrained(folder, **_LOCAL)
         detects = any(name.endswith("ForObjectDetection") for name in config.architectures or ())
@@ -42,6 +46,8 @@ def load_network(folder: Path, device: str) -> vidkit.RunningModel:
         processor = transformers.AutoImageProcessor.from_pretrained(folder, **_LOCAL)
     if detects:
         return ObjectDetector(to_device(module, device), processor)
+    if hasattr(module, "get_text_features") and hasattr(module, "get_image_features"):
+        return PictureAndTextEncoder(to_device(module, device), processor, location)
     has_pooler = not any("pooler." in key for key in missing)
     return PictureEncoder(to_device(module, device), processor, has_pooler)
 
@@ -79,6 +85,46 @@ class PictureEncoder(vidkit.RunningModel):
         return np.asarray(pooled.flatten(1).cpu())
 
 
+class PictureAndTextEncoder(PictureEncoder):
+    """A model such as SigLIP or CLIP. Only text needs its tokenizer, which loads on first use."""
+
+    def __init__(self, module: Any, processor: Any, location: str) -> None:
+        super().__init__(module, processor, has_pooler=True)
+        self._location = location
+        # A batch asks for the same texts for every source.
+        self._text_row = lru_cache(maxsize=4096)(self._encode)
+
+    def embed_text(self, texts: Sequence[str]) -> Floats:
+        return np.stack([self._text_row(text) for text in texts])
+
+    @torch.inference_mode()
+    def _encode(self, text: str) -> Floats:
+        # SigLIP pools the last position, so it needs the padding that it was trained with.
+        length = self._module.config.text_config.max_position_embeddings
+        tokens = self._tokenizer(
+            text, padding="max_length", max_length=length, truncation=True, return_tensors="pt"
+        )
+        output = self._module.get_text_features(**tokens.to(self.device))
+        return np.asarray(output.pooler_output[0].cpu())
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        folder = fetch_tokenizer(self._location)
+        try:
+            with _quiet():
+                return transformers.AutoTokenizer.from_pretrained(folder, **_LOCAL)
+        except Exception as error:  # Files that are not a tokenizer's can fail in any way.
+            cause = " ".join(str(error).split())
+            if "sentencepiece" in cause.lower() and not find_spec("sentencepiece"):
+                raise UnavailableError(
+                    f"{self.name} needs sentencepiece to read text. "
+                    "Install with: pip install sentencepiece"
+                ) from error
+            raise SourceError(
+                f"The tokenizer of {self.name} does not load ({cause:.200}). Choose another model."
+            ) from error
+
+
 class SoundEncoder(vidkit.RunningModel):
     def __init__(self, module: Any, extractor: Any) -> None:
         self._module, self._extractor = module, extractor
@@ -98,6 +144,7 @@ class SoundEncoder(vidkit.RunningModel):
 class ObjectDetector(vidkit.RunningModel):
     def __init__(self, module: Any, processor: Any) -> None:
         self._module, self._processor = module, processor
+        self.class_names = [name for _, name in sorted(module.config.id2label.items())]
 
     @torch.inference_mode()
     def detect(self, frame: NDArray[np.uint8]) -> list[Detection]:
