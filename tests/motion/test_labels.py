@@ -1,6 +1,7 @@
 """What moved."""
 
 import csv
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -8,7 +9,10 @@ import pytest
 import vidkit
 from tests.hub import hub_model
 from tests.motion.footage import table
-from vidkit.errors import OptionError
+from vidkit.errors import OptionError, SourceError
+from vidkit.jobs.motion.job import MotionJob
+from vidkit.jobs.motion.labelling import labelled, start_detector
+from vidkit.jobs.motion.tracks import Track
 from vidkit.testing import check_model, write_video
 from vidkit.widgets import MotionPanel
 
@@ -18,11 +22,11 @@ CHANNELS = {"person": 0, "dog": 1, "car": 2}
 class Seeing(vidkit.RunningModel):
     """Takes what is red for a person, green for a dog and blue for a car."""
 
-    looks = 0
+    crops: ClassVar = []
 
     def detect(self, frame):
         found = []
-        Seeing.looks += 1
+        Seeing.crops.append(frame)
         for label, channel in CHANNELS.items():
             rows, columns = np.nonzero(frame[..., channel] - frame.mean(axis=2) > 60)
             if len(rows) > 20:
@@ -40,10 +44,39 @@ class Colours(vidkit.Model):
         return Seeing()
 
 
+class Reading(vidkit.RunningModel):
+    """Embeds how much a picture has of each of those colours, and takes other words for scenery."""
+
+    def prepare(self, frame):
+        return np.moveaxis(frame, 2, 0).astype(np.float32)
+
+    def embed(self, clips):
+        shares = (clips - clips.mean(axis=1, keepdims=True) > 60).mean(axis=(2, 3, 4))
+        return np.column_stack([shares, np.full(len(clips), 0.01), np.ones(len(clips))])
+
+    def embed_text(self, texts):
+        words = [text.rstrip(".").split()[-1] for text in texts]
+        return np.eye(5)[[CHANNELS.get(word, 3) for word in words]]
+
+
+class Words(vidkit.Model):
+    """Compares colours with words."""
+
+    name = "words"
+
+    def start(self):
+        return Reading()
+
+
 @pytest.fixture(autouse=True)
 def registered(monkeypatch, own_registry):
-    monkeypatch.setattr(Seeing, "looks", 0)
+    monkeypatch.setattr(Seeing, "crops", [])
     vidkit.register(Colours)
+    vidkit.register(Words)
+
+
+def labels(source, **settings):
+    return [set(event.labels) for event in vidkit.detect_motion(source, **settings).events]
 
 
 @pytest.fixture(scope="module")
@@ -59,12 +92,86 @@ def street(tmp_path_factory):
     return write_video(tmp_path_factory.mktemp("street") / "street.mp4", frames, fps=10)
 
 
-@pytest.mark.parametrize("frames", [1, 3, 36])
-def test_only_what_moves_is_labelled_from_a_few_frames(street, frames):
+@pytest.mark.parametrize("frames", [2, 3, 36])
+def test_only_what_moves_is_labelled_from_a_few_crops(street, frames):
     motion = vidkit.detect_motion(street, detector="colours", detector_frames=frames)
     assert [event.labels for event in motion.events] == [("person",), ("person", "dog")]
     assert motion.events[1].label_scores == (0.99, 0.89)
-    assert Seeing.looks <= 2 * frames + 1
+    # Two events, and each crop with and without its subject.
+    assert len(Seeing.crops) <= 2 * frames * 2
+
+
+def test_a_small_subject_is_shown_at_the_sources_resolution(tmp_path):
+    frames = np.full((40, 720, 1280, 3), 110, np.uint8)
+    for step in range(20):
+        frames[10 + step, 300:340, 400 + 12 * step : 440 + 12 * step] = (20, 230, 20)
+    source = write_video(tmp_path / "field.mp4", frames, fps=10)
+    assert labels(source, detector="colours", detector_frames=1) == [{"dog"}]
+    [(_, _, (left, _, right, _))] = Seeing().detect(
+        crop := max(Seeing.crops, key=lambda each: each.std())
+    )
+    assert right - left == pytest.approx(40, abs=2)
+    assert max(crop.shape) < 120
+
+
+def test_an_animal_that_stays_through_a_burst_is_labelled(tmp_path):
+    frames = np.full((3, 120, 240, 3), 110, np.uint8)
+    for step in range(3):
+        frames[step, 40:80, 80 + 10 * step : 160 + 10 * step] = (20, 230, 20)
+    boxes = np.array([[80 + 10 * step, 40, 160 + 10 * step, 80] for step in range(3)])
+    track = Track(id=1, frames=np.arange(3), boxes=boxes, moving=np.zeros(3, bool))
+    job = MotionJob(detector="colours")
+    with vidkit.open(write_video(tmp_path / "burst.mp4", frames, fps=1)) as video:
+        found = labelled([[track], []], video, start_detector(job), job, frames[1], lambda *_: None)
+    assert found == {track: {"dog": 0.89}}
+
+
+def test_a_text_model_gives_the_users_names_to_what_moves(street):
+    found = labels(street, detector="words", detector_labels="Person,big dog,car")
+    assert found == [{"Person"}, {"Person", "big dog"}]
+    assert labels(street, detector="words", detector_labels="car,fox") == [set(), set()]
+
+
+def test_names_keep_only_those_classes_of_a_detector(street):
+    assert labels(street, detector="colours", detector_labels="Dog,car") == [set(), {"dog"}]
+
+
+@pytest.mark.parametrize(
+    ("classes", "names", "kept"),
+    [
+        (["person", "skis", "toothbrush"], "", {"person"}),
+        (["person", "skis", "toothbrush"], "skis", {"skis"}),
+        (["person", "skis"], "", {"person", "skis"}),
+    ],
+)
+def test_cocos_lifeless_classes_count_only_if_named(street, monkeypatch, classes, names, kept):
+    monkeypatch.setitem(CHANNELS, "skis", CHANNELS["dog"])
+    monkeypatch.delitem(CHANNELS, "dog")
+    monkeypatch.setattr(Seeing, "class_names", classes)
+    assert labels(street, detector="colours", detector_labels=names)[1] == kept
+
+
+@pytest.mark.parametrize(
+    "given", [" red  fox, dog,,Dog ", ["red fox", "dog", "dog"], ["red fox;dog"]]
+)
+def test_names_are_text_with_commas_or_a_list(given):
+    job = MotionJob(detector="words", detector_labels=given)
+    assert job.detector_labels == ("red fox", "dog")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"detector": "words"}, "Set detector_labels .* fox,dog,person,car"),
+        ({"detector_labels": "fox"}, "needs a detector"),
+        ({"detector": "words", "detector_labels": [1]}, "Give names"),
+        ({"detector": "colours", "detector_labels": "dogs"}, "no class 'dogs'.* are: dog,"),
+    ],
+)
+def test_names_that_cannot_be_used_are_refused(street, monkeypatch, settings, message):
+    monkeypatch.setattr(Seeing, "class_names", list(CHANNELS))
+    with pytest.raises(OptionError, match=message):
+        vidkit.detect_motion(street, **settings)
 
 
 def test_labels_are_saved_and_shown(street, tmp_path):
@@ -98,7 +205,7 @@ def test_no_label_removes_an_event(street):
 
 def test_footage_without_events_costs_the_detector_nothing(street):
     assert not vidkit.detect_motion(street, detector="colours", end_seconds=1.9).events
-    assert Seeing.looks == 0
+    assert not Seeing.crops
 
 
 def test_a_model_that_detects_nothing_is_refused(street, monkeypatch):
@@ -115,3 +222,30 @@ def test_at_night_it_is_the_person_and_not_the_parked_vehicles(shared):
     detector = hub_model("facebook/detr-resnet-50")
     [event] = vidkit.detect_motion(source, detector=detector, detector_frames=1).events
     assert event.labels == ("person",)
+
+
+@pytest.mark.slow
+def test_a_clip_folder_reads_names_once_it_has_a_tokenizer(street, tmp_path):
+    transformers = pytest.importorskip("transformers")
+    tiny = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 32}
+    config = transformers.CLIPConfig(text_config=tiny, vision_config=tiny, projection_dim=8)
+    transformers.CLIPModel(config).save_pretrained(tmp_path)
+    transformers.CLIPImageProcessor(size=32, crop_size=32).save_pretrained(tmp_path)
+    with pytest.raises(SourceError, match="Save its tokenizer"):
+        labels(street, detector=tmp_path, detector_labels="fox")
+    transformers.CLIPTokenizer().save_pretrained(tmp_path)
+    assert len(labels(street, detector=tmp_path, detector_labels="fox")) == 2
+
+
+@pytest.mark.slow
+def test_siglip_names_a_cyclist_and_not_the_trees(shared):
+    clips = shared / "real/card/clips"
+    detector = hub_model("google/siglip-base-patch16-224")
+    settings = {"detector": detector, "detector_labels": "fox,dog,bicycle,car"}
+    assert set().union(*labels(clips / "youngsoul_bicycle2_9.mp4", **settings)) == {"bicycle"}
+    job = MotionJob(**settings)
+    boxes = np.array([[1200, 200, 1400, 400]])
+    leaves = Track(id=1, frames=np.array([9]), boxes=boxes, moving=np.array([True]))
+    with vidkit.open(clips / "youngsoul_bicycle2_0.mp4") as video:
+        black = np.zeros_like(video[0].pixels)
+        assert not labelled([[leaves]], video, start_detector(job), job, black, lambda *_: None)

@@ -1,6 +1,7 @@
 """The motion job, and the two functions that run it."""
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,15 +12,15 @@ from pydantic import field_validator
 
 from vidkit.host.components import Progress
 from vidkit.host.job import stage
-from vidkit.host.models import RunningModel
 from vidkit.host.outcomes import Records
 from vidkit.host.progress import progress_or_bar
 from vidkit.host.stateful import StateFiles, StatefulJob
-from vidkit.jobs.models import choose_model, located, started
+from vidkit.jobs.models import choose_model, located
 from vidkit.jobs.motion.regions import painted_image
 from vidkit.jobs.motion.review.written import CLIPS, REEL, SORTED, is_report
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.sources.entry import Entry, Readable, as_entry
+from vidkit.video.video import Video
 
 if TYPE_CHECKING:
     from vidkit.jobs.motion.outputs import Motion
@@ -44,15 +45,26 @@ class MotionJob(MotionSettings, StatefulJob):
     def run(
         self, source: Entry, *, progress: Progress | None = None, state: StateFiles | None = None
     ) -> "Motion":
-        from vidkit.jobs.motion.labelling import labelled
+        from vidkit.jobs.motion.labelling import labelled, start_detector
         from vidkit.jobs.motion.scan import scan
 
         if self.detector is None:
             return scan(self, source, progress, state)
         # Before the scan, which a wrong name should not waste.
-        detector = self._start_detector(progress)
+        detector = start_detector(self, progress)
         motion = scan(self, source, stage(progress, 0, 0.5), state)
-        return labelled(motion, detector, stage(progress, 0.5, 1))
+        groups, events = [event.tracks for event in motion.events], []
+        with Video(motion.source, motion.decoder) as video:
+            named = labelled(
+                groups, video, detector, self, motion.background, stage(progress, 0.5, 1)
+            )
+        for event in motion.events:
+            pairs = (pair for track in event.tracks for pair in named.get(track, {}).items())
+            best = dict(sorted(pairs, key=lambda pair: pair[1]))
+            labels = tuple(sorted(best, key=lambda label: -best[label]))
+            scores = tuple(best[label] for label in labels)
+            events.append(replace(event, labels=labels, label_scores=scores))
+        return replace(motion, events=events)
 
     def chains(self, sources: Sequence[Entry]) -> Iterable[Sequence[Entry]]:
         from vidkit.jobs.motion.clock import by_camera
@@ -70,12 +82,6 @@ class MotionJob(MotionSettings, StatefulJob):
 
         return load_motion(path, cls)
 
-    def _start_detector(self, progress: Progress | None = None) -> RunningModel:
-        detector = started(choose_model(str(self.detector), {}, "detector"), progress)
-        if type(detector).detect is RunningModel.detect:
-            raise detector._cannot("detects no objects", "detector")
-        return detector
-
     def trials(self) -> dict[str, Callable[[], object]]:
         trials: dict[str, Callable[[], object]] = {
             option: partial(painted_image, option, path)
@@ -83,7 +89,9 @@ class MotionJob(MotionSettings, StatefulJob):
             if (path := getattr(self, option))
         }
         if self.detector:
-            trials["detector"] = self._start_detector
+            from vidkit.jobs.motion.labelling import start_detector
+
+            trials["detector"] = partial(start_detector, self)
         if self.resume:
             trials["resume"] = partial(self._try_resuming, self.resume)
         if getattr(self.subtractor, "device", None) == "cuda":

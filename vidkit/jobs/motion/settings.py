@@ -2,11 +2,12 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
+from vidkit.errors import OptionError
 from vidkit.host.components import BackgroundSubtractor
 from vidkit.host.job import REPORT_ONLY, Preset
 from vidkit.jobs.motion.regions import Polygons
@@ -78,11 +79,13 @@ class MotionSettings(VideoJob):
     """Add this before and after each event."""
 
     detector: str | None = None
-    """Label what moved with this object detector, such as facebook/detr-resnet-50."""
+    """Label what moved with an object detector or a text-and-image model, by name or folder."""
+    detector_labels: tuple[str, ...] = ()
+    """The names to look for, such as fox,dog,person,car. A text-and-image model needs them."""
     detector_score: float = Field(0.7, ge=0.1, le=1)
     """The lowest score that gives a label."""
     detector_frames: int = Field(3, ge=1, le=100)
-    """How many frames of each event the detector sees."""
+    """How many crops of each event or doubt the detector sees."""
 
     event_clips: bool = False
     """Save a video of each event, with its sound."""
@@ -109,6 +112,28 @@ class MotionSettings(VideoJob):
     """Save one video of all the run's events, as all-events.mp4."""
     sort: Annotated[Literal["copy", "link"] | None, REPORT_ONLY] = None
     """Copy or link the sources into by-verdict/motion, doubtful, empty and failed."""
+
+    @field_validator("detector_labels", mode="before")
+    @classmethod
+    def _split_labels(cls, given: object) -> object:
+        texts = [given] if isinstance(given, str) else () if given is None else given
+        if not isinstance(texts, list | tuple) or not all(isinstance(t, str) for t in texts):
+            raise ValueError("Give names, such as fox,dog,person,car")
+        names: dict[str, str] = {}
+        # The tables join labels with semicolons, so no name can hold one.
+        for name in ",".join(texts).replace(";", ",").split(","):
+            if name := " ".join(name.split()):
+                names.setdefault(name.lower(), name)
+        return tuple(names.values())
+
+    @model_validator(mode="after")
+    def _check_labels(self) -> Self:
+        if self.detector_labels and self.detector is None:
+            raise OptionError(
+                "detector_labels needs a detector, such as google/siglip-base-patch16-224.",
+                option="detector",
+            )
+        return self
 
     @field_validator("start_time", mode="before")
     @classmethod
