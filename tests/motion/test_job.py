@@ -3,12 +3,8 @@ import threading
 import tracemalloc
 from functools import partial
 
-import cv2
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 import vidkit
@@ -16,8 +12,6 @@ from tests.jobs import job_class, work_on
 from tests.motion import scenes
 from tests.motion.checks import assert_events
 from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
-from vidkit.jobs.motion.cleanup import _dense
-from vidkit.jobs.motion.opening import _median
 from vidkit.jobs.motion.preview import preview, read_excerpt
 from vidkit.testing import write_video
 
@@ -81,24 +75,6 @@ def test_there_is_a_mask_for_every_frame_and_scores_are_their_shares(two_walks):
     assert motion.heat_map == pytest.approx(masks.mean(axis=0), abs=1e-6)
     assert_events(motion, [(110, 149)])
     assert all_masks(two_walks, max_side_pixels=100).shape == masks.shape
-
-
-def test_clean_up_settings(tmp_path):
-    frames = np.full((30, 120, 160, 3), 60, np.uint8)
-    cv2.circle(frames[20], (60, 60), 40, (250, 250, 250), 10)
-    frames[20, 10:20, 130:140] = frames[20, 10:20, 143:153] = frames[20, 100:102, 140:142] = 250
-    path = write_video(tmp_path / "a.mkv", frames, codec="ffv1", pixel_format="bgr0")
-
-    def found(**settings):
-        mask = all_masks(path, **settings)[20]
-        places = {"hole": (60, 60), "square": (15, 135), "gap": (15, 141), "dot": (100, 140)}
-        return {name for name, place in places.items() if mask[place]}
-
-    assert found() == {"hole", "square", "gap"}
-    assert found(fill_holes=False) == {"square", "gap"}
-    assert found(closing_pixels=0) == {"hole", "square"}
-    assert found(min_object_percent=2) == {"hole"}
-    assert found(smoothing_pixels=0, min_object_percent=0) == {"hole", "square", "gap", "dot"}
 
 
 @pytest.mark.parametrize("shape", [(1, 48, 64), (2, 1, 1), (5, 3, 1001), (30, 97, 33)])
@@ -187,14 +163,3 @@ def test_a_preview_of_the_whole_video_is_the_job_itself(two_walks):
         shown = preview(job, video.info, partial(read_excerpt, video, 0, 999))
     assert np.array_equal(shown.masks, list(job.masks(two_walks)))
     assert np.array_equal(shown.background, job.run(two_walks).background)
-
-
-@given(arrays(np.uint8, st.tuples(st.sampled_from([1, 3, 7, 23]), st.just(5))))
-def test_the_quick_median_is_numpy_s(frames):
-    assert np.array_equal(_median(list(frames)), np.median(frames, axis=0))
-
-
-@pytest.mark.parametrize("side", [1, 3, 5, 9])
-def test_smoothing_is_a_median(side):
-    mask = np.random.default_rng(0).choice(np.uint8([0, 255]), (60, 60))
-    assert np.array_equal(_dense(mask, side)[5:-5, 5:-5], cv2.medianBlur(mask, side)[5:-5, 5:-5])

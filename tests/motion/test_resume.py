@@ -52,8 +52,8 @@ def test_what_cannot_be_resumed_or_saved_is_refused_at_once(night, tmp_path):
         vidkit.detect_motion(source, subtractor="knn", save_model=True)
 
     shutil.copy(night / "saved/model.npz", tmp_path)
-    np.savez(tmp_path / "scene.npz", format_version=3)
-    with pytest.raises(SourceError, match="version 3"):
+    np.savez(tmp_path / "scene.npz", format_version=4)
+    with pytest.raises(SourceError, match="version 4"):
         vidkit.detect_motion(source, resume=tmp_path)
     (tmp_path / "scene.npz").write_bytes((night / "saved/scene.npz").read_bytes()[:-500])
     with pytest.raises(SourceError, match="cannot be resumed"):

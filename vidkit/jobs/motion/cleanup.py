@@ -1,196 +1,183 @@
-"""From a subtractor's raw mask to whole objects, and which of them are moving."""
+"""From a subtractor's raw mask to whole objects, without specks, shadows or ghosts."""
 
-from typing import Any, ClassVar
+from functools import cache
+from typing import Any, ClassVar, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.host.components import Pixels
-from vidkit.jobs.motion.objects import Blob, Look, Scene
-from vidkit.jobs.motion.outlines import Outline, area, differing, filled, outlines, softened
 from vidkit.jobs.motion.settings import MotionSettings
 
 Mask = NDArray[np.uint8]
+#: Every pixel around a region of a mask, as OpenCV's `(N, 1, 2)` points.
+Contour = NDArray[np.int32]
 
 # Lower values in a raw mask are only faint differences.
 _SHADOW = 16
 # In the median, shadow counts against foreground: the edges of a thin shadow pass for an object.
-_NEUTRAL = 85
-_VOTES = np.array([_NEUTRAL] * _SHADOW + [0] * (255 - _SHADOW) + [255], np.uint8)
-_SHADOW_REACH = np.ones((21, 21), np.uint8)
-_GHOST_BALANCE = 0.15
-_RIM_CONTRAST, _LEAST_RIM_CONTRAST, _SQUARE = 0.5, 12, np.ones((5, 5), np.uint8)
-
-_CHANGE_TOLERANCE = 10
-_MOVING_OUTLINE_SHARE = 0.02
-
+_VOTES, _MAJORITY = np.array([128] * _SHADOW + [0] * (255 - _SHADOW) + [255], np.uint8), 0.75
+_SHADOW_REACH, _CASTER_SHARE = 21, 0.15
 # Where more than this share of pixels has lately been specks, objects must be solid to count.
-_RESTLESS_SHARE = 0.035
-_RESTLESS_MEMORY, _RESTLESS_STRIDE = 75, 4
-_RESTLESS_SIDE, _LEAF_SHARE = 15, 0.01
-_SOLID_SIDE, _SOLID_SHARE = 13, 0.55
-_OBJECT_MARGIN = np.ones((9, 9), np.uint8)
-
-# What is left out of the mask is still followed, from this many pixels and up to this many things.
-_LEAST_TRACE_PIXELS, _MOST_BLOBS = 4, 48
-# A patch of shadow with a clear outline, and next to nothing that could cast it, is an object.
-_CASTER_SHARE, _GREY_OBJECT_BALANCE = 0.15, 0.45
+_DYNAMIC_SHARE, _SOLID_SIDE, _SOLID_SHARE = 0.035, 13, 0.55
+_SPECK_RATE, _SPECK_STRIDE = 1 / 75, 4
+# A region is still if fewer of its pixels change than this share of its contour's length.
+_MOVING_SHARE, _CHANGE_LEVELS = 0.02, 10
+# A clear lead for one picture's edge, which brighter light on the same texture does not give.
+_EDGE_RATIO, _EDGE_MARGIN = 1.3, 4
+_GHOST_BALANCE, _SHARP_BALANCE = 0.15, 0.45
 
 
 class Cleaner:
     """Cleans the masks of one scene, in order."""
 
-    REMEMBERED: ClassVar[tuple[str, ...]] = (
-        *("count", "specks", "restless", "phantoms"),
-        *("scene", "last_soft", "last_change"),
+    SAVED: ClassVar[tuple[str, ...]] = (
+        *("count", "specks", "dynamic", "ghosts", "scene_edges", "last_seen"),
     )
 
     def __init__(self, job: MotionSettings, scene: Pixels, watched: Mask) -> None:
         self._job, self._watched = job, watched
         self._min_area = watched.size * job.least_object_percent / 100
-        self._smoothing = job.smoothing_pixels | 1
-        self._closing = np.ones([job.closing_pixels | 1] * 2, np.uint8)
         self.count = 0
         self.specks = np.zeros(watched.shape, np.float32)
-        self.restless = np.zeros_like(watched)
-        #: What has been no object, though the subtractor marks it, ever since `take_phantoms`.
-        self.phantoms = np.zeros_like(watched)
-        self.last_change, self.last_soft = softened(scene), softened(scene)
-        self.scene = scene
+        #: Where the background keeps changing, as leaves and water do.
+        self.dynamic = np.zeros_like(watched)
+        #: What has been a ghost in every frame since `refresh`.
+        self.ghosts = np.zeros_like(watched)
+        self.scene_edges = edges(scene)
+        #: Each pixel as it was when it last changed, so that slow movement adds up.
+        self.last_seen = _halved(_grey(scene))
 
-    @property
-    def scene(self) -> Pixels:
-        return self._scene.pixels
-
-    @scene.setter
-    def scene(self, pixels: Pixels) -> None:
-        self._scene = Scene(pixels)
-
-    def take_phantoms(self) -> NDArray[np.bool_]:
-        taken, self.phantoms = self.phantoms > 0, np.full_like(self.phantoms, 255)
-        return taken
+    def refresh(self, scene: Pixels) -> NDArray[np.bool_]:
+        """Take the model's latest background, and return the ghosts that it should learn."""
+        self.scene_edges = edges(scene)
+        lasting, self.ghosts = self.ghosts > 0, np.full_like(self.ghosts, 255)
+        return lasting
 
     def learn_specks(self, raw: Mask, objects: Mask | None = None) -> None:
-        """Note where foreground comes and goes outside any object, as leaves and water do."""
-        specks = _foreground(raw)
+        """Note where foreground comes and goes outside any object."""
+        specks = _at_least(raw, 255)
         if objects is not None:
-            specks &= ~np.asarray(cv2.dilate(objects, _OBJECT_MARGIN), np.uint8)
-        cv2.accumulateWeighted(specks, self.specks, 1 / _RESTLESS_MEMORY)
-        self.restless = _dense(cv2.convertScaleAbs(self.specks), _RESTLESS_SIDE, _RESTLESS_SHARE)
+            specks &= ~np.asarray(cv2.dilate(objects, square(9)), np.uint8)
+        cv2.accumulateWeighted(specks, self.specks, _SPECK_RATE)
+        self.dynamic = majority(cv2.convertScaleAbs(self.specks), _SOLID_SIDE, _DYNAMIC_SHARE)
 
-    def clean(self, frame: Pixels, raw: Mask) -> tuple[Mask, list[Blob]]:
-        """The objects as 255, and all that is worth following, be it in the mask or not."""
-        look = Look(frame, self._scene, self.last_soft)
-        self.last_soft = look.soft
-        patches = self._patches(raw)
-        traces = self._traces(raw, patches, look)
-        found = outlines(patches, self._min_area)
-        if len(found) > _MOST_BLOBS:
-            found.sort(key=area, reverse=True)
-        objects, phantoms, blobs = found[_MOST_BLOBS:], [], []
-        found = found[:_MOST_BLOBS]
-        movement = self._movement(found + traces, look.soft, raw)
-        for place, (outline, moving) in enumerate(zip(found + traces, movement, strict=True)):
-            solid = place < len(found)
-            # The place that an object has left, and a pool of light, have no outline of their own.
-            if not moving and look.balance(outline) <= _GHOST_BALANCE:
-                phantoms.append(outline)
-                continue
-            blobs.append(blob := look.measured(outline, self.restless, solid=solid, moving=moving))
-            if blob.light:
-                phantoms.append(outline)
-            is_leaf = blob.restless and not blob.outlined and blob.area < _LEAF_SHARE * raw.size
-            is_crumb = not moving and blob.area < 2.5 * self._min_area < _LEAF_SHARE * raw.size
-            if solid and not (is_leaf or is_crumb):
-                objects.append(outline)
-        if cv2.hasNonZero(self.phantoms):
-            self.phantoms &= filled(phantoms, raw.shape)
+    def clean(self, frame: Pixels, raw: Mask) -> Mask:
+        regions = self._regions(frame, raw)
+        objects, ghosts = self._objects_and_ghosts(frame, regions)
+        if cv2.hasNonZero(self.ghosts):
+            self.ghosts &= filled(ghosts, raw.shape)
         mask = filled(objects, raw.shape)
-        mask &= self._watched if self._job.fill_holes else patches
-        if objects:
-            _trim(mask, frame, self.scene)
-        if self.count % _RESTLESS_STRIDE == 0:
+        mask &= self._watched if self._job.fill_holes else regions
+        if self.count % _SPECK_STRIDE == 0:
             self.learn_specks(raw, mask)
         self.count += 1
-        return mask, [_tightened(blob, mask) if blob.solid else blob for blob in blobs]
+        return mask
 
-    def _patches(self, raw: Mask) -> Mask:
-        majority = (_NEUTRAL + 255) / 2 / 255
-        mask = _dense(cv2.LUT(raw, _VOTES), self._smoothing, majority) & self._watched
-        if cv2.hasNonZero(mask & self.restless):
-            mask &= ~self.restless | _dense(_foreground(raw), _SOLID_SIDE, _SOLID_SHARE)
-        if not cv2.hasNonZero(mask):
-            return mask
+    def _regions(self, frame: Pixels, raw: Mask) -> Mask:
+        side = self._job.smoothing_pixels | 1
+        changed = majority(_at_least(raw, _SHADOW), side) & self._watched
+        if not cv2.hasNonZero(changed):
+            return changed
+        mask = majority(cv2.LUT(raw, _VOTES), side, _MAJORITY) & changed
+        if cv2.hasNonZero(mask & self.dynamic):
+            mask &= ~self.dynamic | majority(_at_least(raw, 255), _SOLID_SIDE, _SOLID_SHARE)
         # Grey parts of an object pass for shadow, but a real shadow is not between its parts.
         # The border's value keeps the frame's edge from passing for such a part.
-        between = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _SHADOW_REACH, borderValue=0)
-        mask |= np.asarray(between, np.uint8) & _dense(_foreground(raw, _SHADOW), self._smoothing)
-        closed = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, self._closing)
+        near = np.asarray(cv2.dilate(mask, square(_SHADOW_REACH)), np.uint8)
+        mask |= changed & cv2.erode(near, square(_SHADOW_REACH), borderValue=0)
+        if cv2.countNonZero(changed & ~(near | self.dynamic)) > self._min_area / 2:
+            mask |= changed & self._grey_objects(frame, changed & ~self.dynamic, mask)
+        closed = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(self._job.closing_pixels | 1))
         return np.asarray(closed, np.uint8) & self._watched
 
-    def _traces(self, raw: Mask, patches: Mask, look: Look) -> list[Outline]:
-        """What is too thin or too much like shadow for `patches`. Grey objects are added to it."""
-        loose = _dense(_foreground(raw, least=1), 3) & self._watched
-        loose &= ~self.restless | _dense(loose, self._smoothing + 2, 0.8)
-        traces = []
-        for outline in sorted(outlines(loose, _LEAST_TRACE_PIXELS), key=len)[-_MOST_BLOBS:]:
-            left, top, width, height = cv2.boundingRect(outline)
-            size = area(outline)
-            solid = cv2.countNonZero(patches[top : top + height, left : left + width])
-            if solid >= max(_CASTER_SHARE * size, self._min_area):
-                continue
-            large = size >= max(self._min_area, 0.7 * self._smoothing**2)
-            if large and look.balance(outline) > _GREY_OBJECT_BALANCE:
-                patches |= filled([outline], raw.shape) & loose
-            elif solid < max(self._min_area, 1):
-                traces.append(outline)
-        return traces
+    def _grey_objects(self, frame: Pixels, changed: Mask, foreground: Mask) -> Mask:
+        """What passes for shadow, but has a sharp edge and next to nothing that could cast it."""
+        uncast = [
+            contour
+            for contour in contours(changed, self._min_area)
+            if _count_around(contour, foreground) < _CASTER_SHARE * cv2.contourArea(contour)
+        ]
+        both = edges(frame) if uncast else self.scene_edges, self.scene_edges
+        sharp = [each for each in uncast if edge_balance(each, *both) > _SHARP_BALANCE]
+        return filled(sharp, changed.shape)
 
-    def _movement(self, found: list[Outline], soft: Pixels, raw: Mask) -> list[bool]:
-        """Whether each is moving."""
-        if not found:
-            return []
-        # Against each pixel's last change, not the last frame, so that slow movement adds up.
-        changed = differing(soft, self.last_change, _CHANGE_TOLERANCE)
-        cv2.copyTo(soft, changed, self.last_change)
-        if not self.count:  # Nothing is known to have moved in a scene's first frame.
-            return [False] * len(found)
-        changed &= _foreground(raw, least=1)[::2, ::2]
-        movement = []
-        for outline in found:
-            left, top, width, height = cv2.boundingRect(outline // 2)
-            changes = cv2.countNonZero(changed[top : top + height, left : left + width])
-            movement.append(changes > _MOVING_OUTLINE_SHARE * len(outline))
-        return movement
+    def _objects_and_ghosts(self, frame: Pixels, regions: Mask) -> tuple[list[Contour], ...]:
+        """A ghost, such as the place that a car has left, is still and has no edge around it."""
+        objects: list[Contour] = []
+        ghosts: list[Contour] = []
+        if not (found := contours(regions, self._min_area)):
+            return objects, ghosts
+        grey = _halved(_grey(frame))
+        moved = _at_least(cv2.absdiff(grey, self.last_seen), _CHANGE_LEVELS)
+        cv2.copyTo(grey, moved, self.last_seen)
+        moved &= regions[::2, ::2]
+        still: list[Contour] = []
+        for contour in found:
+            is_moving = _count_around(contour >> 1, moved) > _MOVING_SHARE * len(contour)
+            (objects if is_moving else still).append(contour)
+        both = edges(frame) if still else self.scene_edges, self.scene_edges
+        for contour in still:
+            (objects if edge_balance(contour, *both) > _GHOST_BALANCE else ghosts).append(contour)
+        return objects, ghosts
 
 
-def _trim(mask: Mask, frame: Pixels, scene: Pixels) -> None:
-    """Remove the rim that blur and compression add: far less contrast than further in."""
-    left, top, width, height = cv2.boundingRect(mask)
-    if not width:
-        return
-    around = np.s_[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
-    # OpenCV is five times quicker at giving three channels than one.
-    means = cv2.transform(cv2.absdiff(frame[around], scene[around]), np.full((3, 3), 1 / 3))
-    contrast = cv2.extractChannel(means, 0)
-    least = cv2.convertScaleAbs(cv2.dilate(contrast, _SQUARE), alpha=_RIM_CONTRAST)
-    core = np.asarray(cv2.erode(mask[around], _SQUARE), np.uint8)
-    mask[around] &= core | (contrast >= np.maximum(least, _LEAST_RIM_CONTRAST)) * np.uint8(255)
+def contours(mask: Mask, min_area: float) -> list[Contour]:
+    """The contours of the regions that enclose at least `min_area` pixels."""
+    found, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    # A contour runs through its pixels' centres, so about half of each lies outside it.
+    kept = [each for each in found if cv2.contourArea(each) + len(each) / 2 + 1 >= min_area]
+    return cast(list[Contour], kept)
 
 
-def _tightened(blob: Blob, mask: Mask) -> Blob:
-    left, top, right, bottom = blob.box
-    x, y, width, height = cv2.boundingRect(mask[top:bottom, left:right])
-    box = left + x, top + y, left + x + width, top + y + height
-    return blob._replace(box=box) if width else blob
+def filled(found: list[Contour], shape: tuple[int, ...]) -> Mask:
+    mask = np.zeros(shape[:2], np.uint8)
+    cv2.drawContours(mask, found, -1, 255, cv2.FILLED)
+    return mask
 
 
-def _dense(mask: NDArray[Any], side: int, share: float = 0.5) -> Mask:
+def edges(picture: Pixels) -> Pixels:
+    """The strength of the edges, at half size, in whichever colour has the strongest."""
+    red, green, blue = cv2.split(cv2.morphologyEx(_halved(picture), cv2.MORPH_GRADIENT, square(3)))
+    return np.asarray(cv2.max(cv2.max(red, green), blue))
+
+
+def edge_balance(contour: Contour, these: Pixels, those: Pixels) -> float:
+    """From 1 if `these` edges are the stronger all along a contour, to -1 if `those` are."""
+    x, y = contour[:, 0].T >> 1
+    inner = (x > 0) & (y > 0) & (x < these.shape[1] - 1) & (y < these.shape[0] - 1)
+    here, there = these[y, x][inner], those[y, x][inner]
+    gained = np.count_nonzero(here > there * _EDGE_RATIO + _EDGE_MARGIN)
+    lost = np.count_nonzero(there > here * _EDGE_RATIO + _EDGE_MARGIN)
+    return float(gained - lost) / max(len(here), 1)
+
+
+def majority(mask: NDArray[Any], side: int, share: float = 0.5) -> Mask:
     """255 where more than `share` of the square around a pixel is set. Half gives the median."""
-    nearby = cv2.blur(mask, (side, side))
-    return np.asarray(cv2.threshold(nearby, 255 * share, 255, cv2.THRESH_BINARY)[1])
+    return _at_least(cv2.blur(mask, (side, side)), int(255 * share) + 1)
 
 
-def _foreground(raw: Mask, least: int = 255) -> Mask:
-    return np.asarray(cv2.threshold(raw, least - 1, 255, cv2.THRESH_BINARY)[1])
+@cache
+def square(side: int) -> Mask:
+    return np.ones((side, side), np.uint8)
+
+
+def _count_around(contour: Contour, mask: Mask) -> int:
+    """How many pixels are set in a contour's bounding box."""
+    left, top, width, height = cv2.boundingRect(contour)
+    return cv2.countNonZero(mask[top : top + height, left : left + width])
+
+
+def _at_least(levels: NDArray[Any], least: int) -> Mask:
+    return np.asarray(cv2.threshold(levels, least - 1, 255, cv2.THRESH_BINARY)[1])
+
+
+def _halved(picture: Pixels) -> Pixels:
+    """At half size, without its noise and fine texture."""
+    size = (picture.shape[1] + 1) // 2, (picture.shape[0] + 1) // 2
+    return np.asarray(cv2.blur(cv2.resize(picture, size), (3, 3)))
+
+
+def _grey(picture: Pixels) -> Pixels:
+    return np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))

@@ -24,10 +24,10 @@ from vidkit.jobs.motion.window import Window
 from vidkit.sources.entry import Entry
 from vidkit.video.video import Video
 
-_STUDY_PASSES = 3
-_MOST_SHOWINGS = 32
-# How often the cleaner is shown the background anew, and the model is told of its phantoms.
-_SCENE_FRAMES = 32
+_STUDY_PASSES, _YOUNG_FRAMES = 3, 32
+_MOST_PRIMING_FRAMES = 32
+# How often the cleaner is shown the background anew, and the model is told of its ghosts.
+_REFRESH_FRAMES = 32
 # At a rate of 1, a model starts afresh.
 _FASTEST_RATE = 0.9
 
@@ -41,11 +41,12 @@ class Foreground(NamedTuple):
 class Segmenter:
     """Makes masks of frames given in order. Unless the job resumes, `study` gives a head start."""
 
-    REMEMBERED: ClassVar[tuple[str, ...]] = ("studied", "count")
+    SAVED: ClassVar[tuple[str, ...]] = ("studied", "count")
 
     def __init__(self, job: MotionSettings, info: VideoInfo) -> None:
         self._job = job
         self.started = self.studied = False
+        #: Frames of the video since the cleaner was refreshed.
         self.count = 0
         self._lighting: Lighting | None = None
         #: Around all that is watched, in the source's pixels.
@@ -66,25 +67,23 @@ class Segmenter:
         self._lighting = Lighting(self._overview(scene, overview), self._ignored)
         self._begin(scene)
         # Backwards, so that the last thing learnt is the first thing that will be seen.
-        lessons = np.stack(views[::-1])
-        for raw in self.model.apply_many(lessons):
+        training = np.stack(views[::-1])
+        for raw in self.model.apply_many(training):
             self._cleaner.learn_specks(raw)
         for _ in range(_STUDY_PASSES - 1):
-            self.model.apply_many(lessons)
+            self.model.apply_many(training)
         self.studied = True
 
     def save(self, folder: Path) -> None:
-        assert self._lighting
         self.model.save(folder / memory.MODEL_FILE)
-        parts = self, self._lighting, self._cleaner
-        memory.remember(folder / memory.SCENE_FILE, self.window, *parts)
+        memory.save_state(folder / memory.SCENE_FILE, self.window, **self._parts())
 
     def apply(self, excerpt: Excerpt, steps: Sequence[int] | None = None) -> list[Foreground]:
         """Learn from the next frames, each of which stands for `steps[i]` frames of the video."""
         steps = [1] * len(excerpt.indices) if steps is None else steps
         seconds = (end_seconds(excerpt.info, excerpt.indices) - excerpt.seconds).tolist()
         found: list[Foreground] = []
-        batch: list[tuple[Pixels, View, int]] = []
+        batch: list[tuple[Pixels, int]] = []
         for frame, overview, length, step in zip(
             excerpt.frames, excerpt.overviews, seconds, steps, strict=True
         ):
@@ -94,15 +93,19 @@ class Segmenter:
                 scene = self._overview(self.model.background(), overview)
                 self._lighting = Lighting(scene, self._ignored)
             evened, view = self._lighting.follow(frame, overview, length * step, step)
-            if view is View.NEW or self.count % _SCENE_FRAMES == 0:
+            if view is not View.USUAL or self.count >= _REFRESH_FRAMES:
                 found += self._subtract(batch)
                 batch = []
-                if view is View.NEW:
-                    self._begin(frame)
-                self._cleaner.scene = np.array(self.model.background())
-                self.model.absorb(self._cleaner.take_phantoms())
-            batch.append((evened, view, step))
-            self.count += 1
+            if view is View.NEW:
+                self._begin(frame)
+            if view is not View.USUAL:
+                found.append(Foreground(np.zeros_like(self.watched), view))
+                continue
+            if self.count >= _REFRESH_FRAMES:
+                self.model.absorb(self._cleaner.refresh(np.asarray(self.model.background())))
+                self.count = 0
+            batch.append((evened, step))
+            self.count += step
         return found + self._subtract(batch)
 
     def _resume(self, saved: Path, info: VideoInfo) -> None:
@@ -121,36 +124,36 @@ class Segmenter:
         self.started = True
         if saved.is_dir():
             self._lighting = Lighting(np.zeros((*OVERVIEW_SIZE[::-1], 3), np.uint8), self._ignored)
-            memory.recall(saved / memory.SCENE_FILE, self, self._lighting, self._cleaner)
+            self._lighting.opening = False
+            memory.load_state(saved / memory.SCENE_FILE, **self._parts())
+
+    def _parts(self) -> dict[str, memory.Stateful]:
+        assert self._lighting
+        return {"detector": self, "lighting": self._lighting, "cleaner": self._cleaner}
 
     def _overview(self, scene: Pixels, surroundings: Pixels) -> Pixels:
         return self.window.pasted(scene, surroundings.copy())
 
     def _begin(self, scene: Pixels) -> None:
-        showings = _showings_needed(self.subtractor, scene)
+        repeats = _priming_frames(self.subtractor, scene)
         self.model = self.subtractor.start()
-        for _ in range(showings):
+        for _ in range(repeats):
             self.model.apply(scene)
         _check_returned(self.subtractor, "background", self.model.background(), scene.shape)
         self._cleaner = Cleaner(self._job, scene, self.watched)
         self.started, self.studied = True, False
 
-    def _subtract(self, batch: list[tuple[Pixels, View, int]]) -> list[Foreground]:
+    def _subtract(self, batch: list[tuple[Pixels, int]]) -> list[Foreground]:
         if not batch:
             return []
-        frames, views, steps = zip(*batch, strict=True)
+        frames, steps = zip(*batch, strict=True)
         step = sum(steps) / len(steps)
         # A young model learns fast, which would absorb whoever pauses. A studied one need not.
-        rate = self.subtractor.settled_rate() if self.studied or step > 1 else None
+        settled = self.studied or (step > 1 and self._cleaner.count >= _YOUNG_FRAMES)
+        rate = self.subtractor.settled_rate() if settled else None
         rate = rate and min(rate * step, max(rate, _FASTEST_RATE))
         raws = self.model.apply_many(np.stack(frames), rate)
-        return [
-            Foreground(
-                self._cleaner.clean(frame, raw)[0] if view is View.USUAL else np.zeros_like(raw),
-                view,
-            )
-            for frame, raw, view in zip(frames, raws, views, strict=True)
-        ]
+        return [Foreground(mask, View.USUAL) for mask in map(self._cleaner.clean, frames, raws)]
 
 
 def studied_segmenter(job: MotionSettings, video: Video) -> Segmenter:
@@ -190,16 +193,16 @@ def source_masks(
             segmenter.save(save_to)
 
 
-def _showings_needed(subtractor: BackgroundSubtractor, scene: Pixels) -> int:
+def _priming_frames(subtractor: BackgroundSubtractor, scene: Pixels) -> int:
     """How often a new model must see a scene to take it for background: mog2 once, knn 4 times."""
     trial = subtractor.start()
     trial.apply(scene)
-    for showings in range(1, _MOST_SHOWINGS):
+    for repeats in range(1, _MOST_PRIMING_FRAMES):
         mask = np.asarray(trial.apply(scene))
         _check_returned(subtractor, "apply", mask, scene.shape[:2])
         if np.count_nonzero(mask) < mask.size / 2:
-            return showings
-    # More showings do not help a model that has not settled by now.
+            return repeats
+    # More repeats do not help a model that has not settled by now.
     return 1
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.host.components import Pixels
-from vidkit.jobs.motion.objects import detail, likeness
 
 _GRID = (32, 24)
 # Keeps the ratio of two nearly black cells from swinging with their noise.
@@ -17,6 +16,7 @@ _CELL_TOLERANCE = 24
 _REFERENCE_STEP = 0.05
 _MAX_GAIN = 2.5
 _UNNOTICED_GAIN = 0.01
+_IDENTITY = np.eye(3, dtype=np.float32)
 
 # Shares of the cells that differ from the scene.
 _TRUSTED_SHARE = 0.35
@@ -27,14 +27,13 @@ _JUMP_SECONDS = 0.4
 _COVERED_SECONDS = 3.0
 # The correlation of textures above which a picture is still the scene, in another light.
 _SAME_SCENE = 0.8
-# Where nearly all is darker than the one or brighter than the other, nothing can be seen.
-_BLACK, _WHITE, _BLANK_SHARE = 8, 247, 0.85
 
 
 class View(Enum):
     USUAL = auto()
-    #: The picture has jumped, to the scene in another light or to something else.
+    #: The scene in a light that cannot be undone.
     RELIT = auto()
+    #: Something else: a cut, a date card, or a subject right at the lens.
     COVERED = auto()
     #: The change has lasted, and the scene is learnt afresh.
     NEW = auto()
@@ -43,12 +42,8 @@ class View(Enum):
 class Lighting:
     """Compares frames' overviews with the scene's, in which moving things are a minority."""
 
-    REMEMBERED: ClassVar[tuple[str, ...]] = (
-        "reference",
-        "gain",
-        "differing",
-        "jumped",
-        "changed_seconds",
+    SAVED: ClassVar[tuple[str, ...]] = (
+        *("reference", "gain", "differing", "jumped", "changed_seconds", "opening"),
     )
 
     def __init__(self, scene: Pixels, ignored: NDArray[np.uint8]) -> None:
@@ -63,36 +58,42 @@ class Lighting:
         self.differing = 1.0
         self.jumped = False
         self.changed_seconds = 0.0
+        #: No frame has shown the scene yet.
+        self.opening = True
 
     def follow(
-        self, frame: Pixels, overview: Pixels, seconds: float, weight: int = 1
+        self, frame: Pixels, overview: Pixels, seconds: float, step: int
     ) -> tuple[Pixels, View]:
-        """The next frame, on show for `seconds` and counting as `weight`, in the scene's light."""
+        """The next frame in the scene's light. It stands for `step` frames, or `seconds`."""
         cells = self._cells(overview)
         gain, differing = self._compare(cells)
         self.jumped = differing > _JUMP_SHARE + (0 if self.jumped else self.differing)
         self.differing = differing
-        if self.jumped or differing > _COVERED_SHARE:
-            if self.changed_seconds >= (_JUMP_SECONDS if self.jumped else _COVERED_SECONDS):
-                self._adopt(overview)
-                return frame, View.NEW
-            self.changed_seconds += seconds
-        else:
-            self.changed_seconds = 0.0
-        if differing < _TRUSTED_SHARE:
-            self.gain = gain
-            drift = cells * gain - self.reference
-            self.reference += drift.clip(-_REFERENCE_STEP * weight, _REFERENCE_STEP * weight)
-        return _scaled(frame, self.gain), self._view(cells)
+        if not self.jumped and differing <= _COVERED_SHARE:
+            if differing < _TRUSTED_SHARE or self.opening:
+                self.gain = gain
+                drift = cells * gain - self.reference
+                self.reference += drift.clip(-_REFERENCE_STEP * step, _REFERENCE_STEP * step)
+            self.changed_seconds, self.opening = 0.0, False
+            return _scaled(frame, self.gain), View.USUAL
+        relit = self._same_texture(cells)
+        sudden = (self.jumped or relit) and not self.opening
+        if self.changed_seconds >= (_JUMP_SECONDS if sudden else _COVERED_SECONDS):
+            self._adopt(overview)
+            self.opening = False
+            return frame, View.NEW
+        self.changed_seconds += seconds
+        if relit or self.jumped or self.opening:
+            return frame, View.RELIT if relit else View.COVERED
+        return _scaled(frame, self.gain), View.USUAL  # Something large has come close.
 
-    def _view(self, cells: NDArray[np.float32]) -> View:
-        if self.jumped:
-            here, there = (
-                detail(each.mean(axis=0).reshape(_GRID[::-1])).ravel()[self._heeded]
-                for each in (cells, self.reference)
-            )
-            return View.RELIT if likeness(here, there) > _SAME_SCENE else View.COVERED
-        return View.USUAL
+    def _same_texture(self, cells: NDArray[np.float32]) -> bool:
+        """Whether the cells have the scene's detail, which light and exposure do not change."""
+        levels = (
+            np.log(16 + each.mean(0).reshape(_GRID[::-1])) for each in (cells, self.reference)
+        )
+        here, there = ((each - cv2.blur(each, (5, 5))).ravel()[self._heeded] for each in levels)
+        return bool(here @ there > _SAME_SCENE * np.sqrt((here @ here) * (there @ there)))
 
     def matched(self, frame: Pixels, overview: Pixels) -> Pixels | None:
         """Any frame in the scene's own light, or `None` if it shows another scene."""
@@ -107,22 +108,15 @@ class Lighting:
         """The gain per channel that best explains the cells, and the share it leaves over."""
         cells, reference = cells.take(self._heeded, 1), self.reference.take(self._heeded, 1)
         gain = np.sort(reference / cells)[:, cells.shape[1] // 2, None]
-        if not 1 / _MAX_GAIN < gain.mean() < _MAX_GAIN:
+        if not 1 / _MAX_GAIN < sum(gain.flat) / 3 < _MAX_GAIN:
             return gain, 1.0
         errors = np.abs(cells * gain - reference).max(axis=0)
         return gain, float(np.count_nonzero(errors > _CELL_TOLERANCE) / len(errors))
 
 
-def is_blank(frame: Pixels, watched: NDArray[np.uint8]) -> bool:
-    levels = frame[::8, ::8, 1][watched[::8, ::8] > 0]
-    return bool(
-        np.count_nonzero((levels < _BLACK) | (levels > _WHITE)) > _BLANK_SHARE * len(levels)
-    )
-
-
 def _scaled(frame: Pixels, gain: NDArray[np.float32]) -> Pixels:
-    if np.abs(gain - 1).max() < _UNNOTICED_GAIN:
+    if max(abs(each - 1) for each in gain.ravel().tolist()) < _UNNOTICED_GAIN:
         return frame
     return np.asarray(
-        cv2.transform(frame, np.column_stack([np.diagflat(gain), _BLACK_FLOOR * (gain - 1)]))
+        cv2.transform(frame, np.hstack([_IDENTITY * gain, _BLACK_FLOOR * (gain - 1)]))
     )

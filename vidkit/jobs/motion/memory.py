@@ -1,4 +1,4 @@
-"""Saving what a detector knows besides its background model, so that it can go on exactly."""
+"""Saving what a segmenter knows besides its background model, so that it can go on exactly."""
 
 import json
 from collections.abc import Iterator
@@ -17,31 +17,34 @@ from vidkit.jobs.motion.settings import TUNED_MOG2, MotionSettings
 from vidkit.jobs.motion.window import Window
 
 MODEL_FILE, SCENE_FILE, REPORT_FILE = "model.npz", "scene.npz", "events.json"
-_VERSION = 2
-#: Version 1 has no window, since it analysed the whole frame, and these start afresh.
-_SINCE_VERSION_2 = ("cleaner_phantoms", "cleaner_scene", "cleaner_last_soft")
+_VERSION = 3
 
 
-class Remembering(Protocol):
+class Stateful(Protocol):
     #: The attributes, arrays or numbers, that change as frames go by.
-    REMEMBERED: ClassVar[tuple[str, ...]]
+    SAVED: ClassVar[tuple[str, ...]]
 
 
-def remember(path: Path, window: Window, *parts: Remembering) -> None:
-    arrays: dict[str, Any] = {key: getattr(part, name) for key, part, name in _slots(parts)}
+def save_state(path: Path, window: Window, **parts: Stateful) -> None:
+    arrays: dict[str, Any] = {
+        f"{prefix}_{name}": getattr(part, name)
+        for prefix, part in parts.items()
+        for name in part.SAVED
+    }
     np.savez(path, format_version=_VERSION, window=np.concatenate(window), **arrays)
 
 
-def recall(path: Path, *parts: Remembering) -> None:
-    """Restore fresh `parts` from a file that `remember` wrote of their like."""
+def load_state(path: Path, **parts: Stateful) -> None:
+    """Restore fresh `parts` from a file of `save_state`. What an older one lacks stays fresh."""
     with _opened(path) as saved:
-        for key, part, name in _slots(parts):
-            if saved["format_version"] == 1 and key in _SINCE_VERSION_2:
-                continue
-            fresh, value = np.asarray(getattr(part, name)), saved[key]
-            if (value.shape, value.dtype) != (fresh.shape, fresh.dtype):
-                raise ValueError(f"{key} does not fit this video")
-            setattr(part, name, value if value.ndim else value.item())
+        for prefix, part in parts.items():
+            for name in part.SAVED:
+                if (key := f"{prefix}_{name}") not in saved and saved["format_version"] < _VERSION:
+                    continue
+                fresh, value = np.asarray(getattr(part, name)), saved[key]
+                if (value.shape, value.dtype) != (fresh.shape, fresh.dtype):
+                    raise ValueError(f"{key} does not fit this video")
+                setattr(part, name, value if value.ndim else value.item())
 
 
 def resumed_model(job: MotionSettings, saved: Path) -> tuple[BackgroundSubtractor, BackgroundModel]:
@@ -103,11 +106,3 @@ def _opened(path: Path) -> Iterator[Any]:
         raise SourceError(
             f"{path} cannot be resumed: {error}. Resume from the model file beside it instead."
         ) from error
-
-
-def _slots(parts: tuple[Remembering, ...]) -> list[tuple[str, Remembering, str]]:
-    return [
-        (f"{type(part).__name__.lower().replace('segmenter', 'detector')}_{name}", part, name)
-        for part in parts
-        for name in part.REMEMBERED
-    ]

@@ -16,12 +16,15 @@ from vidkit_builtins.subtractors.consensus.layout import (
     CHANCE_IN_FRONT,
     FAINT,
     FAINT_THRESHOLD,
+    FAMILIAR_JUMP,
     FEATURES,
     FOREGROUND,
     JUMP,
     JUMPS,
     LABEL,
+    LEAST,
     LUMA,
+    MOST,
     NEEDED,
     PLANES,
     ROW_THROWS,
@@ -107,33 +110,55 @@ def _label(seen: Any, known: Any, votes: Any, darkest: Any, mask: Any) -> None:
         # A shadow is the scene with its luma, colour and slopes all dimmed by one factor.
         dimmed = (light >= darkest) & (light < float32(1)) & (colour + colour + texture < threshold)
         # The pixels around an object differ in their slopes alone.
-        beside = colour + colour + abs(luma - usual) < threshold * float32(0.75)
+        beside = colour + colour + abs(luma - usual) < threshold
         label = uint8(FOREGROUND - (FOREGROUND - SHADOW) * dimmed)
         mask[x] = uint8(mask[x] * (label - (label - FAINT) * beside))
 
 
 @_inlined
-def _count(luma: Any, known: Any, distances: Any, nearest: Any, mask: Any) -> None:
+def _outside(seen: Any, known: Any, feature: int, x: int) -> Any:
+    value = seen[feature, x]
+    return _apart(value, min(max(value, known[LEAST + feature, x]), known[MOST + feature, x]))
+
+
+@_inlined
+def _find_familiar(seen: Any, known: Any, familiar: Any) -> None:
+    """1 where the scene has such a colour nearby, so that a leaf or a shake may have brought it."""
+    for x in range(len(familiar)):
+        colour = _sum(_outside(seen, known, 1, x), _outside(seen, known, 2, x))
+        distance = _sum(_outside(seen, known, 0, x), _sum(colour, colour))
+        familiar[x] = uint8(distance <= known[JUMP, x])
+
+
+@_inlined
+def _count(luma: Any, known: Any, distances: Any, nearest: Any, mask: Any, familiar: Any) -> None:
     for x in range(len(mask)):
         jumped = _apart(luma[x], known[LUMA, x]) > known[JUMP, x]
-        weight = 1 + (CALM_JUMP - 1) * (mask[x] == 0)
+        both_calm = uint8(mask[x] == 0) & known[LABEL, x]
+        weight = max(uint8(CALM_JUMP * both_calm), uint8(FAMILIAR_JUMP * familiar[x]))
         known[JUMPS, x] = uint8(known[JUMPS, x] + uint8(jumped * weight))
         known[LUMA, x] = luma[x]
     for x in range(len(mask)):
         calm = uint8(mask[x] == 0)
         known[CALM, x] = uint8(known[CALM, x] + calm)
-        known[BLINKS, x] = uint8(known[BLINKS, x] + uint8(calm ^ known[LABEL, x]))
+        # Turning to foreground counts for turning back as well.
+        blinked = uint8(known[LABEL, x] & (calm ^ 1) & familiar[x])
+        known[BLINKS, x] = uint8(known[BLINKS, x] + 2 * blinked)
         known[LABEL, x] = calm
     for x in range(len(mask)):
         distances[x] = int16(distances[x] + nearest[x] * (mask[x] == 0))
 
 
 @_inlined
-def _learn(seen: Any, sample: Any, known: Any, mask: Any, dice: Any, taken: Any) -> None:
+def _learn(
+    seen: Any, sample: Any, known: Any, mask: Any, dice: Any, familiar: Any, taken: Any
+) -> None:
     usual, in_front = known[CHANCE], known[CHANCE_IN_FRONT]
     for x in range(len(mask)):
         front = uint8(mask[x] != 0)
-        taken[x] = uint8((dice[x] < in_front[x]) & front | (dice[x] < usual[x]) & (front ^ 1))
+        allowed = uint8(familiar[x] | uint8(in_front[x] == CERTAIN))
+        chosen = uint8((dice[x] < in_front[x]) & front & allowed)
+        taken[x] = uint8(chosen | (dice[x] < usual[x]) & (front ^ 1))
     for feature in range(FEATURES):
         new, old, scene = seen[feature], sample[feature], known[SCENE + feature]
         for x in range(len(mask)):
@@ -151,7 +176,7 @@ def _update(
     draws: Any, masks: Any, scratch: Any, darkest: Any, first_row: int, stop_row: int,
 ) -> None:  # fmt: skip
     """Label and learn some rows of all the frames. A row's samples stay in the cache meanwhile."""
-    seen, votes, nearest = scratch[:FEATURES], scratch[FEATURES], scratch[FEATURES + 1]
+    seen, votes, nearest, familiar = scratch[:FEATURES], scratch[-3], scratch[-2], scratch[-1]
     for y in range(first_row, stop_row):
         here = known[y]
         for frame in range(len(masks)):
@@ -159,8 +184,17 @@ def _update(
             _describe(luma[frame], red[frame], blue[frame], y, seen)
             _vote(seen, samples[y], here[THRESHOLD], votes, nearest)
             _label(seen, here, votes, darkest, mask)
-            _count(seen[0], here, distances[y], nearest, mask)
-            _learn(seen, samples[y, slot], here, mask, dice[throw + y * 331 % ROW_THROWS :], votes)
+            _find_familiar(seen, here, familiar)
+            _count(seen[0], here, distances[y], nearest, mask, familiar)
+            _learn(
+                seen,
+                samples[y, slot],
+                here,
+                mask,
+                dice[throw + y * 331 % ROW_THROWS :],
+                familiar,
+                votes,
+            )
             for x in range(len(mask)):
                 mask[x] = max(mask[x], uint8(FAINT * (nearest[x] > here[FAINT_THRESHOLD, x])))
 
@@ -183,7 +217,7 @@ def update(
         carray(dice, THROWS + ROW_THROWS + width, uint8),
         carray(draws, (count, 2), int64),
         carray(masks, stack, uint8),
-        carray(scratch, (FEATURES + 2, width), uint8),
+        carray(scratch, (FEATURES + 3, width), uint8),
         darkest,
         first_row,
         stop_row,

@@ -1,4 +1,4 @@
-"""A running consensus model: it hands frames to the kernel, and reviews the leeway in between."""
+"""A running consensus model: it hands frames to the kernel, and adapts the thresholds in between."""
 
 from ctypes import CFUNCTYPE, c_float, c_ssize_t, c_void_p
 from os import PathLike
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 import vidkit
 from vidkit.support import usable_cores
 from vidkit_builtins.machine_code import address_of
-from vidkit_builtins.subtractors.consensus import layout, leeway
-from vidkit_builtins.subtractors.consensus.leeway import REVIEW_FRAMES
+from vidkit_builtins.subtractors.consensus import feedback, layout
+from vidkit_builtins.subtractors.consensus.feedback import REVIEW_FRAMES
 from vidkit_builtins.subtractors.consensus.settings import USUAL_RATE, Settings
 from vidkit_builtins.subtractors.consensus.state import State
 from vidkit_builtins.subtractors.inputs import check_frames, fixed_rate, host_array, nothing_learnt
@@ -80,18 +80,18 @@ class ConsensusModel(vidkit.BackgroundModel):
             self._tune(state, rate)
             self._run(state, frames[done:stop], masks[done:stop])
             if state.frames_seen % REVIEW_FRAMES == 0:
-                leeway.review(state, self._settings)
+                feedback.review(state, self._settings, max(1, round((rate or 0) / USUAL_RATE)))
                 self._tuned = None
             done = stop
         return masks
 
     def _begin(self, frame: NDArray[np.uint8]) -> None:
         state = self._state = State.blank(frame.shape)
-        leeway.learn_all(state, True)
+        feedback.learn_all(state, True)
         self._run(state, frame[None], np.empty((1, *frame.shape[:2]), np.uint8))
-        state.samples[:] = state.known[:, None, layout.SCENE :]
-        leeway.clear_counts(state)
-        leeway.set_thresholds(state, self._settings)
+        state.samples[:] = state.known[:, None, layout.SCENE : layout.LEAST]
+        feedback.clear_counts(state)
+        feedback.set_thresholds(state, self._settings)
         self._tuned = None
 
     def _tune(self, state: State, rate: float | None) -> None:
@@ -100,9 +100,9 @@ class ConsensusModel(vidkit.BackgroundModel):
         if rate != self._tuned:
             self._tuned = rate
             if rate < 0:
-                leeway.learn_all(state, True)
+                feedback.learn_all(state, True)
             else:
-                leeway.set_chances(state, self._settings, rate)
+                feedback.set_chances(state, self._settings, rate)
 
     def _run(self, state: State, frames: NDArray[np.uint8], masks: NDArray[np.uint8]) -> None:
         count, height, width = masks.shape
@@ -120,7 +120,7 @@ class ConsensusModel(vidkit.BackgroundModel):
         darkest, bands = self._settings.darkest_shadow, iter(range(0, height, _BAND_ROWS))
 
         def work() -> None:
-            scratch = np.empty((layout.FEATURES + 2, width), np.uint8)
+            scratch = np.empty((layout.FEATURES + 3, width), np.uint8)
             addresses = [each.ctypes.data for each in (*arrays, scratch)]
             for top in bands:
                 update(*addresses, darkest, *masks.shape, top, min(top + _BAND_ROWS, height))

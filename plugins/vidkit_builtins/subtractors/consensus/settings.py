@@ -12,7 +12,7 @@ class Settings(BaseModel):
     tolerance: float = Field(15, ge=0, le=255)
     """How far colour and texture may differ, in grey levels, where the scene is clean and calm."""
     flicker_tolerance: float = Field(1, ge=0, le=100)
-    """Scales the leeway that leaves, water and a shaking camera are given. 0 gives none."""
+    """Scales the extra tolerance for leaves, water and a shaking camera. 0 gives none."""
     darkest_shadow: float = Field(0.62, ge=0, le=1)
     """The darkest shadow, as a share of the background's brightness."""
     still_frames: int = Field(3000, ge=1, le=30_000)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from vidkit.errors import SourceError
 from vidkit.support import whole
-from vidkit_builtins.subtractors.consensus.layout import FEATURES, PLANES, SAMPLES
+from vidkit_builtins.subtractors.consensus.layout import FEATURES, LEAST, MOST, PLANES, SAMPLES
 from vidkit_builtins.subtractors.inputs import check_frames
 
-_FORMAT, _VERSION = "vidkit-consensus", 1
+_FORMAT, _VERSION = "vidkit-consensus", 2
 
 
 @dataclass(eq=False)
@@ -80,6 +80,10 @@ class State:
         state = cls.blank(shape)
         for field in fields(cls):
             blank, array = getattr(state, field.name), saved[field.name]
+            if field.name == "known" and saved["version"] == 1:
+                # Until the next review every colour is familiar, as it was in that version.
+                blank[:, MOST:] = 255
+                blank = blank[:, :LEAST]
             if (array.shape, array.dtype) != (blank.shape, blank.dtype):
                 raise ValueError(f"its {field.name} does not fit its frames")
             blank[...] = array
