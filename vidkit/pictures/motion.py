@@ -5,7 +5,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
 
 from vidkit.pictures.sheet import PAPER
@@ -15,7 +15,7 @@ _MASK = (60, 255, 140)
 _RIGHT, _FALSE, _MISSED = (240, 240, 240), (255, 140, 30), (60, 140, 255)
 _TRACKS = ((255, 210, 60), (90, 200, 255), (255, 120, 200), (255, 150, 70), (190, 160, 255))
 _TINT = 0.4
-_THUMBNAIL_SIZE = (640, 640)
+THUMBNAIL_PIXELS = 640
 
 
 def clock_time(seconds: float, decimals: int = 2) -> str:
@@ -59,12 +59,12 @@ def draw_path(frame: NDArray[np.uint8], number: int, boxes: NDArray[Any], at: in
 
 def thumbnail(
     frame: NDArray[np.uint8],
-    box: tuple[int, int, int, int],
+    box: ArrayLike,
     paths: Iterable[tuple[int, NDArray[Any], int | None]] = (),
 ) -> Image.Image:
     """A small copy of the frame, with a box and `draw_path`'s paths in the frame's pixels."""
     picture = Image.fromarray(frame)
-    picture.thumbnail(_THUMBNAIL_SIZE, Image.Resampling.BILINEAR)
+    picture.thumbnail((THUMBNAIL_PIXELS,) * 2, Image.Resampling.BILINEAR)
     scale, small = picture.width / frame.shape[1], np.array(picture)
     for number, boxes, at in paths:
         draw_path(small, number, boxes * scale, at)

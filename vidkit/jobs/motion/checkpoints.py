@@ -1,27 +1,32 @@
-"""Where a scan stops to save itself, and whether what it saved still fits the source."""
+"""Saving a scan's tally as it goes, and telling whether a saved one still fits the source."""
 
+import json
 import zlib
 from contextlib import suppress
-from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 
+from vidkit.files import whole
 from vidkit.host.components import Progress
-from vidkit.host.stateful import StateFiles, UnusableStateError
-from vidkit.jobs.motion.detector import Detector
-from vidkit.jobs.motion.opening import opening_indices
-from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.jobs.motion.snapshot import can_save, load_snapshot, save_snapshot
+from vidkit.host.stateful import SourceContext
+from vidkit.jobs.motion.score import CROWD_SECONDS
 from vidkit.jobs.motion.tally import Tally
+from vidkit.jobs.motion.tracking import LONGEST_SECONDS
+from vidkit.jobs.motion.tracks import tracks_from, tracks_to_arrays
 from vidkit.video.video import Video
 
-_LEG_SECONDS, _LEAST_LEG_FRAMES = 180, 100
-_KEYFRAME_REACH_SECONDS = 30
+_VERSION = 2
+_INTERVAL_SECONDS, _LEAST_INTERVAL_FRAMES = 180, 100
+# All tracks that began this long before the latest sample have been scored.
+_SETTLING_SECONDS = LONGEST_SECONDS + 3 * CROWD_SECONDS
 # The end of a file that is being written may lack frames, or hold half of one.
 _UNSETTLED_FRAMES = 17
 # A recorder fills in its header when it closes the file.
 _HEADER_BYTES, _BLOCK_BYTES = 4096, 2**20
+_PER_FRAME = ("shares", "sights", "decoded", "damaged")
+_NUMBERS = ("first_frame", "seconds", "next_frame", "scene_changes", "dropped_score")
 
 
 class _Contents(NamedTuple):
@@ -31,88 +36,88 @@ class _Contents(NamedTuple):
     checksum: int
 
 
-class _Checkpoint(NamedTuple):
-    stamp: str
-    contents: _Contents | None
-    #: The frames that are done, and a checksum of their times and of which were studied.
-    frames: range
-    timing: int
-    detector: Detector
-    tally: Tally
-
-
-def legs(video: Video, start: int, *, may_grow: bool) -> list[range]:
-    """The stretch from `start` on, in parts of a few minutes that begin at keyframes."""
-    info, stretch = video.info, video.stretch
-    step = max(_LEG_SECONDS * info.fps, _LEAST_LEG_FRAMES) / info.fps
-    times = np.arange(info.seconds[stretch.start], info.seconds[stretch[-1]], step)
-    settled = len(video) - _UNSETTLED_FRAMES
-    cuts = info.seconds.searchsorted(times).tolist() + [settled] * may_grow
-    cuts = {_keyframe_near(video, cut) for cut in cuts if stretch.start < cut <= settled}
-    inside = sorted(cut for cut in cuts if start < cut < stretch.stop)
-    return [range(*ends) for ends in pairwise([start, *inside, stretch.stop])]
-
-
-def _keyframe_near(video: Video, frame: int) -> int:
-    keyframes, seconds = video.info.keyframes, video.info.seconds
-    if keyframes is None or not (place := keyframes.searchsorted(frame, "right")):
-        return frame
-    key = int(keyframes[place - 1])
-    return key if seconds[frame] - seconds[key] <= _KEYFRAME_REACH_SECONDS else frame
-
-
 class Checkpoints:
-    """Those of one open source."""
+    """Those of one open source. One holds the tracks before a frame that is called its seam."""
 
-    def __init__(
-        self, job: MotionSettings, video: Video, state: StateFiles, progress: Progress
-    ) -> None:
-        self._job, self._video, self._state, self._progress = job, video, state, progress
+    def __init__(self, video: Video, context: SourceContext, progress: Progress) -> None:
+        self._video, self._context, self._progress = video, context, progress
         self._contents: _Contents | None = None
+        self._saved_at = video.stretch.start
         # Only a finished file can have the right count in its header.
         is_open = video.info.header_frame_count != len(video)
         self._can_grow = is_open and video.entry.is_local and video.path.is_file()
-        state.may_grow &= self._can_grow
+        context.may_grow &= self._can_grow
 
-    def load(self) -> tuple[Detector, Tally, int] | None:
-        """The scan so far and its next frame, if the source is the same or has only grown."""
-        with suppress(UnusableStateError):
-            saved: _Checkpoint = load_snapshot(self._state.checkpoint, self._job)
-            stretch, done = self._video.stretch, saved.frames
-            fits = done.start == stretch.start and done.stop < stretch.stop
-            if fits and saved.timing == self._timing(done) and self._has_same_bytes(saved):
-                saved.tally.resize(len(self._video))
-                return saved.detector, saved.tally, done.stop
+    def restore(self, tally: Tally) -> int | None:
+        """Fill an empty tally and return the seam, if the source is the same or has only grown."""
+        with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile, zlib.error):
+            with self._context.checkpoint.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+                saved = dict(stored)
+            head = json.loads(str(saved["head"]))
+            if head["format_version"] != _VERSION or head["first_frame"] != tally.first_frame:
+                return None
+            seam: int = head["seam"]
+            fits = seam < self._video.stretch.stop and head["timing"] == self._timing(seam)
+            if not fits or not self._has_same_bytes(head):
+                return None
+            for name in _PER_FRAME:
+                count = min(len(array := getattr(tally, name)), len(saved[name]))
+                array[:count] = saved[name][:count]
+            tally.damaged[seam:] = False
+            tally.coverage, tally.tracks = saved["coverage"], tracks_from(saved)
+            vars(tally).update({name: head[name] for name in _NUMBERS})
+            self._saved_at = min(tally.next_frame, len(self._video)) - 1
+            return seam
         return None
 
-    def save(self, detector: Detector, tally: Tally, next_frame: int) -> None:
-        if not detector.started or not can_save(detector.subtractor, detector.model):
+    def save_if_due(self, tally: Tally) -> None:
+        seconds, latest = self._video.info.seconds, tally.next_frame - 1
+        is_far = latest - self._saved_at >= _LEAST_INTERVAL_FRAMES and latest < len(seconds)
+        if is_far and seconds[latest] - seconds[self._saved_at] >= _INTERVAL_SECONDS:
+            self._saved_at = latest
+            self._save(tally, int(seconds.searchsorted(seconds[latest] - _SETTLING_SECONDS)))
+
+    def finish(self, tally: Tally) -> None:
+        """Leave a checkpoint near the end of a file that may yet grow."""
+        if self._context.may_grow:
+            seconds = self._video.info.seconds
+            seam = int(seconds.searchsorted(seconds[self._video.stretch[-1]] - CROWD_SECONDS))
+            self._save(tally, min(seam, len(seconds) - _UNSETTLED_FRAMES))
+
+    def _save(self, tally: Tally, seam: int) -> None:
+        if seam <= self._video.stretch.start:
             return
         if self._can_grow and not self._contents:
             self._contents = self._summed(self._video.path.stat().st_size)
-        done = range(self._video.stretch.start, next_frame)
-        marks = self._state.stamp, self._contents, done, self._timing(done)
-        save_snapshot(self._state.checkpoint, _Checkpoint(*marks, detector, tally))
+        tally.damaged[self._video.lost_frames] = True
+        head = {name: getattr(tally, name) for name in _NUMBERS} | {
+            "format_version": _VERSION,
+            "seam": seam,
+            "timing": self._timing(seam),
+            "stamp": self._context.stamp,
+            "contents": self._contents,
+        }
+        tracks = [
+            t.between(tally.first_frame, seam - 1) for t in tally.tracks if t.frames[0] < seam
+        ]
+        arrays = {name: getattr(tally, name) for name in (*_PER_FRAME, "coverage")}
+        with whole(self._context.checkpoint) as made, made.open("wb") as file:
+            np.savez_compressed(file, head=json.dumps(head), **arrays, **tracks_to_arrays(tracks))
 
-    def _timing(self, done: range) -> int:
+    def _timing(self, seam: int) -> int:
         info = self._video.info
-        studied = opening_indices(info, self._video.stretch, self._job.learn_seconds)
-        times = np.ascontiguousarray(info.seconds[done.start : done.stop + 1])
-        return zlib.crc32(times.data, zlib.crc32(f"{studied}{info.width}x{info.height}".encode()))
+        times = np.ascontiguousarray(info.seconds[self._video.stretch.start : seam + 1])
+        return zlib.crc32(times.data, zlib.crc32(f"{info.width}x{info.height}".encode()))
 
-    def _has_same_bytes(self, saved: _Checkpoint) -> bool:
-        if saved.stamp == self._state.stamp:
+    def _has_same_bytes(self, head: dict[str, Any]) -> bool:
+        if head["stamp"] == self._context.stamp:
             return True
-        then = saved.contents
-        if (
-            not then
-            or then.size_bytes < 2 * _HEADER_BYTES
-            or not (path := self._video.path).is_file()
-        ):
+        then = head["contents"] and _Contents(*head["contents"])
+        if not then or then.size_bytes < 2 * _HEADER_BYTES or not self._video.path.is_file():
             return False
         if self._summed(then.size_bytes) != then:
             return False
-        self._contents = self._summed(path.stat().st_size, then)
+        self._contents = self._summed(self._video.path.stat().st_size, then)
         return True
 
     def _summed(self, size_bytes: int, so_far: _Contents | None = None) -> _Contents:

@@ -1,25 +1,26 @@
-"""From which frames show movement to a list of events."""
+"""Events, and which frames they span."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.host.info import VideoInfo
-from vidkit.jobs.motion.reading import end_seconds
+from vidkit.jobs.motion.reading import are_photos, end_seconds, is_new_burst
+from vidkit.jobs.motion.recording import Part
 from vidkit.jobs.motion.regions import Box
 from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.jobs.motion.tally import Sight, Tally
 from vidkit.jobs.motion.tracks import Track
+from vidkit.pictures.motion import clock_time
 
 # Less movement than this in all is a glitch or a lamp coming on, however it is spread out.
 _GLITCH_SECONDS = 0.15
 # Times are sums and differences of rounded numbers.
 _SLACK_SECONDS = 1e-6
-# Photos further apart than this are of different visits.
-_VISIT_GAP_SECONDS, _PHOTO_SECONDS = 60, 1
+_PHOTO_SECONDS = 1
 
 #: A first and a last frame in each row.
 Spans = NDArray[np.int64]
@@ -35,9 +36,12 @@ class Event:
     start_seconds: float
     #: When the last frame ends.
     end_seconds: float
+    #: From 0 to 1: how much its best track looks and moves like a subject.
+    score: float
     #: The frame with movement that has the most foreground.
     peak_frame: int
     peak_seconds: float
+    #: The share of that frame that is foreground.
     peak_score: float
     #: Around everything that moved during the event.
     box: Box
@@ -48,6 +52,8 @@ class Event:
     #: What the `detector` took those subjects for, the surest first, and its score for each.
     labels: tuple[str, ...] = ()
     label_scores: tuple[float, ...] = ()
+    #: The file names of its frames, if the source is a camera's photos.
+    photos: tuple[str, ...] = ()
     #: The camera's local time, if the source's name, its metadata or `start_time` gives it.
     start_time: datetime | None = field(default=None, compare=False)
     end_time: datetime | None = field(default=None, compare=False)
@@ -56,125 +62,108 @@ class Event:
     def duration_seconds(self) -> float:
         return self.end_seconds - self.start_seconds
 
+    def span(self) -> str:
+        """Its first and last photo, or else its times, such as `0:04.20 to 0:07.00`."""
+        if self.photos:
+            return " to ".join(dict.fromkeys([self.photos[0], self.photos[-1]]))
+        return f"{clock_time(self.start_seconds)} to {clock_time(self.end_seconds)}"
 
-class Activity(NamedTuple):
-    """Consecutive frames. Those of earlier files have negative numbers and times."""
+
+class Timeline(NamedTuple):
+    """The scanned frames. Those of earlier files have negative numbers and times."""
 
     first_frame: int
     starts: NDArray[np.float64]
     ends: NDArray[np.float64]
-    scores: NDArray[np.float32]
-    #: Around what moves in each frame; all zeros where nothing does.
-    boxes: NDArray[np.int32]
+    #: The share of each that is foreground.
+    shares: NDArray[np.float32]
+    sights: NDArray[np.uint8]
+    #: Whether each is the first photo of a burst.
+    opens_burst: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, info: VideoInfo, scores: NDArray[np.float32], frames: range) -> Self:
-        """Those frames of a video, as yet without movement."""
-        rows = slice(frames.start, frames.stop)
-        ends = seen_until(info, np.arange(frames.start, frames.stop))
-        boxes = np.zeros((len(frames), 4), np.int32)
-        return cls(frames.start, info.seconds[rows], ends, scores[rows], boxes)
+    def of(cls, parts: Sequence[Part], tally: Tally, burst_gap_seconds: float) -> Self:
+        starts, ends = np.concatenate([_times(part) for part in parts], axis=1)
+        opens_burst = np.zeros(len(starts), np.bool_)
+        if are_photos(parts[-1].video.info):
+            opens_burst[1:] = is_new_burst(starts, burst_gap_seconds)
+            # A photo does not stand for the wait until the next burst.
+            is_last = np.append(opens_burst[1:], True)
+            ends[is_last] = np.minimum(ends, starts + _PHOTO_SECONDS)[is_last]
+        first = parts[0].frames.start + parts[0].frame_offset
+        rows = np.s_[first - tally.first_frame : parts[-1].frames.stop - tally.first_frame]
+        shares, sights = tally.per_frame()
+        return cls(first, starts, ends, shares[rows], sights[rows], opens_burst)
 
-    def after(self, past: "Activity") -> "Activity":
-        columns: Iterable[Any] = zip(past[1:], self[1:], strict=True)
-        return Activity(past.first_frame, *(np.concatenate(each) for each in columns))
+    @property
+    def last_frame(self) -> int:
+        return self.first_frame + len(self.starts) - 1
 
-    def mark(self, tracks: list[Track]) -> None:
-        """Note where those subjects are moving."""
-        for track in tracks:
-            counts = track.moving & (track.frames >= self.first_frame)
-            rows, new = track.frames[counts] - self.first_frame, track.boxes[counts]
-            old = np.where(self.boxes[rows].any(axis=1, keepdims=True), self.boxes[rows], new)
-            self.boxes[rows] = np.hstack([np.minimum(old, new)[:, :2], np.maximum(old, new)[:, 2:]])
+    def seconds_of(self, first: int, last: int) -> tuple[float, float]:
+        """When one frame starts and another ends."""
+        return float(self.starts[first - self.first_frame]), float(
+            self.ends[last - self.first_frame]
+        )
 
+    def warm_seconds(self, job: MotionSettings) -> float:
+        return float(self.starts[0]) + job.warmup_seconds - _SLACK_SECONDS
 
-def seen_until(info: VideoInfo, indices: NDArray[np.int64]) -> NDArray[np.float64]:
-    """When each of those frames ends. A photo does not stand for a long wait that follows it."""
-    ends = end_seconds(info, indices)
-    if "start_time" not in info.header:
-        return ends
-    starts = info.seconds[indices]
-    return np.where(ends - starts > _VISIT_GAP_SECONDS, starts + _PHOTO_SECONDS, ends)
+    def stretches_with(self, sight: Sight) -> list[list[int]]:
+        """The first and last of the source's own frames that were seen so, within a second."""
+        rows = np.flatnonzero(self.sights == sight)
+        spans = np.column_stack([rows[rows >= -self.first_frame]] * 2)
+        spans = _joined(spans, self.gaps(spans) < 1) + self.first_frame
+        return [*spans.tolist()]
 
-
-def with_tracks(
-    events: list[Event], tracks: list[Track]
-) -> tuple[list[Event], list[Track], list[Track]]:
-    """The events with their tracks, those tracks numbered, and the tracks of no event."""
-    starts, ends = np.array([(e.start_frame, e.end_frame) for e in events], int).reshape(-1, 2).T
-    parts: list[list[Track]] = [[] for _ in events]
-    kept: list[Track] = []
-    dropped = []
-    for track in tracks:
-        frames = track.frames[track.moving]
-        places = ends.searchsorted(frames)
-        places = np.unique(places[places < starts.searchsorted(frames, "right")])
-        if not len(places):
-            dropped.append(track)
-            continue
-        kept.append(replace(track, id=len(kept) + 1))
-        for place in places:
-            parts[place].append(kept[-1].between(starts[place], ends[place]))
-    events = [replace(e, tracks=tuple(part)) for e, part in zip(events, parts, strict=True)]
-    return events, kept, dropped
+    def gaps(self, spans: Spans) -> NDArray[np.float64]:
+        """The seconds between each span of rows and the next; infinite from burst to burst."""
+        bursts = np.flatnonzero(self.opens_burst).searchsorted(spans, "right")
+        gaps = self.starts[spans[1:, 0]] - self.ends[spans[:-1, 1]] - _SLACK_SECONDS
+        return np.where(bursts[1:, 0] == bursts[:-1, 1], gaps, np.inf)
 
 
-def find_events(job: MotionSettings, activity: Activity, warm: float) -> list[Event]:
-    """Movement counts from the time `warm` on."""
-    origin, starts, ends, scores, boxes = activity
-    moving = boxes.any(axis=1) & (starts >= warm - _SLACK_SECONDS)
+def _times(part: Part) -> NDArray[np.float64]:
+    info, frames = part.video.info, np.arange(part.frames.start, part.frames.stop)
+    return np.stack([info.seconds[frames], end_seconds(info, frames)]) + part.seconds_offset
 
-    def gaps(spans: Spans) -> NDArray[np.float64]:
-        return starts[spans[1:, 0]] - ends[spans[:-1, 1]] - _SLACK_SECONDS
+
+def event_spans(job: MotionSettings, timeline: Timeline, subjects: Sequence[Track]) -> Spans:
+    """The first and last frame of each event that the movements of those tracks make."""
+    origin, starts, ends, shares, *_ = timeline
+
+    def moving_rows(tracks: Iterable[Track]) -> NDArray[np.intp]:
+        frames = (track.frames[track.moving] for track in tracks)
+        rows = np.unique(np.concatenate([np.empty(0, np.intp), *frames])) - origin
+        return np.asarray(rows[starts[rows] >= timeline.warm_seconds(job)])
 
     # Sums are over these frames alone, so that quiet hours take no memory.
-    moves, shows = np.flatnonzero(moving), np.flatnonzero(scores)
-    spans = np.column_stack([moves] * 2)
-    spans = _joined(spans, gaps(spans) <= job.merge_gap_seconds)
+    moves, shows = moving_rows(subjects), np.flatnonzero(shares)
+    named = moving_rows(track for track in subjects if track.labels)
 
-    moved = _sums(moves, ends[moves] - starts[moves], spans) + _SLACK_SECONDS
-    spans = spans[moved >= min(_GLITCH_SECONDS, job.least_event_seconds)]
+    def lasting(spans: Spans, seconds: NDArray[np.float64], least: float) -> Spans:
+        is_named = _sums(named, np.ones(len(named)), spans) > 0
+        return np.asarray(spans[is_named | (seconds + _SLACK_SECONDS >= least)])
+
+    spans = np.column_stack([moves] * 2)
+    spans = _joined(spans, timeline.gaps(spans) <= job.merge_gap_seconds)
+
+    moved = _sums(moves, ends[moves] - starts[moves], spans)
+    spans = lasting(spans, moved, min(_GLITCH_SECONDS, job.least_event_seconds))
 
     between = np.column_stack([spans[:-1, 1], spans[1:, 0]])
     stayed_in_view = _sums(shows, np.ones(len(shows)), between) == np.diff(between)[:, 0] + 1
-    spans = _joined(spans, stayed_in_view & (gaps(spans) <= job.max_pause_seconds))
+    spans = _joined(spans, stayed_in_view & (timeline.gaps(spans) <= job.max_pause_seconds))
 
-    lengths = ends[spans[:, 1]] - starts[spans[:, 0]] + _SLACK_SECONDS
-    spans = spans[lengths >= job.least_event_seconds]
+    spans = lasting(spans, ends[spans[:, 1]] - starts[spans[:, 0]], job.least_event_seconds)
 
-    counted = np.zeros_like(moving)
-    for first, last in spans:
-        counted[first : last + 1] = moving[first : last + 1]
     if job.padding_seconds:
         padding = job.padding_seconds - _SLACK_SECONDS
-        firsts = np.searchsorted(starts, starts[spans[:, 0]] - padding, side="right") - 1
-        lasts = np.searchsorted(ends, ends[spans[:, 1]] + padding)
+        firsts = ends.searchsorted(starts[spans[:, 0]] - padding, "right")
+        lasts = starts.searchsorted(ends[spans[:, 1]] + padding) - 1
         # Frames that share a time must not make the padded span narrower.
-        firsts, lasts = np.minimum(firsts, spans[:, 0]), np.maximum(lasts, spans[:, 1])
-        spans = np.column_stack([firsts, lasts]).clip(0, len(starts) - 1)
-        spans = _joined(spans, spans[1:, 0] <= spans[:-1, 1] + 1)
-
-    events = []
-    for first, last in spans.tolist():
-        frames = first + np.flatnonzero(counted[first : last + 1])
-        if frames[-1] + origin >= 0:
-            frames = frames[frames + origin >= 0]  # Pictures can come from this file only.
-        peak = int(frames[scores[frames].argmax()])
-        corners = np.concatenate([boxes[frames, :2].min(axis=0), boxes[frames, 2:].max(axis=0)])
-        events.append(
-            Event(
-                start_frame=first + origin,
-                end_frame=last + origin,
-                start_seconds=float(starts[first]),
-                end_seconds=float(ends[last]),
-                peak_frame=peak + origin,
-                peak_seconds=float(starts[peak]),
-                peak_score=float(scores[peak]),
-                box=tuple(corners.tolist()),
-                peak_box=tuple(boxes[peak].tolist()),
-            )
-        )
-    return events
+        spans = np.column_stack([np.minimum(firsts, spans[:, 0]), np.maximum(lasts, spans[:, 1])])
+        spans = _joined(spans, starts[spans[1:, 0]] <= ends[spans[:-1, 1]])
+    return spans + origin
 
 
 def _joined(spans: Spans, with_next: NDArray[np.bool_]) -> Spans:

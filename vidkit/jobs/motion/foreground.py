@@ -17,7 +17,14 @@ from vidkit.jobs.motion import memory
 from vidkit.jobs.motion.cleanup import Cleaner, Mask
 from vidkit.jobs.motion.lighting import Lighting, View
 from vidkit.jobs.motion.opening import empty_views, evened_views, opening_indices
-from vidkit.jobs.motion.reading import OVERVIEW_SIZE, Excerpt, end_seconds, patched_stream, read, read_ahead
+from vidkit.jobs.motion.reading import (
+    OVERVIEW_SIZE,
+    Excerpt,
+    end_seconds,
+    patched_stream,
+    read,
+    read_ahead,
+)
 from vidkit.jobs.motion.regions import watched_box
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.window import Window
@@ -156,11 +163,11 @@ class Segmenter:
         return [Foreground(mask, View.USUAL) for mask in map(self._cleaner.clean, frames, raws)]
 
 
-def studied_segmenter(job: MotionSettings, video: Video) -> Segmenter:
-    """A segmenter that has resumed, or studied the video's opening, as the job asks."""
+def studied_segmenter(job: MotionSettings, video: Video, frames: range) -> Segmenter:
+    """A segmenter that has resumed, or studied the opening of `frames`, as the job asks."""
     segmenter = Segmenter(job, video.info)
     if job.learn_seconds and not job.resume:
-        indices = opening_indices(video.info, video.stretch, job.learn_seconds)
+        indices = opening_indices(video.info, frames, job.learn_seconds)
         with ThreadPoolExecutor(1) as thread:
             opening = thread.submit(read, video, indices, segmenter.window)
             # A subtractor's first frame may take half a second to load its code: spend it here.
@@ -174,7 +181,7 @@ def source_masks(
 ) -> Generator[NDArray[np.bool_]]:
     """A mask for every frame, at the source's size. After the last, save in `save_to` to resume."""
     with job.open(source, progress) as video:
-        segmenter, stretch = studied_segmenter(job, video), video.stretch
+        segmenter, stretch = studied_segmenter(job, video, video.stretch), video.stretch
         shape, done = (video.info.height, video.info.width), stretch.start
         frames = patched_stream(video, stretch, segmenter.window.frame_size)
         with closing(read_ahead(frames, video.info, segmenter.window)) as excerpts:

@@ -1,7 +1,6 @@
 """The motion job, and the two functions that run it."""
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,16 +10,14 @@ from numpy.typing import NDArray
 from pydantic import field_validator
 
 from vidkit.host.components import Progress
-from vidkit.host.job import stage
 from vidkit.host.outcomes import Records
 from vidkit.host.progress import progress_or_bar
-from vidkit.host.stateful import StateFiles, StatefulJob
+from vidkit.host.stateful import SourceContext, StatefulJob
 from vidkit.jobs.models import choose_model, located
 from vidkit.jobs.motion.regions import painted_image
 from vidkit.jobs.motion.review.written import CLIPS, REEL, SORTED, is_report
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.sources.entry import Entry, Readable, as_entry
-from vidkit.video.video import Video
 
 if TYPE_CHECKING:
     from vidkit.jobs.motion.outputs import Motion
@@ -42,28 +39,18 @@ class MotionJob(MotionSettings, StatefulJob):
         return choice
 
     def run(
-        self, source: Entry, *, progress: Progress | None = None, state: StateFiles | None = None
+        self,
+        source: Entry,
+        *,
+        progress: Progress | None = None,
+        context: SourceContext | None = None,
     ) -> "Motion":
-        from vidkit.jobs.motion.labelling import labelled, start_detector
+        from vidkit.jobs.motion.labelling import start_detector
         from vidkit.jobs.motion.scan import scan
 
-        if self.detector is None:
-            return scan(self, source, progress, state)
         # Before the scan, which a wrong name should not waste.
-        detector = start_detector(self, progress)
-        motion = scan(self, source, stage(progress, 0, 0.5), state)
-        groups, events = [event.tracks for event in motion.events], []
-        with Video(motion.source, motion.decoder) as video:
-            named = labelled(
-                groups, video, detector, self, motion.background, stage(progress, 0.5, 1)
-            )
-        for event in motion.events:
-            pairs = (pair for track in event.tracks for pair in named.get(track, {}).items())
-            best = dict(sorted(pairs, key=lambda pair: pair[1]))
-            labels = tuple(sorted(best, key=lambda label: -best[label]))
-            scores = tuple(best[label] for label in labels)
-            events.append(replace(event, labels=labels, label_scores=scores))
-        return replace(motion, events=events)
+        detector = start_detector(self, progress) if self.detector else None
+        return scan(self, source, progress, context, detector)
 
     def chains(self, sources: Sequence[Entry]) -> Iterable[Sequence[Entry]]:
         from vidkit.jobs.motion.clock import by_camera
@@ -117,7 +104,8 @@ class MotionJob(MotionSettings, StatefulJob):
         return inner in saved_files(folder / f"{output}{ending}")
 
     def is_current(self, facts: Mapping[str, Any]) -> bool:
-        return "verdict" in facts
+        # Results without a score come from rules whose `empty` cannot be trusted.
+        return "score" in facts
 
     def masks(
         self, source: Entry, *, progress: Progress | None = None

@@ -1,10 +1,12 @@
 """The folder that a motion result is saved as."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +20,21 @@ from vidkit.host.job import stage
 from vidkit.host.progress import progress_or_bar
 from vidkit.host.registry import describe
 from vidkit.jobs.motion.cutting import Cutter
-from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
+from vidkit.jobs.motion.foreground import source_masks
 from vidkit.jobs.motion.memory import MODEL_FILE, REPORT_FILE, SCENE_FILE
-from vidkit.jobs.motion.particulars import PARTICULARS_FILE, write_particulars
 from vidkit.jobs.motion.reading import end_seconds, patched_stream
 from vidkit.jobs.motion.result import Findings
-from vidkit.jobs.motion.tracks import mot_lines
-from vidkit.pictures.motion import draw_path, heat_picture, overlay, thumbnail
+from vidkit.jobs.motion.tracks import mot_lines, tracks_to_arrays
+from vidkit.jobs.motion.verdict import Doubt
+from vidkit.jobs.motion.window import Window
+from vidkit.pictures.motion import THUMBNAIL_PIXELS, draw_path, heat_picture, overlay, thumbnail
 from vidkit.pictures.movie import write_movie
 from vidkit.video.frames import Frames
 from vidkit.video.video import Video
 
-FORMAT_VERSION = 1
+FORMAT_VERSION, _SCORES_VERSION = 2, 1
+PARTICULARS_FILE = "particulars.npz"
 _CONTENTS = (
     *("events.csv", REPORT_FILE, "tracks.txt", "scores.npz", PARTICULARS_FILE, "overlay.mp4"),
     *("background.png", "heat_map.png", "timeline.png", MODEL_FILE, SCENE_FILE),
@@ -39,12 +43,17 @@ _CONTENTS = (
 _PATH_FRAMES = 100
 _UNSETTLED_FRAMES = 16
 _SIDES = ("left", "top", "right", "bottom")
-_LISTS = ("labels", "label_scores")
+_LISTS = ("labels", "label_scores", "photos")
+# A card has thousands of bursts, whose backgrounds are only enlarged from the analysed size.
+_PHOTO_BACKGROUND_PIXELS = 960
 _COLUMNS = (
     *("event", "start_frame", "end_frame", "start_seconds", "end_seconds", "duration_seconds"),
     *("peak_frame", "peak_seconds", "peak_score", *_SIDES, "thumbnail", "clip"),
-    *_LISTS,
+    *("labels", "label_scores", "score", "photos"),
 )
+
+#: An event or a doubt, as `events.json` has it.
+Record = dict[str, Any]
 
 
 class Motion(Findings):
@@ -66,32 +75,27 @@ class Motion(Findings):
             progress: A function that is told `(done, total)`. Without one, long work shows a bar.
         """
         with progress_or_bar(progress, "saving") as report:
-            return write_outputs(self, self._detector, output_path(path), report)
+            return write_outputs(self, output_path(path), report)
 
 
-def write_outputs(
-    motion: Motion, detector: Detector | None, path: Path, progress: Progress | None
-) -> Path:
+def write_outputs(motion: Motion, path: Path, progress: Progress | None) -> Path:
+    job = motion.job
     with whole(path, saved_files(path)) as folder:
         folder.mkdir()
-        records = [_record(motion, number, event) for number, event in enumerate(motion.events, 1)]
-        _write_tables(motion, records, folder)
-        write_particulars(motion, folder)
-        _write_png(folder / "background.png", motion.background)
-        _write_png(folder / "heat_map.png", heat_picture(motion.heat_map, motion.background))
+        events, doubts = _records(motion, motion.events), _records(motion, motion.doubts)
+        _write_tables(motion, events, doubts, folder)
+        _write_scene(motion, folder)
         motion.timeline().save(folder / "timeline.png")
-        if detector:
-            detector.save(folder)
         # Beside a pass over the masks, clips count as much, and thumbnails alone as nothing.
-        needs_masks = motion.job.overlay_video or motion.job.save_masks
-        media_share = motion.job.event_clips / 2 if needs_masks else 1
+        needs_masks = job.overlay_video or job.save_masks or job.save_model
+        media_share = job.event_clips / 2 if needs_masks else 1
         # The scan has already warned of any damage.
         with muted_warnings():
-            if records:
-                shown = media_share / 10 if _has_clips(motion) else media_share
-                _write_thumbnails(motion, records, folder, stage(progress, 0, shown))
-                if _has_clips(motion):
-                    _write_clips(motion, records, folder, stage(progress, shown, media_share))
+            shown = media_share / 10 if _has_clips(motion) else media_share
+            if events or doubts:
+                _write_thumbnails(motion, events + doubts, folder, stage(progress, 0, shown))
+            if events and _has_clips(motion):
+                _write_clips(motion, events, folder, stage(progress, shown, media_share))
             if needs_masks:
                 _write_masks(motion, folder, stage(progress, media_share, 1))
     if progress:
@@ -110,7 +114,8 @@ def saved_files(folder: Path) -> frozenset[str]:
 @lru_cache(maxsize=1)  # It is asked about each of thousands of masks.
 def _files_named_in(stored: bytes) -> frozenset[str]:
     report = json.loads(stored)
-    media = (e[kind] for e in report["events"] for kind in ("thumbnail", "clip") if e[kind])
+    records = [*report["events"], *report.get("doubts", ())]
+    media = (each[kind] for each in records for kind in ("thumbnail", "clip") if each.get(kind))
     masks = range(*report["scanned_frames"]) if report["settings"].get("save_masks") else ()
     return frozenset([*_CONTENTS, *media, *map(_mask_file, masks)])
 
@@ -135,38 +140,53 @@ def _reopened(motion: Motion) -> Video:
     return video
 
 
-def _write_png(path: Path, pixels: Pixels) -> None:
-    path.write_bytes(cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes())
+def _write_scene(motion: Motion, folder: Path) -> None:
+    background, heat = motion.background, motion.heat_map
+    if motion.photos and (scale := _PHOTO_BACKGROUND_PIXELS / max(heat.shape)) < 1:
+        background, heat = (cv2.resize(e, None, fx=scale, fy=scale) for e in (background, heat))
+    for name, pixels in (("background", background), ("heat_map", heat_picture(heat, background))):
+        encoded = cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1]
+        (folder / f"{name}.png").write_bytes(encoded.tobytes())
+    arrays = {"format_version": FORMAT_VERSION, "heat_map": heat, **tracks_to_arrays(motion.tracks)}
+    if motion.info.keyframes is not None:
+        arrays["keyframes"] = motion.info.keyframes
+    np.savez_compressed(folder / PARTICULARS_FILE, **arrays)
 
 
-def _record(motion: Motion, number: int, event: Event) -> dict[str, Any]:
-    tracks = [track.id for track in event.tracks]
-    values = vars(event) | {"tracks": tracks, "duration_seconds": event.duration_seconds}
-    values |= {key: each.isoformat() for key, each in values.items() if isinstance(each, datetime)}
-    name = f"{number:0{max(4, len(str(len(motion.events))))}}"
-    return {
-        "event": number,
-        **{
-            key: round(each, 6) if isinstance(each, float) else each for key, each in values.items()
-        },
-        "thumbnail": f"events/{name}.jpg",
-        "clip": f"events/{name}.mp4" if _has_clips(motion) else None,
-    }
+def _records(motion: Motion, events: Sequence[Event]) -> list[Record]:
+    """Those of events, or of doubts."""
+    records = []
+    for number, event in enumerate(events, 1):
+        kind = "doubt" if isinstance(event, Doubt) else "event"
+        name = f"{kind}s/{number:0{max(4, len(str(len(events))))}}"
+        times = {
+            k: each.isoformat() for k, each in vars(event).items() if isinstance(each, datetime)
+        }
+        records.append(
+            {kind: number, **vars(event), **times}
+            | {
+                "tracks": [track.id for track in event.tracks if kind == "event"],
+                "duration_seconds": round(event.duration_seconds, 6),
+                "thumbnail": f"{name}.jpg",
+                "clip": f"{name}.mp4" if kind == "event" and _has_clips(motion) else None,
+            }
+        )
+    return records
 
 
-def _write_tables(motion: Motion, records: list[dict[str, Any]], folder: Path) -> None:
-    rows = (record | dict(zip(_SIDES, record["box"], strict=True)) for record in records)
+def _write_tables(motion: Motion, events: list[Record], doubts: list[Record], folder: Path) -> None:
+    rows = (record | dict(zip(_SIDES, record["box"], strict=True)) for record in events)
     rows = (row | {name: ";".join(map(str, row[name])) for name in _LISTS} for row in rows)
+    rows = (row | {k: round(v, 6) for k, v in row.items() if isinstance(v, float)} for row in rows)
     write_csv(folder / "events.csv", _COLUMNS, rows)
     report = {
         "format_version": FORMAT_VERSION,
         "source": motion.source.address,
         "verdict": motion.verdict,
+        "score": motion.score,
         "reason": motion.reason,
-        "doubts": [
-            {"start_seconds": d.start_seconds, "end_seconds": d.end_seconds, "reason": str(d)}
-            for d in motion.doubts
-        ],
+        "doubts": doubts,
+        "photos": motion.photos,
         "video": motion.info.to_dict(),
         "settings": motion.job.model_dump(mode="json"),
         "decoder": motion.decoder.name,
@@ -178,36 +198,45 @@ def _write_tables(motion: Motion, records: list[dict[str, Any]], folder: Path) -
         "scene_changes": motion.scene_changes,
         "lost_frames": motion.lost_frames,
         "patched_frames": motion.patched_frames,
-        "events": records,
+        "events": events,
     }
     (folder / REPORT_FILE).write_text(json.dumps(report, indent=1) + "\n")
     with (folder / "tracks.txt").open("w") as file:
         file.writelines(mot_lines(motion.tracks))
     np.savez(
         folder / "scores.npz",
-        format_version=FORMAT_VERSION,
+        format_version=_SCORES_VERSION,
         scores=motion.scores,
         seconds=motion.seconds,
     )
 
 
 def _write_thumbnails(
-    motion: Motion, records: list[dict[str, Any]], folder: Path, progress: Progress
+    motion: Motion, records: list[Record], folder: Path, progress: Progress
 ) -> None:
-    (folder / "events").mkdir()
-    peaks = {e.peak_frame: (e, record) for e, record in zip(motion.events, records, strict=True)}
+    peaks = defaultdict(list)
+    for event, record in zip([*motion.events, *motion.doubts], records, strict=True):
+        peaks[event.peak_frame].append((event, folder / record["thumbnail"]))
+
+    def write(peak: int, pixels: Pixels) -> None:
+        scale = pixels.shape[1] / motion.info.width
+        for event, path in peaks.pop(peak):
+            tracks = () if isinstance(event, Doubt) else event.tracks
+            paths = ((t.id, t.boxes * scale, t.row_of(peak)) for t in tracks)
+            path.parent.mkdir(exist_ok=True)
+            thumbnail(pixels, np.multiply(event.peak_box, scale), paths).save(path, quality=88)
+        progress(peak, motion.info.frame_count)
+
+    size = motion.info.width, motion.info.height
+    least = Window.fitting(size, (0, 0, *size), THUMBNAIL_PIXELS).size
     with _reopened(motion) as video:
-        for frame in patched_stream(video, list(peaks)):
-            event, record = peaks[int(frame.indices)]
-            paths = ((t.id, t.boxes, t.row_of(event.peak_frame)) for t in event.tracks)
-            picture = thumbnail(frame.pixels, event.peak_box, paths)
-            picture.save(folder / record["thumbnail"], quality=88)
-            progress(event.peak_frame, motion.info.frame_count)
+        for frame in patched_stream(video, sorted(peaks), least):
+            write(int(frame.indices), frame.pixels)
+    for lost in list(peaks):
+        write(lost, motion.background)
 
 
-def _write_clips(
-    motion: Motion, records: list[dict[str, Any]], folder: Path, progress: Progress
-) -> None:
+def _write_clips(motion: Motion, records: list[Record], folder: Path, progress: Progress) -> None:
     with Cutter(motion.decoder, lambda frame: progress(frame, motion.info.frame_count)) as cutter:
         for event, record in zip(motion.events, records, strict=True):
             cut = cutter.cut(motion.source, event.start_seconds, event.end_seconds)
@@ -217,21 +246,23 @@ def _write_clips(
 def _write_masks(motion: Motion, folder: Path, progress: Progress | None) -> None:
     # Finding the masks again costs less than encoding them, and spares keeping hours of them.
     def numbered(masks: Iterable[Any]) -> Iterator[tuple[int, Any]]:
-        for index, mask in zip(motion.scanned_frames, masks, strict=True):
+        # The source may have grown since.
+        for index, mask in zip(motion.scanned_frames, masks, strict=False):
             if motion.job.save_masks:
                 path = folder / _mask_file(index)
                 path.parent.mkdir(exist_ok=True)
                 path.write_bytes(cv2.imencode(".png", mask * np.uint8(255))[1].tobytes())
             yield index, mask
 
+    model_folder = folder if motion.job.save_model else None
     with (
         _reopened(motion) as video,
-        closing(motion._masks(progress)) as found,
+        closing(source_masks(motion.job, motion.source, progress, model_folder)) as found,
     ):
         masks = numbered(found)
         if motion.job.overlay_video:
             _write_overlay(motion, video, masks, folder / "overlay.mp4")
-        for _ in masks:
+        for _ in chain(masks, found):
             pass
 
 

@@ -1,20 +1,19 @@
 """What the motion job found in one video."""
 
-from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
-from vidkit.host.components import BackgroundSubtractor, Decoder, Pixels, Progress
+from vidkit.host.components import BackgroundSubtractor, Decoder, Pixels
 from vidkit.host.info import VideoInfo
 from vidkit.host.job import Result
-from vidkit.jobs.motion.detector import Detector
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.regions import Box, Size
 from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.jobs.motion.tally import Highlight
 from vidkit.jobs.motion.tracks import Track
 from vidkit.jobs.motion.verdict import Doubt, Verdict
 from vidkit.pictures.motion import clock_time, heat_picture, overlay, timeline
@@ -24,20 +23,16 @@ from vidkit.sources.entry import Entry
 _EVENTS_LISTED, _HIGHLIGHTS_SHOWN = 10, 4
 
 
-class Highlight(NamedTuple):
-    number: int
-    frame: Pixels
-    mask: NDArray[np.uint8]
-
-
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Findings(Result):
     """Events, and the measurements behind them. Images and boxes are in the source's pixels."""
 
     #: `"motion"`, `"doubtful"`, or `"empty"` if the source is safe to delete.
     verdict: Verdict
+    #: From 0 to 1: that of its best track.
+    score: float
     reason: str
-    #: The first few moments of each kind at which a subject may have been missed.
+    #: What may be a subject or may have hidden one, in order of time, whatever the verdict.
     doubts: list[Doubt]
     events: list[Event]
     tracks: list[Track]
@@ -56,17 +51,16 @@ class Findings(Result):
     job: MotionSettings
     source: Entry
     info: VideoInfo
+    #: Each frame's file name, if the source is a camera's photos.
+    photos: tuple[str, ...]
     decoder: Decoder
     subtractor: BackgroundSubtractor
     device: str
     analysed_box: Box
     analysed_size: Size
     _highlights: list[Highlight]
-    _detector: Detector | None
     #: Under `join`, the events that begin in an earlier file, in seconds from this one's start.
     _reaching_back: list[dict[str, float]] | None
-    #: Finds the mask of each scanned frame again.
-    _masks: Callable[[Progress | None], Generator[NDArray[np.bool_]]]
 
     @property
     def seconds(self) -> NDArray[np.float64]:
@@ -76,9 +70,11 @@ class Findings(Result):
     def facts(self) -> dict[str, Any]:
         return {
             "verdict": self.verdict,
+            "score": round(self.score, 4),
             "reason": self.reason,
             "frames": self.info.frame_count,
             "events": len(self.events),
+            "doubts": len(self.doubts),
             "labels": sorted({label for event in self.events for label in event.labels}),
             "motion_seconds": round(sum(event.duration_seconds for event in self.events), 3),
             "scene_changes": len(self.scene_changes),
@@ -94,20 +90,14 @@ class Findings(Result):
 
     def summary(self) -> str:
         info, count = self.info, len(self.events)
+        length = "photos" if self.photos else f"frames ({clock_time(info.duration_seconds)})"
         lines = [
-            f"{info.name}: {count} event{'s' * (count != 1)} in {info.frame_count} frames "
-            f"({clock_time(info.duration_seconds)}), analysed at {self.analysed_size[0]}x"
-            f"{self.analysed_size[1]} by {self.subtractor.name} on {self.device}",
+            f"{info.name}: {count} event{'s' * (count != 1)} in {info.frame_count} {length}, "
+            f"analysed at {self.analysed_size[0]}x{self.analysed_size[1]} by "
+            f"{self.subtractor.name} on {self.device}",
             f"{self.verdict.capitalize()}: {self.reason}",
+            *self._listing(),
         ]
-        lines += [
-            f"{number:4}  {clock_time(event.start_seconds)} to {clock_time(event.end_seconds)}  "
-            f"frames {event.start_frame}-{event.end_frame}, peak {event.peak_score:.1%}, "
-            f"box {event.box}" + "".join(f", {label}" for label in event.labels)
-            for number, event in enumerate(self.events[:_EVENTS_LISTED], 1)
-        ]
-        if count > _EVENTS_LISTED:
-            lines.append(f"      and {count - _EVENTS_LISTED} more")
         if self.scene_changes:
             lines.append(f"Cuts or great changes of light: {len(self.scene_changes)}.")
         if self.lost_frames:
@@ -115,6 +105,19 @@ class Findings(Result):
         if self.patched_frames:
             lines.append(f"Damaged frames that were patched up: {len(self.patched_frames)}.")
         return "\n".join([*lines, *(each for each in info.damage if each not in self.reason)])
+
+    def _listing(self) -> list[str]:
+        """The first events, and the best doubts that the reason does not tell of."""
+        lines = [
+            f"{number:4}  {event.span()}  frames {event.start_frame}-{event.end_frame}, "
+            + ("" if event.score is None else f"score {event.score:.2f}, ")
+            + ", ".join([f"box {event.box}", *(event.labels or ())])
+            for number, event in enumerate(self.events[:_EVENTS_LISTED], 1)
+        ]
+        if len(self.events) > _EVENTS_LISTED:
+            lines.append(f"      and {len(self.events) - _EVENTS_LISTED} more")
+        doubts = sorted(self.doubts or (), key=lambda doubt: -(doubt.score or 0))[:_EVENTS_LISTED]
+        return lines + [f"   ?  {each}" for each in doubts if each.reason not in self.reason]
 
     def picture(self) -> Image:
         shown = self._best_highlights()
@@ -135,12 +138,13 @@ class Findings(Result):
 
     def _best_highlights(self) -> list[Highlight]:
         """The busiest frames, from as many different events as can be."""
-        starts = [event.start_frame for event in self.events]
+        events = self.events or self.doubts
+        starts = [event.start_frame for event in events]
         taken: list[int] = []
         ranked = []
         for each in sorted(self._highlights, key=lambda each: -self.scores[each.number]):
             event = int(np.searchsorted(starts, each.number, side="right")) - 1
-            if event >= 0 and each.number <= self.events[event].end_frame:
+            if event >= 0 and each.number <= events[event].end_frame:
                 ranked.append((taken.count(event), each))
                 taken.append(event)
         best = [each for _, each in sorted(ranked, key=lambda pair: pair[0])[:_HIGHLIGHTS_SHOWN]]

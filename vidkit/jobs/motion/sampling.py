@@ -1,6 +1,6 @@
 """Choosing the frames to analyse: several a second while the picture changes, and few otherwise."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import groupby
 
@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 
 from vidkit.host.components import Pixels
 from vidkit.host.info import VideoInfo
-from vidkit.jobs.motion.reading import patched_stream, reduced
-from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.jobs.motion.foreground import Segmenter
+from vidkit.jobs.motion.reading import are_photos, patched_stream, reduced
 from vidkit.jobs.motion.window import Window
 from vidkit.video.frames import Frames
 from vidkit.video.video import Video
 
-_BUSY_SECONDS, _QUIET_SECONDS = 0.1, 0.5
-_SAMPLES_IN_SHORTEST_EVENT = 2.5
+_QUIET_SECONDS = 0.5
 # A change counts if it is this many grey levels more than a few times the pixel's mean change.
 _NOISE_LEVELS, _USUAL_CHANGES, _USUAL_RATE = 6, 3, 1 / 32
 _KEYFRAMES_AT_ONCE = 48
@@ -25,25 +24,46 @@ _SLACK_SECONDS = 1e-3
 
 
 def sampled_frames(
-    job: MotionSettings, video: Video, frames: range, window: Window, watched: NDArray[np.uint8]
+    video: Video,
+    frames: range,
+    segmenter: Segmenter,
+    step_seconds: float,
+    skim_seconds: float,
+    decoded: NDArray[np.bool_],
 ) -> Generator[Frames]:
-    """Yield the frames to analyse, in order. Close it before the video."""
-    step = min(_BUSY_SECONDS, job.least_event_seconds / _SAMPLES_IN_SHORTEST_EVENT)
-    gate = _ChangeGate(window, watched)
+    """Yield the frames to analyse, in order. Close it before the video.
+
+    Args:
+        video: Every photo of a burst is analysed.
+        frames: The part of it to choose from.
+        segmenter: Says where to look, and at what size.
+        step_seconds: The time from sample to sample while the picture changes.
+        skim_seconds: If not 0, frames this far apart are compared, and those between two that are
+            alike are not decoded.
+        decoded: Each frame that gives pixels is marked here.
+    """
+    window = segmenter.window
+    gate = _ChangeGate(window, segmenter.watched)
+
+    def marked(stream: Iterable[Frames]) -> Iterator[Frames]:
+        for frame in stream:
+            decoded[frame.indices] = True
+            yield frame
 
     def scanned(part: range) -> Iterator[Frames]:
         with closing(patched_stream(video, part, window.frame_size)) as stream:
-            yield from _most_changed(stream, gate, step)
+            every = marked(stream)
+            yield from every if are_photos(video.info) else _most_changed(every, gate, step_seconds)
 
-    if not job.skim_seconds:
+    if not skim_seconds or are_photos(video.info):
         yield from scanned(frames)
         return
-    skim_gate, done = _ChangeGate(window, watched), frames.start
-    every = _skimmed_indices(video.info, frames, job.skim_seconds)
+    skim_gate, done = _ChangeGate(window, segmenter.watched), frames.start
+    every = _skimmed_indices(video.info, frames, skim_seconds)
     for first in range(0, len(every), _KEYFRAMES_AT_ONCE):
         indices = every[first : first + _KEYFRAMES_AT_ONCE]
         # All at once, since two requests in turns would make one decoder seek to and fro.
-        skimmed = list(video.stream(indices, min_size=window.frame_size))
+        skimmed = list(marked(video.stream(indices, min_size=window.frame_size)))
         for has_changed, group in groupby(skimmed, skim_gate.admit):
             same = list(group)
             stop = int(same[-1].indices) + 1

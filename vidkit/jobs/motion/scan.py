@@ -1,212 +1,213 @@
-"""One pass over a video: from its start, from a checkpoint, or on from the file before it."""
+"""The motion job on one source: scan it, name what moved, and give the verdict."""
 
-from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
-from datetime import datetime, timedelta
-from functools import partial
-from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from vidkit.errors import OptionError, SourceError
-from vidkit.host.components import BackgroundModel, Pixels, Progress
-from vidkit.host.info import VideoInfo
+from vidkit.errors import SourceError
+from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import stage
-from vidkit.host.stateful import StateFiles
-from vidkit.jobs.motion.checkpoints import Checkpoints, legs
-from vidkit.jobs.motion.clock import Clock, clock_of, stated_clock
-from vidkit.jobs.motion.detector import Detector
-from vidkit.jobs.motion.events import Activity, Event, find_events, with_tracks
-from vidkit.jobs.motion.judging import Ruling
-from vidkit.jobs.motion.masks import prepared_detector, sightings, source_masks
+from vidkit.host.stateful import SourceContext
+from vidkit.jobs.motion.checkpoints import Checkpoints
+from vidkit.jobs.motion.clock import clock_of
+from vidkit.jobs.motion.detection import Sample
+from vidkit.jobs.motion.events import Timeline
 from vidkit.jobs.motion.outputs import Motion
-from vidkit.jobs.motion.reading import patched_stream
-from vidkit.jobs.motion.recording import (
-    Ending,
-    own_parts,
-    past_of,
-    reaching_back,
-)
+from vidkit.jobs.motion.pipeline import Pipeline
+from vidkit.jobs.motion.reading import patched_stream, photo_names
+from vidkit.jobs.motion.recording import Part, lead_in, overlap_seconds
+from vidkit.jobs.motion.score import Features, score_of
 from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.jobs.motion.snapshot import can_save, load_snapshot, save_snapshot
-from vidkit.jobs.motion.tally import Past, Tally
+from vidkit.jobs.motion.tally import Sight, Tally
+from vidkit.jobs.motion.tracking import Tracklet
 from vidkit.jobs.motion.tracks import Track
-from vidkit.jobs.motion.verdict import verdict_of
-from vidkit.pictures.motion import clock_time
+from vidkit.jobs.motion.verdict import Judge, Judgement, unseen_parts
+from vidkit.jobs.motion.window import Window
 from vidkit.sources.entry import Entry
 from vidkit.video.video import Video
 
+if TYPE_CHECKING:
+    from vidkit.jobs.motion.labelling import Labeller
+
+_MOST_DOUBTS_LABELLED = 20
+
 
 def scan(
-    job: MotionSettings, source: Entry, progress: Progress | None, state: StateFiles | None = None
-) -> Motion:
-    with job.open(source, progress) as video:
-        detector, tally = _scanned(job, video, stage(progress, 0, 1), state)
-        info, window, stretch, past = video.info, detector.window, video.stretch, tally.past
-        background = window.pasted(detector.model.background(), _surroundings(video, tally))
-
-    activity = Activity.of(info, tally.scores, stretch)
-    activity = activity.after(past.activity) if past else activity
-    activity.mark(tally.tracks)
-    warm = float(info.seconds[stretch.start]) - tally.seconds_before + job.warmup_seconds
-    found = find_events(job, activity, warm)
-    own = (track.between(0, len(video)) for track in tally.tracks if track.frames[-1] >= 0)
-    events, tracks, dropped = with_tracks(
-        own_parts(found), sorted(own, key=lambda track: int(track.frames[0]))
-    )
-    since_start = past.clock_seconds if past else None if state and not state.is_first else 0
-    given = _later(job.start_time, since_start)
-    if clock := clock_of(source, info.to_dict(), given, job.date_order):
-        events = [_on_clock(event, clock, job.time_zone) for event in events]
-    _add_doubts(tally, detector, info, stretch, dropped, warm)
-    doubts = tally.doubts
-    verdict, reason = verdict_of(events, doubts.ranked(), _unseen(job, video, past))
-
-    if state:
-        state.carried_on = past is not None
-    if state and state.after and stretch.stop == len(video):
-        detector.stirred = None
-        kept = detector if can_save(detector.subtractor, detector.model) else None
-        file = (
-            (info.width, info.height),
-            info.duration_seconds,
-            stated_clock(source, info.to_dict()),
-        )
-        left = past_of(job, tally, activity, found, info.duration_seconds)
-        if since_start is not None:
-            paused = sum(length for _, length in info.pauses)
-            left.clock_seconds = since_start + info.duration_seconds + paused
-        save_snapshot(state.after, Ending(kept, left, *file))
-
-    heat = np.divide(tally.coverage, np.count_nonzero(tally.seen), dtype=np.float32)
-    return Motion(
-        job=job,
-        source=source,
-        decoder=video.decoder,
-        subtractor=detector.subtractor,
-        device=detector.model.device,
-        info=info,
-        verdict=verdict,
-        reason=reason,
-        doubts=doubts.ranked(),
-        events=events,
-        tracks=tracks,
-        scanned_frames=stretch,
-        analysed_box=window.box,
-        analysed_size=window.size,
-        scores=tally.scores,
-        background=background,
-        heat_map=window.pasted(heat, np.zeros((info.height, info.width), np.float32)),
-        scene_changes=tally.scene_changes,
-        lost_frames=[each for each in sorted(tally.damaged) if not tally.seen[each]],
-        patched_frames=[each for each in sorted(tally.damaged) if tally.seen[each]],
-        _highlights=list(tally.highlights.values()),
-        _detector=detector if job.save_model else None,
-        _reaching_back=reaching_back(found, past) if past else None,
-        _masks=partial(_masks, job, source, len(stretch), state if past else None),
-    )
-
-
-def _scanned(
-    job: MotionSettings, video: Video, progress: Progress, state: StateFiles | None
-) -> tuple[Detector, Tally]:
-    checkpoints = state and Checkpoints(job, video, state, progress)
-    detector, tally, start = (checkpoints and checkpoints.load()) or _opening(job, video, state)
-    for leg in legs(video, start, may_grow=bool(state and state.may_grow)):
-        if checkpoints and leg.start > start:
-            checkpoints.save(detector, tally, leg.start)
-        with closing(sightings(detector, video, progress, leg)) as seen:
-            for sighting in seen:
-                tally.add(sighting)
-        tally.damaged.update(video.lost_frames)
-    if not tally.seen.any():
-        raise SourceError(f"{video.entry.name} is damaged: none of its frames decodes.")
-    tally.finish()
-    return detector, tally
-
-
-def _opening(
-    job: MotionSettings, video: Video, state: StateFiles | None
-) -> tuple[Detector, Tally, int]:
-    ending: Ending | None = load_snapshot(state.before, job) if state and state.before else None
-    detector, past = ending[:2] if ending and ending.leads_to(video) else (None, None)
-    detector = detector or prepared_detector(job, video)
-    if job.save_model and type(detector.model).save is BackgroundModel.save:
-        raise OptionError(
-            f"The subtractor {detector.subtractor.name!r} cannot save its model. "
-            "Use 'consensus' or 'mog2'.",
-            option="save_model",
-        )
-    tally = Tally(job, detector.window, detector.bounds, len(video), past)
-    return detector, tally, video.stretch.start
-
-
-def _masks(
     job: MotionSettings,
     source: Entry,
-    count: int,
-    state: StateFiles | None,
     progress: Progress | None,
-) -> Generator[NDArray[np.bool_]]:
-    """The first `count` only, since the source may have grown."""
-    detector = load_snapshot(state.before, job).detector if state and state.before else None
-    with closing(source_masks(job, source, progress, detector)) as masks:
-        yield from islice(masks, count)
+    context: SourceContext | None = None,
+    detector: "Labeller | None" = None,
+) -> Motion:
+    with job.open(source, progress) as video, lead_in(job, video, context, progress) as earlier:
+        motion = _motion(job, video, earlier, progress, context, detector)
+        # A finer analysis is another one, and must not lose what a coarser one finds.
+        for coarser in job.coarser() if motion.verdict == "empty" else ():
+            other = _motion(coarser, video, earlier, stage(progress, 1, 1), None, detector)
+            if other.verdict != "empty":
+                return replace(other, job=job, source=source)
+    return replace(motion, source=source)
 
 
-def _add_doubts(
-    tally: Tally,
-    detector: Detector,
-    info: VideoInfo,
-    stretch: range,
-    dropped: list[Track],
-    warm: float,
-) -> None:
-    """`dropped` are the subjects of no event."""
-    for track in dropped:
-        start, end = info.seconds[track.frames[[0, -1]]].tolist()
-        cause = Ruling.BRIEF if track.moving.any() else Ruling.STILL
-        tally.doubts.add("warmup" if start < warm else cause.name, start, end)
-    if detector.stirred:
-        tally.doubt("stirring", *detector.stirred)
-    for seconds in info.seconds[sorted(tally.damaged)].tolist():
-        tally.doubt("lost", seconds, seconds + 1 / info.fps)
-    if tally.blind_since is not None and not tally.doubts.ranked():
-        tally.doubts.add("covered", max(tally.blind_since, 0), float(info.seconds[stretch[-1]]))
+class _Scan(Pipeline):
+    """Fills a tally, from the start or from a checkpoint."""
+
+    def __init__(
+        self,
+        job: MotionSettings,
+        video: Video,
+        earlier: list[Part],
+        progress: Progress,
+        context: SourceContext | None,
+    ) -> None:
+        # At a low sensitivity only the thresholds differ, so that it finds nothing more.
+        self._thresholds, self._least_percent = job.thresholds, job.least_object_percent
+        job = job.model_copy(update={"sensitivity": "normal"}) if job.sensitivity == "low" else job
+        self._progress, self._parts = progress, [*earlier, Part(video, video.stretch)]
+        first_frame = min(self._parts[0].frames.start + self._parts[0].frame_offset, 0)
+        self.tally = Tally.empty(first_frame, len(video))
+        self._checkpoints = Checkpoints(video, context, progress) if context else None
+        #: The tracks before this frame are known.
+        self._seam = first_frame
+        if self._checkpoints and (seam := self._checkpoints.restore(self.tally)):
+            seconds, self._seam = video.info.seconds, seam
+            start = int(seconds.searchsorted(seconds[seam] - overlap_seconds(job)))
+            if start > video.stretch.start:
+                self._parts = [Part(video, range(start, video.stretch.stop))]
+        super().__init__(job, video, self.tally.decoded)
+
+    def run(self) -> None:
+        video, tally = self._video, self.tally
+        with closing(self.tracklets(self._parts)) as found:
+            for tracklet, features in found:
+                self._keep(tracklet, features)
+        tally.damaged[video.lost_frames] = True
+        if not tally.decoded.any():
+            raise SourceError(f"{video.entry.name} is damaged: none of its frames decodes.")
+        if self._checkpoints:
+            self._checkpoints.finish(tally)
+        self._progress(len(video.stretch), len(video.stretch))
+
+    def note(self, sample: Sample, sight: Sight) -> None:
+        stretch = self._video.stretch
+        if self._checkpoints:
+            self._checkpoints.save_if_due(self.tally)
+        self.tally.add(sample, sight, self.segmenter.window.share)
+        self._progress(max(sample.number - stretch.start, 0), len(stretch))
+
+    def _keep(self, tracklet: Tracklet, features: Features) -> None:
+        score, last = score_of(features), tracklet.numbers[-1]
+        if last < self._seam:
+            return
+        if score < self._thresholds.doubt:
+            self.tally.dropped_score = max(self.tally.dropped_score, score * (last >= 0))
+            return
+        if 100 * np.exp(features.area) < self._least_percent:
+            score = self._thresholds.at_most_doubt(score)
+        window, bounds = self.segmenter.window, self.segmenter.bounds
+        frames = np.arange(max(tracklet.numbers[0], self._seam), last + 1, dtype=np.int32)
+        rows = np.array([(*each.box, each.moving) for each in tracklet.regions], float)
+        rows = np.column_stack([np.interp(frames, tracklet.numbers, each) for each in rows.T])
+        # An analysed pixel can straddle the edge of what is watched, but a box stays inside it.
+        boxes = window.source_boxes(rows[:, :4]).clip(bounds[:2] * 2, bounds[2:] * 2)
+        self.tally.tracks.append(
+            Track(
+                id=0,
+                frames=frames,
+                boxes=boxes.astype(np.int32),
+                moving=rows[:, 4] == 1,
+                score=score,
+            )
+        )
 
 
-def _later(time: str | None, seconds: float | None) -> str | None:
-    if not time or seconds is None:
-        return None
-    return (datetime.fromisoformat(time) + timedelta(seconds=seconds)).isoformat()
+def _motion(
+    job: MotionSettings,
+    video: Video,
+    earlier: list[Part],
+    progress: Progress | None,
+    context: SourceContext | None,
+    detector: "Labeller | None",
+) -> Motion:
+    scan_share = 0.5 if detector else 1
+    (done := _Scan(job, video, earlier, stage(progress, 0, scan_share), context)).run()
+    tally, segmenter, info = done.tally, done.segmenter, video.info
+    window, photos = segmenter.window, photo_names(video)
+    background = window.pasted(segmenter.model.background(), _surroundings(video, window, tally))
+    timeline = Timeline.of([*earlier, Part(video, video.stretch)], tally, job.burst_gap_seconds)
+    scores = np.zeros(len(video), np.float32)
+    scores[video.stretch.start : video.stretch.stop] = timeline.shares[-len(video.stretch) :]
+    given = job.start_time if not context or context.is_first else None
+    clock = clock_of(video.entry, info.to_dict(), given, job.date_order)
+    judge = Judge(job, timeline, (info.width, info.height), photos, clock)
+    found = judge.judgement(tally.tracks)
+    if detector:
+        told = stage(progress, scan_share, 1)
+        found = judge.judgement(_labelled(job, video, detector, background, told, found))
+    score = max([tally.dropped_score, *(each.score for each in (*found.events, *found.doubts))])
+    verdict, reason = judge.verdict(found, unseen_parts(job, video, bool(earlier)))
+    return Motion(
+        job=job,
+        source=video.entry,
+        decoder=video.decoder,
+        subtractor=segmenter.subtractor,
+        device=segmenter.model.device,
+        info=info,
+        photos=photos,
+        verdict=verdict,
+        score=score,
+        reason=reason,
+        doubts=found.doubts,
+        events=found.events,
+        tracks=found.subjects,
+        scanned_frames=video.stretch,
+        analysed_box=window.box,
+        analysed_size=window.size,
+        scores=scores,
+        background=background,
+        heat_map=window.pasted(
+            np.minimum(tally.coverage / np.float32(tally.seconds or 1), 1),
+            np.zeros((info.height, info.width), np.float32),
+        ),
+        scene_changes=tally.scene_changes,
+        lost_frames=np.flatnonzero(tally.damaged & ~tally.decoded).tolist(),
+        patched_frames=np.flatnonzero(tally.damaged & tally.decoded).tolist(),
+        _highlights=list(tally.highlights.values()),
+        _reaching_back=found.reaching_back if earlier else None,
+    )
 
 
-def _on_clock(event: Event, clock: Clock, zone: str | None) -> Event:
-    end = clock.at(event.end_seconds, zone, is_end=True)
-    return replace(event, start_time=clock.at(event.start_seconds, zone), end_time=end)
+def _labelled(
+    job: MotionSettings,
+    video: Video,
+    detector: "Labeller",
+    background: Pixels,
+    progress: Progress,
+    found: Judgement,
+) -> list[Track]:
+    """All the tracks. Those that the detector names have labels, and the score of a subject."""
+    from vidkit.jobs.motion.labelling import labelled
+
+    doubts = sorted((each for each in found.doubts if each.tracks), key=lambda each: -each.score)
+    groups = [each.tracks for each in (*found.events, *doubts[:_MOST_DOUBTS_LABELLED])]
+    tracks = {track.id: track for track in found.tracks}
+    for part, labels in labelled(groups, video, detector, job, background, progress).items():
+        track = tracks[part.id]
+        score = 1 - (1 - track.score) * (1 - max(labels.values()))
+        tracks[part.id] = replace(
+            track,
+            labels={**track.labels, **labels},
+            score=max(score, job.thresholds.motion),
+            moving=track.moving if part.moving.any() else np.ones_like(track.moving),
+        )
+    return list(tracks.values())
 
 
-def _surroundings(video: Video, tally: Tally) -> Pixels:
+def _surroundings(video: Video, window: Window, tally: Tally) -> Pixels:
     """A frame, to fill in the background outside the window."""
     whole = np.zeros((video.info.height, video.info.width, 3), np.uint8)
-    for frame in () if tally.window.is_whole else patched_stream(video, [int(tally.seen.argmax())]):
+    for frame in () if window.is_whole else patched_stream(video, [int(tally.decoded.argmax())]):
         whole[:] = frame.pixels
     return whole
-
-
-def _unseen(job: MotionSettings, video: Video, past: Past | None) -> list[str]:
-    stretch, seconds = video.stretch, video.info.seconds
-    unseen = list(video.info.damage)
-    if len(stretch) < len(video):
-        first, last = (clock_time(seconds[each]) for each in (stretch[0], stretch[-1]))
-        unseen.append(f"Only the stretch from {first} to {last} was scanned. Scan all of it.")
-    elif len(video) < 3 and not past:
-        unseen.append("It has too few frames to tell a subject from the scene.")
-    if job.skim_seconds:
-        unseen.append(
-            f"It was skimmed, so a visit of under {job.skim_seconds:g} s may have been missed. "
-            "Scan it without skim_seconds."
-        )
-    return unseen

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
@@ -28,6 +28,25 @@ _DEFAULT_SUBTRACTOR: Any = "consensus"
 
 Sensitivity = Literal["low", "normal", "high", "highest"]
 DateOrder = Literal["ymd", "dmy", "mdy"]
+
+
+class Thresholds(NamedTuple):
+    """The least scores of a doubt and of an event."""
+
+    doubt: float
+    motion: float
+
+    def at_most_doubt(self, score: float) -> float:
+        """The score of what the settings keep from being an event, such as what is too brief."""
+        return min(score, self.motion - 0.01)
+
+
+_THRESHOLDS = {
+    "low": Thresholds(0.15, 0.8),
+    "normal": Thresholds(0.08, 0.5),
+    "high": Thresholds(0.04, 0.3),
+    "highest": Thresholds(0.02, 0.15),
+}
 #: The factors for max_side_pixels, min_object_percent and min_event_seconds.
 _SCALES = {
     "low": (1, 8, 3),
@@ -35,11 +54,12 @@ _SCALES = {
     "high": (2, 1 / 4, 1 / 2),
     "highest": (3, 1 / 12, 1 / 4),
 }
+_LONGEST_STEP_SECONDS, _SAMPLES_IN_SHORTEST_EVENT = 0.1, 2.5
 
 
 class MotionSettings(VideoJob):
     sensitivity: Sensitivity = "normal"
-    """How small, brief or faint a subject may be. It scales the settings for those."""
+    """How small, brief or faint a subject may be. It moves the score's thresholds."""
     subtractor: Annotated[BackgroundSubtractor, Preset(TUNED_MOG2)] = _DEFAULT_SUBTRACTOR
     """What tells moving things from the scene."""
     max_side_pixels: int = Field(320, ge=0)
@@ -166,6 +186,15 @@ class MotionSettings(VideoJob):
         return self.min_event_seconds * _SCALES[self.sensitivity][2]
 
     @property
-    def takes_hints(self) -> bool:
-        """Whether what is faint, or half hidden by leaves or weather, counts as a subject."""
-        return self.sensitivity in ("high", "highest")
+    def sample_seconds(self) -> float:
+        """The time from one analysed frame to the next, while the picture changes."""
+        return min(_LONGEST_STEP_SECONDS, self.least_event_seconds / _SAMPLES_IN_SHORTEST_EVENT)
+
+    @property
+    def thresholds(self) -> Thresholds:
+        return _THRESHOLDS[self.sensitivity]
+
+    def coarser(self) -> list[Self]:
+        """These settings at each lower sensitivity that analyses frames in another way."""
+        lower = {"high": ["normal"], "highest": ["high", "normal"]}.get(self.sensitivity, [])
+        return [self.model_copy(update={"sensitivity": each}) for each in lower]

@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -16,17 +17,17 @@ from vidkit.files import Source, output_path, whole
 from vidkit.host.components import BackgroundSubtractor, Decoder, Progress
 from vidkit.host.info import VideoInfo
 from vidkit.host.registry import resolve
-from vidkit.host.results import check_version
-from vidkit.jobs.motion.events import Event, seen_until
+from vidkit.host.results import check_version, open_npz
+from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.memory import REPORT_FILE
-from vidkit.jobs.motion.outputs import FORMAT_VERSION, Motion, saved_files
-from vidkit.jobs.motion.particulars import read_particulars
+from vidkit.jobs.motion.outputs import FORMAT_VERSION, PARTICULARS_FILE, Motion, saved_files
 from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.pictures.motion import clock_time
+from vidkit.jobs.motion.tracks import tracks_from
+from vidkit.jobs.motion.verdict import Doubt
 from vidkit.pictures.sheet import contact_sheet, stacked
 from vidkit.sources.entry import Entry
 
-_EVENTS_LISTED, _EVENTS_SHOWN = 10, 4
+_EVENTS_SHOWN = 4
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -42,17 +43,11 @@ class SavedMotion(Motion):
         count = len(self.events)
         lines = [f"{self.info.name}: {count} event{'s' * (count != 1)}, saved in {self.folder}"]
         lines += [f"{self.verdict.capitalize()}: {self.reason}"] if self.verdict else []
-        lines += [
-            f"{number:4}  {clock_time(event.start_seconds)} to {clock_time(event.end_seconds)}  "
-            f"{', '.join(event.labels or ())}".rstrip()
-            for number, event in enumerate(self.events[:_EVENTS_LISTED], 1)
-        ]
-        return "\n".join(
-            lines + [f"      and {count - _EVENTS_LISTED} more"] * (count > _EVENTS_LISTED)
-        )
+        return "\n".join(lines + self._listing())
 
     def picture(self) -> Image.Image:
-        events = sorted(name for name in saved_files(self.folder) if name.endswith(".jpg"))
+        names = (name for name in saved_files(self.folder) if name.endswith(".jpg"))
+        events = sorted(names, key=lambda name: (name.startswith("doubts"), name))
         wanted = (*events[:_EVENTS_SHOWN], "background.png", "heat_map.png")
         paths = [path for name in wanted if (path := self.folder / name).is_file()]
         cells, captions = [*map(_pixels, paths)], [path.name for path in paths]
@@ -78,7 +73,8 @@ def load_motion(path: Path, job: type[MotionSettings]) -> SavedMotion | None:
     check_version(folder, report["format_version"], FORMAT_VERSION)
     with np.load(folder / "scores.npz") as saved:
         scores, seconds = saved["scores"], saved["seconds"]
-    rest, settings = read_particulars(folder), report["settings"]
+    size = report["video"]["width"], report["video"]["height"]
+    rest, settings = _particulars(folder, size), report["settings"]
     info: dict[str, Any] = {"bit_depth": None} | _values(VideoInfo, report["video"])
     info |= {"seconds": seconds, "keyframes": rest.pop("keyframes", None)}
     video = VideoInfo(**info)
@@ -90,37 +86,43 @@ def load_motion(path: Path, job: type[MotionSettings]) -> SavedMotion | None:
         name: report.get(name) for name in ("scene_changes", "lost_frames", "patched_frames")
     }
     values |= {
-        "events": [_event(record, tracks, video, scores) for record in report["events"]],
+        "events": [_event(Event, record, tracks) for record in report["events"]],
         "scores": scores,
-        "background": _pixels(folder / "background.png"),
+        "background": cv2.resize(_pixels(folder / "background.png"), size),
         "scanned_frames": range(*report.get("scanned_frames", [len(scores)])),
         "source": Entry(report["source"]),
         "info": video,
         "job": _if_usable(lambda: job(**settings)),
         "decoder": _if_usable(lambda: resolve(Decoder, settings["decoder"] or report["decoder"])),
         "subtractor": _if_usable(lambda: resolve(BackgroundSubtractor, subtractor)),
-        "doubts": rest.get("doubts"),
+        "doubts": report.get("doubts") and [_event(Doubt, each, {}) for each in report["doubts"]],
+        "photos": tuple(report.get("photos", ())),
     }
     return SavedMotion(folder=folder, **values)
 
 
-def _event(
-    record: Mapping[str, Any], tracks: Mapping[int, Any], info: VideoInfo, scores: Any
-) -> Event:
-    values: dict[str, Any] = dict.fromkeys(each.name for each in fields(Event))
-    values |= _values(Event, record)
-    frames, ids = (record["start_frame"], record["end_frame"]), values["tracks"]
+def _particulars(folder: Path, size: tuple[int, int]) -> dict[str, Any]:
+    """What the tables and pictures round or leave out. Release 0.1.0 stored none."""
+    with open_npz(folder / PARTICULARS_FILE, "tracks", FORMAT_VERSION) as saved:
+        if saved is None:
+            return {}
+        return {
+            "heat_map": cv2.resize(saved["heat_map"], size),
+            "keyframes": saved.get("keyframes"),
+            "tracks": tracks_from(saved),
+        }
+
+
+def _event(kind: type[Event], record: Mapping[str, Any], tracks: Mapping[int, Any]) -> Event:
+    values: dict[str, Any] = dict.fromkeys(each.name for each in fields(kind))
+    values |= {"photos": ()} | _values(kind, record)
+    frames, ids = (values["start_frame"], values["end_frame"]), values["tracks"]
     is_stored = ids is not None and tracks.keys() >= set(ids)
     values["tracks"] = tuple(tracks[each].between(*frames) for each in ids) if is_stored else None
     values |= {
         n: datetime.fromisoformat(values[n]) for n in ("start_time", "end_time") if values[n]
     }
-    # The table rounds these.
-    peak = record["peak_frame"]
-    values["start_seconds"], values["peak_seconds"] = info.seconds[[frames[0], peak]].tolist()
-    [values["end_seconds"]] = seen_until(info, np.array(frames[1:])).tolist()
-    values["peak_score"] = float(scores[peak])
-    return Event(**values)
+    return kind(**values)
 
 
 def _values(kind: Any, stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """A subject's boxes over time."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Track:
-    """One subject, with a row for each frame in which it was seen."""
+    """One subject, with a row for each frame in which it is in view."""
 
     #: From 1, in order of appearance.
     id: int
@@ -34,6 +35,39 @@ class Track:
     def row_of(self, frame: int) -> int | None:
         row = int(self.frames.searchsorted(frame))
         return row if row < len(self.frames) and self.frames[row] == frame else None
+
+
+def tracks_to_arrays(tracks: Sequence[Track]) -> dict[str, Any]:
+    """For an `.npz`: rows of a place in `tracks` from 1, a frame, whether it moves, and a box."""
+    rows = (
+        np.column_stack(
+            [np.full_like(track.frames, place), track.frames, track.moving, track.boxes]
+        )
+        for place, track in enumerate(tracks, 1)
+    )
+    return {
+        "tracks": np.concatenate([np.empty((0, 7), np.int32), *rows]),
+        "track_scores": json.dumps([(track.score, track.labels) for track in tracks]),
+    }
+
+
+def tracks_from(arrays: Mapping[str, Any]) -> list[Track]:
+    """The inverse of `tracks_to_arrays`. Format version 1 has no scores, so they are `None`."""
+    rows = arrays["tracks"]
+    parts = np.split(rows, np.flatnonzero(np.diff(rows[:, 0])) + 1) if len(rows) else []
+    stored = arrays.get("track_scores")
+    scores: Any = [(None, {})] * len(parts) if stored is None else json.loads(str(stored))
+    return [
+        Track(
+            id=int(part[0, 0]),
+            frames=part[:, 1],
+            moving=part[:, 2] > 0,
+            boxes=part[:, 3:],
+            score=score,
+            labels=labels,
+        )
+        for part, (score, labels) in zip(parts, scores, strict=True)
+    ]
 
 
 def mot_lines(tracks: Sequence[Track]) -> Iterator[str]:

@@ -1,77 +1,244 @@
-"""Whether a source is safe to delete, and if not, why."""
+"""From scored tracks to events, doubts, and whether a source is safe to delete."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
-from vidkit.jobs.motion.events import Event
-from vidkit.jobs.motion.judging import Ruling
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit.jobs.motion.clock import Clock
+from vidkit.jobs.motion.events import Event, Timeline, event_spans
+from vidkit.jobs.motion.reading import are_photos
+from vidkit.jobs.motion.regions import Size
+from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.jobs.motion.tally import Sight
+from vidkit.jobs.motion.tracks import Track
 from vidkit.pictures.motion import clock_time
+from vidkit.video.video import Video
 
 Verdict = Literal["motion", "doubtful", "empty"]
 
-_HIGHER = "A higher sensitivity would show it"
-_MAYBE = "A higher sensitivity may show it"
-#: By cause: what happened, and what would show it. The likeliest subjects come first.
-_CAUSES = {
-    "warmup": ("something moved during the warm-up", "warmup_seconds=0 would show it"),
-    Ruling.BRIEF.name: ("something was in view too briefly", "min_event_seconds=0 would show it"),
-    "covered": ("a cut, a flash or something close hid the scene", "Look at those frames"),
-    Ruling.SMALL.name: ("something too small moved", f"{_HIGHER}, as would watch"),
-    Ruling.FAINT.name: ("something as faint as a shadow moved", _HIGHER),
-    Ruling.HIDDEN.name: ("something may have moved among leaves or weather", _HIGHER),
-    Ruling.STILL.name: ("something came, went or stirred without going anywhere", _MAYBE),
-    "stirring": (
-        "something that was there from the start stirred",
-        f"{_MAYBE}. If it is a plant, give its place to ignore",
-    ),
-    "blank": ("the picture was too dark or too bright to see", "No setting helps"),
-    "lost": ("frames were lost to damage", "Look at what the recording has of them"),
+_DOUBTS_TOLD = 3
+# Nobody comes and goes within a shorter flash or blackout.
+_BLINK_SECONDS = 0.7
+_HIDDEN = {
+    Sight.BLANK: "The picture is too dark or too bright to see {}.",
+    Sight.LONE: "There is no photo like it to show what has changed {}.",
+    Sight.DAMAGED: "Frames are damaged {}.",
 }
-_MOST_DOUBTS_A_CAUSE, _DOUBTS_TOLD = 20, 3
-_SAME_DOUBT_SECONDS = 1
 
 
-class Doubt(NamedTuple):
-    """A time at which a subject may have been missed."""
+@dataclass(frozen=True, kw_only=True)
+class Doubt(Event):
+    """What may be a subject, or may have hidden one. It has all that an `Event` has."""
 
-    cause: str
-    start_seconds: float
-    end_seconds: float
+    #: What was seen, when and where, in a sentence.
+    reason: str
 
     def __str__(self) -> str:
-        happened, remedy = _CAUSES[self.cause]
-        times = f"From {clock_time(self.start_seconds)} to {clock_time(self.end_seconds)}"
-        return f"{times}, {happened}. {remedy}."
+        return self.reason
 
 
-@dataclass
-class Doubts:
-    """The first few doubts of each cause, with those that follow each other joined."""
-
-    by_cause: dict[str, list[Doubt]] = field(default_factory=dict)
-
-    def add(self, cause: str, start: float, end: float) -> None:
-        known = self.by_cause.setdefault(cause, [])
-        if known and start <= (last := known[-1]).end_seconds + _SAME_DOUBT_SECONDS:
-            known[-1] = Doubt(cause, min(start, last.start_seconds), max(end, last.end_seconds))
-        elif len(known) < _MOST_DOUBTS_A_CAUSE:
-            known.append(Doubt(cause, start, end))
-
-    def ranked(self) -> list[Doubt]:
-        return [doubt for cause in _CAUSES for doubt in self.by_cause.get(cause, ())]
+class Judgement(NamedTuple):
+    events: list[Event]
+    doubts: list[Doubt]
+    #: The tracks that events have, within the source.
+    subjects: list[Track]
+    #: Every track, whole, with the ids that events and doubts know it by.
+    tracks: list[Track]
+    #: The events that begin in an earlier file, in seconds from this one's start.
+    reaching_back: list[dict[str, float]]
 
 
-def verdict_of(
-    events: Sequence[Event], doubts: Sequence[Doubt], unseen: Sequence[str]
-) -> tuple[Verdict, str]:
-    """The verdict and its reason. `unseen` says in sentences what was not looked at."""
-    if events:
-        count, start = len(events), clock_time(events[0].start_seconds)
-        return "motion", f"1 event, at {start}." if count == 1 else f"{count} events from {start}."
-    told = [*map(str, doubts[:_DOUBTS_TOLD]), *unseen]
-    if len(doubts) > _DOUBTS_TOLD:
-        told.append("There are more such moments.")
-    if told:
-        return "doubtful", " ".join(told)
-    return "empty", "Every frame was seen, and nothing moved but leaves, weather or light."
+@dataclass(frozen=True, eq=False)
+class Judge:
+    job: MotionSettings
+    timeline: Timeline
+    size: Size
+    photos: Sequence[str]
+    clock: Clock | None
+
+    def judgement(self, tracks: list[Track]) -> Judgement:
+        timeline, thresholds = self.timeline, self.job.thresholds
+        tracks = sorted(tracks, key=lambda track: int(track.frames[0]))
+        likely = [track for track in tracks if track.score >= thresholds.motion]
+        spans = event_spans(self.job, timeline, likely)
+        spans = spans[spans[:, 1] >= 0]
+        places = {track: _spans_moved_in(track, spans) for track in likely}
+        # Subjects are numbered first, so that their ids have no gaps.
+        tracks.sort(key=lambda track: not places.get(track))
+        numbered = [replace(track, id=number) for number, track in enumerate(tracks, 1)]
+        subjects, others = [], []
+        members: list[list[Track]] = [[] for _ in spans]
+        for track, own in zip(tracks, numbered, strict=True):
+            if not len((own := own.between(0, timeline.last_frame)).frames):
+                continue
+            (subjects if places.get(track) else others).append(own)
+            for place in places.get(track, ()):
+                members[place].append(own.between(*spans[place]))
+        events = [
+            Event(**self._fields(max(first, 0), last, group))
+            for (first, last), group in zip(spans.tolist(), members, strict=True)
+            if group
+        ]
+        doubts = [*self._slight_movements(others, subjects), *self._hidden_stretches()]
+        doubts.sort(key=lambda doubt: doubt.start_frame)
+        reaching_back = [
+            dict(zip(("start_seconds", "end_seconds"), timeline.seconds_of(*span), strict=True))
+            for span in spans[spans[:, 0] < 0].tolist()
+        ]
+        return Judgement(events, doubts, subjects, numbered, reaching_back)
+
+    def verdict(self, found: Judgement, unseen: Sequence[str]) -> tuple[Verdict, str]:
+        """The verdict and its reason. `unseen` says in sentences what was not looked at."""
+        events, doubts = found.events, sorted(found.doubts, key=lambda doubt: -doubt.score)
+        if events:
+            when = self._when(events[0].start_frame, events[0].start_frame)
+            told = (
+                f"1 event, {when}."
+                if len(events) == 1
+                else f"{len(events)} events, the first {when}."
+            )
+            return "motion", told + f" Doubts: {len(doubts)}." * bool(doubts)
+        more = [f"There are {len(doubts)} doubts in all."] * (len(doubts) > _DOUBTS_TOLD)
+        if sentences := [*map(str, doubts[:_DOUBTS_TOLD]), *more, *unseen]:
+            return "doubtful", " ".join(sentences)
+        return "empty", "Every frame was seen, and nothing changed as a subject would."
+
+    def _slight_movements(self, tracks: list[Track], subjects: list[Track]) -> Iterator[Doubt]:
+        """A doubt for each place and time, so that one thing never hides another."""
+        job, timeline = self.job, self.timeline
+        ends = np.array([each.frames[[0, -1]] for each in subjects]).reshape(-1, 2)
+        groups: list[list[Track]] = []
+        recent: list[list[Track]] = []
+        for track in tracks:
+            meeting = (ends[:, 0] <= track.frames[-1]) & (ends[:, 1] >= track.frames[0])
+            if _is_part_of(track, [subjects[place] for place in np.flatnonzero(meeting)]):
+                continue
+            since = timeline.seconds_of(*track.frames[[0, 0]])[0] - job.max_pause_seconds
+            recent = [g for g in recent if timeline.seconds_of(*g[-1].frames[[0, -1]])[1] > since]
+            box = np.median(track.boxes, axis=0)
+            group = next((g for g in recent if _touch(np.median(g[0].boxes, axis=0), box)), None)
+            if group is None:
+                groups.append(group := [])
+                recent.append(group)
+            group.append(track)
+        for group in groups:
+            first, last = int(group[0].frames[0]), max(int(each.frames[-1]) for each in group)
+            best = max(group, key=lambda each: each.score)
+            fields = self._fields(first, last, [best]) | {"tracks": tuple(group)}
+            fields["score"] = job.thresholds.at_most_doubt(best.score)
+            kind = "Slight" if best.score < job.thresholds.motion else "Brief"
+            kind = "Warm-up" if fields["start_seconds"] < timeline.warm_seconds(job) else kind
+            what = f"{kind} movement" if best.moving.any() else "A change"
+            where = _place_in(fields["peak_box"], self.size)
+            when = self._when(fields["peak_frame"], fields["peak_frame"])
+            yield Doubt(**fields, reason=f"{what} {when}, {where} (score {fields['score']:.2f}).")
+
+    def _hidden_stretches(self) -> Iterator[Doubt]:
+        for sight, sentence in _HIDDEN.items():
+            for first, last in self.timeline.stretches_with(sight):
+                start, end = self.timeline.seconds_of(first, last)
+                is_all = last - first + 1 == len(self.timeline.starts)
+                if (
+                    sight is not Sight.BLANK
+                    or end - start > _BLINK_SECONDS
+                    or is_all
+                    or self.photos
+                ):
+                    frames = np.array([(first + last) // 2], np.int32)
+                    boxes, score = np.array([(0, 0, *self.size)]), self.job.thresholds.doubt
+                    whole = Track(id=0, frames=frames, boxes=boxes, moving=frames < 0, score=score)
+                    fields = self._fields(first, last, [whole]) | {"tracks": ()}
+                    yield Doubt(**fields, reason=sentence.format(self._when(first, last)))
+
+    def _fields(self, first: int, last: int, tracks: list[Track]) -> dict[str, Any]:
+        """Those of an event that has these tracks."""
+        timeline, clock, zone = self.timeline, self.clock, self.job.time_zone
+        frames, boxes, moving = (
+            np.concatenate([getattr(track, name) for track in tracks])
+            for name in ("frames", "boxes", "moving")
+        )
+        if moving.any():
+            frames, boxes = frames[moving], boxes[moving]
+        shares = timeline.shares[frames - timeline.first_frame]
+        areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+        row = np.lexsort((-frames, areas, shares))[-1]
+        peak, (start, end) = int(frames[row]), timeline.seconds_of(first, last)
+        pairs = (pair for track in tracks for pair in track.labels.items())
+        labels = sorted(dict(sorted(pairs, key=lambda p: p[1])).items(), key=lambda p: -p[1])
+        return {
+            "start_frame": first,
+            "end_frame": last,
+            "start_seconds": start,
+            "end_seconds": end,
+            "score": max(track.score for track in tracks),
+            "peak_frame": peak,
+            "peak_seconds": timeline.seconds_of(peak, peak)[0],
+            "peak_score": float(shares[row]),
+            "box": _around(boxes),
+            "peak_box": _around(boxes[frames == peak]),
+            "tracks": tuple(tracks),
+            "labels": tuple(label for label, _ in labels),
+            "label_scores": tuple(score for _, score in labels),
+            "photos": tuple(self.photos[first : last + 1]),
+            "start_time": clock and clock.at(start, zone),
+            "end_time": clock and clock.at(end, zone, is_end=True),
+        }
+
+    def _when(self, first: int, last: int) -> str:
+        if self.photos:
+            return "in " + " to ".join(dict.fromkeys([self.photos[first], self.photos[last]]))
+        start, end = map(clock_time, self.timeline.seconds_of(first, last))
+        return f"at {start}" if first == last else f"from {start} to {end}"
+
+
+def unseen_parts(job: MotionSettings, video: Video, carries_on: bool) -> list[str]:
+    """What rules out `empty` for the source as a whole, in sentences."""
+    stretch, seconds = video.stretch, video.info.seconds
+    unseen = list(video.info.damage)
+    if len(stretch) < len(video):
+        first, last = (clock_time(seconds[each]) for each in (stretch[0], stretch[-1]))
+        unseen.append(f"Only the stretch from {first} to {last} was scanned. Scan all of it.")
+    if are_photos(video.info):
+        return unseen
+    if len(video) < 3 and not carries_on:
+        unseen.append("It has too few frames to tell a subject from the scene.")
+    if job.skim_seconds:
+        unseen.append(
+            f"It was skimmed, so a visit of under {job.skim_seconds:g} s may have been missed. "
+            "Scan it without skim_seconds."
+        )
+    return unseen
+
+
+def _spans_moved_in(track: Track, spans: NDArray[np.int64]) -> list[int]:
+    frames = track.frames[track.moving & (track.frames >= 0)]
+    places = spans[:, 1].searchsorted(frames)
+    return [*map(int, np.unique(places[places < spans[:, 0].searchsorted(frames, "right")]))]
+
+
+def _is_part_of(track: Track, subjects: list[Track]) -> bool:
+    """Whether it touches a subject most of the time, as a limb or a shadow does."""
+    touching = np.zeros(len(track.frames), np.bool_)
+    for subject in subjects:
+        rows = subject.frames.searchsorted(track.frames).clip(max=len(subject.frames) - 1)
+        touching |= (subject.frames[rows] == track.frames) & _touch(
+            subject.boxes[rows], track.boxes
+        )
+    return bool(touching.mean() >= 0.5)
+
+
+def _touch(boxes: NDArray[Any], others: NDArray[Any]) -> Any:
+    return ((boxes[..., :2] <= others[..., 2:]) & (others[..., :2] <= boxes[..., 2:])).all(axis=-1)
+
+
+def _around(boxes: NDArray[Any]) -> tuple[int, ...]:
+    return (*boxes[:, :2].min(axis=0).tolist(), *boxes[:, 2:].max(axis=0).tolist())
+
+
+def _place_in(box: Sequence[int], size: Size) -> str:
+    column, row = (min(3 * (box[n] + box[n + 2]) // (2 * size[n]), 2) for n in (0, 1))
+    names = "upper left,top,upper right,left,middle,right,lower left,bottom,lower right"
+    return names.split(",")[3 * row + column]

@@ -1,20 +1,17 @@
 """The motion panel's own controls: regions, a comparison, an event menu and a folder's timeline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import cv2
 import ipywidgets as ui
 import numpy as np
 
-from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.job import MotionJob
 from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.regions import Polygon, Size
 from vidkit.jobs.motion.review.footage import ReviewedEvent, ReviewedSource
 from vidkit.jobs.motion.review.report import Review
-from vidkit.jobs.motion.verdict import Doubt
-from vidkit.pictures.motion import clock_time
 from vidkit.pictures.sheet import with_regions
 from vidkit.pictures.tracks import sources_track
 from vidkit.runner.summary import BatchSummary
@@ -220,7 +217,7 @@ class EventMenu:
         self.widget = box("events", self.previous, self.next, self.menu)
 
     def show(self, motion: Motion | None, *, outdated: bool = False) -> MenuEntry | None:
-        """Offer a scan's events, or its doubts if it has none. Return the current one."""
+        """Offer a scan's events and doubts. Return the current one."""
         if (motion, outdated) != self._shown:
             self._shown = motion, outdated
             self._fill(motion, outdated=outdated)
@@ -233,20 +230,16 @@ class EventMenu:
         moments: list[MenuEntry] = []
         heading, verdict, labels = "No scan yet", "", []
         if motion is not None:
-            doubts = sorted(motion.doubts, key=lambda each: each.start_seconds)
-            found: Sequence[Event | Doubt] = motion.events or doubts
-            moments = [MenuEntry(e.start_frame, e.end_frame, e.peak_frame) for e in motion.events]
-            for doubt in () if moments else doubts:
-                times = [doubt.start_seconds, doubt.end_seconds]
-                first, stop = np.searchsorted(motion.seconds, times).tolist()
-                moments.append(MenuEntry(first, max(first, stop - 1), (first + stop) // 2))
-            kind = "a doubt" if found and not motion.events else "an event"
-            heading = f"Jump to {kind} ({len(found)})"
+            found = sorted([*motion.events, *motion.doubts], key=lambda each: each.start_frame)
+            moments = [MenuEntry(e.start_frame, e.end_frame, e.peak_frame) for e in found]
+            kinds = [("an event", motion.events), ("a doubt", motion.doubts)]
+            kinds = [each for each in kinds if each[1]] or kinds[:1]
+            heading = "Jump to " + " or ".join(f"{kind} ({len(some)})" for kind, some in kinds)
             verdict = f"{motion.verdict.capitalize()}: {motion.reason}"
+            numbers = {id(event): number for number, event in enumerate(motion.events, 1)}
             labels = [
-                f"{n}: {clock_time(each.start_seconds)} to {clock_time(each.end_seconds)}"
-                + "".join(f", {label}" for label in getattr(each, "labels", ()))
-                for n, each in enumerate(found[:_MOST_OFFERED], 1)
+                ", ".join([f"{numbers.get(id(each), 'Doubt')}: {each.span()}", *each.labels])
+                for each in found[:_MOST_OFFERED]
             ]
         if outdated:
             heading = f"Out of date: {heading.lower()}"

@@ -1,0 +1,155 @@
+"""One pass through the stages: frames, masks, regions, tracklets and their features."""
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, nullcontext, suppress
+from itertools import groupby, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidkit.errors import OptionError, SourceError, muted_warnings
+from vidkit.host.components import BackgroundModel
+from vidkit.jobs.motion.change import Background, contrast_with_photos
+from vidkit.jobs.motion.detection import Region, Sample, detect_regions
+from vidkit.jobs.motion.foreground import Segmenter, studied_segmenter
+from vidkit.jobs.motion.lighting import View
+from vidkit.jobs.motion.reading import are_photos, is_new_burst, read, read_ahead
+from vidkit.jobs.motion.recording import Part
+from vidkit.jobs.motion.sampling import sampled_frames
+from vidkit.jobs.motion.score import Features, with_features
+from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.jobs.motion.tally import Sight
+from vidkit.jobs.motion.tracking import Tracklet, link_regions
+from vidkit.sources.entry import Entry
+from vidkit.video.video import Video
+
+# Earlier files have had their own scans, so they are read only for what goes on from them.
+_LEAD_IN_SKIM_SECONDS = 2
+_LONGEST_SAMPLE_SECONDS = 1
+_NEARBY_BURSTS = 3
+# Photos that usually differ by more than this, in log brightness, could hide an animal.
+_COMPARABLE_CHANGE = 0.03
+# Where nearly all is darker than the one or brighter than the other, nothing can be seen.
+_BLACK, _WHITE, _BLANK_SHARE = 8, 247, 0.85
+
+
+class Pipeline:
+    """Runs once. Subclasses hear of each sample, some seconds before the tracklets that it has."""
+
+    #: That of the latest stream: the video, or one burst of it.
+    segmenter: Segmenter
+
+    def __init__(self, job: MotionSettings, video: Video, decoded: NDArray[np.bool_]) -> None:
+        """The frames of `video` that give pixels are marked in `decoded`."""
+        self._job, self._video, self._decoded = job, video, decoded
+
+    def note(self, sample: Sample, sight: Sight) -> None:
+        pass
+
+    def tracklets(self, parts: Sequence[Part]) -> Generator[tuple[Tracklet, Features]]:
+        """Scan `parts` as one stream or, if the video is photos, each burst of them by itself."""
+        if not are_photos(self._video.info):
+            yield from self._scan(parts, None)
+            return
+        bursts = _bursts(self._video, self._job.burst_gap_seconds)
+        for place, burst in enumerate(bursts):
+            if burst.stop > parts[-1].frames.start:
+                nearby = bursts[max(place - _NEARBY_BURSTS, 0) : place + _NEARBY_BURSTS + 1]
+                others = [each[len(each) // 2] for each in nearby if each != burst]
+                yield from self._scan([Part(self._video, burst)], others)
+
+    def _scan(
+        self, parts: Sequence[Part], other_photos: list[int] | None
+    ) -> Iterator[tuple[Tracklet, Features]]:
+        studied = max(parts, key=lambda part: min(part.seconds, self._job.learn_seconds))
+        with self._own_warnings(studied):
+            self.segmenter = studied_segmenter(self._job, studied.video, studied.frames)
+        if self._job.save_model and type(self.segmenter.model).save is BackgroundModel.save:
+            raise OptionError(
+                f"The subtractor {self.segmenter.subtractor.name!r} cannot save its model. "
+                "Use 'consensus' or 'mog2'.",
+                option="save_model",
+            )
+        photos = None if other_photos is None else self._backgrounds(other_photos)
+        is_single = photos is not None and len(parts[0].frames) == 1
+        cuts = 0
+
+        def scene_of(sample: Sample) -> int:
+            nonlocal cuts
+            return (cuts := cuts + sample.is_cut)
+
+        def noted(detections: Iterable[tuple[Sample, list[Region]]]) -> Iterator[Any]:
+            for sample, regions in detections:
+                self.note(sample, self._sight(sample, photos if is_single else None))
+                yield sample, regions
+
+        with closing(self._samples(parts)) as samples:
+            for _, scene in groupby(samples if photos is not None else _timed(samples), scene_of):
+                detections = noted(detect_regions(scene, self.segmenter.watched, photos))
+                yield from with_features(link_regions(detections), self.segmenter.window.size)
+
+    def _samples(self, parts: Sequence[Part]) -> Generator[Sample]:
+        job, segmenter = self._job, self.segmenter
+        for part in parts:
+            video, is_own = part.video, part.video is self._video
+            skim = job.skim_seconds if is_own else max(job.skim_seconds, _LEAD_IN_SKIM_SECONDS)
+            decoded = self._decoded if is_own else np.zeros(len(video), np.bool_)
+            frames = sampled_frames(
+                video, part.frames, segmenter, job.sample_seconds, skim, decoded
+            )
+            length = _LONGEST_SAMPLE_SECONDS if are_photos(video.info) else 1 / video.info.fps
+            with (
+                self._own_warnings(part),
+                closing(read_ahead(frames, video.info, segmenter.window)) as excerpts,
+            ):
+                for excerpt in excerpts:
+                    steps = np.diff(excerpt.indices, append=excerpt.indices[-1] + 1).tolist()
+                    numbers = (excerpt.indices + part.frame_offset).tolist()
+                    times = (excerpt.seconds + part.seconds_offset).tolist()
+                    for number, seconds, frame, (mask, view) in zip(
+                        numbers, times, excerpt.frames, segmenter.apply(excerpt, steps), strict=True
+                    ):
+                        # In a burst, what fills the view is a subject and no new scene.
+                        is_cut = view is View.NEW and not are_photos(video.info)
+                        yield Sample(number, seconds, min(length, 1), frame, mask, is_cut)
+
+    def _backgrounds(self, own_photos: list[int]) -> list[Background]:
+        """A photo of each burst nearby, be it in this source or beside it."""
+        window = self.segmenter.window
+        pictures = [*read(self._video, own_photos, window).frames]
+        for place in self._video.entry.place.neighbours():
+            with suppress(SourceError), muted_warnings(), Video(Entry(place)) as burst:
+                pictures += [*read(burst, [len(burst) // 2], window).frames]
+        return [Background(each, self.segmenter.watched) for each in pictures]
+
+    def _sight(self, sample: Sample, others: list[Background] | None) -> Sight:
+        """`others` are given for a single photo, which has only them to be compared with."""
+        levels = sample.frame[::8, ::8, 1][self.segmenter.watched[::8, ::8] > 0]
+        if np.count_nonzero((levels < _BLACK) | (levels > _WHITE)) > _BLANK_SHARE * len(levels):
+            return Sight.BLANK
+        if others is None:
+            return Sight.CLEAR
+        is_alike = others and contrast_with_photos(sample.frame, others)[1] <= _COMPARABLE_CHANGE
+        return Sight.CLEAR if is_alike else Sight.LONE
+
+    def _own_warnings(self, part: Part) -> Any:
+        return nullcontext() if part.video is self._video else muted_warnings()
+
+
+def _bursts(video: Video, gap_seconds: float) -> list[range]:
+    stretch = video.stretch
+    is_new = is_new_burst(video.info.seconds[stretch.start : stretch.stop], gap_seconds)
+    starts = stretch.start + 1 + np.flatnonzero(is_new)
+    return [range(*ends) for ends in pairwise([stretch.start, *starts.tolist(), stretch.stop])]
+
+
+def _timed(samples: Iterable[Sample]) -> Iterator[Sample]:
+    """Let each sample last until the next."""
+    last = None
+    for sample in samples:
+        if last:
+            yield last._replace(length=min(sample.seconds - last.seconds, _LONGEST_SAMPLE_SECONDS))
+        last = sample
+    if last:
+        yield last

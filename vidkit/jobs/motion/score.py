@@ -1,0 +1,114 @@
+"""How much a tracklet is like a subject: a weighted sum of a few features, squashed to 0 to 1.
+
+`python -m tests.benchmarks.motion_score` fits the weights, and tries them on cameras left out.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from vidkit.jobs.motion.regions import Size
+from vidkit.jobs.motion.tracking import LONGEST_SECONDS, Tracklet, centre, size
+
+
+class Features(NamedTuple):
+    """All but the last are logarithms."""
+
+    #: How far it differs from the background, in multiples of the usual variation there.
+    contrast: float
+    #: For how long it moves, up to 2 s.
+    duration: float
+    #: How far it gets, up to five times its own size.
+    travel: float
+    #: How much of the picture it covers.
+    area: float
+    #: How many other things about then are about as clear and as lasting, as leaves and rain are.
+    crowd: float
+    #: 1 if it is small and stays at the top or bottom, where cameras print the time.
+    caption: float
+
+
+WEIGHTS = Features(contrast=2.35, duration=1.3, travel=1.4, area=0, crowd=-1.8, caption=-5)
+BIAS = -10.0
+
+#: A tracklet is scored this long after it ends, so that what follows it counts in its crowd.
+CROWD_SECONDS = 10
+_MOST_SECONDS, _MOST_TRAVEL = 2, 5
+# The crowd is what has at least these shares of its contrast and its duration.
+_CROWD_CONTRAST, _CROWD_DURATION = math.log(0.4), math.log(0.3)
+_CAPTION_STRIP, _CAPTION_PIXELS = 1 / 8, 16
+
+
+def score_of(features: Features) -> float:
+    return 1 / (1 + math.exp(-BIAS - sum(map(float.__mul__, map(float, WEIGHTS), features))))
+
+
+def with_features(
+    ending: Iterable[tuple[float, list[Tracklet]]], picture: Size
+) -> Iterator[tuple[Tracklet, Features]]:
+    """Describe what `link_regions` yields."""
+    recent: list[_Described] = []
+    waiting: list[_Described] = []
+    for now, ended in ending:
+        described = [_Described(each, _own_features(each, picture)) for each in ended]
+        recent += described
+        waiting += described
+        if waiting and waiting[0].end < now - 2 * CROWD_SECONDS:
+            ready = [each for each in waiting if each.end < now - CROWD_SECONDS]
+            waiting = [each for each in waiting if each.end >= now - CROWD_SECONDS]
+            yield from _with_crowds(ready, recent)
+            recent = [e for e in recent if e.end > now - LONGEST_SECONDS - 2 * CROWD_SECONDS]
+
+
+class _Described(NamedTuple):
+    tracklet: Tracklet
+    features: Features
+
+    @property
+    def end(self) -> float:
+        return self.tracklet.seconds[-1]
+
+    def row(self) -> tuple[float, ...]:
+        regions = self.tracklet.regions
+        box = regions[len(regions) // 2].box
+        return self.tracklet.seconds[0], self.end, *self.features[:2], *box
+
+
+def _own_features(tracklet: Tracklet, picture: Size) -> Features:
+    regions = tracklet.regions
+    moving = [each for each in regions if each.moving] or regions
+    seconds = sum(n for n, each in zip(tracklet.lengths, regions, strict=True) if each.moving)
+    travel = abs(centre(regions[-1]) - centre(regions[0])) / (median(map(size, regions)) + 2)
+    top, bottom = (median(each.box[side] for each in regions) for side in (1, 3))
+    is_at_edge = min(bottom, picture[1] - top) <= max(_CAPTION_STRIP * picture[1], 8)
+    return Features(
+        contrast=math.log1p(_nearly_most([each.contrast for each in moving])),
+        duration=math.log1p(10 * min(seconds, _MOST_SECONDS)),
+        travel=math.log1p(min(travel, _MOST_TRAVEL)),
+        area=math.log(_nearly_most([each.area for each in moving]) / math.prod(picture)),
+        crowd=0.0,
+        caption=float(is_at_edge and bottom - top <= _CAPTION_PIXELS and travel < 2),
+    )
+
+
+def _nearly_most(values: Sequence[float]) -> float:
+    return sorted(values)[round(0.8 * (len(values) - 1))]
+
+
+def _with_crowds(
+    ready: list[_Described], recent: list[_Described]
+) -> Iterator[tuple[Tracklet, Features]]:
+    table = np.array([each.row() for each in recent if not each.features.caption])
+    starts, ends, contrasts, durations, lefts, tops, rights, bottoms = table.reshape(-1, 8).T
+    for each in ready:
+        start, end, contrast, duration, left, top, right, bottom = each.row()
+        is_near = (ends > start - CROWD_SECONDS) & (starts < end + CROWD_SECONDS)
+        is_alike = contrasts > contrast + _CROWD_CONTRAST
+        is_alike &= durations > duration + _CROWD_DURATION
+        # What is in the same place may be the same subject.
+        is_apart = (lefts > right) | (rights < left) | (tops > bottom) | (bottoms < top)
+        crowd = math.log1p(np.count_nonzero(is_near & is_alike & is_apart))
+        yield each.tracklet, each.features._replace(crowd=crowd)
