@@ -33,7 +33,7 @@ class Cleaner:
     """Cleans the masks of one scene, in order."""
 
     SAVED: ClassVar[tuple[str, ...]] = (
-        *("count", "specks", "dynamic", "ghosts", "scene_edges", "last_seen"),
+        *("count", "specks", "dynamic", "ghosts", "scene", "usual_edges", "last_seen"),
     )
 
     def __init__(self, job: MotionSettings, scene: Pixels, watched: Mask) -> None:
@@ -45,18 +45,18 @@ class Cleaner:
         self.dynamic = np.zeros_like(watched)
         #: What has been a ghost in every frame since `refresh`.
         self.ghosts = np.zeros_like(watched)
-        self.scene_edges = edges(scene)
+        self.scene, self.usual_edges = scene, edges(scene)
         #: Each pixel as it was when it last changed, so that slow movement adds up.
         self.last_seen = _halved(_grey(scene))
 
     def refresh(self, scene: Pixels) -> NDArray[np.bool_]:
         """Take the model's latest background, and return the ghosts that it should learn."""
-        self.scene_edges = edges(scene)
-        lasting, self.ghosts = self.ghosts > 0, np.full_like(self.ghosts, 255)
-        return lasting
+        self.scene, self.usual_edges = scene, edges(scene)
+        lasting, self.ghosts = cv2.dilate(self.ghosts, square(3)), np.full_like(self.ghosts, 255)
+        return np.asarray(lasting > 0)
 
     def learn_specks(self, raw: Mask, objects: Mask | None = None) -> None:
-        """Note where foreground comes and goes outside any object."""
+        """Note where foreground comes and goes outside any object or ghost."""
         specks = _at_least(raw, 255)
         if objects is not None:
             specks &= ~np.asarray(cv2.dilate(objects, square(9)), np.uint8)
@@ -70,8 +70,10 @@ class Cleaner:
             self.ghosts &= filled(ghosts, raw.shape)
         mask = filled(objects, raw.shape)
         mask &= self._watched if self._job.fill_holes else regions
+        if objects:
+            _trim(mask, frame, self.scene)
         if self.count % _SPECK_STRIDE == 0:
-            self.learn_specks(raw, mask)
+            self.learn_specks(raw, filled(objects + ghosts, raw.shape))
         self.count += 1
         return mask
 
@@ -99,7 +101,7 @@ class Cleaner:
             for contour in contours(changed, self._min_area)
             if _count_around(contour, foreground) < _CASTER_SHARE * cv2.contourArea(contour)
         ]
-        both = edges(frame) if uncast else self.scene_edges, self.scene_edges
+        both = edges(frame) if uncast else self.usual_edges, self.usual_edges
         sharp = [each for each in uncast if edge_balance(each, *both) > _SHARP_BALANCE]
         return filled(sharp, changed.shape)
 
@@ -117,10 +119,17 @@ class Cleaner:
         for contour in found:
             is_moving = _count_around(contour >> 1, moved) > _MOVING_SHARE * len(contour)
             (objects if is_moving else still).append(contour)
-        both = edges(frame) if still else self.scene_edges, self.scene_edges
+        both = edges(frame) if still else self.usual_edges, self.usual_edges
         for contour in still:
             (objects if edge_balance(contour, *both) > _GHOST_BALANCE else ghosts).append(contour)
         return objects, ghosts
+
+
+def _trim(mask: Mask, frame: Pixels, scene: Pixels) -> None:
+    """Remove the rim that blur and compression add: faint, or half the contrast beside it."""
+    contrast = _grey(cv2.absdiff(frame, scene))
+    least = cv2.max(cv2.dilate(contrast, square(5)) >> 1, np.full_like(contrast, _CHANGE_LEVELS))
+    mask &= cv2.bitwise_or(cv2.compare(contrast, least, cv2.CMP_GE), cv2.erode(mask, square(3)))
 
 
 def contours(mask: Mask, min_area: float) -> list[Contour]:

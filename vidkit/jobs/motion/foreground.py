@@ -102,7 +102,7 @@ class Segmenter:
                 found.append(Foreground(np.zeros_like(self.watched), view))
                 continue
             if self.count >= _REFRESH_FRAMES:
-                self.model.absorb(self._cleaner.refresh(np.asarray(self.model.background())))
+                self.model.absorb(self._cleaner.refresh(np.array(self.model.background())))
                 self.count = 0
             batch.append((evened, step))
             self.count += step

@@ -7,7 +7,7 @@ from vidkit_builtins.subtractors.consensus.settings import USUAL_RATE, Settings
 
 
 class Consensus(Settings, vidkit.BackgroundSubtractor):
-    """Earlier colours and textures vote on each pixel, with a higher threshold where it flickers."""
+    """Earlier colours and textures vote on each pixel, with more tolerance where it flickers."""
 
     name = "consensus"
 

@@ -110,7 +110,7 @@ def _label(seen: Any, known: Any, votes: Any, darkest: Any, mask: Any) -> None:
         # A shadow is the scene with its luma, colour and slopes all dimmed by one factor.
         dimmed = (light >= darkest) & (light < float32(1)) & (colour + colour + texture < threshold)
         # The pixels around an object differ in their slopes alone.
-        beside = colour + colour + abs(luma - usual) < threshold
+        beside = colour + colour + abs(luma - usual) < threshold * float32(0.75)
         label = uint8(FOREGROUND - (FOREGROUND - SHADOW) * dimmed)
         mask[x] = uint8(mask[x] * (label - (label - FAINT) * beside))
 

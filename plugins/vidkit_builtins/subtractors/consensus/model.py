@@ -1,4 +1,4 @@
-"""A running consensus model: it hands frames to the kernel, and adapts the thresholds in between."""
+"""A running consensus model: it hands frames to the kernel, and adapts thresholds in between."""
 
 from ctypes import CFUNCTYPE, c_float, c_ssize_t, c_void_p
 from os import PathLike
