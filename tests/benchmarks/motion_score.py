@@ -66,7 +66,9 @@ def card_sources(card):
 def scene_sources(scene, folder):
     """Stretches of the scored part, each as the whole picture and as its quarters."""
     first, last = map(int, (scene / "temporalROI.txt").read_text().split())
-    with vidkit.open(next(p for p in (scene / "input", scene / "video.mp4") if p.exists())) as video:
+    with vidkit.open(
+        next(p for p in (scene / "input", scene / "video.mp4") if p.exists())
+    ) as video:
         for start in range(first - 1, last - FRAMES + 1, FRAMES):
             numbers = range(start, start + FRAMES, STEP)
             frames = np.stack([each.pixels.copy() for each in video.stream(numbers)])
@@ -157,7 +159,9 @@ def report(sources, scores):
     thresholds = (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.5)
     print(f"{'score under':28}" + "".join(f"{each:6}" for each in thresholds))
     for group, kind in sorted({(each.group, each.kind) for each in sources}):
-        own = [s for e, s in zip(sources, scores, strict=True) if (e.group, e.kind) == (group, kind)]
+        own = [
+            s for e, s in zip(sources, scores, strict=True) if (e.group, e.kind) == (group, kind)
+        ]
         counts = "".join(f"{np.less(own, each).sum():6}" for each in thresholds)
         print(f"{f'{group}, {kind} ({len(own)})':28}{counts}")
     for kind, sign in (("occupied", 1), ("vacant", -1)):

@@ -29,7 +29,7 @@ class MotionJob(MotionSettings, StatefulJob):
 
     name = "motion"
     output_suffix = ".motion"
-    report_files = ("events.csv", "sources.csv", "index.html")
+    report_files = ("events.csv", "sources.csv", "doubts.csv", "index.html")
 
     @field_validator("detector", mode="before")
     @classmethod

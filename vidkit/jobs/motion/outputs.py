@@ -143,7 +143,9 @@ def _reopened(motion: Motion) -> Video:
 def _write_scene(motion: Motion, folder: Path) -> None:
     background, heat = motion.background, motion.heat_map
     if motion.photos and (scale := _PHOTO_BACKGROUND_PIXELS / max(heat.shape)) < 1:
-        background, heat = (cv2.resize(e, None, fx=scale, fy=scale) for e in (background, heat))
+        background, heat = (
+            np.asarray(cv2.resize(e, None, fx=scale, fy=scale)) for e in (background, heat)
+        )
     for name, pixels in (("background", background), ("heat_map", heat_picture(heat, background))):
         encoded = cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1]
         (folder / f"{name}.png").write_bytes(encoded.tobytes())

@@ -76,7 +76,7 @@ class _ChangeGate:
 
     def __init__(self, window: Window, watched: NDArray[np.uint8]) -> None:
         self._window, self._size = window, tuple((side + 1) // 2 for side in window.size)
-        self._ignored = cv2.merge([~cv2.resize(watched, self._size)] * 3)
+        self._ignored = np.asarray(cv2.merge([cv2.resize(~watched, self._size)] * 3), np.uint8)
         self._last: Pixels | None = None
         self._usual = np.zeros(self._ignored.shape, np.float32)
         self._allowed = self._ignored
@@ -93,7 +93,9 @@ class _ChangeGate:
         has_changed, small = self.change(frame)[0], self._small(frame)
         if self._last is not None:
             cv2.accumulateWeighted(cv2.absdiff(small, self._last), self._usual, _USUAL_RATE)
-            self._allowed = cv2.convertScaleAbs(self._usual, alpha=_USUAL_CHANGES) | self._ignored
+            self._allowed = np.maximum(
+                cv2.convertScaleAbs(self._usual, alpha=_USUAL_CHANGES), self._ignored
+            )
         self._last = small
         return has_changed
 

@@ -80,7 +80,7 @@ class Tally:
         self.seconds += sample.length
         self.scene_changes += [number] * sample.is_cut
         if self.shares[row]:
-            self.coverage = self.coverage + (sample.mask > 0) * np.float32(sample.length)
+            self.coverage = np.add(self.coverage, sample.mask * np.float32(sample.length / 255))
         part = number * _HIGHLIGHT_PARTS // len(self.decoded)
         best = self.highlights.get(part)
         if best is None or self.shares[row] > self.shares[best.number - self.first_frame]:

@@ -69,7 +69,8 @@ class Judge:
         # Subjects are numbered first, so that their ids have no gaps.
         tracks.sort(key=lambda track: not places.get(track))
         numbered = [replace(track, id=number) for number, track in enumerate(tracks, 1)]
-        subjects, others = [], []
+        subjects: list[Track] = []
+        others: list[Track] = []
         members: list[list[Track]] = [[] for _ in spans]
         for track, own in zip(tracks, numbered, strict=True):
             if not len((own := own.between(0, timeline.last_frame)).frames):
@@ -127,8 +128,8 @@ class Judge:
         for group in groups:
             first, last = int(group[0].frames[0]), max(int(each.frames[-1]) for each in group)
             best = max(group, key=lambda each: each.score)
-            fields = self._fields(first, last, [best]) | {"tracks": tuple(group)}
-            fields["score"] = job.thresholds.at_most_doubt(best.score)
+            fields = self._fields(first, last, [best])
+            fields.update(tracks=tuple(group), score=job.thresholds.at_most_doubt(best.score))
             kind = "Slight" if best.score < job.thresholds.motion else "Brief"
             kind = "Warm-up" if fields["start_seconds"] < timeline.warm_seconds(job) else kind
             what = f"{kind} movement" if best.moving.any() else "A change"
@@ -150,7 +151,8 @@ class Judge:
                     frames = np.array([(first + last) // 2], np.int32)
                     boxes, score = np.array([(0, 0, *self.size)]), self.job.thresholds.doubt
                     whole = Track(id=0, frames=frames, boxes=boxes, moving=frames < 0, score=score)
-                    fields = self._fields(first, last, [whole]) | {"tracks": ()}
+                    fields = self._fields(first, last, [whole])
+                    fields.update(tracks=())
                     yield Doubt(**fields, reason=sentence.format(self._when(first, last)))
 
     def _fields(self, first: int, last: int, tracks: list[Track]) -> dict[str, Any]:

@@ -232,9 +232,9 @@ class EventMenu:
         if motion is not None:
             found = sorted([*motion.events, *motion.doubts], key=lambda each: each.start_frame)
             moments = [MenuEntry(e.start_frame, e.end_frame, e.peak_frame) for e in found]
-            kinds = [("an event", motion.events), ("a doubt", motion.doubts)]
+            kinds = [("an event", len(motion.events)), ("a doubt", len(motion.doubts))]
             kinds = [each for each in kinds if each[1]] or kinds[:1]
-            heading = "Jump to " + " or ".join(f"{kind} ({len(some)})" for kind, some in kinds)
+            heading = "Jump to " + " or ".join(f"{kind} ({count})" for kind, count in kinds)
             verdict = f"{motion.verdict.capitalize()}: {motion.reason}"
             numbers = {id(event): number for number, event in enumerate(motion.events, 1)}
             labels = [

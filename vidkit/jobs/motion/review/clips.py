@@ -13,7 +13,6 @@ from vidkit.jobs.motion.cutting import Cut, Cutter
 from vidkit.jobs.motion.review.footage import ReviewedEvent, ReviewedSource
 from vidkit.jobs.motion.review.written import CLIPS, REEL, WrittenFiles
 from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.pictures.motion import clock_time
 
 #: What costs one clip or one copy, and not the report.
 MISHAPS = (VidkitError, OSError, av.FFmpegError)
@@ -91,7 +90,7 @@ def _caption(number: int, event: ReviewedEvent) -> str:
         return printable(
             f"{number}   {event.start_time:%Y-%m-%d %H:%M:%S}   {event.footage.camera}"
         )
-    return printable(f"{number}   {event.footage.entry.key} at {clock_time(event.start_seconds)}")
+    return printable(f"{number}   {event.where}")
 
 
 def _digest(events: Sequence[ReviewedEvent], captions: Sequence[str] = ()) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +13,7 @@ from vidkit.jobs.motion.clock import Clock, by_camera, clock_of, stated_clock
 from vidkit.jobs.motion.memory import REPORT_FILE
 from vidkit.jobs.motion.recording import follows_on
 from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.pictures.motion import clock_time
 from vidkit.sources.entry import Entry
 
 _ROUNDING_SECONDS = 1e-4
@@ -29,14 +30,25 @@ class ReviewedSource:
     reason: str = ""
     duration_seconds: float | None = None
     fps: float = 0
-    #: Where to look first, if the verdict is doubtful.
-    doubt_seconds: float = 0
+    score: float | None = None
+    #: Its doubts, as its `events.json` has them.
+    doubts: list[dict[str, Any]] = field(default_factory=list, repr=False)
     clock: Clock | None = None
     start_time: datetime | None = None
     end_time: datetime | None = None
     #: The file before it in a joined recording.
     previous: "ReviewedSource | None" = field(default=None, repr=False)
     event_count: int = 0
+
+    @property
+    def is_burst(self) -> bool:
+        return bool(self.entry.place.photos())
+
+    @property
+    def doubt_seconds(self) -> float:
+        """Where to look first, if the verdict is doubtful."""
+        best = max(self.doubts, key=lambda doubt: doubt["score"], default={"start_seconds": 0})
+        return float(best["start_seconds"])
 
 
 class EventPart(NamedTuple):
@@ -52,12 +64,14 @@ class ReviewedEvent:
     """An event, which may run on through several files. Paths are from the output folder."""
 
     parts: list[EventPart]
+    score: float
     peak_score: float
     thumbnail: str
     clip: str | None
     labels: dict[str, float]
     #: The file and the frame that the thumbnail shows, if it shows one.
     peak: tuple[ReviewedSource, int] | None
+    photos: Sequence[str] = ()
     start_time: datetime | None = None
     end_time: datetime | None = None
 
@@ -68,6 +82,15 @@ class ReviewedEvent:
     @property
     def start_seconds(self) -> float:
         return self.parts[0].start_seconds
+
+    @property
+    def where(self) -> str:
+        """Its photos, or its source and the time in that."""
+        if self.photos:
+            names = " to ".join(dict.fromkeys([self.photos[0], self.photos[-1]]))
+            key = self.footage.entry.key
+            return posixpath.join(posixpath.dirname(key) if self.footage.is_burst else key, names)
+        return f"{self.footage.entry.key} at {clock_time(self.start_seconds)}"
 
     @property
     def duration_seconds(self) -> float:
@@ -116,10 +139,10 @@ def _camera_events(
         given = job.start_time if before is None else None
         clock = clock_of(footage.entry, report["video"], given, job.date_order)
         _set_clock(job, footage, clock, earlier, report)
-        events += (_happening(footage, found) for found in report["events"])
+        events += (_event(footage, found) for found in report["events"])
         for found in footage.record.facts.get("reaching_back", ()):
-            media = {"thumbnail": "background.png", "clip": None}
-            reach_back(events, _happening(footage, found | media))
+            media = {"thumbnail": "background.png", "clip": None, "score": 0, "peak_score": 0}
+            reach_back(events, _event(footage, found | media))
     return events
 
 
@@ -132,7 +155,7 @@ def _read(folder: Path, footage: ReviewedSource) -> dict[str, Any] | None:
         report: dict[str, Any] = json.loads((folder / record.output / REPORT_FILE).read_bytes())
         footage.duration_seconds = report["video"]["duration_seconds"]
         footage.fps = report["video"]["fps"]
-        footage.doubt_seconds = min((d["start_seconds"] for d in report["doubts"]), default=0)
+        footage.score, footage.doubts = report["score"], report["doubts"]
         footage.verdict, footage.reason = report["verdict"], report["reason"]
     except (OSError, ValueError, KeyError) as error:
         footage.reason = f"{record.output} cannot be read ({error}). Delete it and run again."
@@ -157,12 +180,17 @@ def _set_clock(
         footage.clock, footage.start_time = clock, clock.at(0, zone)
         if footage.duration_seconds:
             footage.end_time = clock.at(footage.duration_seconds, zone, is_end=True)
+    for doubt in footage.doubts:
+        doubt["start_time"] = clock and clock.at(doubt["start_seconds"], zone)
+        doubt["end_time"] = clock and clock.at(doubt["end_seconds"], zone, is_end=True)
 
 
-def _happening(footage: ReviewedSource, found: dict[str, Any]) -> ReviewedEvent:
+def _event(footage: ReviewedSource, found: dict[str, Any]) -> ReviewedEvent:
     output = footage.record.output
     return ReviewedEvent(
         parts=[EventPart(footage, found["start_seconds"], found["end_seconds"])],
+        score=found["score"],
+        photos=found.get("photos", ()),
         peak_score=found["peak_score"],
         thumbnail=f"{output}/{found['thumbnail']}",
         clip=found["clip"] and f"{output}/{found['clip']}",
@@ -182,6 +210,8 @@ def _place(event: ReviewedEvent, zone: str | None) -> None:
 def _tell_of_spanning(event: ReviewedEvent) -> None:
     """A file's own verdict knows nothing of the files around it."""
     first, *later = (part.footage for part in event.parts)
+    for footage in (first, *later):
+        footage.score = max(footage.score or 0, event.score)
     if first.verdict != "motion":
         first.verdict, first.reason = "motion", "It has the start of an event that spans files."
     for footage in later:
@@ -220,6 +250,7 @@ def reach_back(events: list["ReviewedEvent"], event: "ReviewedEvent") -> None:
     if met:
         best = max(reversed(met), key=lambda each: each.peak_score)
         event.peak_score, event.thumbnail, event.peak = best.peak_score, best.thumbnail, best.peak
+        event.score = max(each.score for each in met)
     for label, score in (pair for each in met for pair in each.labels.items()):
         event.labels[label] = max(score, event.labels.get(label, 0))
     parts = (
@@ -231,8 +262,8 @@ def reach_back(events: list["ReviewedEvent"], event: "ReviewedEvent") -> None:
         for footage, offset in reversed(offsets.items())
     )
     event.parts = [p for p in parts if p.end_seconds - p.start_seconds > _ROUNDING_SECONDS]
-    # It has none if it lies in files that are no longer among the sources.
-    events += [event] * bool(event.parts) + later[::-1]
+    # It meets none if it lies in files that are no longer among the sources.
+    events += [event] * bool(event.parts and met) + later[::-1]
 
 
 def _files_back(

@@ -1,10 +1,11 @@
 """The review page: one HTML file that loads only what lies beside it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
@@ -21,13 +22,15 @@ def write_page(
     folder: Path,
     sources: Sequence[ReviewedSource],
     events: Sequence[ReviewedEvent],
+    doubts: Sequence[Mapping[str, Any]],
     reel: str | None,
 ) -> None:
     @cache
     def original(footage: ReviewedSource) -> str:
         """A link to the source, which plays where an event has no clip."""
         path = Path(footage.entry.address)
-        if not footage.entry.is_local or path.anchor != folder.anchor or not path.is_file():
+        is_local = footage.entry.is_local or footage.is_burst
+        if not is_local or path.anchor != folder.anchor or not path.is_file():
             return ""
         return _link(Path(os.path.relpath(path, folder)).as_posix())
 
@@ -39,6 +42,7 @@ def write_page(
         title=folder.name,
         sources=sources,
         events=events,
+        doubts=doubts,
         reel=reel,
         block_size=_BLOCK_EVENTS,
         period=times and (min(times), max(times)),

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from vidkit.jobs.motion.review.footage import ReviewedEvent, ReviewedSource, gat
 from vidkit.jobs.motion.review.page import write_page
 from vidkit.jobs.motion.review.sorting import sort_sources
 from vidkit.jobs.motion.review.written import (
+    DOUBT_COLUMNS,
     EVENT_COLUMNS,
     MARKS,
     REEL,
@@ -27,7 +29,6 @@ from vidkit.jobs.motion.review.written import (
     is_report,
 )
 from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.pictures.motion import clock_time
 from vidkit.sources.entry import Entry
 
 _EVENTS_LISTED, _DOUBTS_LISTED = 200, 10
@@ -45,6 +46,13 @@ class Review(Result):
     #: What was asked for and could not be done.
     problems: list[str] = field(default_factory=list)
 
+    @cached_property
+    def doubts(self) -> list[dict[str, Any]]:
+        """The rows of `doubts.csv`, the highest score first, each with its source as `footage`."""
+        rows = [_doubt_row(each, doubt) for each in self.sources for doubt in each.doubts]
+        rows.sort(key=lambda row: -row["score"])
+        return [row | {"doubt": number} for number, row in enumerate(rows, 1)]
+
     def errors(self) -> list[str]:
         return self.problems
 
@@ -61,6 +69,8 @@ class Review(Result):
         doubtful = [each for each in self.sources if each.verdict == "doubtful"]
         lines += [f"  doubtful: {e.entry.key}: {e.reason}" for e in doubtful[:_DOUBTS_LISTED]]
         lines += _rest(doubtful, "in sources.csv")
+        if beside := sum(len(each.doubts) for each in self.sources if each.verdict == "motion"):
+            lines.append(f"  doubts in sources with events: {beside}, in doubts.csv")
         lines += [f"  error: {each}" for each in self.problems[:_DOUBTS_LISTED]]
         lines += [*_rest(self.problems, "errors"), *self.notes]
         if is_report(page := self.folder / "index.html"):
@@ -74,8 +84,10 @@ class Review(Result):
             write_csv(path, EVENT_COLUMNS, self._event_rows())
         elif path.name == "sources.csv":
             write_csv(path, SOURCE_COLUMNS, map(_source_row, self.sources))
+        elif path.name == "doubts.csv":
+            write_csv(path, DOUBT_COLUMNS, self.doubts)
         elif path.suffix == ".html":
-            write_page(path, self.folder, self.sources, self.events, self.reel)
+            write_page(path, self.folder, self.sources, self.events, self.doubts, self.reel)
         else:
             raise OptionError(f"{path.name} is no part of a review. Use {', '.join(MARKS)}.")
         return path
@@ -94,12 +106,32 @@ class Review(Result):
                 "camera": footage.camera,
                 "time_from": footage.clock and footage.clock.origin,
                 "last_source": event.parts[-1].footage.entry.key,
-                "peak_score": event.peak_score,
+                "peak_score": round(event.peak_score, 6),
                 "labels": ";".join(label for label, _ in labels),
                 "label_scores": ";".join(str(score) for _, score in labels),
                 "thumbnail": event.thumbnail,
                 "clip": event.clip,
+                "score": round(event.score, 4),
+                "photos": ";".join(event.photos),
             }
+
+
+def _doubt_row(footage: ReviewedSource, doubt: Mapping[str, Any]) -> dict[str, Any]:
+    start, end = doubt["start_seconds"], doubt["end_seconds"]
+    return {
+        "footage": footage,
+        "source": footage.entry.key,
+        "start_seconds": round(start, 6),
+        "end_seconds": round(end, 6),
+        "start_time": _iso(doubt["start_time"]),
+        "end_time": _iso(doubt["end_time"]),
+        "camera": footage.camera,
+        "score": round(doubt["score"], 4),
+        "reason": doubt["reason"],
+        **dict(zip(("left", "top", "right", "bottom"), doubt["box"], strict=True)),
+        "thumbnail": f"{footage.record.output}/{doubt['thumbnail']}",
+        "photos": ";".join(doubt["photos"]),
+    }
 
 
 def _source_row(footage: ReviewedSource) -> dict[str, object]:
@@ -116,6 +148,8 @@ def _source_row(footage: ReviewedSource) -> dict[str, object]:
         "follows": footage.previous and footage.previous.entry.key,
         "output": footage.record.output,
         "address": footage.entry.address,
+        "score": footage.score and round(footage.score, 4),
+        "doubts": len(footage.doubts),
     }
 
 
@@ -129,8 +163,7 @@ def _iso(time: datetime | None) -> str | None:
 
 def _line(number: int, event: ReviewedEvent) -> str:
     when = f"{event.start_time:%Y-%m-%d %H:%M:%S}  " if event.start_time else ""
-    where = f"{event.footage.entry.key} at {clock_time(event.start_seconds)}"
-    line = f"{number:4}  {when}{event.duration_seconds:5.1f} s  {where}  {', '.join(event.labels)}"
+    line = f"{number:4}  {when}{event.duration_seconds:5.1f} s  {event.where}  {', '.join(event.labels)}"
     return line.rstrip()
 
 

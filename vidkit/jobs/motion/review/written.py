@@ -19,18 +19,23 @@ CLIPS, REEL, SORTED = "event-clips", "all-events.mp4", "by-verdict"
 EVENT_COLUMNS = (
     *("source", "start_seconds", "end_seconds", "start_time", "end_time", "duration_seconds"),
     *("event", "camera", "time_from", "last_source", "peak_score", "labels", "label_scores"),
-    *("thumbnail", "clip"),
+    *("thumbnail", "clip", "score", "photos"),
 )
 SOURCE_COLUMNS = (
     *("source", "verdict", "reason", "events", "camera", "start_time", "end_time", "time_from"),
-    *("duration_seconds", "follows", "output", "address"),
+    *("duration_seconds", "follows", "output", "address", "score", "doubts"),
+)
+DOUBT_COLUMNS = (
+    *("source", "start_seconds", "end_seconds", "start_time", "end_time", "doubt", "camera"),
+    *("score", "reason", "left", "top", "right", "bottom", "thumbnail", "photos"),
 )
 GENERATOR = '<meta name="generator" content="vidkit">'
-#: What each report file has near its start.
+#: What each report file has near its start. Tables that were stored without scores count too.
 MARKS = {
-    "events.csv": ",".join(EVENT_COLUMNS) + "\r\n",
-    "sources.csv": ",".join(SOURCE_COLUMNS) + "\r\n",
-    "index.html": GENERATOR,
+    "events.csv": [",".join(EVENT_COLUMNS[:end]) + "\r\n" for end in (None, -2)],
+    "sources.csv": [",".join(SOURCE_COLUMNS[:end]) + "\r\n" for end in (None, -2)],
+    "doubts.csv": [",".join(DOUBT_COLUMNS) + "\r\n"],
+    "index.html": [GENERATOR],
 }
 
 
@@ -40,9 +45,10 @@ def is_report(path: Path) -> bool:
         return False
     try:
         with path.open("rb") as file:
-            return MARKS[path.name].encode() in file.read(512)
+            start = file.read(512)
     except OSError:
         return False
+    return any(mark.encode() in start for mark in MARKS[path.name])
 
 
 class WrittenFile(NamedTuple):
