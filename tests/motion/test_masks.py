@@ -75,10 +75,10 @@ def test_rippling_water_does_not_absorb_a_slow_boat(recorded):
 def test_heavy_traffic_is_not_taken_for_flicker(recorded):
     def cars(index):
         return [
-            (left, (14 * index + left) % 130 + lap + 10 * band, 50, 10, shade)
+            (left, (9 * index + left) % 100 + lap + 8 * band, 50, 8, shade)
             for left in (30, 90, 150, 210)
-            for lap in (-130, 0, 130)
-            for band, shade in enumerate((30, 190, 50, 170))
+            for lap in (-100, 0, 100)
+            for band, shade in enumerate((70, 160, 120, 60, 150, 70))
         ]
 
     path, truths = recorded(boxes_on(lambda: (135, 125, 115), 400, cars))

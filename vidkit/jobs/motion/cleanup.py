@@ -88,7 +88,9 @@ class Cleaner:
         # Grey parts of an object pass for shadow, but a real shadow is not between its parts.
         # The border's value keeps the frame's edge from passing for such a part.
         near = np.asarray(cv2.dilate(mask, square(_SHADOW_REACH)), np.uint8)
-        mask |= changed & cv2.erode(near, square(_SHADOW_REACH), borderValue=0)
+        mask |= changed & np.asarray(
+            cv2.erode(near, square(_SHADOW_REACH), borderValue=0), np.uint8
+        )
         if cv2.countNonZero(changed & ~(near | self.dynamic)) > self._min_area / 2:
             mask |= changed & self._grey_objects(frame, changed & ~self.dynamic, mask)
         closed = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(self._job.closing_pixels | 1))
@@ -127,9 +129,10 @@ class Cleaner:
 
 def _trim(mask: Mask, frame: Pixels, scene: Pixels) -> None:
     """Remove the rim that blur and compression add: faint, or half the contrast beside it."""
-    contrast = _grey(cv2.absdiff(frame, scene))
-    least = cv2.max(cv2.dilate(contrast, square(5)) >> 1, np.full_like(contrast, _CHANGE_LEVELS))
-    mask &= cv2.bitwise_or(cv2.compare(contrast, least, cv2.CMP_GE), cv2.erode(mask, square(3)))
+    contrast = cv2.cvtColor(cv2.absdiff(frame, scene), cv2.COLOR_RGB2GRAY)
+    half = np.asarray(cv2.dilate(contrast, square(5)), np.uint8) // 2
+    strong = cv2.compare(contrast, cv2.max(half, np.full_like(half, _CHANGE_LEVELS)), cv2.CMP_GE)
+    cv2.bitwise_and(mask, cv2.bitwise_or(strong, cv2.erode(mask, square(3))), mask)
 
 
 def contours(mask: Mask, min_area: float) -> list[Contour]:
