@@ -126,6 +126,7 @@ def fit(examples):
     costs = np.array(
         [
             np.multiply(COSTS[e.kind], EXTRA_WEIGHT if e.group == "others" else 1)
+            * ((0, 1, 0, 1) if e.group == 'bursts' else np.ones(4))
             / math.sqrt(counts[e.camera, e.kind])
             for e in examples
         ]
@@ -144,7 +145,7 @@ def fit(examples):
         over = best + values[-1], best
         pulls = costs * sigmoid(np.column_stack([-over[0], -over[1], *over])) * (-1, -1, 1, 1)
         slope = np.r_[rows.T @ (pulls.sum(axis=1)[owners] * shares), pulls[:, ::2].sum()]
-        slope[:-2] += 2 * RIDGE * values[:-2]
+        slope[:-3] += 2 * RIDGE * values[:-3]
         speed = 0.9 * speed - 0.004 * slope
         values += speed
     return values[:-2], values[-2] - middle @ values[:-2], values[-1]

@@ -39,7 +39,8 @@ CROWD_SECONDS = 10
 _MOST_SECONDS, _MOST_TRAVEL = 2, 5
 # The crowd is what has at least these shares of its contrast and its duration.
 _CROWD_CONTRAST, _CROWD_DURATION = math.log(0.4), math.log(0.3)
-_CAPTION_STRIP, _CAPTION_PIXELS = 1 / 8, 16
+_APART = 12
+_CAPTION_STRIP, _CAPTION_PIXELS = 1 / 8, 12
 
 
 def score_of(features: Features) -> float:
@@ -90,7 +91,7 @@ def _own_features(tracklet: Tracklet, picture: Size) -> Features:
         travel=math.log1p(min(travel, _MOST_TRAVEL)),
         area=math.log(_nearly_most([each.area for each in moving]) / math.prod(picture)),
         crowd=0.0,
-        caption=float(is_at_edge and bottom - top <= _CAPTION_PIXELS and travel < 2),
+        caption=float(is_at_edge and bottom - top <= _CAPTION_PIXELS and travel < 1),
     )
 
 
@@ -109,6 +110,6 @@ def _with_crowds(
         is_alike = contrasts > contrast + _CROWD_CONTRAST
         is_alike &= durations > duration + _CROWD_DURATION
         # What is in the same place may be the same subject.
-        is_apart = (lefts > right) | (rights < left) | (tops > bottom) | (bottoms < top)
+        is_apart = np.max([lefts - right, left - rights, tops - bottom, top - bottoms], 0) > _APART
         crowd = math.log1p(np.count_nonzero(is_near & is_alike & is_apart))
         yield each.tracklet, each.features._replace(crowd=crowd)
