@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from tests.runner.moody import arrays, dataset, install, is_gone, openings, run_vidkit, wait_until
-from tests.runner.summing import Summing, chain, sums
+from tests.runner.summing import Summing, chain, sums, write
 from tests.runner.test_batches import RANDOM
 from vidkit import run_batch
 from vidkit.errors import PluginError, UnavailableError
@@ -150,8 +150,12 @@ def test_an_adaptive_cluster_starts_its_workers_for_a_batch(tmp_path, numbered):
             assert len(run_batch("clips", numbered, tmp_path, scheduler=client).done) == 1
 
 
-def test_chains_run_side_by_side(tmp_path, cluster):
-    chain(tmp_path / "data/a", "x", "meet", "crash", "y", "z")
-    chain(tmp_path / "data/b", "meet", "u")
-    summary = run_batch(Summing(), tmp_path / "data", tmp_path / "out", scheduler=cluster.client)
-    assert sums(summary) == ["x", "xmeet", "y", "yz", "meet", "meetu"]
+def test_a_chain_runs_side_by_side_and_its_links_come_back(tmp_path, cluster):
+    def run():
+        return run_batch(Summing(reach=1), data, tmp_path / "out", scheduler=cluster.client)
+
+    chain(data := tmp_path / "data", "a", "b", "c", "crash", "d")
+    assert sums(run()) == ["a", "ab", "bc"]
+    write(data / "000.mp4", "meet")
+    write(data / "001.mp4", "meet")
+    assert sums(run()) == ["meet", "meetmeet", "meetc", "d"]

@@ -29,7 +29,7 @@ class Record:
     output_files: tuple[str, ...] = field(default=(), repr=False)
     #: The settings that made the output, where they are not those of the manifest's first line.
     draft_settings: dict[str, Any] | None = field(default=None, repr=False)
-    #: In a chain of sources: the names of the state that it was offered and of the one it left.
+    #: In a chain of sources: a digest of each earlier one that the job used, nearest first.
     link: tuple[str, ...] = field(default=(), repr=False)
     #: Kept as text, which takes a tenth of the memory.
     facts_json: str = field(default="{}", repr=False)

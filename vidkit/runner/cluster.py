@@ -65,7 +65,6 @@ def run_on_cluster(
     *,
     threads: int | None,
     timeout_seconds: Callable[[Task], float],
-    then: Callable[[Task], list[Task]],
 ) -> Generator[tuple[Task, Staged | VidkitError], None, None]:
     """Yield each task with its outcome. Dask itself reruns the tasks of a worker that dies."""
 
@@ -93,8 +92,7 @@ def run_on_cluster(
                 ended.append(landed.get(timeout=_LOOK_SECONDS))
             capacity.look()
             for future in ended:
-                yield (task := flying.pop(future)), _outcome(future)
-                waiting += then(task)
+                yield flying.pop(future), _outcome(future)
     finally:
         with suppress(Exception):  # The cluster may be what failed.
             if client.status == "running":

@@ -48,7 +48,7 @@ class OutputFolder:
             raise OptionError(f"{path} is a file. Name a folder for the outputs.", option="out")
         self.path, self.job = path, job
         self.staging = path / BATCH_FOLDER / "staging"
-        #: Checkpoints, and what sources hand on to each other.
+        #: Where jobs save checkpoints.
         self.states = path / BATCH_FOLDER / "states"
         self._manifest, self._settings = Manifest(path), settings_of(job)
         self.digest = hashlib.sha256(ascii(self._settings).encode()).hexdigest()
@@ -157,7 +157,7 @@ class OutputFolder:
                 lock.release()
 
     def delete(self, records: Collection[Record]) -> None:
-        """Remove those outputs, and the reports and states that may speak of them."""
+        """Remove those outputs, and the reports and checkpoints that may speak of them."""
         for path in self.reports():
             remove_output(path, ())
         shutil.rmtree(self.states, ignore_errors=True)

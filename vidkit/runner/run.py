@@ -6,7 +6,6 @@ import time
 import warnings
 from collections.abc import Generator, Mapping
 from contextlib import closing, nullcontext, suppress
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,10 +20,10 @@ from vidkit.host.options import Options
 from vidkit.host.outcomes import Record, Records, Status
 from vidkit.host.progress import BatchProgress, progress_or_bar
 from vidkit.host.registry import installed, resolve
-from vidkit.host.stateful import StatefulJob, UnusableStateError
+from vidkit.host.stateful import StatefulJob
 from vidkit.lists.find import Sources, find_sources
 from vidkit.lists.tables import Columns
-from vidkit.runner.chains import Chains, Order
+from vidkit.runner.chains import link_of, tasks_left, tidy_checkpoints
 from vidkit.runner.cluster import connected, run_on_cluster
 from vidkit.runner.conflicts import Confirm, named, to_delete
 from vidkit.runner.folder import OutputFolder
@@ -254,7 +253,7 @@ def _save(made: Made, task: Task, folder: OutputFolder, options: RunOptions) -> 
     told = options.progress if callable(options.progress) else None
     with progress_or_bar(told, "saving") as progress:
         staged = save_aside(made, folder.staging, progress)
-    return folder.commit(_done_record(task, staged, folder), staged.path)
+    return _commit_done(task, staged, folder)
 
 
 def _run_tasks(
@@ -270,42 +269,33 @@ def _run_tasks(
         if task.stamp is None
     }
     if isinstance(job, StatefulJob):
-        order: Order = Chains(job, folder, finished)
+        left = tasks_left(job, folder, finished)
     else:
-        order = Order([task for task in tasks if task.stamp and not finished[task]])
-    if order.expected and options.progress is True:
-        show_forecast(job, [task.entry for task in order.expected])
-    with closing(_outcomes(order, folder, options, client)) as outcomes:
+        left = [task for task in tasks if task.stamp and not finished[task]]
+    if left and options.progress is True:
+        show_forecast(job, [task.entry for task in left])
+    with closing(_outcomes(left, folder, options, client)) as outcomes:
         for task, outcome in outcomes:
-            if not order.is_retried(task, outcome):
-                ended[task.name] = _commit_outcome(task, outcome, folder, order.link(task, outcome))
-                order.note(task, ended[task.name], outcome)
-    order.tidy()
+            ended[task.name] = _commit_outcome(task, outcome, folder)
+    tidy_checkpoints(folder)
     return {each.name: each for each in finished.values() if each}, ended
 
 
 def _outcomes(
-    order: Order, folder: OutputFolder, options: RunOptions, client: Any
+    tasks: list[Task], folder: OutputFolder, options: RunOptions, client: Any
 ) -> Generator[tuple[Task, Staged | VidkitError], None, None]:
-    if not (tasks := order.first):
+    if not tasks:
         return
-    job, begun = folder.job, len(tasks)
+    job = folder.job
 
     def patience(task: Task) -> float:
         # Opening may report no progress, so size counts.
         usual: float = getattr(job, "stall_seconds", _STALL_SECONDS) + task.size_bytes / 1e6
         return options.timeout_seconds or usual
 
-    def then(task: Task) -> list[Task]:
-        nonlocal begun
-        following = order.after(task)
-        begun += len(following)
-        shown.expect(max(begun, len(order.expected)))
-        return following
-
     work = Work.of(job, folder.staging)
-    shown = BatchProgress(job, len(order.expected), options.progress)
-    limits: dict[str, Any] = {"threads": options.threads, "timeout_seconds": patience, "then": then}
+    shown = BatchProgress(job, len(tasks), options.progress)
+    limits: dict[str, Any] = {"threads": options.threads, "timeout_seconds": patience}
     outcomes = (
         run_on_cluster(client, job, work, tasks, **limits)
         if client
@@ -316,23 +306,17 @@ def _outcomes(
             if isinstance(outcome, WorkerStartError):
                 raise outcome
             yield task, outcome
-            failed = not isinstance(outcome, Staged | UnusableStateError)
-            shown.finish(task, f"{task.name}: {outcome}" if failed else None)
-        shown.expect(begun)
+            shown.finish(task, None if isinstance(outcome, Staged) else f"{task.name}: {outcome}")
     if not all(task.entry.is_local for task in tasks):
         remove_orphans()  # Workers are ended with no chance to tidy up.
 
 
-def _commit_outcome(
-    task: Task, outcome: Staged | VidkitError, folder: OutputFolder, link: tuple[str, ...]
-) -> Record:
+def _commit_outcome(task: Task, outcome: Staged | VidkitError, folder: OutputFolder) -> Record:
     if isinstance(outcome, OutputError) and outcome.errno in FULL_DISK:
         raise outcome
     if isinstance(outcome, Staged):
         try:
-            return folder.commit(
-                replace(_done_record(task, outcome, folder), link=link), outcome.path
-            )
+            return _commit_done(task, outcome, folder)
         except OptionError as error:
             return _record(task, "failed", error=str(error))  # What is in the way stays.
         except OSError as error:
@@ -344,9 +328,14 @@ def _commit_outcome(
     return folder.commit(_record(task, ended or "failed", error=cause))
 
 
-def _done_record(task: Task, staged: Staged, folder: OutputFolder) -> Record:
-    outcome = {"facts_json": staged.facts_json, "warnings": staged.warnings}
-    return _record(task, "done", output=folder.output_of(task), **outcome)
+def _commit_done(task: Task, staged: Staged, folder: OutputFolder) -> Record:
+    context = staged.context
+    told = {"facts_json": staged.facts_json, "warnings": staged.warnings}
+    done = _record(task, "done", output=folder.output_of(task), link=link_of(task, context), **told)
+    record = folder.commit(done, staged.path)
+    if context and not context.may_grow:
+        context.checkpoint.unlink(missing_ok=True)
+    return record
 
 
 def _record(task: Task, status: Status, **outcome: Any) -> Record:

@@ -10,7 +10,7 @@ from itertools import takewhile
 
 from vidkit.errors import OptionError
 from vidkit.host.job import Job, ListJob
-from vidkit.host.stateful import StateFiles
+from vidkit.host.stateful import SourceContext
 from vidkit.sources.entry import UNREADABLE, Entry, remote_states
 
 
@@ -22,8 +22,10 @@ class Task:
     #: Changes when the source does; `None` if the source is not there.
     stamp: str | None
     size_bytes: int
-    #: For a job that keeps state between sources or runs.
-    state: StateFiles | None = None
+    #: For a `StatefulJob`.
+    context: SourceContext | None = None
+    #: A digest of each of the context's earlier sources.
+    offered: tuple[str, ...] = ()
 
 
 def _tasks(names: Sequence[str], entries: Sequence[Entry]) -> list[Task]:

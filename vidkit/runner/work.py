@@ -21,7 +21,7 @@ from vidkit.host.components import Component, Decoder, FeatureLoader, Progress
 from vidkit.host.job import Job, Result, stage
 from vidkit.host.models import Model
 from vidkit.host.registry import claimants, installed, register
-from vidkit.host.stateful import StateFiles
+from vidkit.host.stateful import SourceContext
 from vidkit.runner.tasks import Task
 from vidkit.sources.places.copies import holding
 from vidkit.workers.worker import WorkerStartError, pickled
@@ -47,13 +47,14 @@ class Staged:
     path: Path
     facts_json: str
     warnings: tuple[str, ...]
-    state: StateFiles | None
+    #: As the job has left it.
+    context: SourceContext | None
 
 
 def make(job: Job, task: Task, progress: Progress) -> Made:
     with recorded_warnings() as told:
-        state = {"state": task.state} if task.state else {}
-        result = job.run(task.entry, progress=progress, **state)
+        extra = {"context": task.context} if task.context else {}
+        result = job.run(task.entry, progress=progress, **extra)
     if not isinstance(result, Result):
         raise PluginError(f"The job {job.name!r} must return a vidkit.Result, not {result!r:.100}.")
     return Made(job, task, result, told)
@@ -68,7 +69,7 @@ def save_aside(made: Made, staging: Path, progress: Progress) -> Staged:
         raise PluginError(f"A result of the job {job.name!r} must save itself at the path given.")
     facts = to_jsonable_python(result.facts(), fallback=_plain, inf_nan_mode="null")
     notes = tuple(dict.fromkeys([*made.warnings, *told]))
-    return Staged(path, json.dumps(facts), notes, made.task.state)
+    return Staged(path, json.dumps(facts), notes, made.task.context)
 
 
 def _plain(value: object) -> object:
