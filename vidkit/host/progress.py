@@ -78,12 +78,6 @@ class BatchProgress:
             self.bar.set_postfix_str(f"{self._failed} failed", refresh=False)
         self._show()
 
-    def expect(self, total: int) -> None:
-        """Correct the number of sources, which chains make known only as they go."""
-        if total != self._total:
-            self._total = self.bar.total = total
-            self._show()
-
     def _show(self) -> None:
         if callable(self._progress):
             self._progress(self._finished, self._total)

@@ -1,6 +1,7 @@
 """Many calls over a few workers."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -28,11 +29,9 @@ def run_isolated(
     timeout_seconds: float | Callable[[Item], float] | None = None,
     quiet: bool = False,
     progress: Callable[[Item, int, int], None] | None = None,
-    then: Callable[[Item], Iterable[Item]] = lambda _: (),
 ) -> Generator[tuple[Item, Value | VidkitError], None, None]:
     """Yield each item with `function(item, progress=beat)` or its error, as they finish.
 
-    Once the caller has taken an outcome, `then(item)` gives the items that had to wait for it.
     A worker is one core: it has one thread, unless there are fewer items than cores.
     """
     if workers is not None and (not isinstance(workers, int) or workers < 1):
@@ -42,18 +41,18 @@ def run_isolated(
     threads = threads or _thread_share(len(items))
     count = min(workers or affinity_cores(), len(items))
     pool = [Worker(threads=threads, quiet=quiet) for _ in range(count)]
-    waiting: SimpleQueue[tuple[Item] | None] = SimpleQueue()
-    for item in items:
-        waiting.put((item,))
-    ended = threading.Event()
+    waiting = deque(items)
     events: SimpleQueue[tuple[str, Item, Any]] = SimpleQueue()
 
     def beat(item: Item, done: int, total: int) -> None:
         events.put(("progress", item, (done, total)))
 
     def serve(worker: Worker) -> None:
-        while (taken := waiting.get()) and not ended.is_set():
-            [item] = taken
+        while True:
+            try:
+                item = waiting.popleft()
+            except IndexError:
+                return
             try:
                 limit = timeout_seconds(item) if callable(timeout_seconds) else timeout_seconds
                 value = worker.call(
@@ -77,13 +76,9 @@ def run_isolated(
             if kind == "finished":
                 owed -= 1
                 yield item, value
-                for following in then(item):
-                    owed += 1
-                    waiting.put((following,))
             elif progress:
                 progress(item, *value)
     finally:
-        ended.set()
+        waiting.clear()
         for worker in pool:
-            waiting.put(None)
             worker.close()
