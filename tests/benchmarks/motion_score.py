@@ -16,15 +16,16 @@ import warnings
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import cv2
 import numpy as np
 
 import vidkit
-from vidkit.jobs.motion import MotionJob
+from vidkit.jobs.motion import MotionJob, score
 from vidkit.jobs.motion.pipeline import Pipeline
 from vidkit.jobs.motion.recording import Part
-from vidkit.jobs.motion.score import BIAS, WEIGHTS, Features, with_features
+from vidkit.jobs.motion.score import BIAS, WEIGHTS, Features, score_of, with_features
 from vidkit.jobs.motion.tracking import Tracklet
 from vidkit.lists.find import find_sources
 from vidkit.testing import write_video
@@ -94,7 +95,7 @@ def scanned(source):
 
 def examples(group, camera, kind, name, tracklets, size):
     def described(tracklets):
-        return dict(with_features([(math.inf, tracklets)], size))
+        return dict(with_features([(math.inf, tracklets)], size, MotionJob().min_event_seconds))
 
     def strength(region):
         return region.contrast * math.sqrt(region.area) * region.moving
@@ -126,7 +127,8 @@ def fit(examples):
     costs = np.array(
         [
             np.multiply(COSTS[e.kind], EXTRA_WEIGHT if e.group == "others" else 1)
-            * ((0, 1, 0, 1) if e.group == 'bursts' else np.ones(4))
+            # In photos, the doubt's threshold does not go by the weights.
+            * ((0, 1, 0, 1) if e.group == "bursts" else np.ones(4))
             / math.sqrt(counts[e.camera, e.kind])
             for e in examples
         ]
@@ -152,12 +154,16 @@ def fit(examples):
 
 
 def best_score(example, weights, bias):
-    return sigmoid((example.features @ weights + bias).max(initial=-np.inf))
+    with patch.multiple(score, WEIGHTS=weights, BIAS=bias):
+        rows = (Features(*row) for row in example.features)
+        return max(
+            (score_of(row, is_in_photos=example.group == "bursts") for row in rows), default=0
+        )
 
 
 def report(sources, scores):
     """How many vacant sources each threshold sets aside, and how many occupied ones it loses."""
-    thresholds = (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.5)
+    thresholds = (0.03, 0.06, 0.12, 0.2, 0.3, 0.5)
     print(f"{'score under':28}" + "".join(f"{each:6}" for each in thresholds))
     for group, kind in sorted({(each.group, each.kind) for each in sources}):
         own = [
@@ -168,7 +174,7 @@ def report(sources, scores):
     for kind, sign in (("occupied", 1), ("vacant", -1)):
         pairs = [(s, e.name) for e, s in zip(sources, scores, strict=True) if e.kind == kind]
         worst = sorted(pairs, key=lambda pair: sign * pair[0])[:24]
-        print(f"worst {kind}:", ", ".join(f"{name} {score:.3f}" for score, name in worst))
+        print(f"worst {kind}:", ", ".join(f"{name} {each:.3f}" for each, name in worst))
 
 
 def gathered(options):

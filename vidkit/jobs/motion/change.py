@@ -16,8 +16,9 @@ _LOG = np.log(np.arange(256, dtype=np.float32) + 16)
 _LUMA_AND_CHROMA = np.array([[0.3, 0.59, 0.11], [0.4, -0.4, 0], [0, -0.2, 0.2]], np.float32)
 # Compressed video repeats pixels exactly, so no pixel is trusted to vary by less than this.
 _LEAST_VARIATION = 0.015
-# Below the median, so that a subject that stays and stirs is not taken for the usual.
-_USUAL_QUANTILE = 1 / 3
+# What stays in one place and stirs makes its own usual variation. So where that is far above most
+# of the picture's, it counts only as the geometric mean of the two.
+_MOST_OF_PICTURE, _FAR_ABOVE = 0.8, 1.5
 _TONE_POINTS, _PIXELS_A_POINT = 16, 200
 _LIGHT_CELLS = 16
 
@@ -59,8 +60,10 @@ def magnitude(residual: Floats) -> Floats:
 
 def usual_variation(residuals: Sequence[Floats]) -> Floats:
     """How far each pixel, or those right around it, usually is from the background."""
-    usual = ranked([*map(magnitude, residuals)], int(len(residuals) * _USUAL_QUANTILE))
-    return np.asarray(np.maximum(usual, cv2.GaussianBlur(usual, (0, 0), 2)) + _LEAST_VARIATION)
+    usual = median([*map(magnitude, residuals)])
+    usual = np.maximum(usual, cv2.GaussianBlur(usual, (0, 0), 2)) + _LEAST_VARIATION
+    common = np.float32(_FAR_ABOVE * np.quantile(usual[::4, ::4], _MOST_OF_PICTURE))
+    return np.asarray(np.minimum(usual, np.sqrt(usual * common)))
 
 
 def contrast(residual: Floats, usual: Floats) -> Floats:
@@ -78,14 +81,15 @@ def contrast_with_photos(frame: Pixels, others: Sequence[Background]) -> tuple[F
     limit = 1.5 * min(usuals) + _LEAST_VARIATION
     alike = [each for each, usual in zip(changes, usuals, strict=True) if usual <= limit]
     # A median, since those photos have animals of their own.
-    change = ranked(alike, (len(alike) - 1) // 2)
+    change = median(alike)
     usual = float(np.quantile(change, 0.75))
     return change / np.float32(2 * usual + _LEAST_VARIATION), usual
 
 
-def ranked(pictures: Sequence[NDArray[Any]], rank: int) -> NDArray[Any]:
-    """Each pixel's value of that rank among the pictures, from 0 for the lowest."""
+def median(pictures: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Each pixel's median. Of an even number, it is the lower of the middle two."""
     # An insertion sort of whole pictures is many times faster than NumPy's along the first axis.
+    rank = (len(pictures) - 1) // 2
     lowest: list[NDArray[Any]] = []
     for picture in pictures:
         for place, low in enumerate(lowest):

@@ -16,7 +16,7 @@ from vidkit.jobs.motion.change import (
     contrast,
     contrast_with_photos,
     magnitude,
-    ranked,
+    median,
     usual_variation,
 )
 from vidkit.jobs.motion.regions import Box
@@ -75,7 +75,7 @@ def detect_regions(
             earlier = max(times.searchsorted(sample.seconds - _LAG_SECONDS, "right") - 1, 0)
             later = min(times.searchsorted(sample.seconds + _LAG_SECONDS), len(times) - 1)
             # A burst is too short to tell what moves, and something has set the camera off.
-            lagged = () if photos is not None else {int(earlier), int(later)} - {place}
+            lagged = () if photos is not None else (int(earlier), int(later))
             regions = []
             for box, inside, peak in _components(change, sample.mask, watched):
                 left, top, right, bottom = box
@@ -111,8 +111,7 @@ def _compared(
     ends = np.cumsum([each.length for each in samples])
     middles = (np.arange(_BACKGROUND_SAMPLES) + 0.5) / _BACKGROUND_SAMPLES
     spread = np.unique(ends.searchsorted(middles * ends[-1])).tolist()
-    median = ranked([samples[place].frame for place in spread], len(spread) // 2)
-    background = Background(median, watched)
+    background = Background(median([samples[place].frame for place in spread]), watched)
     residual = lru_cache(_BACKGROUND_SAMPLES + 11)(lambda n: background.residual(samples[n].frame))
     return residual, usual_variation([*map(residual, spread)])
 

@@ -87,7 +87,8 @@ class Pipeline:
         with closing(self._samples(parts)) as samples:
             for _, scene in groupby(samples if photos is not None else _timed(samples), scene_of):
                 detections = noted(detect_regions(scene, self.segmenter.watched, photos))
-                yield from with_features(link_regions(detections), self.segmenter.window.size)
+                size, briefest = self.segmenter.window.size, self._job.min_event_seconds
+                yield from with_features(link_regions(detections), size, briefest)
 
     def _samples(self, parts: Sequence[Part]) -> Generator[Sample]:
         job, segmenter = self._job, self.segmenter

@@ -16,7 +16,7 @@ from vidkit.jobs.motion.detection import Sample
 from vidkit.jobs.motion.events import Timeline
 from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.pipeline import Pipeline
-from vidkit.jobs.motion.reading import patched_stream, photo_names
+from vidkit.jobs.motion.reading import are_photos, patched_stream, photo_names
 from vidkit.jobs.motion.recording import Part, lead_in, overlap_seconds
 from vidkit.jobs.motion.score import Features, score_of
 from vidkit.jobs.motion.settings import MotionSettings
@@ -98,17 +98,21 @@ class _Scan(Pipeline):
         self._progress(max(sample.number - stretch.start, 0), len(stretch))
 
     def _keep(self, tracklet: Tracklet, features: Features) -> None:
-        score, last = score_of(features), tracklet.numbers[-1]
+        score = score_of(features, is_in_photos=are_photos(self._video.info))
+        last = tracklet.numbers[-1]
         if last < self._seam:
             return
         if score < self._thresholds.doubt:
             self.tally.dropped_score = max(self.tally.dropped_score, score * (last >= 0))
             return
-        if 100 * np.exp(features.area) < self._least_percent:
-            score = self._thresholds.at_most_doubt(score)
         window, bounds = self.segmenter.window, self.segmenter.bounds
+        area = np.quantile([each.area for each in tracklet.regions], 0.75)
+        if 100 * area / np.prod(window.size) < self._least_percent:
+            score = self._thresholds.at_most_doubt(score)
         frames = np.arange(max(tracklet.numbers[0], self._seam), last + 1, dtype=np.int32)
         rows = np.array([(*each.box, each.moving) for each in tracklet.regions], float)
+        # A scene's first and last samples have nothing on one side to tell their movement by.
+        rows[[0, -1], 4] = rows[:2, 4].max(), rows[-2:, 4].max()
         rows = np.column_stack([np.interp(frames, tracklet.numbers, each) for each in rows.T])
         # An analysed pixel can straddle the edge of what is watched, but a box stays inside it.
         boxes = window.source_boxes(rows[:, :4]).clip(bounds[:2] * 2, bounds[2:] * 2)

@@ -19,42 +19,47 @@ class Features(NamedTuple):
 
     #: How far it differs from the background, in multiples of the usual variation there.
     contrast: float
-    #: For how long it moves, up to 2 s.
+    #: For how long it moves, up to 4 s.
     duration: float
     #: How far it gets, up to five times its own size.
     travel: float
-    #: How much of the picture it covers.
-    area: float
     #: How many other things about then are about as clear and as lasting, as leaves and rain are.
     crowd: float
     #: 1 if it is small and stays at the top or bottom, where cameras print the time.
     caption: float
 
 
-WEIGHTS = Features(contrast=2.35, duration=1.3, travel=1.4, area=0, crowd=-1.8, caption=-5)
-BIAS = -10.0
+WEIGHTS = Features(contrast=2.63, duration=1.28, travel=1.21, crowd=-1.14, caption=-4.43)
+BIAS = -11.23
 
 #: A tracklet is scored this long after it ends, so that what follows it counts in its crowd.
 CROWD_SECONDS = 10
-_MOST_SECONDS, _MOST_TRAVEL = 2, 5
+_USUAL_MIN_EVENT_SECONDS = 0.25
+_MOST_SECONDS, _MOST_TRAVEL = 4, 5
 # The crowd is what has at least these shares of its contrast and its duration.
-_CROWD_CONTRAST, _CROWD_DURATION = math.log(0.4), math.log(0.3)
-_APART = 12
+_CROWD_CONTRAST, _CROWD_DURATION = math.log(1 / 3), math.log(0.3)
+_APART_PIXELS = 12
 _CAPTION_STRIP, _CAPTION_PIXELS = 1 / 8, 12
+_PHOTO_CONTRAST, _PHOTO_SCORE = math.log1p(4.5), 0.2
 
 
-def score_of(features: Features) -> float:
-    return 1 / (1 + math.exp(-BIAS - sum(map(float.__mul__, map(float, WEIGHTS), features))))
+def score_of(features: Features, *, is_in_photos: bool) -> float:
+    score = 1 / (1 + math.exp(-BIAS - float(np.dot(WEIGHTS, features))))
+    # A few photos cannot show what the scene usually does, so any clear change is worth a look.
+    if is_in_photos and not features.caption and features.contrast >= _PHOTO_CONTRAST:
+        return max(score, _PHOTO_SCORE)
+    return score
 
 
 def with_features(
-    ending: Iterable[tuple[float, list[Tracklet]]], picture: Size
+    ending: Iterable[tuple[float, list[Tracklet]]], picture: Size, min_event_seconds: float
 ) -> Iterator[tuple[Tracklet, Features]]:
-    """Describe what `link_regions` yields."""
+    """Describe what `link_regions` yields. Asking for briefer events makes time count for more."""
+    pace = max(_USUAL_MIN_EVENT_SECONDS / max(min_event_seconds, 1e-3), 1)
     recent: list[_Described] = []
     waiting: list[_Described] = []
     for now, ended in ending:
-        described = [_Described(each, _own_features(each, picture)) for each in ended]
+        described = [_Described(each, _own_features(each, picture, pace)) for each in ended]
         recent += described
         waiting += described
         if waiting and waiting[0].end < now - 2 * CROWD_SECONDS:
@@ -78,7 +83,7 @@ class _Described(NamedTuple):
         return self.tracklet.seconds[0], self.end, *self.features[:2], *box
 
 
-def _own_features(tracklet: Tracklet, picture: Size) -> Features:
+def _own_features(tracklet: Tracklet, picture: Size, pace: float) -> Features:
     regions = tracklet.regions
     moving = [each for each in regions if each.moving] or regions
     seconds = sum(n for n, each in zip(tracklet.lengths, regions, strict=True) if each.moving)
@@ -87,9 +92,8 @@ def _own_features(tracklet: Tracklet, picture: Size) -> Features:
     is_at_edge = min(bottom, picture[1] - top) <= max(_CAPTION_STRIP * picture[1], 8)
     return Features(
         contrast=math.log1p(_nearly_most([each.contrast for each in moving])),
-        duration=math.log1p(10 * min(seconds, _MOST_SECONDS)),
+        duration=math.log1p(10 * min(pace * seconds, _MOST_SECONDS)),
         travel=math.log1p(min(travel, _MOST_TRAVEL)),
-        area=math.log(_nearly_most([each.area for each in moving]) / math.prod(picture)),
         crowd=0.0,
         caption=float(is_at_edge and bottom - top <= _CAPTION_PIXELS and travel < 1),
     )
@@ -110,6 +114,8 @@ def _with_crowds(
         is_alike = contrasts > contrast + _CROWD_CONTRAST
         is_alike &= durations > duration + _CROWD_DURATION
         # What is in the same place may be the same subject.
-        is_apart = np.max([lefts - right, left - rights, tops - bottom, top - bottoms], 0) > _APART
+        is_apart = (
+            np.max([lefts - right, left - rights, tops - bottom, top - bottoms], 0) > _APART_PIXELS
+        )
         crowd = math.log1p(np.count_nonzero(is_near & is_alike & is_apart))
         yield each.tracklet, each.features._replace(crowd=crowd)

@@ -42,10 +42,10 @@ class Thresholds(NamedTuple):
 
 
 _THRESHOLDS = {
-    "low": Thresholds(0.15, 0.8),
-    "normal": Thresholds(0.08, 0.5),
-    "high": Thresholds(0.04, 0.3),
-    "highest": Thresholds(0.02, 0.15),
+    "low": Thresholds(0.2, 0.8),
+    "normal": Thresholds(0.12, 0.5),
+    "high": Thresholds(0.06, 0.3),
+    "highest": Thresholds(0.03, 0.2),
 }
 #: The factors for max_side_pixels, min_object_percent and min_event_seconds.
 _SCALES = {

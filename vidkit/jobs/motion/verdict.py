@@ -117,7 +117,7 @@ class Judge:
             meeting = (ends[:, 0] <= track.frames[-1]) & (ends[:, 1] >= track.frames[0])
             if _is_part_of(track, [subjects[place] for place in np.flatnonzero(meeting)]):
                 continue
-            since = timeline.seconds_of(*track.frames[[0, 0]])[0] - job.max_pause_seconds
+            since = timeline.seconds_of(*track.frames[[0, 0]])[0] - job.merge_gap_seconds
             recent = [g for g in recent if timeline.seconds_of(*g[-1].frames[[0, -1]])[1] > since]
             box = np.median(track.boxes, axis=0)
             group = next((g for g in recent if _touch(np.median(g[0].boxes, axis=0), box)), None)

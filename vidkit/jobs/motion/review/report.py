@@ -163,8 +163,8 @@ def _iso(time: datetime | None) -> str | None:
 
 def _line(number: int, event: ReviewedEvent) -> str:
     when = f"{event.start_time:%Y-%m-%d %H:%M:%S}  " if event.start_time else ""
-    line = f"{number:4}  {when}{event.duration_seconds:5.1f} s  {event.where}  {', '.join(event.labels)}"
-    return line.rstrip()
+    labels = ", ".join(event.labels)
+    return f"{number:4}  {when}{event.duration_seconds:5.1f} s  {event.where}  {labels}".rstrip()
 
 
 def make_review(
