@@ -14,6 +14,7 @@ Floats = NDArray[np.float32]
 # In log brightness, a change of light is a sum. The offset keeps noise in the dark small.
 _LOG = np.log(np.arange(256, dtype=np.float32) + 16)
 _LUMA_AND_CHROMA = np.array([[0.3, 0.59, 0.11], [0.4, -0.4, 0], [0, -0.2, 0.2]], np.float32)
+_SUM = np.ones((1, 3), np.float32)
 # Compressed video repeats pixels exactly, so no pixel is trusted to vary by less than this.
 _LEAST_VARIATION = 0.015
 # What stays in one place and stirs makes its own usual variation. So where that is far above most
@@ -55,7 +56,7 @@ class Background:
 
 
 def magnitude(residual: Floats) -> Floats:
-    return np.asarray(cv2.transform(np.abs(residual), np.ones((1, 3), np.float32)))
+    return np.asarray(cv2.transform(np.abs(residual), _SUM))
 
 
 def usual_variation(residuals: Sequence[Floats]) -> Floats:

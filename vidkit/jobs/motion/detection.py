@@ -22,7 +22,7 @@ from vidkit.jobs.motion.change import (
 from vidkit.jobs.motion.regions import Box
 
 # The background of a block of samples is the median of some from it and the blocks on each side.
-_BLOCK_SECONDS, _BLOCK_BYTES, _LEAST_BLOCK_SAMPLES = 15, 2**25, 8
+_BLOCK_SECONDS, _BLOCK_BYTES, _LEAST_BLOCK_SAMPLES = 15, 2**25, 16
 _BACKGROUND_SAMPLES = 21
 # A region has this much contrast, and this share of the most nearby, which leaves out its halo.
 _LEAST_CONTRAST, _LEAST_PEAK, _HALO_SHARE = 3, 3.75, 0.3

@@ -1,7 +1,6 @@
 """Foreground masks of one camera's view: even out the light, subtract the background, clean up."""
 
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -29,7 +28,6 @@ from vidkit.jobs.motion.regions import watched_box
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.window import Window
 from vidkit.sources.entry import Entry
-from vidkit.video.video import Video
 
 _STUDY_PASSES, _YOUNG_FRAMES = 3, 32
 _MOST_PRIMING_FRAMES = 32
@@ -163,25 +161,15 @@ class Segmenter:
         return [Foreground(mask, View.USUAL) for mask in map(self._cleaner.clean, frames, raws)]
 
 
-def studied_segmenter(job: MotionSettings, video: Video, frames: range) -> Segmenter:
-    """A segmenter that has resumed, or studied the opening of `frames`, as the job asks."""
-    segmenter = Segmenter(job, video.info)
-    if job.learn_seconds and not job.resume:
-        indices = opening_indices(video.info, frames, job.learn_seconds)
-        with ThreadPoolExecutor(1) as thread:
-            opening = thread.submit(read, video, indices, segmenter.window)
-            # A subtractor's first frame may take half a second to load its code: spend it here.
-            job.subtractor.start().apply(np.zeros((*segmenter.window.size[::-1], 3), np.uint8))
-            segmenter.study(opening.result())
-    return segmenter
-
-
 def source_masks(
     job: MotionSettings, source: Entry, progress: Progress | None, save_to: Path | None = None
 ) -> Generator[NDArray[np.bool_]]:
     """A mask for every frame, at the source's size. After the last, save in `save_to` to resume."""
     with job.open(source, progress) as video:
-        segmenter, stretch = studied_segmenter(job, video, video.stretch), video.stretch
+        segmenter, stretch = Segmenter(job, video.info), video.stretch
+        if job.studies_opening:
+            indices = opening_indices(video.info, stretch, job.learn_seconds)
+            segmenter.study(read(video, indices, segmenter.window))
         shape, done = (video.info.height, video.info.width), stretch.start
         frames = patched_stream(video, stretch, segmenter.window.frame_size)
         with closing(read_ahead(frames, video.info, segmenter.window)) as excerpts:

@@ -45,12 +45,9 @@ class MotionJob(MotionSettings, StatefulJob):
         progress: Progress | None = None,
         context: SourceContext | None = None,
     ) -> "Motion":
-        from vidkit.jobs.motion.labelling import start_detector
         from vidkit.jobs.motion.scan import scan
 
-        # Before the scan, which a wrong name should not waste.
-        detector = start_detector(self, progress) if self.detector else None
-        return scan(self, source, progress, context, detector)
+        return scan(self, source, progress, context)
 
     def chains(self, sources: Sequence[Entry]) -> Iterable[Sequence[Entry]]:
         from vidkit.jobs.motion.clock import by_camera

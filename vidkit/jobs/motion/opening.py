@@ -5,6 +5,7 @@ import numpy as np
 
 from vidkit.host.components import Pixels
 from vidkit.host.info import VideoInfo
+from vidkit.jobs.motion.change import median
 from vidkit.jobs.motion.cleanup import Mask, contours, edge_balance, edges, filled, majority, square
 from vidkit.jobs.motion.lighting import Lighting
 from vidkit.jobs.motion.reading import Excerpt
@@ -40,7 +41,7 @@ def evened_views(samples: Excerpt, ignored: Mask) -> tuple[list[Pixels], Pixels]
         [view for view in map(lighting.matched, each, samples.overviews) if view is not None]
         for each in (samples.frames, samples.overviews)
     )
-    return views, _median(overviews)
+    return views, median(overviews)
 
 
 def empty_views(views: list[Pixels]) -> tuple[Pixels, list[Pixels]]:
@@ -48,10 +49,10 @@ def empty_views(views: list[Pixels]) -> tuple[Pixels, list[Pixels]]:
 
     What is left in the views, such as noise and leaves, is what a model should get used to.
     """
-    scene = _median(views)
+    scene = median(views)
     view_edges = [edges(view) for view in views]
     # A median blurs what sways, so against its own edges every leaf would be an object.
-    usual_edges = _median(view_edges)
+    usual_edges = median(view_edges)
     # The median holds whatever stayed for more than half of the time; either end may not.
     for end in (0, -1):
         stayed = _objects(scene, views[end], edges(scene), view_edges[end])
@@ -61,17 +62,6 @@ def empty_views(views: list[Pixels]) -> tuple[Pixels, list[Pixels]]:
         np.asarray(cv2.copyTo(scene, _objects(view, scene, own, usual_edges), view.copy()))
         for view, own in zip(views, view_edges, strict=True)
     ]
-
-
-def _median(frames: list[Pixels]) -> Pixels:
-    # Settling one bit at a time is ten times faster than np.median, and copies no frames.
-    median = np.zeros_like(frames[0])
-    for bit in 1 << np.arange(8, dtype=np.uint8)[::-1]:
-        trial, votes = median | bit, np.zeros_like(median)
-        for frame in frames:
-            votes += (frame >= trial).view(np.uint8)
-        median |= (votes > len(frames) // 2) * bit
-    return median
 
 
 def _objects(frame: Pixels, other: Pixels, here: Pixels, there: Pixels) -> Mask:

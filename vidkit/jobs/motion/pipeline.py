@@ -12,9 +12,10 @@ from vidkit.errors import OptionError, SourceError, muted_warnings
 from vidkit.host.components import BackgroundModel
 from vidkit.jobs.motion.change import Background, contrast_with_photos
 from vidkit.jobs.motion.detection import Region, Sample, detect_regions
-from vidkit.jobs.motion.foreground import Segmenter, studied_segmenter
+from vidkit.jobs.motion.foreground import Segmenter
 from vidkit.jobs.motion.lighting import View
-from vidkit.jobs.motion.reading import are_photos, is_new_burst, read, read_ahead
+from vidkit.jobs.motion.opening import SAMPLE_COUNT
+from vidkit.jobs.motion.reading import Excerpt, are_photos, is_new_burst, read, read_ahead
 from vidkit.jobs.motion.recording import Part
 from vidkit.jobs.motion.sampling import sampled_frames
 from vidkit.jobs.motion.score import Features, with_features
@@ -27,6 +28,7 @@ from vidkit.video.video import Video
 # Earlier files have had their own scans, so they are read only for what goes on from them.
 _LEAD_IN_SKIM_SECONDS = 2
 _LONGEST_SAMPLE_SECONDS = 1
+_MOST_OPENING_BYTES, _FEWEST_STUDIED = 2**27, 16
 _NEARBY_BURSTS = 3
 # Photos that usually differ by more than this, in log brightness, could hide an animal.
 _COMPARABLE_CHANGE = 0.03
@@ -62,9 +64,7 @@ class Pipeline:
     def _scan(
         self, parts: Sequence[Part], other_photos: list[int] | None
     ) -> Iterator[tuple[Tracklet, Features]]:
-        studied = max(parts, key=lambda part: min(part.seconds, self._job.learn_seconds))
-        with self._own_warnings(studied):
-            self.segmenter = studied_segmenter(self._job, studied.video, studied.frames)
+        self.segmenter = Segmenter(self._job, self._video.info)
         if self._job.save_model and type(self.segmenter.model).save is BackgroundModel.save:
             raise OptionError(
                 f"The subtractor {self.segmenter.subtractor.name!r} cannot save its model. "
@@ -91,6 +91,22 @@ class Pipeline:
                 yield from with_features(link_regions(detections), size, briefest)
 
     def _samples(self, parts: Sequence[Part]) -> Generator[Sample]:
+        is_burst = are_photos(self._video.info)
+        length = _LONGEST_SAMPLE_SECONDS if is_burst else 1 / self._video.info.fps
+        with closing(self._excerpts(parts)) as excerpts:
+            for part, excerpt in self._studied(excerpts) if self._job.studies_opening else excerpts:
+                steps = np.diff(excerpt.indices, append=excerpt.indices[-1] + 1).tolist()
+                numbers = (excerpt.indices + part.frame_offset).tolist()
+                times = (excerpt.seconds + part.seconds_offset).tolist()
+                masks = self.segmenter.apply(excerpt, steps)
+                for number, seconds, frame, (mask, view) in zip(
+                    numbers, times, excerpt.frames, masks, strict=True
+                ):
+                    # In a burst, what fills the view is a subject and no new scene.
+                    is_cut = view is View.NEW and not is_burst
+                    yield Sample(number, seconds, min(length, 1), frame, mask, is_cut)
+
+    def _excerpts(self, parts: Sequence[Part]) -> Generator[tuple[Part, Excerpt]]:
         job, segmenter = self._job, self.segmenter
         for part in parts:
             video, is_own = part.video, part.video is self._video
@@ -99,21 +115,30 @@ class Pipeline:
             frames = sampled_frames(
                 video, part.frames, segmenter, job.sample_seconds, skim, decoded
             )
-            length = _LONGEST_SAMPLE_SECONDS if are_photos(video.info) else 1 / video.info.fps
             with (
-                self._own_warnings(part),
+                nullcontext() if is_own else muted_warnings(),
                 closing(read_ahead(frames, video.info, segmenter.window)) as excerpts,
             ):
-                for excerpt in excerpts:
-                    steps = np.diff(excerpt.indices, append=excerpt.indices[-1] + 1).tolist()
-                    numbers = (excerpt.indices + part.frame_offset).tolist()
-                    times = (excerpt.seconds + part.seconds_offset).tolist()
-                    for number, seconds, frame, (mask, view) in zip(
-                        numbers, times, excerpt.frames, segmenter.apply(excerpt, steps), strict=True
-                    ):
-                        # In a burst, what fills the view is a subject and no new scene.
-                        is_cut = view is View.NEW and not are_photos(video.info)
-                        yield Sample(number, seconds, min(length, 1), frame, mask, is_cut)
+                yield from ((part, excerpt) for excerpt in excerpts)
+
+    def _studied(self, excerpts: Iterator[tuple[Part, Excerpt]]) -> Iterator[tuple[Part, Excerpt]]:
+        """Hold back the opening until the segmenter has studied it, which spares decoding twice."""
+        held: list[tuple[Part, Excerpt]] = []
+        times = np.empty(0)
+        for part, excerpt in excerpts:
+            held.append((part, excerpt))
+            times = np.append(times, excerpt.seconds + part.seconds_offset)
+            is_full = len(times) * excerpt.frames[0].nbytes > _MOST_OPENING_BYTES
+            if times[-1] - times[0] >= self._job.learn_seconds or is_full:
+                break
+        if held:
+            end = max(times[0] + self._job.learn_seconds, times[:_FEWEST_STUDIED][-1])
+            spread = np.linspace(times[0], min(end, times[-1]), min(SAMPLE_COUNT, len(times)))
+            rows = times.searchsorted(spread, "right") - 1
+            self.segmenter.study(Excerpt.joined([excerpt for _, excerpt in held])[rows])
+        while held:
+            yield held.pop(0)
+        yield from excerpts
 
     def _backgrounds(self, own_photos: list[int]) -> list[Background]:
         """A photo of each burst nearby, be it in this source or beside it."""
@@ -133,9 +158,6 @@ class Pipeline:
             return Sight.CLEAR
         is_alike = others and contrast_with_photos(sample.frame, others)[1] <= _COMPARABLE_CHANGE
         return Sight.CLEAR if is_alike else Sight.LONE
-
-    def _own_warnings(self, part: Part) -> Any:
-        return nullcontext() if part.video is self._video else muted_warnings()
 
 
 def _bursts(video: Video, gap_seconds: float) -> list[range]:

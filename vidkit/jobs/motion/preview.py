@@ -50,7 +50,7 @@ def preview(
     segmenter = Segmenter(job, info)
     excerpt = excerpt_in(segmenter.window)
     count = len(excerpt.indices)
-    if job.learn_seconds and not job.resume:
+    if job.studies_opening:
         segmenter.study(excerpt[spread(count, SAMPLE_COUNT)])
     masks = np.empty(excerpt.frames.shape[:3], np.bool_)
     for start in range(0, count, _CHUNK_FRAMES):

@@ -38,6 +38,12 @@ class Excerpt:
     def seconds(self) -> NDArray[np.float64]:
         return self.info.seconds[self.indices]
 
+    @classmethod
+    def joined(cls, excerpts: Sequence["Excerpt"]) -> "Excerpt":
+        columns = zip(*((e.frames, e.overviews, e.indices) for e in excerpts), strict=True)
+        frames, overviews, indices = map(np.concatenate, columns)
+        return cls(frames, overviews, indices, excerpts[0].info)
+
     def __getitem__(self, key: Any) -> "Excerpt":
         return Excerpt(self.frames[key], self.overviews[key], self.indices[key], self.info)
 
@@ -117,7 +123,10 @@ def _gather(frames: Iterator[Frames], count: int, info: VideoInfo, window: Windo
     indices = []
     for place, frame in enumerate(islice(frames, count)):
         reduced(window.part_of(frame.pixels), window.size, pixels[place])
-        reduced(pixels[place] if window.is_whole else frame.pixels, OVERVIEW_SIZE, overviews[place])
+        if window.is_whole:
+            cv2.resize(pixels[place], OVERVIEW_SIZE, overviews[place])
+        else:
+            reduced(frame.pixels, OVERVIEW_SIZE, overviews[place])
         indices.append(int(frame.indices))
     found = len(indices)
     return Excerpt(pixels[:found], overviews[:found], np.array(indices, np.int64), info)

@@ -25,11 +25,6 @@ class Part(NamedTuple):
     frame_offset: int = 0
     seconds_offset: float = 0
 
-    @property
-    def seconds(self) -> float:
-        start, end = self.video.info.span_seconds(self.frames)
-        return end - start
-
 
 def overlap_seconds(job: MotionSettings) -> float:
     """How much of what came before can be part of an event that is still going on."""

@@ -16,7 +16,8 @@ from vidkit.jobs.motion.window import Window
 from vidkit.video.frames import Frames
 from vidkit.video.video import Video
 
-_QUIET_SECONDS = 0.5
+# Frames that change too little to tell are sampled anyway, and less often once that has lasted.
+_QUIET_SECONDS, _IDLE_SECONDS, _IDLE_AFTER_SECONDS = 0.5, 2, 15
 # A change counts if it is this many grey levels more than a few times the pixel's mean change.
 _NOISE_LEVELS, _USUAL_CHANGES, _USUAL_RATE = 6, 3, 1 / 32
 _KEYFRAMES_AT_ONCE = 48
@@ -108,24 +109,22 @@ def _most_changed(frames: Iterator[Frames], gate: _ChangeGate, step: float) -> I
 
     So a visit of a single frame is analysed, although most frames are not.
     """
-    candidates: list[tuple[float, Frames]] = []
-    since, is_busy = -np.inf, False
+    best: Frames | None = None
+    most = 0.0
+    since, changed_at, is_busy = -np.inf, np.inf, False
     for frame in frames:
-        has_changed, amount = gate.change(frame)
-        if has_changed and not is_busy:
-            candidates, is_busy = [], True
-        candidates.append((amount, frame))
-        if frame.seconds - since >= (step if is_busy else _QUIET_SECONDS) - _SLACK_SECONDS:
-            gate.admit(best := _best(candidates))
+        now, (has_changed, amount) = float(frame.seconds), gate.change(frame)
+        changed_at = now if has_changed else min(changed_at, now)
+        if best is None or amount >= most or (has_changed and not is_busy):
+            best, most = frame, amount
+        is_busy |= has_changed
+        rest = _IDLE_SECONDS if now - changed_at > _IDLE_AFTER_SECONDS else _QUIET_SECONDS
+        if now - since >= (step if is_busy else rest) - _SLACK_SECONDS:
+            gate.admit(best)
             yield best
-            candidates, since, is_busy = [], float(frame.seconds), False
-    if candidates:
-        yield _best(candidates)
-
-
-def _best(candidates: list[tuple[float, Frames]]) -> Frames:
-    """The last of those that have changed most."""
-    return max(reversed(candidates), key=lambda each: each[0])[1]
+            best, since, is_busy = None, now, False
+    if best is not None:
+        yield best
 
 
 def _skimmed_indices(info: VideoInfo, frames: range, seconds: float) -> list[int]:

@@ -2,7 +2,6 @@
 
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from vidkit.jobs.motion.checkpoints import Checkpoints
 from vidkit.jobs.motion.clock import clock_of
 from vidkit.jobs.motion.detection import Sample
 from vidkit.jobs.motion.events import Timeline
+from vidkit.jobs.motion.labelling import Labeller, labelled, start_detector
 from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.pipeline import Pipeline
 from vidkit.jobs.motion.reading import are_photos, patched_stream, photo_names
@@ -28,9 +28,6 @@ from vidkit.jobs.motion.window import Window
 from vidkit.sources.entry import Entry
 from vidkit.video.video import Video
 
-if TYPE_CHECKING:
-    from vidkit.jobs.motion.labelling import Labeller
-
 _MOST_DOUBTS_LABELLED = 20
 
 
@@ -39,8 +36,9 @@ def scan(
     source: Entry,
     progress: Progress | None,
     context: SourceContext | None = None,
-    detector: "Labeller | None" = None,
 ) -> Motion:
+    # Before the scan, which a wrong name should not waste.
+    detector = start_detector(job, progress) if job.detector else None
     with job.open(source, progress) as video, lead_in(job, video, context, progress) as earlier:
         motion = _motion(job, video, earlier, progress, context, detector)
         # A finer analysis is another one, and must not lose what a coarser one finds.
@@ -133,7 +131,7 @@ def _motion(
     earlier: list[Part],
     progress: Progress | None,
     context: SourceContext | None,
-    detector: "Labeller | None",
+    detector: Labeller | None,
 ) -> Motion:
     scan_share = 0.5 if detector else 1
     (done := _Scan(job, video, earlier, stage(progress, 0, scan_share), context)).run()
@@ -186,14 +184,12 @@ def _motion(
 def _labelled(
     job: MotionSettings,
     video: Video,
-    detector: "Labeller",
+    detector: Labeller,
     background: Pixels,
     progress: Progress,
     found: Judgement,
 ) -> list[Track]:
     """All the tracks. Those that the detector names have labels, and the score of a subject."""
-    from vidkit.jobs.motion.labelling import labelled
-
     doubts = sorted((each for each in found.doubts if each.tracks), key=lambda each: -each.score)
     groups = [each.tracks for each in (*found.events, *doubts[:_MOST_DOUBTS_LABELLED])]
     tracks = {track.id: track for track in found.tracks}

@@ -191,6 +191,10 @@ class MotionSettings(VideoJob):
         return min(_LONGEST_STEP_SECONDS, self.least_event_seconds / _SAMPLES_IN_SHORTEST_EVENT)
 
     @property
+    def studies_opening(self) -> bool:
+        return self.learn_seconds > 0 and not self.resume
+
+    @property
     def thresholds(self) -> Thresholds:
         return _THRESHOLDS[self.sensitivity]
 
