@@ -8,7 +8,7 @@ import pytest
 import vidkit
 from tests.motion.nights import FPS, VISITS, film, scan, table
 from tests.runner.moody import start_vidkit, wait_until
-from vidkit.host.stateful import UnusableStateError
+
 from vidkit.jobs.motion import MotionJob, checkpoints
 from vidkit.jobs.motion.snapshot import load_snapshot, save_snapshot
 from vidkit.jobs.motion.tally import Tally

@@ -19,6 +19,7 @@ from vidkit.jobs.motion.change import (
     median,
     usual_variation,
 )
+from vidkit.jobs.motion.lighting import View
 from vidkit.jobs.motion.regions import Box
 
 # The background of a block of samples is the median of some from it and the blocks on each side.
@@ -27,7 +28,7 @@ _BACKGROUND_SAMPLES = 21
 # A region has this much contrast, and this share of the most nearby, which leaves out its halo.
 _LEAST_CONTRAST, _LEAST_PEAK, _HALO_SHARE = 3, 3.75, 0.3
 _NEARBY, _CLOSING = np.ones((21, 21), np.uint8), np.ones((7, 7), np.uint8)
-_MOST_REGIONS = 24
+_MOST_REGIONS, _MASKED_SHARE = 24, 0.4
 # A region moves if it differs from this long before and after. A lamp or a digit differs from one.
 _LAG_SECONDS, _LEAST_MOVEMENT, _MOVEMENT_SHARE = 0.299, 2, 0.1
 
@@ -37,18 +38,20 @@ class Sample(NamedTuple):
 
     number: int
     seconds: float
-    #: The seconds that it stands for.
+    #: The seconds that it stands for, and the frames that are nearest to it.
     length: float
+    frames: range
     frame: Pixels
     mask: NDArray[np.uint8]
-    #: Whether the scene was learnt afresh here.
-    is_cut: bool
+    view: View
 
 
 class Region(NamedTuple):
     """In analysed pixels."""
 
     box: Box
+    #: The box without its shadow and blur, if the subtractor's mask tells those apart.
+    tight_box: Box
     area: int
     #: Its greatest change, in multiples of the usual variation.
     contrast: float
@@ -85,7 +88,11 @@ def detect_regions(
                     > _LEAST_MOVEMENT + _MOVEMENT_SHARE * peak
                     for other in lagged
                 )
-                regions.append(Region(box, cv2.countNonZero(inside), peak, moving))
+                area, masked = cv2.countNonZero(inside), sample.mask[part]
+                x, y, width, height = cv2.boundingRect(masked)
+                tight = left + x, top + y, left + x + width, top + y + height
+                is_masked = cv2.countNonZero(masked) >= _MASKED_SHARE * area
+                regions.append(Region(box, tight if is_masked else box, area, peak, moving))
             yield sample, regions
         before = block
 

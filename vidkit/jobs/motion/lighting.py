@@ -67,7 +67,9 @@ class Lighting:
         """The next frame in the scene's light. It stands for `step` frames, or `seconds`."""
         cells = self._cells(overview)
         gain, differing = self._compare(cells)
-        self.jumped = differing > _JUMP_SHARE + (0 if self.jumped else self.differing)
+        # Over several frames, a close subject covers more than in one.
+        limit = _JUMP_SHARE if self.jumped else self.differing + _JUMP_SHARE * min(step, 2)
+        self.jumped = differing > limit
         self.differing = differing
         if not self.jumped and differing <= _COVERED_SHARE:
             if differing < _TRUSTED_SHARE or self.opening:

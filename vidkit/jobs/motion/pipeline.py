@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext, suppress
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from vidkit.jobs.motion.foreground import Segmenter
 from vidkit.jobs.motion.lighting import View
 from vidkit.jobs.motion.opening import SAMPLE_COUNT
 from vidkit.jobs.motion.reading import Excerpt, are_photos, is_new_burst, read, read_ahead
-from vidkit.jobs.motion.recording import Part
+from vidkit.jobs.motion.recording import Part, overlap_seconds
 from vidkit.jobs.motion.sampling import sampled_frames
 from vidkit.jobs.motion.score import Features, with_features
 from vidkit.jobs.motion.settings import MotionSettings
@@ -25,9 +25,8 @@ from vidkit.jobs.motion.tracking import Tracklet, link_regions
 from vidkit.sources.entry import Entry
 from vidkit.video.video import Video
 
-# Earlier files have had their own scans, so they are read only for what goes on from them.
 _LEAD_IN_SKIM_SECONDS = 2
-_LONGEST_SAMPLE_SECONDS = 1
+_LONGEST_SAMPLE_SECONDS, _LONGEST_SPAN_SECONDS = 1, 0.5
 _MOST_OPENING_BYTES, _FEWEST_STUDIED = 2**27, 16
 _NEARBY_BURSTS = 3
 # Photos that usually differ by more than this, in log brightness, could hide an animal.
@@ -77,7 +76,7 @@ class Pipeline:
 
         def scene_of(sample: Sample) -> int:
             nonlocal cuts
-            return (cuts := cuts + sample.is_cut)
+            return (cuts := cuts + (sample.view is View.NEW))
 
         def noted(detections: Iterable[tuple[Sample, list[Region]]]) -> Iterator[Any]:
             for sample, regions in detections:
@@ -85,14 +84,16 @@ class Pipeline:
                 yield sample, regions
 
         with closing(self._samples(parts)) as samples:
-            for _, scene in groupby(samples if photos is not None else _timed(samples), scene_of):
+            for _, scene in groupby(
+                samples if photos is not None else _timed(samples, self._video.info.fps), scene_of
+            ):
                 detections = noted(detect_regions(scene, self.segmenter.watched, photos))
                 size, briefest = self.segmenter.window.size, self._job.min_event_seconds
                 yield from with_features(link_regions(detections), size, briefest)
 
     def _samples(self, parts: Sequence[Part]) -> Generator[Sample]:
         is_burst = are_photos(self._video.info)
-        length = _LONGEST_SAMPLE_SECONDS if is_burst else 1 / self._video.info.fps
+        length = _LONGEST_SAMPLE_SECONDS if is_burst else 0
         with closing(self._excerpts(parts)) as excerpts:
             for part, excerpt in self._studied(excerpts) if self._job.studies_opening else excerpts:
                 steps = np.diff(excerpt.indices, append=excerpt.indices[-1] + 1).tolist()
@@ -103,14 +104,15 @@ class Pipeline:
                     numbers, times, excerpt.frames, masks, strict=True
                 ):
                     # In a burst, what fills the view is a subject and no new scene.
-                    is_cut = view is View.NEW and not is_burst
-                    yield Sample(number, seconds, min(length, 1), frame, mask, is_cut)
+                    view = View.USUAL if is_burst else view
+                    yield Sample(
+                        number, seconds, length, range(number, number + 1), frame, mask, view
+                    )
 
     def _excerpts(self, parts: Sequence[Part]) -> Generator[tuple[Part, Excerpt]]:
         job, segmenter = self._job, self.segmenter
-        for part in parts:
+        for part, skim in chain.from_iterable(map(self._with_skims, parts)):
             video, is_own = part.video, part.video is self._video
-            skim = job.skim_seconds if is_own else max(job.skim_seconds, _LEAD_IN_SKIM_SECONDS)
             decoded = self._decoded if is_own else np.zeros(len(video), np.bool_)
             frames = sampled_frames(
                 video, part.frames, segmenter, job.sample_seconds, skim, decoded
@@ -120,6 +122,21 @@ class Pipeline:
                 closing(read_ahead(frames, video.info, segmenter.window)) as excerpts,
             ):
                 yield from ((part, excerpt) for excerpt in excerpts)
+
+    def _with_skims(self, part: Part) -> list[tuple[Part, float]]:
+        """Earlier files have had their own scans, so all but their last seconds are skimmed."""
+        job, (start, stop) = self._job, (part.frames.start, part.frames.stop)
+        if part.video is self._video:
+            return [(part, job.skim_seconds)]
+        # A subject may pause for longer, but then it stays in view, and a skim sees it.
+        since = -overlap_seconds(
+            job.model_copy(update={"max_pause_seconds": 0, "warmup_seconds": 0})
+        )
+        middle = int(
+            part.video.info.seconds.searchsorted(since - part.seconds_offset).clip(start, stop)
+        )
+        pieces = (range(start, middle), _LEAD_IN_SKIM_SECONDS), (range(middle, stop), 0)
+        return [(part._replace(frames=frames), skim) for frames, skim in pieces if frames]
 
     def _studied(self, excerpts: Iterator[tuple[Part, Excerpt]]) -> Iterator[tuple[Part, Excerpt]]:
         """Hold back the opening until the segmenter has studied it, which spares decoding twice."""
@@ -155,7 +172,7 @@ class Pipeline:
         if np.count_nonzero((levels < _BLACK) | (levels > _WHITE)) > _BLANK_SHARE * len(levels):
             return Sight.BLANK
         if others is None:
-            return Sight.CLEAR
+            return Sight.COVERED if sample.view is View.COVERED else Sight.CLEAR
         is_alike = others and contrast_with_photos(sample.frame, others)[1] <= _COMPARABLE_CHANGE
         return Sight.CLEAR if is_alike else Sight.LONE
 
@@ -167,12 +184,15 @@ def _bursts(video: Video, gap_seconds: float) -> list[range]:
     return [range(*ends) for ends in pairwise([stretch.start, *starts.tolist(), stretch.stop])]
 
 
-def _timed(samples: Iterable[Sample]) -> Iterator[Sample]:
-    """Let each sample last until the next."""
+def _timed(samples: Iterable[Sample], fps: float) -> Iterator[Sample]:
+    """Let each sample last until the next, and span the frames up to halfway there."""
     last = None
     for sample in samples:
         if last:
-            yield last._replace(length=min(sample.seconds - last.seconds, _LONGEST_SAMPLE_SECONDS))
+            reach = min(sample.number - last.number, round(_LONGEST_SPAN_SECONDS * fps))
+            length = min(sample.seconds - last.seconds, _LONGEST_SAMPLE_SECONDS)
+            stop = last.number + 1 + max(reach - 1, 0) // 2
+            yield last._replace(length=length, frames=range(last.frames.start, stop))
         last = sample
     if last:
-        yield last
+        yield last._replace(length=min(1 / fps, _LONGEST_SAMPLE_SECONDS))

@@ -97,7 +97,7 @@ class _Scan(Pipeline):
 
     def _keep(self, tracklet: Tracklet, features: Features) -> None:
         score = score_of(features, is_in_photos=are_photos(self._video.info))
-        last = tracklet.numbers[-1]
+        first, last = tracklet.frames[0], tracklet.frames[-1]
         if last < self._seam:
             return
         if score < self._thresholds.doubt:
@@ -107,8 +107,8 @@ class _Scan(Pipeline):
         area = np.quantile([each.area for each in tracklet.regions], 0.75)
         if 100 * area / np.prod(window.size) < self._least_percent:
             score = self._thresholds.at_most_doubt(score)
-        frames = np.arange(max(tracklet.numbers[0], self._seam), last + 1, dtype=np.int32)
-        rows = np.array([(*each.box, each.moving) for each in tracklet.regions], float)
+        frames = np.arange(max(first, self._seam), last + 1, dtype=np.int32)
+        rows = np.array([(*each.tight_box, each.moving) for each in tracklet.regions], float)
         # A scene's first and last samples have nothing on one side to tell their movement by.
         rows[[0, -1], 4] = rows[:2, 4].max(), rows[-2:, 4].max()
         rows = np.column_stack([np.interp(frames, tracklet.numbers, each) for each in rows.T])
@@ -143,6 +143,8 @@ def _motion(
     scores[video.stretch.start : video.stretch.stop] = timeline.shares[-len(video.stretch) :]
     given = job.start_time if not context or context.is_first else None
     clock = clock_of(video.entry, info.to_dict(), given, job.date_order)
+    # Only the review knows how far into a joined recording the file is.
+    clock = None if earlier and job.start_time else clock
     judge = Judge(job, timeline, (info.width, info.height), photos, clock)
     found = judge.judgement(tally.tracks)
     if detector:

@@ -38,7 +38,8 @@ _USUAL_MIN_EVENT_SECONDS = 0.25
 _MOST_SECONDS, _MOST_TRAVEL = 4, 5
 # The crowd is what has at least these shares of its contrast and its duration.
 _CROWD_CONTRAST, _CROWD_DURATION = math.log(1 / 3), math.log(0.3)
-_APART_PIXELS = 12
+_CROWD_AREA = 0.1
+_APART_PIXELS = 24
 _CAPTION_STRIP, _CAPTION_PIXELS = 1 / 8, 12
 _PHOTO_CONTRAST, _PHOTO_SCORE = math.log1p(4.5), 0.2
 
@@ -80,7 +81,8 @@ class _Described(NamedTuple):
     def row(self) -> tuple[float, ...]:
         regions = self.tracklet.regions
         box = regions[len(regions) // 2].box
-        return self.tracklet.seconds[0], self.end, *self.features[:2], *box
+        area = median(each.area for each in regions)
+        return self.tracklet.seconds[0], self.end, *self.features[:2], area, *box
 
 
 def _own_features(tracklet: Tracklet, picture: Size, pace: float) -> Features:
@@ -107,12 +109,12 @@ def _with_crowds(
     ready: list[_Described], recent: list[_Described]
 ) -> Iterator[tuple[Tracklet, Features]]:
     table = np.array([each.row() for each in recent if not each.features.caption])
-    starts, ends, contrasts, durations, lefts, tops, rights, bottoms = table.reshape(-1, 8).T
+    starts, ends, contrasts, durations, areas, lefts, tops, rights, bottoms = table.reshape(-1, 9).T
     for each in ready:
-        start, end, contrast, duration, left, top, right, bottom = each.row()
+        start, end, contrast, duration, area, left, top, right, bottom = each.row()
         is_near = (ends > start - CROWD_SECONDS) & (starts < end + CROWD_SECONDS)
         is_alike = contrasts > contrast + _CROWD_CONTRAST
-        is_alike &= durations > duration + _CROWD_DURATION
+        is_alike &= (durations > duration + _CROWD_DURATION) & (areas > _CROWD_AREA * area)
         # What is in the same place may be the same subject.
         is_apart = (
             np.max([lefts - right, left - rights, tops - bottom, top - bottoms], 0) > _APART_PIXELS

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from vidkit.host.components import Pixels
 from vidkit.jobs.motion.detection import Sample
+from vidkit.jobs.motion.lighting import View
 from vidkit.jobs.motion.tracks import Track
 
 # The result's picture draws on the busiest frame of each of this many equal parts of the video.
@@ -26,6 +27,8 @@ class Sight(IntEnum):
     #: A single photo, with none like it to be compared with.
     LONE = 3
     DAMAGED = 4
+    #: It shows something other than the scene.
+    COVERED = 5
 
 
 class Highlight(NamedTuple):
@@ -78,7 +81,7 @@ class Tally:
         if number < 0:
             return
         self.seconds += sample.length
-        self.scene_changes += [number] * sample.is_cut
+        self.scene_changes += [number] * (sample.view is View.NEW)
         if self.shares[row]:
             self.coverage = np.add(self.coverage, sample.mask * np.float32(sample.length / 255))
         part = number * _HIGHLIGHT_PARTS // len(self.decoded)

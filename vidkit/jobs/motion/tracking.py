@@ -16,6 +16,9 @@ LONGEST_SECONDS = 60
 # The cost of a link is a distance in the regions' own sizes, plus log ratios of size and contrast.
 _MOST_COST, _SIZE_COST, _CONTRAST_COST = 1.1, 0.5, 0.3
 _REACH_PER_SECOND = 2
+# Until it has been seen twice, nothing tells where a thing is heading. So a clear one reaches
+# further, to a region that looks much the same.
+_FIRST_REACH, _CLEAR_CONTRAST, _SAME_LOOK_COST = 2, 20, 0.15
 
 
 @dataclass(eq=False)
@@ -26,6 +29,8 @@ class Tracklet:
     numbers: list[int] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
     lengths: list[float] = field(default_factory=list)
+    #: Those that it spans. It came and went somewhere between two samples.
+    frames: range = range(0)
     #: In analysed pixels a second, as x + iy.
     velocity: complex = 0
     missed_samples: int = 0
@@ -35,6 +40,7 @@ class Tracklet:
             elapsed = max(sample.seconds - self.seconds[-1], 1e-3)
             moved = centre(region) - centre(self.regions[-1])
             self.velocity = (self.velocity + moved / elapsed) / 2
+        self.frames = range((self.frames or sample.frames).start, sample.frames.stop)
         self.regions.append(region)
         self.numbers.append(sample.number)
         self.seconds.append(sample.seconds)
@@ -83,8 +89,11 @@ def _links(live: list[Tracklet], regions: list[Region], now: float) -> dict[int,
     is_at, new_sizes, new_contrasts = _traits(regions)
     expected = was + np.array([[each.velocity] for each in live]) * elapsed
     reach = ((sizes + new_sizes) / 2 + 2) * (1 + _REACH_PER_SECOND * elapsed)
-    costs = np.abs(is_at - expected) / reach + _SIZE_COST * np.abs(np.log(sizes / new_sizes))
-    costs += _CONTRAST_COST * np.abs(np.log((contrasts + 3) / (new_contrasts + 3)))
+    looks = _SIZE_COST * np.abs(np.log(sizes / new_sizes))
+    looks += _CONTRAST_COST * np.abs(np.log((contrasts + 3) / (new_contrasts + 3)))
+    is_new = np.array([[len(each.regions) == 1] for each in live])
+    reach[is_new & (contrasts > _CLEAR_CONTRAST) & (looks < _SAME_LOOK_COST)] *= _FIRST_REACH
+    costs = np.abs(is_at - expected) / reach + looks
     links: dict[int, Tracklet] = {}
     pairs = np.argwhere(costs <= _MOST_COST)
     for row, column in pairs[costs[*pairs.T].argsort()].tolist():

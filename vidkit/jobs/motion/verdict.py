@@ -20,12 +20,13 @@ from vidkit.video.video import Video
 Verdict = Literal["motion", "doubtful", "empty"]
 
 _DOUBTS_TOLD = 3
-# Nobody comes and goes within a shorter flash or blackout.
-_BLINK_SECONDS = 0.7
+#: What hides the scene, for how many seconds of video it must last to count, and how to say it.
+#: A blackout or a date card can be too brief to hide a visit.
 _HIDDEN = {
-    Sight.BLANK: "The picture is too dark or too bright to see {}.",
-    Sight.LONE: "There is no photo like it to show what has changed {}.",
-    Sight.DAMAGED: "Frames are damaged {}.",
+    Sight.BLANK: (0.7, "The picture is too dark or too bright to see {}."),
+    Sight.COVERED: (0.35, "A cut or something close hides the scene {}."),
+    Sight.LONE: (0, "There is no photo like it to show what has changed {}."),
+    Sight.DAMAGED: (0, "Frames are damaged {}."),
 }
 
 
@@ -138,16 +139,11 @@ class Judge:
             yield Doubt(**fields, reason=f"{what} {when}, {where} (score {fields['score']:.2f}).")
 
     def _hidden_stretches(self) -> Iterator[Doubt]:
-        for sight, sentence in _HIDDEN.items():
+        for sight, (least_seconds, sentence) in _HIDDEN.items():
             for first, last in self.timeline.stretches_with(sight):
                 start, end = self.timeline.seconds_of(first, last)
                 is_all = last - first + 1 == len(self.timeline.starts)
-                if (
-                    sight is not Sight.BLANK
-                    or end - start > _BLINK_SECONDS
-                    or is_all
-                    or self.photos
-                ):
+                if end - start >= least_seconds or is_all or self.photos:
                     frames = np.array([(first + last) // 2], np.int32)
                     boxes, score = np.array([(0, 0, *self.size)]), self.job.thresholds.doubt
                     whole = Track(id=0, frames=frames, boxes=boxes, moving=frames < 0, score=score)
@@ -166,7 +162,7 @@ class Judge:
             frames, boxes = frames[moving], boxes[moving]
         shares = timeline.shares[frames - timeline.first_frame]
         areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
-        row = np.lexsort((-frames, areas, shares))[-1]
+        row = np.lexsort((-frames, areas * (shares == 0), shares))[-1]
         peak, (start, end) = int(frames[row]), timeline.seconds_of(first, last)
         pairs = (pair for track in tracks for pair in track.labels.items())
         labels = sorted(dict(sorted(pairs, key=lambda p: p[1])).items(), key=lambda p: -p[1])
