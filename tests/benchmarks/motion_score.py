@@ -163,7 +163,7 @@ def best_score(example, weights, bias):
 
 def report(sources, scores):
     """How many vacant sources each threshold sets aside, and how many occupied ones it loses."""
-    thresholds = (0.03, 0.06, 0.12, 0.2, 0.3, 0.5)
+    thresholds = (0.03, 0.06, 0.13, 0.2, 0.3, 0.5)
     print(f"{'score under':28}" + "".join(f"{each:6}" for each in thresholds))
     for group, kind in sorted({(each.group, each.kind) for each in sources}):
         own = [

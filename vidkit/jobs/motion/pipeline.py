@@ -31,6 +31,8 @@ _MOST_OPENING_BYTES, _FEWEST_STUDIED = 2**27, 16
 _NEARBY_BURSTS = 3
 # Photos that usually differ by more than this, in log brightness, could hide an animal.
 _COMPARABLE_CHANGE = 0.03
+# Among this many clear, moving regions, a slight subject would be taken for one of the crowd.
+_CROWDED_REGIONS, _CLEAR = 12, 5
 # Where nearly all is darker than the one or brighter than the other, nothing can be seen.
 _BLACK, _WHITE, _BLANK_SHARE = 8, 247, 0.85
 
@@ -80,7 +82,7 @@ class Pipeline:
 
         def noted(detections: Iterable[tuple[Sample, list[Region]]]) -> Iterator[Any]:
             for sample, regions in detections:
-                self.note(sample, self._sight(sample, photos if is_single else None))
+                self.note(sample, self._sight(sample, regions, photos if is_single else None))
                 yield sample, regions
 
         with closing(self._samples(parts)) as samples:
@@ -166,11 +168,15 @@ class Pipeline:
                 pictures += [*read(burst, [len(burst) // 2], window).frames]
         return [Background(each, self.segmenter.watched) for each in pictures]
 
-    def _sight(self, sample: Sample, others: list[Background] | None) -> Sight:
+    def _sight(
+        self, sample: Sample, regions: list[Region], others: list[Background] | None
+    ) -> Sight:
         """`others` are given for a single photo, which has only them to be compared with."""
         levels = sample.frame[::8, ::8, 1][self.segmenter.watched[::8, ::8] > 0]
         if np.count_nonzero((levels < _BLACK) | (levels > _WHITE)) > _BLANK_SHARE * len(levels):
             return Sight.BLANK
+        if sum(each.moving and each.contrast >= _CLEAR for each in regions) >= _CROWDED_REGIONS:
+            return Sight.CROWDED
         if others is None:
             return Sight.COVERED if sample.view is View.COVERED else Sight.CLEAR
         is_alike = others and contrast_with_photos(sample.frame, others)[1] <= _COMPARABLE_CHANGE

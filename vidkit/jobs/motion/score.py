@@ -29,14 +29,14 @@ class Features(NamedTuple):
     caption: float
 
 
-WEIGHTS = Features(contrast=2.63, duration=1.28, travel=1.21, crowd=-1.14, caption=-4.43)
-BIAS = -11.23
+WEIGHTS = Features(contrast=2.82, duration=1.33, travel=1.27, crowd=-1.29, caption=-3.88)
+BIAS = -12.14
 
 #: A tracklet is scored this long after it ends, so that what follows it counts in its crowd.
 CROWD_SECONDS = 10
 _USUAL_MIN_EVENT_SECONDS = 0.25
 _MOST_SECONDS, _MOST_TRAVEL = 4, 5
-# The crowd is what has at least these shares of its contrast and its duration.
+# The crowd is what has at least these shares of its contrast, duration and area, and is apart.
 _CROWD_CONTRAST, _CROWD_DURATION = math.log(1 / 3), math.log(0.3)
 _CROWD_AREA = 0.1
 _APART_PIXELS = 24

@@ -43,7 +43,7 @@ class Thresholds(NamedTuple):
 
 _THRESHOLDS = {
     "low": Thresholds(0.2, 0.8),
-    "normal": Thresholds(0.12, 0.5),
+    "normal": Thresholds(0.13, 0.5),
     "high": Thresholds(0.06, 0.3),
     "highest": Thresholds(0.03, 0.2),
 }

@@ -29,6 +29,7 @@ class Sight(IntEnum):
     DAMAGED = 4
     #: It shows something other than the scene.
     COVERED = 5
+    CROWDED = 6
 
 
 class Highlight(NamedTuple):

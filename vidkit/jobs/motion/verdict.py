@@ -25,6 +25,7 @@ _DOUBTS_TOLD = 3
 _HIDDEN = {
     Sight.BLANK: (0.7, "The picture is too dark or too bright to see {}."),
     Sight.COVERED: (0.35, "A cut or something close hides the scene {}."),
+    Sight.CROWDED: (1, "So much moves {} that a slight subject could be lost in it."),
     Sight.LONE: (0, "There is no photo like it to show what has changed {}."),
     Sight.DAMAGED: (0, "Frames are damaged {}."),
 }
