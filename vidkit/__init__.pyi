@@ -37,6 +37,7 @@ from .jobs.motion.job import foreground_masks as foreground_masks
 from .jobs.motion.outputs import Motion as Motion
 from .jobs.motion.scoring import MaskScore as MaskScore
 from .jobs.motion.scoring import score_masks as score_masks
+from .jobs.motion.verdict import Doubt as Doubt
 from .jobs.pack.job import pack as pack
 from .lists.read import read_list as read_list
 from .runner.loading import load_result as load_result

@@ -51,7 +51,7 @@ class Background:
         expected = cv2.LUT(self._picture, np.ascontiguousarray(tones.T[None]))
         residual = cv2.transform(cv2.subtract(cv2.LUT(frame, _LOG), expected), _LUMA_AND_CHROMA)
         light = cv2.medianBlur(cv2.resize(residual, self._cells, interpolation=cv2.INTER_AREA), 5)
-        residual -= cv2.resize(light, frame.shape[1::-1])
+        residual = cv2.subtract(residual, cv2.resize(light, frame.shape[1::-1]))
         return np.asarray(cv2.GaussianBlur(residual, (3, 3), 0.8))
 
 

@@ -1,5 +1,6 @@
 """The regions of each frame that may be a subject. It reports too much, for the score to judge."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, pairwise
@@ -68,17 +69,17 @@ def detect_regions(
     before: list[Sample] = []
     for block, after in pairwise(chain(_blocks(samples), [[]])):
         around = [*before, *block, *after]
-        times = np.array([each.seconds for each in around])
+        times = [each.seconds for each in around]
         residual, usual = _compared(around, watched)
         for place, sample in enumerate(block, len(before)):
             own = residual(place)
             change = contrast(own, usual)
             if photos:
                 change = np.maximum(change, contrast_with_photos(sample.frame, photos)[0])
-            earlier = max(times.searchsorted(sample.seconds - _LAG_SECONDS, "right") - 1, 0)
-            later = min(times.searchsorted(sample.seconds + _LAG_SECONDS), len(times) - 1)
+            earlier = max(bisect_right(times, sample.seconds - _LAG_SECONDS) - 1, 0)
+            later = min(bisect_left(times, sample.seconds + _LAG_SECONDS), len(times) - 1)
             # A burst is too short to tell what moves, and something has set the camera off.
-            lagged = () if photos is not None else (int(earlier), int(later))
+            lagged = () if photos is not None else (earlier, later)
             regions = []
             for box, inside, peak in _components(change, sample.mask, watched):
                 left, top, right, bottom = box
@@ -131,8 +132,8 @@ def _components(
     if change.max() < _LEAST_PEAK and not cv2.hasNonZero(mask):
         return []
     least = np.maximum(cv2.dilate(change, _NEARBY) * _HALO_SHARE, _LEAST_CONTRAST)
-    found = cv2.compare(change, least, cv2.CMP_GT) | mask
-    found = cv2.morphologyEx(found, cv2.MORPH_CLOSE, _CLOSING) & watched
+    either = cv2.bitwise_or(cv2.compare(change, least, cv2.CMP_GT), mask)
+    found = np.asarray(cv2.morphologyEx(either, cv2.MORPH_CLOSE, _CLOSING), np.uint8) & watched
     components = []
     for contour in cv2.findContours(found, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, width, height = cv2.boundingRect(contour)
