@@ -64,7 +64,7 @@ def sampled_frames(
     for first in range(0, len(every), _KEYFRAMES_AT_ONCE):
         indices = every[first : first + _KEYFRAMES_AT_ONCE]
         # All at once, since two requests in turns would make one decoder seek to and fro.
-        skimmed = list(marked(video.stream(indices, min_size=window.frame_size)))
+        skimmed = list(marked(patched_stream(video, indices, window.frame_size)))
         for has_changed, group in groupby(skimmed, skim_gate.admit):
             same = list(group)
             stop = int(same[-1].indices) + 1
