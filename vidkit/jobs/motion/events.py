@@ -160,6 +160,9 @@ def event_spans(job: MotionSettings, timeline: Timeline, subjects: Sequence[Trac
         padding = job.padding_seconds - _SLACK_SECONDS
         firsts = ends.searchsorted(starts[spans[:, 0]] - padding, "right")
         lasts = starts.searchsorted(ends[spans[:, 1]] + padding) - 1
+        edges = np.r_[0, np.flatnonzero(timeline.opens_burst), len(starts)]
+        bursts = edges.searchsorted(spans[:, 0], "right")
+        firsts, lasts = np.maximum(firsts, edges[bursts - 1]), np.minimum(lasts, edges[bursts] - 1)
         # Frames that share a time must not make the padded span narrower.
         spans = np.column_stack([np.minimum(firsts, spans[:, 0]), np.maximum(lasts, spans[:, 1])])
         spans = _joined(spans, starts[spans[1:, 0]] <= ends[spans[:-1, 1]])
