@@ -114,15 +114,15 @@ class _Scan(Pipeline):
         rows = np.column_stack([np.interp(frames, tracklet.numbers, each) for each in rows.T])
         # An analysed pixel can straddle the edge of what is watched, but a box stays inside it.
         boxes = window.source_boxes(rows[:, :4]).clip(bounds[:2] * 2, bounds[2:] * 2)
-        self.tally.tracks.append(
-            Track(
-                id=0,
-                frames=frames,
-                boxes=boxes.astype(np.int32),
-                moving=rows[:, 4] == 1,
-                score=score,
-            )
+        track = Track(
+            id=0, frames=frames, boxes=boxes.astype(np.int32), moving=rows[:, 4] == 1, score=score
         )
+        # A checkpoint has what came before the seam.
+        for place, saved in enumerate(self.tally.tracks if first < self._seam else ()):
+            if whole := saved.continued_by(track):
+                self.tally.tracks[place] = whole
+                return
+        self.tally.tracks.append(track)
 
 
 def _motion(
@@ -152,6 +152,8 @@ def _motion(
         found = judge.judgement(_labelled(job, video, detector, background, told, found))
     score = max([tally.dropped_score, *(each.score for each in (*found.events, *found.doubts))])
     verdict, reason = judge.verdict(found, unseen_parts(job, video, bool(earlier)))
+    if verdict == "doubtful":  # Also where that is only for what was not looked at.
+        score = max(score, job.thresholds.doubt)
     return Motion(
         job=job,
         source=video.entry,

@@ -32,9 +32,26 @@ class Track:
             self, frames=self.frames[rows], boxes=self.boxes[rows], moving=self.moving[rows]
         )
 
+    def continued_by(self, later: "Track") -> Self | None:
+        """Both as one, if `later` starts in the next frame, where this one was last."""
+        last, first = self.boxes[-1], later.boxes[0]
+        if later.frames[0] != self.frames[-1] + 1 or not touch(last, first):
+            return None
+        return replace(
+            self,
+            frames=np.concatenate([self.frames, later.frames]),
+            boxes=np.concatenate([self.boxes, later.boxes]),
+            moving=np.concatenate([self.moving, later.moving]),
+            score=max(self.score, later.score),
+        )
+
     def row_of(self, frame: int) -> int | None:
         row = int(self.frames.searchsorted(frame))
         return row if row < len(self.frames) and self.frames[row] == frame else None
+
+
+def touch(boxes: NDArray[Any], others: NDArray[Any]) -> Any:
+    return ((boxes[..., :2] <= others[..., 2:]) & (others[..., :2] <= boxes[..., 2:])).all(axis=-1)
 
 
 def tracks_to_arrays(tracks: Sequence[Track]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from vidkit.jobs.motion.reading import are_photos
 from vidkit.jobs.motion.regions import Size
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.tally import Sight
-from vidkit.jobs.motion.tracks import Track
+from vidkit.jobs.motion.tracks import Track, touch
 from vidkit.pictures.motion import clock_time
 from vidkit.video.video import Video
 
@@ -28,6 +28,11 @@ _HIDDEN = {
     Sight.CROWDED: (1, "So much moves {} that a slight subject could be lost in it."),
     Sight.LONE: (0, "There is no photo like it to show what has changed {}."),
     Sight.DAMAGED: (0, "Frames are damaged {}."),
+}
+_REMEDIES = {
+    "Slight": "A higher sensitivity may make an event of it.",
+    "Brief": "A lower min_event_seconds may make an event of it.",
+    "Warm-up": "A lower warmup_seconds may make an event of it.",
 }
 
 
@@ -105,7 +110,10 @@ class Judge:
             )
             return "motion", told + f" Doubts: {len(doubts)}." * bool(doubts)
         more = [f"There are {len(doubts)} doubts in all."] * (len(doubts) > _DOUBTS_TOLD)
-        if sentences := [*map(str, doubts[:_DOUBTS_TOLD]), *more, *unseen]:
+        sentences = [*map(str, doubts[:_DOUBTS_TOLD]), *more, *unseen]
+        if doubts and doubts[0].tracks:
+            sentences.insert(1, _REMEDIES[self._kind(doubts[0].tracks)])
+        if sentences:
             return "doubtful", " ".join(sentences)
         return "empty", "Every frame was seen, and nothing changed as a subject would."
 
@@ -122,7 +130,7 @@ class Judge:
             since = timeline.seconds_of(*track.frames[[0, 0]])[0] - job.merge_gap_seconds
             recent = [g for g in recent if timeline.seconds_of(*g[-1].frames[[0, -1]])[1] > since]
             box = np.median(track.boxes, axis=0)
-            group = next((g for g in recent if _touch(np.median(g[0].boxes, axis=0), box)), None)
+            group = next((g for g in recent if touch(np.median(g[0].boxes, axis=0), box)), None)
             if group is None:
                 groups.append(group := [])
                 recent.append(group)
@@ -132,12 +140,17 @@ class Judge:
             best = max(group, key=lambda each: each.score)
             fields = self._fields(first, last, [best])
             fields.update(tracks=tuple(group), score=job.thresholds.at_most_doubt(best.score))
-            kind = "Slight" if best.score < job.thresholds.motion else "Brief"
-            kind = "Warm-up" if fields["start_seconds"] < timeline.warm_seconds(job) else kind
-            what = f"{kind} movement" if best.moving.any() else "A change"
+            what = f"{self._kind(group)} movement" if best.moving.any() else "A change"
             where = _place_in(fields["peak_box"], self.size)
             when = self._when(fields["peak_frame"], fields["peak_frame"])
             yield Doubt(**fields, reason=f"{what} {when}, {where} (score {fields['score']:.2f}).")
+
+    def _kind(self, tracks: Sequence[Track]) -> str:
+        """What kept these tracks, which are in order, from being an event."""
+        start = self.timeline.seconds_of(*tracks[0].frames[[0, 0]])[0]
+        if start < self.timeline.warm_seconds(self.job):
+            return "Warm-up"
+        return "Brief" if any(t.score >= self.job.thresholds.motion for t in tracks) else "Slight"
 
     def _hidden_stretches(self) -> Iterator[Doubt]:
         for sight, (least_seconds, sentence) in _HIDDEN.items():
@@ -223,14 +236,8 @@ def _is_part_of(track: Track, subjects: list[Track]) -> bool:
     touching = np.zeros(len(track.frames), np.bool_)
     for subject in subjects:
         rows = subject.frames.searchsorted(track.frames).clip(max=len(subject.frames) - 1)
-        touching |= (subject.frames[rows] == track.frames) & _touch(
-            subject.boxes[rows], track.boxes
-        )
+        touching |= (subject.frames[rows] == track.frames) & touch(subject.boxes[rows], track.boxes)
     return bool(touching.mean() >= 0.5)
-
-
-def _touch(boxes: NDArray[Any], others: NDArray[Any]) -> Any:
-    return ((boxes[..., :2] <= others[..., 2:]) & (others[..., :2] <= boxes[..., 2:])).all(axis=-1)
 
 
 def _around(boxes: NDArray[Any]) -> tuple[int, ...]:
