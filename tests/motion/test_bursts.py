@@ -238,6 +238,52 @@ def test_photos_are_decoded_reduced_and_upright(card, orientation):
     assert [np.abs(each[..., 0] - expected).max() < 4 for each in frames] == [True, True]
 
 
+# Verdicts
+# --------
+
+
+def test_an_animal_that_keeps_still_through_a_burst_is_found_from_the_others(card, out):
+    for number in range(15):
+        burst, step = divmod(number, 3)
+        photo(
+            card / f"IMG_{number:04}.JPG", 600 * burst + step, subject_at=60 if burst == 2 else None
+        )
+    run(card, out)
+    assert [name for name, each in verdicts(out).items() if each != "empty"] == ["IMG_0006.JPG"]
+    assert len(verdicts(out)) == 5
+
+
+def test_a_single_photo_is_doubtful_alone_and_empty_among_like_ones(card, out):
+    shoot(card, [0])
+    run(card, out)
+    [row] = table(out / "sources.csv")
+    assert (row["verdict"], "no photo like it" in row["reason"]) == ("doubtful", True)
+    shoot(card, [600, 1200, 1800], first=2)
+    photo(card / "IMG_0005.JPG", 2400, subject_at=60)
+    run(card, out)
+    assert [each == "empty" for each in verdicts(out).values()] == [True] * 4 + [False]
+
+
+@pytest.mark.parametrize("padding", [2, 30, 900])
+def test_padding_never_reaches_another_burst(card, padding):
+    shoot(card, [0, 1, 2])
+    visit(card, 20, first=4)
+    shoot(card, [600, 601], first=10)
+    [event] = vidkit.detect_motion(card, padding_seconds=padding).events
+    assert (event.start_frame, event.end_frame) == (3, 8)
+    assert (event.start_seconds, event.end_seconds) == (20, 26)
+
+
+def test_results_name_photos(card, out):
+    visit(card, 0, first=1)
+    names = tuple(f"IMG_{number:04}.JPG" for number in range(2, 6))
+    motion = vidkit.load_result(run(card, out).outputs[0])
+    assert [event.photos for event in motion.events] == [names]
+    assert motion.reason == "1 event, in IMG_0002.JPG."
+    assert "IMG_0002.JPG to IMG_0005.JPG" in motion.summary()
+    assert [row["photos"] for row in table(out / "events.csv")] == [";".join(names)]
+
+
 # Runs
 # ----
 

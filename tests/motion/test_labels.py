@@ -203,6 +203,22 @@ def test_no_label_removes_an_event(street):
     assert (motion.verdict, motion.events) == ("motion", vidkit.detect_motion(street).events)
 
 
+@pytest.mark.parametrize(
+    ("colour", "verdict", "found"),
+    [((10, 150, 10), "motion", [("dog",)]), ((10, 10, 10), "doubtful", [])],
+)
+def test_a_detection_raises_a_doubt_and_none_leaves_it(tmp_path, colour, verdict, found):
+    frames = np.full((40, 120, 240, 3), 110, np.uint8)
+    frames[20, 50:80, 100:140] = colour
+    source = write_video(tmp_path / "glimpse.mp4", frames, fps=10)
+    plain, motion = vidkit.detect_motion(source), vidkit.detect_motion(source, detector="colours")
+    assert plain.verdict == "doubtful"
+    assert Seeing.crops
+    assert (motion.verdict, [event.labels for event in motion.events]) == (verdict, found)
+    assert len(motion.events + motion.doubts) == 1
+    assert motion.score >= plain.score
+
+
 def test_footage_without_events_costs_the_detector_nothing(street):
     assert not vidkit.detect_motion(street, detector="colours", end_seconds=1.9).events
     assert not Seeing.crops
