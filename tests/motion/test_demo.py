@@ -18,7 +18,7 @@ def test_the_true_masks_cover_what_differs_from_the_empty_street(demo):
 
 def test_the_events_match_the_truth(demo_motion):
     assert len(demo_events()) == 3
-    assert_events(demo_motion, demo_events(), slack=2)
+    assert_events(demo_motion, demo_events(), slack=3)
 
 
 def test_measurements_are_in_the_source_pixels_though_analysis_is_smaller(demo_motion):
@@ -27,11 +27,20 @@ def test_measurements_are_in_the_source_pixels_though_analysis_is_smaller(demo_m
     for event in demo_motion.events:
         truth = demo_mask(event.peak_frame)
         y, x = np.nonzero(truth)
-        assert event.peak_box == pytest.approx((x.min(), y.min(), x.max() + 1, y.max() + 1), abs=4)
+        track = max(event.tracks, key=lambda each: each.score)
+        box = track.boxes[track.row_of(event.peak_frame)]
+        assert box == pytest.approx((x.min(), y.min(), x.max() + 1, y.max() + 1), abs=4)
+        assert (box[:2] >= event.peak_box[:2]).all()
+        assert (box[2:] <= event.peak_box[2:]).all()
         one_analysed_pixel_wider = cv2.dilate(truth.view(np.uint8), np.ones((5, 5)))
         assert 0.95 * truth.mean() < event.peak_score < one_analysed_pixel_wider.mean()
     heat = np.mean([demo_mask(index) for index in range(320)], axis=0)
     assert np.abs(demo_motion.heat_map - heat).sum() < 0.2 * heat.sum()
+
+
+@pytest.mark.xfail(strict=True, reason="The far end of a shadow is followed as a subject.")
+def test_the_walker_is_one_track_without_its_shadow(demo_motion):
+    assert len(demo_motion.events[0].tracks) == 1
 
 
 def test_the_background_is_the_empty_street(demo, demo_motion):

@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vidkit import VideoInfo
 from vidkit.jobs.motion import MotionJob
-from vidkit.jobs.motion.events import Activity, find_events
+from vidkit.jobs.motion.events import Timeline
+from vidkit.jobs.motion.tally import Sight
+from vidkit.jobs.motion.tracks import Track
+from vidkit.jobs.motion.verdict import Judge
 
 NO_RULES = {"merge_gap_seconds": 0, "min_event_seconds": 0, "max_pause_seconds": 0}
 
@@ -18,14 +20,17 @@ def events(row, seconds=None, **rules):
     """At 10 frames a second unless `seconds` is given. Later frames score higher."""
     frames, marks = np.arange(len(row)), np.array(list(row))
     seconds = frames / 10 if seconds is None else np.array(seconds, float)
-    fps = len(row) / (seconds[-1] + 0.1)
-    info = VideoInfo(name="", frame_count=len(row), height=9, width=99, fps=fps, seconds=seconds)
+    ends, sights = np.append(seconds[1:], seconds[-1] + 0.1), np.full(len(row), Sight.CLEAR)
+    shows = marks != "."
+    timeline = Timeline(
+        0, seconds, ends, np.float32(shows * (frames + 1) / 100), sights, frames < 0
+    )
     boxes = np.column_stack([frames, 0 * frames, frames + 2, 0 * frames + 5])
-    boxes[marks != "#"] = 0
-    scores = np.float32((marks != ".") * (frames + 1) / 100)
-    activity = Activity.of(info, scores, range(len(row)))._replace(boxes=boxes)
-    job = MotionJob(**NO_RULES | rules)
-    return find_events(job, activity, job.warmup_seconds)
+    track = Track(
+        id=0, frames=frames[shows], boxes=boxes[shows], moving=marks[shows] == "#", score=1
+    )
+    judge = Judge(MotionJob(**NO_RULES | rules), timeline, (99, 9), (), None)
+    return judge.judgement([track] if shows.any() else []).events
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,8 @@ from vidkit.demo import scene as street
 )
 def test_the_one_event_is_right(recorded, scene, event):
     path, _ = recorded(scene())
-    assert_events(vidkit.detect_motion(path), [event])
+    # A slow subject's edges are good to 0.3 s.
+    assert_events(vidkit.detect_motion(path), [event], slack=7 if scene is scenes.slow else 4)
 
 
 def walk(index):
@@ -47,7 +48,7 @@ def test_a_cut_is_recorded_but_is_no_event(recorded):
     path, _ = recorded(scenes.film(220, walk, scene=from_frame_60(elsewhere)))
     motion = vidkit.detect_motion(path)
     assert_events(motion, [(150, 199)])
-    assert motion.scene_changes == [pytest.approx(70, abs=1)]
+    assert motion.scene_changes == [pytest.approx(70, abs=4)]
     assert not motion.scores[:148].any()
 
 

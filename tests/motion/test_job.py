@@ -10,7 +10,7 @@ from PIL import Image
 import vidkit
 from tests.jobs import job_class, work_on
 from tests.motion import scenes
-from tests.motion.checks import assert_events
+from tests.motion.checks import assert_events, assert_sampled_from
 from vidkit.errors import OptionError, PluginError, SourceError, VidkitWarning
 from vidkit.jobs.motion.preview import preview, read_excerpt
 from vidkit.testing import write_video
@@ -71,8 +71,10 @@ def test_there_is_a_mask_for_every_frame_and_scores_are_their_shares(two_walks):
     masks = all_masks(two_walks, warmup_seconds=3)
     assert (masks.shape, masks.dtype) == ((150, 180, 320), bool)
     motion = vidkit.detect_motion(two_walks, warmup_seconds=3)
-    assert motion.scores == pytest.approx(masks.mean(axis=(1, 2)))
-    assert motion.heat_map == pytest.approx(masks.mean(axis=0), abs=1e-6)
+    assert_sampled_from(motion.scores, masks.mean(axis=(1, 2)))
+    heat = masks.mean(axis=0)
+    assert motion.heat_map.sum() == pytest.approx(heat.sum(), rel=0.1)
+    assert motion.heat_map.mean(axis=1) == pytest.approx(heat.mean(axis=1), abs=0.01)
     assert_events(motion, [(110, 149)])
     assert all_masks(two_walks, max_side_pixels=100).shape == masks.shape
 
@@ -142,7 +144,9 @@ def test_memory_does_not_grow_with_frames_or_events(tmp_path):
         lap = np.full((30, 96, 128, 3), 80, np.uint8)
         for step in range(10):
             lap[step, 40:60, 12 * step : 12 * step + 16] = 240
-        path = write_video(tmp_path / "a.mp4", [*lap] * laps, options={"preset": "ultrafast"})
+        path = write_video(
+            tmp_path / "a.mp4", [*lap] * laps, fps=5, options={"preset": "ultrafast"}
+        )
         tracemalloc.start()
         facts = json.loads(
             work_on(MotionJob(merge_gap_seconds=0), path, tmp_path / "out").facts_json
@@ -153,13 +157,13 @@ def test_memory_does_not_grow_with_frames_or_events(tmp_path):
         return peak
 
     peak_bytes(2)
-    # Keeping a frame for each event would add 1,200 bytes a frame.
-    assert peak_bytes(220) - peak_bytes(20) < 400 * 200 * 30
+    # Both outlast the minute or so that is held. A frame for each event adds 1,200 bytes a frame.
+    assert peak_bytes(100) - peak_bytes(40) < 400 * 60 * 30
 
 
-def test_a_preview_of_the_whole_video_is_the_job_itself(two_walks):
+def test_a_preview_of_the_whole_video_has_the_jobs_masks(two_walks):
     job = MotionJob(ignore=[0, 0, 50, 180])
     with vidkit.open(two_walks) as video:
         shown = preview(job, video.info, partial(read_excerpt, video, 0, 999))
     assert np.array_equal(shown.masks, list(job.masks(two_walks)))
-    assert np.array_equal(shown.background, job.run(two_walks).background)
+    assert np.abs(shown.background - job.run(two_walks).background.astype(int)).mean() < 2

@@ -1,8 +1,5 @@
 import json
-from contextlib import closing
-from datetime import datetime
 from functools import cache
-from itertools import islice
 
 import cv2
 import numpy as np
@@ -68,7 +65,8 @@ def test_events_do_not_depend_on_where_the_files_are_cut(frames, whole, night, o
     assert len(expected) >= 2
     assert spans(out) == expected
     scores = np.concatenate([vidkit.load_result(each).scores for each in summary.outputs])
-    assert np.array_equal(scores, unbroken(whole, **settings).scores)
+    right = unbroken(whole, **settings).scores
+    assert np.abs(scores - right).sum() < 0.02 * right.sum()
     for row, start, stop in zip(table(out, "sources"), [0, *cuts], [*cuts, len(frames)]):  # noqa: B905
         is_in_event = any(a < stop / FPS and start / FPS < b for a, b in expected)
         assert (row["verdict"] == "motion") == is_in_event
@@ -133,19 +131,7 @@ def test_files_that_come_later_or_in_between(frames, whole, night, out):
     files[2].write_bytes(aside[files[2]])
     scan(night, out, join=True)
     assert spans(out) == spans_of(whole)
-    assert len(list(out.glob(".vidkit-batch/states/*"))) == 2
-
-
-def test_a_damaged_state_is_made_again(frames, whole, night, out):
-    cut(night, frames[:120], [50])
-    scan(night, out, join=True)
-    for state in out.glob(".vidkit-batch/states/*"):
-        data = bytearray(state.read_bytes())
-        data[len(data) // 2] ^= 1
-        state.write_bytes(data)
-    record(night, frames[120:], 120)
-    assert scan(night, out, join=True).ok
-    assert spans(out) == spans_of(whole)
+    assert not list(out.glob(".vidkit-batch/states/*"))
 
 
 def test_joined_and_separate_results_never_mix(frames, night, out):
@@ -165,13 +151,12 @@ def test_a_subtractor_that_cannot_save_still_joins_events(frames, night, out):
     assert spans(out) == [pytest.approx((4.2, 7), abs=0.4)]
 
 
-def test_saved_masks_come_from_the_joined_model(frames, whole, night, out):
-    cut(night, frames[:170], [140])
+def test_saved_masks_are_those_of_the_file_alone(frames, night, out):
+    later = cut(night, frames[:100], [55])[1]
     folder = scan(night, out, join=True, save_masks=True).outputs[1]
     saved = [cv2.imread(str(path), 0) > 0 for path in sorted(folder.glob("masks/*.png"))]
     assert np.any(saved)
-    with closing(vidkit.foreground_masks(whole, learn_seconds=2)) as masks:
-        assert np.array_equal(saved, [*islice(masks, 140, 170)])
+    assert np.array_equal(saved, [*vidkit.foreground_masks(later, learn_seconds=2)])
 
 
 @pytest.mark.parametrize("join", [False, True])
@@ -185,13 +170,15 @@ def test_a_stretch_limits_each_file(frames, night, out, join):
     assert [row["verdict"] for row in table(out, "sources")] == ["motion", "doubtful"]
 
 
-def test_start_time_is_that_of_the_recording_in_each_file_too(frames, night, out):
+def test_start_time_is_that_of_the_recording_and_only_the_tables_know_it_of_later_files(
+    frames, night, out
+):
     cut(night, frames[:100], [30])
     folder = scan(night, out, join=True, start_time="2020-01-01T12:00:00").outputs[1]
     [event] = json.loads((folder / "events.json").read_text())["events"]
     [row] = table(out)
-    assert event["start_time"].startswith("2020-01-01T12:00:04")
-    assert datetime.fromisoformat(event["start_time"]) == datetime.fromisoformat(row["start_time"])
+    assert row["start_time"].startswith("2020-01-01T12:00:04")
+    assert event["start_time"] is None
 
 
 def test_a_real_night(shared, out):

@@ -14,10 +14,10 @@ from tests.motion import scenes
 from tests.motion.checks import f_measure
 from vidkit.demo import scene as street
 from vidkit.jobs.motion import MotionJob
+from vidkit.jobs.motion.change import median
 from vidkit.jobs.motion.cleanup import majority
-from vidkit.jobs.motion.foreground import source_masks, studied_segmenter
+from vidkit.jobs.motion.foreground import Segmenter, source_masks
 from vidkit.jobs.motion.lighting import View
-from vidkit.jobs.motion.opening import _median
 from vidkit.jobs.motion.reading import read
 from vidkit.sources.entry import as_entry
 from vidkit.testing import write_video
@@ -121,7 +121,8 @@ def test_a_cut_is_a_new_scene_as_soon_when_frames_are_left_out(recorded, step):
     elsewhere = np.ascontiguousarray(scenes.backdrop()[::-1, ::-1])
     path, _ = recorded(scenes.film(100, scene=lambda i: scenes.backdrop() if i < 60 else elsewhere))
     with vidkit.open(path) as video:
-        segmenter = studied_segmenter(MotionJob(), video)
+        segmenter = Segmenter(MotionJob(), video.info)
+        segmenter.study(read(video, range(0, 100, 4), segmenter.window))
         excerpt = read(video, range(0, 100, step), segmenter.window)
     masks, views = zip(*segmenter.apply(excerpt, [step] * (100 // step)), strict=True)
     assert views[60 // step] is View.COVERED
@@ -181,7 +182,7 @@ def test_clean_up_settings(tmp_path):
 
 @given(arrays(np.uint8, st.tuples(st.sampled_from([1, 3, 7, 23]), st.just(5))))
 def test_the_quick_median_is_numpy_s(frames):
-    assert np.array_equal(_median(list(frames)), np.median(frames, axis=0))
+    assert np.array_equal(median(list(frames)), np.median(frames, axis=0))
 
 
 @pytest.mark.parametrize("side", [1, 3, 5, 9])

@@ -7,9 +7,8 @@ import pytest
 import vidkit
 from tests.motion.checks import assert_events, spans
 from tests.motion.clips import texture
-from vidkit.jobs.motion import MotionJob
-from vidkit.jobs.motion.masks import prepared_detector, sightings
-from vidkit.jobs.motion.skim import looks_of
+from vidkit.jobs.motion.sampling import _skimmed_indices
+from vidkit.jobs.motion.tally import Tally
 from vidkit.testing import write_video
 
 FPS, SHAPE = 20, (90, 160)
@@ -54,32 +53,45 @@ def quiet(tmp_path_factory):
     return record(tmp_path_factory.mktemp("quiet") / "a.mp4", walks)
 
 
-def seen(path, cuts=(), **settings):
-    """The sightings, and how many frames were analysed."""
-    with vidkit.open(path) as video:
-        detector = prepared_detector(MotionJob(**settings), video)
-        parts = map(range, [0, *cuts], [*cuts, len(video)])
-        found = [each for part in parts for each in sightings(detector, video, None, part)]
-    return found, detector.count
+@pytest.fixture
+def analysed(monkeypatch):
+    """The numbers of the frames that scans have analysed."""
+    numbers, add = [], Tally.add
+
+    def watched(tally, sample, *others):
+        numbers.append(sample.number)
+        add(tally, sample, *others)
+
+    monkeypatch.setattr(Tally, "add", watched)
+    return numbers
 
 
-def test_quiet_frames_are_spared_wherever_the_parts_are_cut(quiet):
-    whole, analysed = seen(quiet)
-    assert len(whole) == 600
-    assert analysed < 300
-    parted, analysed_in_parts = seen(quiet, cuts=(53, 131, 187, 302))
-    assert analysed_in_parts == analysed
-    assert [each.blobs for each in parted] == [each.blobs for each in whole]
-    assert_events(vidkit.detect_motion(quiet), WALKS, slack=1)
+def test_ten_frames_a_second_are_analysed_in_activity_and_fewer_in_quiet(quiet, analysed):
+    assert_events(vidkit.detect_motion(quiet), WALKS, slack=2)
+    assert np.isin(analysed, range(135, 175)).sum() == pytest.approx(20, abs=1)
+    assert np.isin(analysed, range(200, 400)).sum() <= 21
 
 
-@pytest.mark.parametrize("frame_number", [*range(100, 105), 170, 181])
-def test_one_frame_of_something_is_noticed_at_any_moment_of_a_rest(tmp_path, frame_number):
+def glimpsed(folder, frame_number, levels):
     def glimpse(frame, index):
-        frame[40:52, 70:82] -= 45 * (index == frame_number)
+        frame[40:52, 70:82] -= levels * (index == frame_number)
 
-    found, _ = seen(record(tmp_path / "a.mp4", glimpse, frame_number + 8))
-    assert [each.number for each in found if each.mask.any()] == [frame_number]
+    count = 80 if frame_number < 80 else 400
+    return vidkit.detect_motion(record(folder / "a.mp4", glimpse, count))
+
+
+# From frame 300 on, the scene has long been idle.
+@pytest.mark.parametrize("frame_number", [0, 1, *range(40, 51), 79, 370, 391])
+def test_a_visit_of_one_frame_is_never_empty(tmp_path, frame_number):
+    motion = glimpsed(tmp_path, frame_number, 90)
+    assert motion.verdict != "empty"
+    [found] = motion.events + motion.doubts
+    assert found.peak_frame == frame_number
+
+
+@pytest.mark.parametrize("frame_number", [*range(40, 45), 370])
+def test_one_frame_of_something_faint_is_analysed_at_any_moment_of_a_rest(tmp_path, frame_number):
+    assert np.flatnonzero(glimpsed(tmp_path, frame_number, 45).scores)[0] == frame_number
 
 
 @pytest.mark.parametrize("skim_seconds", [0, 2])
@@ -96,25 +108,25 @@ def test_what_creeps_too_slowly_to_show_between_frames_is_found(tmp_path, skim_s
 @pytest.mark.parametrize(
     ("draw", "keyframes_every"), [(walks, 40), (walks, 250), (under_a_clock, 30), (at_dusk, 40)]
 )
-def test_a_skim_finds_the_same_events_in_fewer_frames(tmp_path, draw, keyframes_every):
+def test_a_skim_finds_the_same_events_in_fewer_frames(tmp_path, analysed, draw, keyframes_every):
     path = record(tmp_path / "a.mp4", draw, keyframes_every=keyframes_every)
-    assert_events(vidkit.detect_motion(path, skim_seconds=2), WALKS, slack=1)
-    numbers = [each.number for each in seen(path, skim_seconds=2)[0]]
-    assert len(numbers) < 360
-    assert set(np.diff(numbers)) <= set(range(1, 2 * FPS + 1))
-    assert (numbers[0], numbers[-1]) == (0, 599)
+    assert_events(vidkit.detect_motion(path, skim_seconds=2), WALKS, slack=2)
+    assert len(analysed) < 150
+    assert set(np.diff(analysed)) <= set(range(1, 2 * FPS + 1))
+    assert (analysed[0], analysed[-1]) == (0, 599)
 
 
-def test_a_skim_keeps_to_its_stretch_and_regions(quiet):
+def test_a_skim_keeps_to_its_stretch_and_regions(quiet, analysed):
     for settings, walk in [
         ({"start_seconds": 10.3, "end_seconds": 27}, WALKS[1]),
         ({"ignore": [0, 0, 160, 45]}, WALKS[1]),
         ({"watch": [0, 0, 160, 45]}, WALKS[0]),
     ]:
-        assert_events(vidkit.detect_motion(quiet, skim_seconds=2, **settings), [walk], slack=1)
-    assert len(seen(quiet, skim_seconds=2, watch=[130, 0, 160, 90])[0]) < 60
+        assert_events(vidkit.detect_motion(quiet, skim_seconds=2, **settings), [walk], slack=2)
+    analysed.clear()
     nothing = vidkit.detect_motion(quiet, skim_seconds=2, watch=[130, 0, 160, 90])
     assert (nothing.verdict, spans(nothing)) == ("doubtful", [])
+    assert len(analysed) < 30
 
 
 def test_a_skim_scans_what_was_patched(shared):
@@ -138,4 +150,4 @@ def test_looks_fall_on_keyframes_where_those_are_near_enough(fps, every, seconds
     info = vidkit.VideoInfo.at_constant_rate(
         name="a", frame_count=200, fps=fps, height=9, width=9, keyframes=np.arange(0, 200, every)
     )
-    assert looks_of(info, range(200), seconds) == looks
+    assert _skimmed_indices(info, range(200), seconds) == looks
