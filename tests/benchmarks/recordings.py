@@ -40,10 +40,10 @@ def measure(label, words):
     assert process.returncode == 0
     out, own = words[words.index("--out") + 1], peaks.pop(process.pid)
     events = len((out / "events.csv").read_text().splitlines()) - 1
-    states = len(list(out.glob(".vidkit-batch/states/*")))
+    checkpoints = len(list(out.glob(".vidkit-batch/states/*")))
     print(
         f"{label}: worker {max(peaks.values()):.0f} MB, coordinator {own:.0f} MB, "
-        f"{events} events, {states} states kept, {perf_counter() - began:.0f} s",
+        f"{events} events, {checkpoints} checkpoints kept, {perf_counter() - began:.0f} s",
         flush=True,
     )
 
@@ -65,7 +65,10 @@ def skimmed(folder):
 
 
 def files(folder):
-    """Files of 1 s, with a visit that spans three of them in every twenty."""
+    """Files of 1 s, with a visit that spans three of them in every twenty.
+
+    It is the worst case for joining, as each reads the twenty before it again.
+    """
     frames = film(20, VISITS[:1])
     parts = [
         write_video(folder / f"{start}.mp4", frames[start : start + FPS], fps=FPS)

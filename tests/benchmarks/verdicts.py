@@ -2,6 +2,7 @@
 
     python -m tests.benchmarks.verdicts [--seeds 100 101 ...] [--scenes FOLDER]
 
+They check that no subject is lost, and set no numbers: `motion_score` does that, on real footage.
 Each seed makes one clip of every kind. FOLDER holds CDnet's `fall` and `office` as `video.mp4`,
 and `highway` as `input`. With it, half of the clips have a photograph for their ground, and
 parts of `fall`'s trees are added, with and without a made subject.
@@ -18,7 +19,6 @@ import numpy as np
 import vidkit
 from tests.motion import clips, weather
 
-LEAST_EMPTY, MOST_MOTION = 0.7, 0.1
 VERDICTS = "motion", "doubtful", "empty"
 GROUNDS = "fall/video.mp4", "office/video.mp4", "highway/input"
 # Nothing but leaves moves above this row of `fall`.
@@ -71,7 +71,7 @@ def made(seeds, scenes, folder):
 
 
 def report(labelled):
-    """Judges each `(occupied, kind, path)`, and says whether the targets are met."""
+    """Judges each `(occupied, kind, path)`, and says whether no subject was lost."""
     totals, by_kind = (Counter(), Counter()), defaultdict(Counter)
     for occupied, kind, path in labelled:
         verdict = vidkit.detect_motion(path).verdict
@@ -80,10 +80,8 @@ def report(labelled):
     print(f"{'':30}", *(f"{each:>9}" for each in VERDICTS))
     for name, counts in {**by_kind, "ALL UNOCCUPIED": totals[0], "ALL OCCUPIED": totals[1]}.items():
         print(f"{name:30}", *(f"{counts[each]:9}" for each in VERDICTS))
-    print(f"target: no occupied clip empty; of the rest {LEAST_EMPTY:.0%} or more empty,", end=" ")
-    print(f"and {MOST_MOTION:.0%} or less motion")
-    empty, motion = (totals[0][each] / max(totals[0].total(), 1) for each in ("empty", "motion"))
-    return not totals[1]["empty"] and empty >= LEAST_EMPTY and motion <= MOST_MOTION
+    print("target: no occupied clip is empty")
+    return not totals[1]["empty"]
 
 
 def main():
