@@ -143,9 +143,8 @@ def _reopened(motion: Motion) -> Video:
 def _write_scene(motion: Motion, folder: Path) -> None:
     background, heat = motion.background, motion.heat_map
     if motion.photos and (scale := _PHOTO_BACKGROUND_PIXELS / max(heat.shape)) < 1:
-        background, heat = (
-            np.asarray(cv2.resize(e, None, fx=scale, fy=scale)) for e in (background, heat)
-        )
+        background = np.asarray(cv2.resize(background, None, fx=scale, fy=scale), np.uint8)
+        heat = np.asarray(cv2.resize(heat, None, fx=scale, fy=scale), np.float32)
     for name, pixels in (("background", background), ("heat_map", heat_picture(heat, background))):
         encoded = cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1]
         (folder / f"{name}.png").write_bytes(encoded.tobytes())
