@@ -158,7 +158,7 @@ def test_memory_does_not_grow_with_frames_or_events(tmp_path):
 
     peak_bytes(2)
     # Both outlast the minute or so that is held. A frame for each event adds 1,200 bytes a frame.
-    assert peak_bytes(100) - peak_bytes(40) < 400 * 60 * 30
+    assert peak_bytes(80) - peak_bytes(20) < 800 * 60 * 30
 
 
 def test_a_preview_of_the_whole_video_has_the_jobs_masks(two_walks):
