@@ -11,7 +11,10 @@ import pytest
 import vidkit
 from tests.embed.fakes import colour_onnx
 from tests.jobs import forgetting_components
+from tests.motion.footage import record
+from tests.motion.test_bursts import photo, visit
 from vidkit.errors import SourceError
+from vidkit.lists.bursts import with_bursts
 
 STORED = Path(__file__).with_name("0.1.0")
 
@@ -122,6 +125,36 @@ def test_motion_comes_back_whole_without_its_source(tmp_path):
         if name != "tracks" and not name.startswith("_"):
             assert_same(getattr(loaded, name), getattr(motion, name))
     assert loaded.picture().width > 0
+
+
+def assert_loads_as_saved(motion, folder):
+    loaded = vidkit.load_result(motion.save(folder))
+    for name in (field.name for field in dataclasses.fields(motion)):
+        if name != "tracks" and not name.startswith("_"):
+            assert_same(getattr(loaded, name), getattr(motion, name))
+    pairs = zip([*loaded.events, *loaded.doubts], [*motion.events, *motion.doubts], strict=True)
+    for found, expected in pairs:
+        assert (found.start_time, found.end_time) == (expected.start_time, expected.end_time)
+    assert loaded.picture().width > 0
+
+
+def test_doubts_come_back(tmp_path):
+    source = record(tmp_path / "gate_20261225_120000.mp4", [(0.5, 2), (4, 4.2)], seconds=6)
+    motion = vidkit.detect_motion(source)
+    assert len(motion.events) == len(motion.doubts) == 1
+    assert_loads_as_saved(motion, tmp_path / "saved")
+
+
+def test_bursts_come_back_with_their_photos(tmp_path):
+    visit(tmp_path / "in", 0, first=1)
+    photo(tmp_path / "in/IMG_0007.JPG", 600, model="another")
+    photos = [vidkit.Entry(path) for path in (tmp_path / "in").iterdir()]
+    visited, lone = map(
+        vidkit.detect_motion, sorted(with_bursts(photos, 5, ()), key=lambda e: e.key)
+    )
+    assert (len(visited.events[0].photos), lone.doubts[0].photos) == (4, ("IMG_0007.JPG",))
+    assert_loads_as_saved(visited, tmp_path / "visited")
+    assert_loads_as_saved(lone, tmp_path / "lone")
 
 
 def test_released_motion():

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ from vidkit.jobs.motion.tracks import tracks_from
 from vidkit.jobs.motion.verdict import Doubt
 from vidkit.pictures.sheet import contact_sheet, stacked
 from vidkit.sources.entry import Entry
+from vidkit.sources.places.base import LocalFile
+from vidkit.sources.places.burst import Burst
 
 _EVENTS_SHOWN = 4
 
@@ -90,13 +92,12 @@ def load_motion(path: Path, job: type[MotionSettings]) -> SavedMotion | None:
         "scores": scores,
         "background": cv2.resize(_pixels(folder / "background.png"), size),
         "scanned_frames": range(*report.get("scanned_frames", [len(scores)])),
-        "source": Entry(report["source"]),
+        "source": _source(report),
         "info": video,
         "job": _if_usable(lambda: job(**settings)),
         "decoder": _if_usable(lambda: resolve(Decoder, settings["decoder"] or report["decoder"])),
         "subtractor": _if_usable(lambda: resolve(BackgroundSubtractor, subtractor)),
-        "doubts": report.get("doubts") and [_event(Doubt, each, {}) for each in report["doubts"]],
-        "photos": tuple(report.get("photos", ())),
+        "doubts": report.get("doubts") and [*map(_doubt, report["doubts"])],
     }
     return SavedMotion(folder=folder, **values)
 
@@ -113,9 +114,23 @@ def _particulars(folder: Path, size: tuple[int, int]) -> dict[str, Any]:
         }
 
 
+def _source(report: Mapping[str, Any]) -> Entry:
+    """A burst has its first photo's address, which alone would open only that photo."""
+    entry, photos = Entry(report["source"]), tuple(report.get("photos", ()))
+    if photos[:1] != (entry.name,):
+        return entry
+    start = datetime.fromisoformat(report["video"]["header"]["start_time"])
+    return replace(entry, place=Burst(LocalFile(str(Path(entry.address).parent)), photos, start))
+
+
+def _doubt(record: Mapping[str, Any]) -> Event:
+    """The tracks of doubts are not stored."""
+    return _event(Doubt, {**record, "tracks": None}, {})
+
+
 def _event(kind: type[Event], record: Mapping[str, Any], tracks: Mapping[int, Any]) -> Event:
     values: dict[str, Any] = dict.fromkeys(each.name for each in fields(kind))
-    values |= {"photos": ()} | _values(kind, record)
+    values |= _values(kind, record)
     frames, ids = (values["start_frame"], values["end_frame"]), values["tracks"]
     is_stored = ids is not None and tracks.keys() >= set(ids)
     values["tracks"] = tuple(tracks[each].between(*frames) for each in ids) if is_stored else None
