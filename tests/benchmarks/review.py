@@ -1,4 +1,4 @@
-"""The review page with 5,000 events, in headless Chromium: python -m tests.benchmarks.review"""
+"""The review page with 5,000 events and as many doubts: python -m tests.benchmarks.review"""
 
 import tempfile
 from pathlib import Path
@@ -20,8 +20,8 @@ STEPS = {
 
 def main():
     with tempfile.TemporaryDirectory() as folder, browser() as chromium:
-        path = made_up_page(Path(folder), EVENTS, cameras=4)
-        print(f"{EVENTS} events, {path.stat().st_size / 1e6:.1f} MB")
+        path = made_up_page(Path(folder), EVENTS, cameras=4, doubts=EVENTS)
+        print(f"{EVENTS} events and doubts, {path.stat().st_size / 1e6:.1f} MB")
         for width in (1280, 360):
             times = {name: [] for name in ("open", *STEPS)}
             for _ in range(ROUNDS):

@@ -29,8 +29,11 @@ def browser():
         chromium.close()
 
 
-def made_up_page(folder, count, cameras=2):
-    """The cameras take turns with an event a minute from 23:00. Every third shows a dog."""
+def made_up_page(folder, count, cameras=2, doubts=0):
+    """The cameras take turns with an event a minute from 23:00. Every third shows a dog.
+
+    The first sources also have a doubt each, and later doubts score higher.
+    """
     numbered_video(folder / "clip.mp4")
     Image.effect_noise((640, 360), 10).save(folder / "thumbnail.jpg")
     sources, events = [], []
@@ -38,7 +41,7 @@ def made_up_page(folder, count, cameras=2):
         name, start = f"{number}.mp4", datetime(2026, 12, 25, 23) + timedelta(minutes=number)
         footage = ReviewedSource(
             Entry(folder / name),
-            Record(name=name, source=name, status="done"),
+            Record(name=name, source=name, status="done", output="."),
             f"camera {number % cameras}",
             verdict="motion",
             duration_seconds=60,
@@ -48,6 +51,17 @@ def made_up_page(folder, count, cameras=2):
         os.link(folder / "thumbnail.jpg", folder / f"{number}.jpg")
         labels = {"person": 0.95} if number % 3 else {"dog": 0.8}
         part = EventPart(footage, 0, 1 + number % 10)
-        events.append(ReviewedEvent([part], 0.1, f"{number}.jpg", "clip.mp4", labels, None, start))
+        media = f"{number}.jpg", "clip.mp4"
+        events.append(ReviewedEvent([part], 0.9, 0.1, *media, labels, None, start_time=start))
+        if number < doubts:
+            doubt = dict.fromkeys(["start_time", "end_time"]) | {"box": (0, 0, 9, 9), "photos": ()}
+            doubt |= {
+                "start_seconds": 30,
+                "end_seconds": 31,
+                "peak_frame": 0,
+                "score": 0.49 * number / doubts,
+            }
+            reason = f"Slight movement at 0:30.00, upper left (score {doubt['score']:.2f})."
+            footage.doubts.append(doubt | {"reason": reason, "thumbnail": media[0]})
         sources.append(footage)
     return Review(folder, sources, events).save(folder / "index.html")

@@ -4,14 +4,16 @@ import base64
 import io
 import os
 import shutil
+from urllib.parse import quote
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import vidkit
-from tests.motion.footage import record, with_beep
+from tests.motion.footage import record, table, with_beep
 from tests.motion.pages import browser, made_up_page
+from tests.motion.test_bursts import photo, visit
 from tests.workbench.browser import PATIENCE_MS
 from vidkit.jobs.motion.cutting import Cutter
 from vidkit.testing import numbered_video, read_number
@@ -142,3 +144,55 @@ def test_filters_keys_and_the_timeline(page, tmp_path):
     assert shown(page) == list(range(31, 41))
     page.locator("canvas").click(position={"x": area["width"] * 0.55, "y": 60})
     assert page.get_attribute(".current", "id") == "event-36"
+
+
+def test_doubts_are_shown_whatever_the_verdict_and_names_stay_text(page, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    record(folder / f"={ODD}.mp4", [(0.5, 2), (4, 4.2)], seconds=6)
+    record(folder / "brief.mp4", [(2, 2.2)])
+    vidkit.run_batch("motion", folder, tmp_path / "out", workers=1, progress=False)
+    verdicts = {row["source"]: row["verdict"] for row in table(tmp_path / "out/sources.csv")}
+    assert verdicts == {f"'={ODD}.mp4": "motion", "brief.mp4": "doubtful"}
+    rows = table(tmp_path / "out/doubts.csv")
+    assert sorted(row["source"] for row in rows) == sorted(verdicts)
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto((tmp_path / "out/index.html").as_uri())
+    for row, figure in zip(rows, page.locator("#doubts figure").all(), strict=True):
+        name = row["source"].removeprefix("'")
+        assert figure.text_content() == f"{row['reason']}{row['doubt']}. {name}"
+        path, start = figure.locator("a").get_attribute("href").split("#t=")
+        assert path == f"../in/{quote(name)}"
+        assert float(start) == pytest.approx(2 if name == "brief.mp4" else 4, abs=0.1)
+        figure.scroll_into_view_if_needed()
+        page.wait_for_function(
+            "img => img.naturalWidth", arg=figure.locator("img").element_handle()
+        )
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_the_last_of_many_doubts_is_reached(page, tmp_path):
+    from playwright.sync_api import expect
+
+    page.goto(made_up_page(tmp_path, 200, doubts=200).as_uri())
+    page.eval_on_selector("#doubts > div", "strip => strip.scrollTo(strip.scrollWidth, 0)")
+    last = page.locator("#doubts figure").last
+    expect(last).to_be_in_viewport(ratio=0.99)
+    assert last.text_content().endswith("(score 0.00).200. 0.mp4")
+
+
+def test_bursts_are_named_by_their_photos_and_open_them(page, tmp_path):
+    visit(tmp_path / "in", 0, first=1)
+    photo(tmp_path / "in/IMG_0007.JPG", 600, model="another")
+    vidkit.run_batch("motion", tmp_path / "in", tmp_path / "out", workers=1, progress=False)
+    page.goto((tmp_path / "out/index.html").as_uri())
+    assert "in IMG_0007.JPG" in page.locator("#doubts figure").text_content()
+    for link in ("#doubts a", ".doubtful a"):
+        assert page.get_attribute(link, "href") == "../in/IMG_0007.JPG"
+    page.keyboard.press("j")
+    card = page.locator(".current")
+    assert "4 photos" in card.text_content()
+    assert "IMG_0002.JPG to IMG_0005.JPG" in card.text_content()
+    assert card.locator("video, [role=alert]").count() == 0
+    card.locator("a").click()
+    page.wait_for_url("**/in/IMG_000{2,3,4,5}.JPG")

@@ -30,6 +30,8 @@ class ReviewedSource:
     reason: str = ""
     duration_seconds: float | None = None
     fps: float = 0
+    #: Each frame's file name, if it is a camera's photos.
+    photos: Sequence[str] = ()
     score: float | None = None
     #: Its doubts, as its `events.json` has them.
     doubts: list[dict[str, Any]] = field(default_factory=list, repr=False)
@@ -45,10 +47,9 @@ class ReviewedSource:
         return bool(self.entry.place.photos())
 
     @property
-    def doubt_seconds(self) -> float:
+    def best_doubt(self) -> dict[str, Any] | None:
         """Where to look first, if the verdict is doubtful."""
-        best = max(self.doubts, key=lambda doubt: doubt["score"], default={"start_seconds": 0})
-        return float(best["start_seconds"])
+        return max(self.doubts, key=lambda doubt: doubt["score"], default=None)
 
 
 class EventPart(NamedTuple):
@@ -156,6 +157,7 @@ def _read(folder: Path, footage: ReviewedSource) -> dict[str, Any] | None:
         footage.duration_seconds = report["video"]["duration_seconds"]
         footage.fps = report["video"]["fps"]
         footage.score, footage.doubts = report["score"], report["doubts"]
+        footage.photos = report["photos"]
         footage.verdict, footage.reason = report["verdict"], report["reason"]
     except (OSError, ValueError, KeyError) as error:
         footage.reason = f"{record.output} cannot be read ({error}). Delete it and run again."

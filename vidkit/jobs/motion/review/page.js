@@ -6,6 +6,7 @@ const events = [...document.querySelectorAll(".event")].map((card) => ({
   camera: Number(card.dataset.camera),
   at: Number(card.dataset.at),
   seconds: Number(card.dataset.seconds),
+  still: card.classList.contains("still"),
   dated: Boolean(card.dataset.day),
   labels: Object.entries(JSON.parse(card.dataset.labels)),
   text: card.textContent.toLowerCase(),
@@ -33,15 +34,17 @@ function play(event) {
   stop();
   current = event;
   event.card.classList.add("current");
-  event.link.hidden = true;
-  event.card.prepend(Object.assign(video, { src: event.link.href, poster: event.link.firstChild.src }));
-  video.play().catch(() => {}); // It was left for another, or `onerror` tells.
+  if (!event.still) {
+    event.link.hidden = true;
+    event.card.prepend(Object.assign(video, { src: event.link.href, poster: event.link.firstChild.src }));
+    video.play().catch(() => {}); // It was left for another, or `onerror` tells.
+  }
   event.card.scrollIntoView({ block: "nearest" });
   draw();
 }
 
 function fail() {
-  if (!current) return;
+  if (!video.isConnected) return;
   video.pause();
   video.remove();
   current.link.hidden = false;
@@ -102,7 +105,7 @@ for (const day of days) form.elements.day.add(new Option(day));
 form.elements.day.parentElement.hidden = days.size < 2;
 for (const event of events) {
   event.link.onclick = (click) => {
-    if (click.ctrlKey || click.metaKey) return;
+    if (event.still || click.ctrlKey || click.metaKey) return;
     click.preventDefault();
     play(event);
   };

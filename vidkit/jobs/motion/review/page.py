@@ -28,17 +28,31 @@ def write_page(
     @cache
     def original(footage: ReviewedSource) -> str:
         """A link to the source, which plays where an event has no clip."""
-        path = Path(footage.entry.address)
-        is_local = footage.entry.is_local or footage.is_burst
-        if not is_local or path.anchor != folder.anchor or not path.is_file():
+        return file_link(Path(footage.entry.address)) if footage.entry.is_local else ""
+
+    def file_link(path: Path) -> str:
+        if path.anchor != folder.anchor or not path.is_file():
             return ""
         return _link(Path(os.path.relpath(path, folder)).as_posix())
+
+    def photo(footage: ReviewedSource, frame: int) -> str:
+        path = Path(footage.entry.address)
+        return file_link((path.parent if footage.is_burst else path) / footage.photos[frame])
+
+    def doubted(footage: ReviewedSource, doubt: Mapping[str, Any] | None) -> str:
+        """A link to the photo or the moment that is in doubt, or else to the source's start."""
+        if footage.photos:
+            return photo(footage, doubt["peak_frame"] if doubt else 0)
+        link = original(footage)
+        return link and f"{link}#t={round(doubt['start_seconds'], 3) if doubt else 0}"
 
     starts = _starts(sources)
     cameras = {name: n for n, name in enumerate(dict.fromkeys(each.camera for each in sources))}
     times = [time for each in sources for time in (each.start_time, each.end_time) if time]
     page = _template().stream(
         original=original,
+        photo=photo,
+        doubted=doubted,
         title=folder.name,
         sources=sources,
         events=events,

@@ -48,7 +48,7 @@ class Review(Result):
 
     @cached_property
     def doubts(self) -> list[dict[str, Any]]:
-        """The rows of `doubts.csv`, the highest score first, each with its source as `footage`."""
+        """The rows of `doubts.csv`, the highest score first, with `footage` and `peak_frame`."""
         rows = [_doubt_row(each, doubt) for each in self.sources for doubt in each.doubts]
         rows.sort(key=lambda row: -row["score"])
         return [row | {"doubt": number} for number, row in enumerate(rows, 1)]
@@ -120,6 +120,7 @@ def _doubt_row(footage: ReviewedSource, doubt: Mapping[str, Any]) -> dict[str, A
     start, end = doubt["start_seconds"], doubt["end_seconds"]
     return {
         "footage": footage,
+        "peak_frame": doubt["peak_frame"],
         "source": footage.entry.key,
         "start_seconds": round(start, 6),
         "end_seconds": round(end, 6),
@@ -213,6 +214,10 @@ def _about_others(sources: Sequence[ReviewedSource], saved: Mapping[str, Record]
     # A file gets a new name when it is reached from another folder.
     stamps = {each.record.source_stamp for each in sources}
     gone = (saved[name] for name in sorted(names) if saved[name].source_stamp not in stamps)
+    # A folder of photos that was once one source is now listed as its bursts.
+    bursts = [each.record for each in sources if each.is_burst]
+    split = {Path(path).parent for each in bursts for path in (each.name, each.source)}
+    gone = (each for each in gone if split.isdisjoint(map(Path, (each.name, each.source))))
     if others := [each.name for each in gone if each.output and each.facts.get("events")]:
         more = f" and {len(others) - 1} more" * (len(others) > 1)
         yield (
