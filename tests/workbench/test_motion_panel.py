@@ -3,15 +3,23 @@
 import shutil
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from tests.motion.footage import record
+from tests.motion.test_bursts import visit
 from tests.workbench.media import SQUARE_FRAMES, edit, pixels, press
+from vidkit import detect_motion
+from vidkit.errors import OptionError
+from vidkit.jobs.motion.verdict import Doubt
+from vidkit.jobs.motion.widgets import EventMenu
 from vidkit.testing import write_video
 from vidkit.widgets import MotionPanel
 from vidkit.widgets.latest import Superseded
+from vidkit.widgets.parts import Stepper
 
 MOST_PIXELS_UNASKED = "vidkit.jobs.motion.panel._MOST_PIXELS_UNASKED"
 
@@ -179,3 +187,46 @@ def test_save_takes_over_from_the_previews_scan(unscanned, monkeypatch):
     press(panel, panel.saving.save)
     assert (abandoned.is_set(), len(runs), panel.progress.text) == (True, 2, "")
     assert panel.events.verdict.text.startswith("Motion: 1 event")
+
+
+def test_the_menu_has_the_doubts_of_a_video_with_an_event():
+    with MotionPanel(record(Path("a.mp4"), [(0.5, 2), (4, 4.2)], seconds=6)) as panel:
+        panel.wait()
+        [doubt] = panel.saving.result.doubts
+        heading, first, second = (label for label, _ in panel.events.menu.options)
+        assert (heading, first[:2]) == ("Jump to an event (1) or a doubt (1)", "1:")
+        assert second == f"Doubt: {doubt.span()}"
+        assert doubt.reason not in panel.events.verdict.text
+        press(panel, panel.events.next)
+        assert (panel.scrubber.position, panel.events.menu.label) == (doubt.peak_frame, second)
+        assert doubt.reason in panel.events.verdict.text
+
+
+def test_doubts_within_an_event_are_reached(square):
+    motion, scrubber = detect_motion(square), Stepper("frame", lambda: None)
+    [event] = motion.events
+    doubts = [
+        Doubt(**vars(event) | {"peak_frame": peak}, reason=f"Something at {peak}.")
+        for peak in (event.peak_frame, event.end_frame)
+    ]
+    motion, menu = replace(motion, doubts=doubts), EventMenu(scrubber)
+    scrubber.span(len(motion.scores), 20)
+    menu.show(motion)
+    for index, doubt in [(1, None), (2, doubts[0]), (3, doubts[1])]:
+        menu.menu.index = index
+        assert menu.show(motion).reason == (doubt.reason if doubt else "")
+        assert menu.menu.index == index
+
+
+def test_a_burst_is_shown_by_its_photos():
+    visit(Path("card"), 0, first=1)
+    visit(Path("card"), 600, first=7)
+    with MotionPanel("card") as panel:
+        panel.wait()
+        assert panel.events.menu.label == "1: IMG_0002.JPG to IMG_0005.JPG"
+        assert panel.scrubber.readout.text == f"IMG_000{panel.scrubber.position + 1}.JPG"
+        edit(panel, "burst_gap_seconds", 1000)
+        assert len(panel.saving.result.photos) == 12
+        edit(panel, "detector_labels", "fox,dog")
+        with pytest.raises(OptionError, match="detector_labels needs a detector"):
+            panel.run()

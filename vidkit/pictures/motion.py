@@ -99,6 +99,7 @@ def timeline(
     *,
     spans: Sequence[tuple[float, float]] = (),
     lost_frames: Sequence[int] = (),
+    photos: Sequence[str] = (),
     width: int = 900,
     height: int = 150,
 ) -> Image.Image:
@@ -107,6 +108,6 @@ def timeline(
     end = max([last_frame_ends, *(stop for _, stop in spans)])
     curves = [("foreground, with events as bars", scores, spans)]
     # Timelines are drawn at twice the size, for high-density screens.
-    track = score_track(seconds, end, curves, lost_frames, size=(2 * width, 2 * height))
+    track = score_track(seconds, end, curves, lost_frames, (2 * width, 2 * height), photos)
     paper = Image.new("RGBA", track.size, PAPER)
     return Image.alpha_composite(paper, track).convert("RGB").reduce(2)

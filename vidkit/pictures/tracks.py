@@ -46,13 +46,18 @@ def score_track(
     curves: Sequence[tuple[str, NDArray[np.float32], Sequence[tuple[float, float]]]],
     lost_frames: Sequence[int] = (),
     size: tuple[int, int] = (_WIDTH, 200),
+    photos: Sequence[str] = (),
 ) -> Image.Image:
-    """One or two `(name, scores, events' start and end seconds)`, on one scale."""
+    """One or two `(name, scores, events' start and end seconds)`, on one scale.
+
+    If the frames are `photos`, the axis has their names in place of times.
+    """
     colours = (ORANGE, BLUE)[: len(curves)]
     highest = max((float(np.nan_to_num(scores).max()) for _, scores, _ in curves), default=0)
     legend = [(curve[0], colour) for curve, colour in zip(curves, colours, strict=True)]
     legend += [("did not decode", RED)] if lost_frames else []
-    track = _Timeline(float(seconds[0]), end_seconds, size, legend)
+    named = list(zip(seconds.tolist(), photos, strict=True)) if photos else []
+    track = _Timeline(float(seconds[0]), end_seconds, size, legend, named)
     edges, lost = track.x(np.r_[seconds, end_seconds]), np.array(lost_frames, np.int64)
     for start, end in set(zip(edges[lost].tolist(), edges[lost + 1].tolist(), strict=True)):
         track.pen.rectangle((start, _LEGEND_HEIGHT, end + 2, track.floor), (*RED, 110))
@@ -92,7 +97,12 @@ class _Timeline:
     """A legend, an empty band, and a time axis from `start` to `end` seconds."""
 
     def __init__(
-        self, start: float, end: float, size: tuple[int, int], legend: Sequence[tuple[str, Colour]]
+        self,
+        start: float,
+        end: float,
+        size: tuple[int, int],
+        legend: Sequence[tuple[str, Colour]],
+        named: Sequence[tuple[float, str]] = (),
     ) -> None:
         self.start, self.duration = start, (end - start) or 1
         self.width, self.floor = size[0], size[1] - _AXIS_HEIGHT
@@ -105,10 +115,13 @@ class _Timeline:
             self.pen.text((left + 21, 2), name, GREY, self.font)
             left += self.pen.textlength(name, self.font) + 52
         step = _round_step(self.duration * _LEAST_TICK_SPACING / self.width)
-        for tick in np.arange(math.ceil(start / step) * step, end - self.duration / 20, step):
-            x = int(self.x(tick))
-            self.pen.line((x, self.floor, x, self.floor + 26), GREY, width=2)
-            self.pen.text((x + 7, self.floor + 6), _clock(tick, end), GREY, self.font)
+        ticks = np.arange(math.ceil(start / step) * step, end - self.duration / 20, step)
+        free = 0.0
+        for tick, text in named or [(each, _clock(each, end)) for each in ticks]:
+            if (x := int(self.x(np.array(tick)))) >= free:
+                self.pen.line((x, self.floor, x, self.floor + 26), GREY, width=2)
+                self.pen.text((x + 7, self.floor + 6), text, GREY, self.font)
+                free = x + 14 + self.pen.textlength(text, self.font)
 
     def x(self, seconds: NDArray[np.float64]) -> NDArray[np.int64]:
         share = (seconds - self.start) / self.duration

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, ClassVar, cast
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -14,13 +15,13 @@ from vidkit.host.results import Shown
 from vidkit.jobs.motion.job import MotionJob
 from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.preview import Preview, preview, read_excerpt
-from vidkit.jobs.motion.reading import Excerpt
+from vidkit.jobs.motion.reading import Excerpt, photo_names
 from vidkit.jobs.motion.widgets import Comparison, EventMenu, FolderTimeline, RegionEditor
 from vidkit.jobs.motion.window import Window
 from vidkit.lab.settings import Settings
 from vidkit.pictures.motion import draw_path, overlay
 from vidkit.pictures.sheet import fitted, with_regions
-from vidkit.pictures.tracks import score_track
+from vidkit.pictures.tracks import BLUE, score_track
 from vidkit.runner.summary import BatchSummary
 from vidkit.sources.entry import Entry
 from vidkit.video.frames import Frames
@@ -57,6 +58,10 @@ class _MaskView:
             if track.frames[0] <= index <= track.frames[-1]:
                 path = track.between(index - _PATH_FRAMES, index)
                 draw_path(tracked, path.id, path.boxes, path.row_of(index))
+        for doubt in scan.doubts if scan else ():
+            if doubt.peak_frame == index:
+                corners = doubt.peak_box[:2], doubt.peak_box[2:]
+                cv2.rectangle(tracked, *corners, BLUE, max(1, tracked.shape[1] // 300))
         marked = np.asarray(with_regions(tracked, job.watch, job.ignore))
         tinted = Image.fromarray(overlay(marked, seen.window.source_mask(seen.masks[place])))
         self.overlay.show(tinted, f"{prefix}Mask, {seen.scores[place]:.1%}")
@@ -78,7 +83,10 @@ class MotionPanel(Player[MotionJob]):
         ],
         "Stretch": ["start_seconds", "end_seconds"],
         "Outputs": ["event_clips", "overlay_video", "save_masks", "save_model"],
-        "Review": ["join", "start_time", "time_zone", "date_order", "review_clips", "reel", "sort"],
+        "Review": [
+            *["burst_gap_seconds", "join", "start_time", "time_zone", "date_order"],
+            *["review_clips", "reel", "sort"],
+        ],
     }
 
     def build_stage(self) -> list[Any]:
@@ -109,6 +117,8 @@ class MotionPanel(Player[MotionJob]):
 
     def _draw_frame(self, job: MotionJob, entry: Entry, footage: OpenSource, frame: Frames) -> bool:
         info, index = footage.info, int(frame.indices)
+        if photos := photo_names(footage.video("screen")):
+            self.scrubber.readout.show(photos[index])
         mark(self._stage, "upright", info.height > info.width)
         # The source that is being drawn: its control may name the next one by now.
         if self.regions.show(frame, job, self._valid.source if self._valid else None):
@@ -170,8 +180,8 @@ class MotionPanel(Player[MotionJob]):
         # Earlier settings' events stay, marked, since a long video takes minutes to scan again.
         motion = self._last_scan = scans[0] or self._last_scan
         outdated = motion is not scans[0]
-        if motion and motion.events and "at" not in self._view:
-            self.scrubber.go(motion.events[0].peak_frame)
+        if motion and (found := motion.events or motion.doubts) and "at" not in self._view:
+            self.scrubber.go(found[0].peak_frame)
         event = self.events.show(motion, outdated=outdated)
         self._cursor.band = self._shares(event.first, event.last + 1) if event else []
         self.timeline.waiting(scans[0] is None)
@@ -184,9 +194,8 @@ class MotionPanel(Player[MotionJob]):
             if scan is not None
         ]
         lost = motion.lost_frames if motion else []
-        self.timeline.show_once(
-            scans, lambda: score_track(info.seconds, info.duration_seconds, curves, lost)
-        )
+        draw = partial(score_track, info.seconds, info.duration_seconds, curves, lost)
+        self.timeline.show_once(scans, lambda: draw(photos=motion.photos if motion else ()))
 
     def _tick(self, done: int, total: int) -> None:
         self._scans.lane.check()

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 
+from vidkit.files import printable
 from vidkit.host.components import BackgroundSubtractor, Decoder, Pixels
 from vidkit.host.info import VideoInfo
 from vidkit.host.job import Result
@@ -122,7 +123,10 @@ class Findings(Result):
     def picture(self) -> Image:
         shown = self._best_highlights()
         cells = [overlay(each.frame, each.mask) for each in shown]
-        captions = [frame_caption(each.number, self.seconds[each.number]) for each in shown]
+        captions = [
+            printable(self.photos[n]) if self.photos else frame_caption(n, self.seconds[n])
+            for n in (each.number for each in shown)
+        ]
         cells += [self.background, heat_picture(self.heat_map, self.background)]
         captions += ["background", "where it moved"]
         columns = 2 if len(cells) in (2, 4) else 3
@@ -132,8 +136,9 @@ class Findings(Result):
     def timeline(self, *, width: int = 1200) -> Image:
         """Draw the foreground over time, `width` pixels wide, with the events marked."""
         spans = [(event.start_seconds, event.end_seconds) for event in self.events]
+        lost, photos = self.lost_frames, [*map(printable, self.photos or ())]
         return timeline(
-            self.seconds, self.scores, spans=spans, lost_frames=self.lost_frames, width=width
+            self.seconds, self.scores, spans=spans, lost_frames=lost, photos=photos, width=width
         )
 
     def _best_highlights(self) -> list[Highlight]:

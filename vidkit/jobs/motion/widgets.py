@@ -201,6 +201,8 @@ class MenuEntry(NamedTuple):
     first: int
     last: int
     peak: int
+    #: A doubt's.
+    reason: str
 
 
 class EventMenu:
@@ -210,10 +212,11 @@ class EventMenu:
         self._scrubber = scrubber
         self._shown: tuple[Motion | None, bool] | None = None
         self.moments: list[MenuEntry] = []
+        self._verdict, self._picked = "", -1
         self.menu, self.verdict = ui.Dropdown(), Note("text")
         on_choice(self.menu, self._on_choice)
-        self.previous = button("", "fast-backward", self._step(-1), "Previous event")
-        self.next = button("", "fast-forward", self._step(1), "Next event")
+        self.previous = button("", "fast-backward", self._step(-1), "Previous event or doubt")
+        self.next = button("", "fast-forward", self._step(1), "Next event or doubt")
         self.widget = box("events", self.previous, self.next, self.menu)
 
     def show(self, motion: Motion | None, *, outdated: bool = False) -> MenuEntry | None:
@@ -222,16 +225,27 @@ class EventMenu:
             self._shown = motion, outdated
             self._fill(motion, outdated=outdated)
         position = self._scrubber.position
-        place = next((n for n, m in enumerate(self.moments) if m.first <= position <= m.last), -1)
+        here = [n for n, m in enumerate(self.moments) if m.first <= position <= m.last]
+        # A doubt may lie within an event, and even have its peak in the same frame.
+        peaking = [n for n in here if self.moments[n].peak == position]
+        place = self._picked if self._picked in peaking else [*peaking, *here, -1][0]
         self.menu.index = place + 1 if place < _MOST_OFFERED else 0
-        return self.moments[place] if place >= 0 else None
+        moment = self.moments[place] if place >= 0 else None
+        is_untold = moment and not outdated and moment.reason not in self._verdict
+        self.verdict.show(
+            self._verdict + (f"\nDoubt: {moment.reason}" if moment and is_untold else "")
+        )
+        return moment
 
     def _fill(self, motion: Motion | None, *, outdated: bool) -> None:
         moments: list[MenuEntry] = []
         heading, verdict, labels = "No scan yet", "", []
         if motion is not None:
             found = sorted([*motion.events, *motion.doubts], key=lambda each: each.start_frame)
-            moments = [MenuEntry(e.start_frame, e.end_frame, e.peak_frame) for e in found]
+            moments = [
+                MenuEntry(e.start_frame, e.end_frame, e.peak_frame, getattr(e, "reason", ""))
+                for e in found
+            ]
             kinds = [("an event", len(motion.events)), ("a doubt", len(motion.doubts))]
             kinds = [each for each in kinds if each[1]] or kinds[:1]
             heading = "Jump to " + " or ".join(f"{kind} ({count})" for kind, count in kinds)
@@ -244,23 +258,27 @@ class EventMenu:
         if outdated:
             heading = f"Out of date: {heading.lower()}"
             verdict = "Out of date: the events and the timeline are those of earlier settings."
-        self.moments = moments
+        self.moments, self._verdict, self._picked = moments, verdict, -1
         offer(self.menu, [(label, place) for place, label in enumerate([heading, *labels])])
-        self.verdict.show(verdict)
         mark(self.verdict.widget, "notice", outdated)
         self.previous.disabled = self.next.disabled = not moments
 
     def _on_choice(self) -> None:
         if self.menu.index:
-            self._scrubber.go(self.moments[self.menu.index - 1].peak)
+            self._picked = self.menu.index - 1
+            peak = self.moments[self._picked].peak
+            if self._shown and peak == self._scrubber.position:  # No redrawing will follow.
+                self.show(self._shown[0], outdated=self._shown[1])
+            self._scrubber.go(peak)
 
     def _step(self, direction: int) -> Callable[[], None]:
         def step() -> None:
             position = self._scrubber.position
-            later = [each for each in self.moments if each.first > position]
-            earlier = [each for each in self.moments if each.last < position]
-            for moment in later[:1] if direction > 0 else earlier[-1:]:
-                self._scrubber.go(moment.peak)
+            # By peaks, so that what lies within the current event is not passed over.
+            others = (m for n, m in enumerate(self.moments, 1) if n != self.menu.index)
+            peaks = [each.peak for each in others if (each.peak - position) * direction > 0]
+            if peaks:
+                self._scrubber.go(min(peaks) if direction > 0 else max(peaks))
 
         return step
 
