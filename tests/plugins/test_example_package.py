@@ -43,6 +43,12 @@ def events_in(folder):
     ]
 
 
+def foreground_in(folder):
+    """The frames in which the subtractor saw anything. Events do not come from it alone."""
+    (scores,) = folder.rglob("scores.npz")
+    return np.flatnonzero(np.load(scores)["scores"]).tolist()
+
+
 def test_it_does_not_depend_on_the_strangers_package():
     project = tomllib.loads((EXAMPLE / "pyproject.toml").read_text())["project"]
     assert project["name"] == "vidkit-example"
@@ -66,11 +72,12 @@ def test_the_sampler_has_flags(installed, numbered, tmp_path):
     assert np.load(tmp_path / "out/numbered.mp4.npz")["indices"].tolist() == CLIPS
 
 
-@pytest.mark.parametrize(("threshold", "events"), [(30, [(30, 49)]), (90, [])])
-def test_the_subtractor_has_flags(installed, faint_box, tmp_path, threshold, events):
+@pytest.mark.parametrize(("threshold", "frames"), [(30, [*range(30, 50)]), (90, [])])
+def test_the_subtractor_has_flags(installed, faint_box, tmp_path, threshold, frames):
     flags = ["--subtractor", "running_median", "--subtractor-threshold", threshold]
     run_python(["-m", "vidkit", "motion", faint_box, "--out", "out", *flags], tmp_path, installed)
-    assert events_in(tmp_path / "out") == events
+    assert foreground_in(tmp_path / "out") == frames
+    assert events_in(tmp_path / "out") == [(30, 49)]
 
 
 def papermill(notebook, folder, environment, **parameters):
@@ -89,7 +96,7 @@ def test_the_sampler_is_a_papermill_parameter(installed, numbered, tmp_path):
 def test_the_subtractor_is_a_papermill_parameter(installed, faint_box, tmp_path):
     chosen = {"subtractor": "running_median", "subtractor_options": "{threshold: 90}"}
     papermill("motion.ipynb", tmp_path, installed, source=faint_box, **chosen)
-    assert events_in(tmp_path / "out") == []
+    assert foreground_in(tmp_path / "out") == []
 
 
 def test_the_panels_offer_both_with_their_options(installed, numbered, faint_box, tmp_path):
