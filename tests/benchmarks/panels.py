@@ -74,7 +74,7 @@ def measure(source):
         yield "clips: a sampler option", 200, delays(panel, panel.timeline, fps, rates)
         strip = delays(panel, panel.strip, fps, [rate + 0.2 for rate in rates])
         yield "  until the whole clip is decoded", None, strip
-    with MotionPanel(source) as panel:
+    with MotionPanel(source, subtractor="mog2") as panel:
         panel.wait()
         panel.scrubber.go(170)
         panel.wait()
