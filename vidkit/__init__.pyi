@@ -34,9 +34,9 @@ from .jobs.features.result import Features as Features
 from .jobs.motion.events import Event as Event
 from .jobs.motion.job import detect_motion as detect_motion
 from .jobs.motion.job import foreground_masks as foreground_masks
+from .jobs.motion.mask_scores import MaskScore as MaskScore
+from .jobs.motion.mask_scores import score_masks as score_masks
 from .jobs.motion.outputs import Motion as Motion
-from .jobs.motion.scoring import MaskScore as MaskScore
-from .jobs.motion.scoring import score_masks as score_masks
 from .jobs.motion.verdict import Doubt as Doubt
 from .jobs.pack.job import pack as pack
 from .lists.read import read_list as read_list

@@ -23,9 +23,17 @@ import numpy as np
 
 import vidkit
 from vidkit.jobs.motion import MotionJob, score
+from vidkit.jobs.motion.photos import are_photos
 from vidkit.jobs.motion.pipeline import Pipeline
-from vidkit.jobs.motion.recording import Part
-from vidkit.jobs.motion.score import BIAS, WEIGHTS, Features, score_of, with_features
+from vidkit.jobs.motion.recording import Segment
+from vidkit.jobs.motion.score import (
+    BIAS,
+    WEIGHTS,
+    TrackFeatures,
+    caption_strips,
+    score_of,
+    with_features,
+)
 from vidkit.jobs.motion.tracking import Tracklet
 from vidkit.lists.find import find_sources
 from vidkit.testing import write_video
@@ -51,6 +59,7 @@ class Example(NamedTuple):
     kind: str
     #: A row for each tracklet.
     features: np.ndarray
+    tracklets: list
 
 
 def card_sources(card):
@@ -86,22 +95,23 @@ def scene_sources(scene, folder):
 
 
 def scanned(source):
-    """Its tracklets, and the size of the picture that they are in."""
+    """Its tracklets, and where its captions would be."""
     with vidkit.open(source) as video:
         pipeline = Pipeline(MotionJob(), video, np.zeros(len(video), bool))
-        found = [each for each, _ in pipeline.tracklets([Part(video, video.stretch)])]
-        return found, pipeline.segmenter.window.size
+        found = [each for each, _ in pipeline.tracklets([Segment(video, video.stretch)])]
+        return found, caption_strips(pipeline.segmenter.window, is_in_photos=are_photos(video.info))
 
 
-def examples(group, camera, kind, name, tracklets, size):
+def examples(group, camera, kind, name, tracklets, strips):
     def described(tracklets):
-        return dict(with_features([(math.inf, tracklets)], size, MotionJob().min_event_seconds))
+        return dict(with_features([(math.inf, tracklets)], strips, MotionJob().min_event_seconds))
 
     def strength(region):
         return region.contrast * math.sqrt(region.area) * region.moving
 
-    rows = np.array([*described(tracklets).values()]).reshape(-1, len(WEIGHTS))
-    yield Example(group, camera, name, kind, rows)
+    every = described(tracklets)
+    rows = np.array([*every.values()]).reshape(-1, len(WEIGHTS))
+    yield Example(group, camera, name, kind, rows, [*every])
     if kind == "occupied" and group != "bursts" and tracklets:
         best = max(tracklets, key=lambda each: sum(map(strength, each.regions)))
         peak = best.seconds[int(np.argmax([*map(strength, best.regions)]))]
@@ -110,7 +120,7 @@ def examples(group, camera, kind, name, tracklets, size):
             columns = best.regions, best.numbers, best.seconds, best.lengths
             piece = Tracklet(*([column[row] for row in kept] for column in columns))
             features = described([piece, *(each for each in tracklets if each is not best)])[piece]
-            yield Example(group, camera, name, brief, np.array([features]))
+            yield Example(group, camera, name, brief, np.array([features]), [piece])
 
 
 def sigmoid(logits):
@@ -155,10 +165,12 @@ def fit(examples):
 
 def best_score(example, weights, bias):
     with patch.multiple(score, WEIGHTS=weights, BIAS=bias):
-        rows = (Features(*row) for row in example.features)
-        return max(
-            (score_of(row, is_in_photos=example.group == "bursts") for row in rows), default=0
+        rows, is_burst = (
+            (TrackFeatures(*row) for row in example.features),
+            example.group == "bursts",
         )
+        pairs = zip(example.tracklets, rows, strict=True)
+        return max((score_of(*pair, is_in_photos=is_burst) for pair in pairs), default=0)
 
 
 def report(sources, scores):
@@ -203,7 +215,7 @@ def main():
     sources = [each for each in every if each.kind in ("occupied", "vacant")]
 
     weights, bias, gap = fit(fitted)
-    print(f"fitted: {Features(*weights.round(2).tolist())}, bias {bias:.2f}")
+    print(f"fitted: {TrackFeatures(*weights.round(2).tolist())}, bias {bias:.2f}")
     print(f"doubts from {sigmoid(-gap):.3f}\nin use: {WEIGHTS}, bias {BIAS}")
     cameras = {each.camera for each in sources}
     without = {c: fit([each for each in fitted if each.camera != c]) for c in cameras}

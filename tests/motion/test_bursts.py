@@ -291,7 +291,7 @@ def test_results_name_photos(card, out):
 def test_a_card_that_gains_photos_costs_only_those_and_their_neighbours(card, out):
     shoot(card, range(0, 360, 60))
     first = run(card, out).outputs[0]
-    assert vidkit.load_result(first).source.path == card / "IMG_0001.JPG"
+    assert vidkit.load_result(first).source.address == str(card / "IMG_0001.JPG")
     moved = card.rename(card.with_name("moved"))
     assert not run(moved, out).done
     shoot(moved, [400, 401], first=7)

@@ -9,7 +9,7 @@ import vidkit
 from tests.motion.nights import VISITS, film, scan, table
 from tests.runner.moody import start_vidkit, wait_until
 from vidkit.jobs.motion import checkpoints
-from vidkit.jobs.motion.tally import Tally
+from vidkit.jobs.motion.measurements import Measurements
 from vidkit.testing import write_video
 
 # A checkpoint lags by minutes, which at this rate are few frames.
@@ -38,17 +38,17 @@ def frames():
 @pytest.fixture
 def watch(monkeypatch, inline):
     """Notes the frames that are analysed, and kills the scan at `watch.fatal`."""
-    add = Tally.add
+    add = Measurements.add
 
-    def watched(tally, sample, *others):
+    def watched(measured, sample, *others):
         if watched.fatal and sample.number >= watched.fatal:
             watched.fatal = None
             raise Killed
         watched.frames.append(sample.number)
-        add(tally, sample, *others)
+        add(measured, sample, *others)
 
     watched.frames, watched.fatal = [], None
-    monkeypatch.setattr(Tally, "add", watched)
+    monkeypatch.setattr(Measurements, "add", watched)
     monkeypatch.setattr(checkpoints, "_INTERVAL_SECONDS", 10)
     monkeypatch.setattr(checkpoints, "_LEAST_INTERVAL_FRAMES", 1)
     return watched
@@ -179,7 +179,7 @@ def test_a_recorder_may_fill_in_its_header_on_closing(frames, tmp_path, watch, n
 
 def test_a_file_may_grow_while_it_is_scanned(frames, tmp_path, watch, monkeypatch):
     source = encode(tmp_path / "a.ts", frames[:200])
-    data, add = source.read_bytes(), Tally.add
+    data, add = source.read_bytes(), Measurements.add
     os.truncate(source, len(data) // 2)
 
     def grow(*arguments):
@@ -187,7 +187,7 @@ def test_a_file_may_grow_while_it_is_scanned(frames, tmp_path, watch, monkeypatc
             file.write(data[file.tell() :])
         add(*arguments)
 
-    monkeypatch.setattr(Tally, "add", grow)
+    monkeypatch.setattr(Measurements, "add", grow)
     summary = scan(source, tmp_path / "out", overlay_video=True)
     assert summary.ok, summary.summary()
     assert scan(source, tmp_path / "out", overlay_video=True).done[0].facts["frames"] == 200

@@ -38,7 +38,6 @@ def test_measurements_are_in_the_source_pixels_though_analysis_is_smaller(demo_m
     assert np.abs(demo_motion.heat_map - heat).sum() < 0.2 * heat.sum()
 
 
-@pytest.mark.xfail(strict=True, reason="The far end of a shadow is followed as a subject.")
 def test_the_walker_is_one_track_without_its_shadow(demo_motion):
     assert len(demo_motion.events[0].tracks) == 1
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from vidkit.jobs.motion import MotionJob
 from vidkit.jobs.motion.events import Timeline
-from vidkit.jobs.motion.tally import Sight
+from vidkit.jobs.motion.measurements import Visibility
 from vidkit.jobs.motion.tracks import Track
 from vidkit.jobs.motion.verdict import Judge
 
@@ -20,10 +20,13 @@ def events(row, seconds=None, **rules):
     """At 10 frames a second unless `seconds` is given. Later frames score higher."""
     frames, marks = np.arange(len(row)), np.array(list(row))
     seconds = frames / 10 if seconds is None else np.array(seconds, float)
-    ends, sights = np.append(seconds[1:], seconds[-1] + 0.1), np.full(len(row), Sight.CLEAR)
+    ends, visibilities = (
+        np.append(seconds[1:], seconds[-1] + 0.1),
+        np.full(len(row), Visibility.CLEAR),
+    )
     shows = marks != "."
     timeline = Timeline(
-        0, seconds, ends, np.float32(shows * (frames + 1) / 100), sights, frames < 0
+        0, seconds, ends, np.float32(shows * (frames + 1) / 100), visibilities, frames < 0
     )
     boxes = np.column_stack([frames, 0 * frames, frames + 2, 0 * frames + 5])
     track = Track(

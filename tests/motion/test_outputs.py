@@ -32,7 +32,7 @@ def test_the_folder_holds_the_events_as_tables_and_pictures(demo_motion, tmp_pat
     folder = demo_motion.save(tmp_path / "demo.motion")
     report = json.loads((folder / "events.json").read_text())
     rows = list(csv.DictReader((folder / "events.csv").read_text().splitlines()))
-    assert (report["format_version"], report["analysed_size"]) == (2, [320, 180])
+    assert (report["format_version"], report["analysed_size"]) == (1, [320, 180])
     assert type(demo_motion.job)(**report["settings"]) == demo_motion.job
     with vidkit.open(demo_motion.source) as video:
         for event, record, row in zip(demo_motion.events, report["events"], rows, strict=True):

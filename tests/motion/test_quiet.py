@@ -7,8 +7,8 @@ import pytest
 import vidkit
 from tests.motion.checks import assert_events, spans
 from tests.motion.clips import texture
+from vidkit.jobs.motion.measurements import Measurements
 from vidkit.jobs.motion.sampling import _skimmed_indices
-from vidkit.jobs.motion.tally import Tally
 from vidkit.testing import write_video
 
 FPS, SHAPE = 20, (90, 160)
@@ -56,13 +56,13 @@ def quiet(tmp_path_factory):
 @pytest.fixture
 def analysed(monkeypatch):
     """The numbers of the frames that scans have analysed."""
-    numbers, add = [], Tally.add
+    numbers, add = [], Measurements.add
 
-    def watched(tally, sample, *others):
+    def watched(measured, sample, *others):
         numbers.append(sample.number)
-        add(tally, sample, *others)
+        add(measured, sample, *others)
 
-    monkeypatch.setattr(Tally, "add", watched)
+    monkeypatch.setattr(Measurements, "add", watched)
     return numbers
 
 

@@ -41,7 +41,6 @@ def test_a_subject_that_enters_at_the_end_is_doubted_and_brief_events_show_it(tm
     assert vidkit.detect_motion(path, min_event_seconds=0).verdict == "motion"
 
 
-@pytest.mark.xfail(strict=True, reason="What only stirs in one place scores too low.")
 @pytest.mark.parametrize(
     ("kind", "seed"), [(nodding_in_noise, 2), (clips.herd, 0), (clips.resting, 100222)]
 )

@@ -17,7 +17,7 @@ from vidkit.sources.places.base import LocalFile, Place
 from vidkit.sources.places.burst import Burst
 from vidkit.sources.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
-_NEIGHBOURS_EACH_SIDE = 3
+NEIGHBOURS = 3
 _IMAGES_SAMPLED = 8
 # A camera fills 100MEDIA, then 101MEDIA, and so on.
 _CARD_FOLDER = re.compile(r"(?<=[/\\]DCIM[/\\])\d{3}\w{5}$")
@@ -129,7 +129,7 @@ def _with_neighbours(runs: list[_Run]) -> Iterator[Burst]:
     bare = [Burst(run.directory, tuple(run.names), run.start) for run in runs]
     for index, run in enumerate(runs):
         pauses: dict[int, timedelta] = {}
-        for other in range(index - _NEIGHBOURS_EACH_SIDE, index + _NEIGHBOURS_EACH_SIDE + 1):
+        for other in range(index - NEIGHBOURS, index + NEIGHBOURS + 1):
             if other != index and 0 <= other < len(runs):
                 pauses[other] = max(runs[other].start - run.end, run.start - runs[other].end)
         nearest = sorted(pauses, key=pauses.__getitem__)

@@ -17,9 +17,11 @@ _LUMA_AND_CHROMA = np.array([[0.3, 0.59, 0.11], [0.4, -0.4, 0], [0, -0.2, 0.2]],
 _SUM = np.ones((1, 3), np.float32)
 # Compressed video repeats pixels exactly, so no pixel is trusted to vary by less than this.
 _LEAST_VARIATION = 0.015
-# What stays in one place and stirs makes its own usual variation. So where that is far above most
-# of the picture's, it counts only as the geometric mean of the two.
+# A subject that stirs in one place raises the usual variation there, and so would hide itself.
+# Where that variation is far above most of the picture's, their geometric mean is used.
 _MOST_OF_PICTURE, _FAR_ABOVE = 0.8, 1.5
+# Photos are not compressed against each other, so those of one burst are trusted further.
+_LEAST_BURST_VARIATION = 0.005
 _TONE_POINTS, _PIXELS_A_POINT = 16, 200
 _LIGHT_CELLS = 16
 
@@ -27,17 +29,18 @@ _LIGHT_CELLS = 16
 class Background:
     """A picture of the scene, to compare frames with whatever their exposure and light."""
 
-    def __init__(self, picture: Pixels, watched: NDArray[np.uint8]) -> None:
-        self._picture = picture
+    def __init__(self, picture: Pixels, heeded: NDArray[np.uint8]) -> None:
+        """Exposure is judged where `heeded` is not 0."""
+        self.picture = picture
         # For each channel, the same pixels in groups from dark to bright.
         shape = _TONE_POINTS, _PIXELS_A_POINT
-        pixels = 3 * np.random.default_rng(0).choice(np.flatnonzero(watched), np.prod(shape))
+        pixels = 3 * np.random.default_rng(0).choice(np.flatnonzero(heeded), np.prod(shape))
         places = pixels + np.arange(3)[:, None]
         order = picture.take(places).argsort(kind="stable")
         self._groups = np.take_along_axis(places, order, 1).reshape(3, *shape)
         self._levels = picture.take(self._groups)[..., _PIXELS_A_POINT // 2]
         self._logs = _LOG[picture.take(self._groups)]
-        height, width = watched.shape
+        height, width = heeded.shape
         self._cells = [
             max(2, round(_LIGHT_CELLS * n / max(height, width))) for n in (width, height)
         ]
@@ -48,7 +51,7 @@ class Background:
         gains = np.sort(gains)[..., _PIXELS_A_POINT // 2]
         curves = [np.interp(range(256), *each) for each in zip(self._levels, gains, strict=True)]
         tones = (_LOG + np.array(curves, np.float32)).clip(_LOG[0], _LOG[-1])
-        expected = cv2.LUT(self._picture, np.ascontiguousarray(tones.T[None]))
+        expected = cv2.LUT(self.picture, np.ascontiguousarray(tones.T[None]))
         residual = cv2.transform(cv2.subtract(cv2.LUT(frame, _LOG), expected), _LUMA_AND_CHROMA)
         light = cv2.medianBlur(cv2.resize(residual, self._cells, interpolation=cv2.INTER_AREA), 5)
         residual = cv2.subtract(residual, cv2.resize(light, frame.shape[1::-1]))
@@ -59,16 +62,22 @@ def magnitude(residual: Floats) -> Floats:
     return np.asarray(cv2.transform(np.abs(residual), _SUM))
 
 
-def usual_variation(residuals: Sequence[Floats]) -> Floats:
-    """How far each pixel, or those right around it, usually is from the background."""
+def usual_variation(residuals: Sequence[Floats]) -> tuple[Floats, float]:
+    """How far each pixel usually is from the background, and how far most of them are at most."""
     usual = median([*map(magnitude, residuals)])
     usual = np.maximum(usual, cv2.GaussianBlur(usual, (0, 0), 2)) + _LEAST_VARIATION
-    common = np.float32(_FAR_ABOVE * np.quantile(usual[::4, ::4], _MOST_OF_PICTURE))
-    return np.asarray(np.minimum(usual, np.sqrt(usual * common)))
+    common = float(np.quantile(usual[::4, ::4], _MOST_OF_PICTURE))
+    return np.minimum(usual, np.sqrt(usual * np.float32(_FAR_ABOVE * common))), common
 
 
 def contrast(residual: Floats, usual: Floats) -> Floats:
     return np.asarray(cv2.GaussianBlur(magnitude(residual) / usual, (5, 5), 1))
+
+
+def contrast_in_burst(residual: Floats) -> Floats:
+    """Over the usual change of the picture as a whole, as a few photos tell little of one pixel."""
+    change = cv2.GaussianBlur(magnitude(residual), (0, 0), 2)
+    return np.asarray(change / np.float32(2 * np.quantile(change, 0.75) + _LEAST_BURST_VARIATION))
 
 
 def contrast_with_photos(frame: Pixels, others: Sequence[Background]) -> tuple[Floats, float]:

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.jobs.motion.reading import are_photos, end_seconds, is_new_burst
-from vidkit.jobs.motion.recording import Part
+from vidkit.jobs.motion.measurements import Measurements
+from vidkit.jobs.motion.photos import are_photos, is_new_burst
+from vidkit.jobs.motion.reading import end_seconds
+from vidkit.jobs.motion.recording import Segment
 from vidkit.jobs.motion.regions import Box
 from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.jobs.motion.tally import Sight, Tally
 from vidkit.jobs.motion.tracks import Track
+from vidkit.jobs.motion.visibility import Visibility
 from vidkit.pictures.motion import clock_time
 
 # Less movement than this in all is a glitch or a lamp coming on, however it is spread out.
@@ -77,12 +79,12 @@ class Timeline(NamedTuple):
     ends: NDArray[np.float64]
     #: The share of each that is foreground.
     shares: NDArray[np.float32]
-    sights: NDArray[np.uint8]
+    visibilities: NDArray[np.uint8]
     #: Whether each is the first photo of a burst.
     opens_burst: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, parts: Sequence[Part], tally: Tally, burst_gap_seconds: float) -> Self:
+    def of(cls, parts: Sequence[Segment], measured: Measurements, burst_gap_seconds: float) -> Self:
         starts, ends = np.concatenate([_times(part) for part in parts], axis=1)
         opens_burst = np.zeros(len(starts), np.bool_)
         if are_photos(parts[-1].video.info):
@@ -91,9 +93,9 @@ class Timeline(NamedTuple):
             is_last = np.append(opens_burst[1:], True)
             ends[is_last] = np.minimum(ends, starts + _PHOTO_SECONDS)[is_last]
         first = parts[0].frames.start + parts[0].frame_offset
-        rows = np.s_[first - tally.first_frame : parts[-1].frames.stop - tally.first_frame]
-        shares, sights = tally.per_frame()
-        return cls(first, starts, ends, shares[rows], sights[rows], opens_burst)
+        rows = np.s_[first - measured.first_frame : parts[-1].frames.stop - measured.first_frame]
+        shares, visibilities = measured.per_frame()
+        return cls(first, starts, ends, shares[rows], visibilities[rows], opens_burst)
 
     @property
     def last_frame(self) -> int:
@@ -108,9 +110,9 @@ class Timeline(NamedTuple):
     def warm_seconds(self, job: MotionSettings) -> float:
         return float(self.starts[0]) + job.warmup_seconds - _SLACK_SECONDS
 
-    def stretches_with(self, sight: Sight) -> list[list[int]]:
+    def stretches_with(self, visibility: Visibility) -> list[list[int]]:
         """The first and last of the source's own frames that were seen so, within a second."""
-        rows = np.flatnonzero(self.sights == sight)
+        rows = np.flatnonzero(self.visibilities == visibility)
         spans = np.column_stack([rows[rows >= -self.first_frame]] * 2)
         spans = _joined(spans, self.gaps(spans) < 1) + self.first_frame
         return [*spans.tolist()]
@@ -122,7 +124,7 @@ class Timeline(NamedTuple):
         return np.where(bursts[1:, 0] == bursts[:-1, 1], gaps, np.inf)
 
 
-def _times(part: Part) -> NDArray[np.float64]:
+def _times(part: Segment) -> NDArray[np.float64]:
     info, frames = part.video.info, np.arange(part.frames.start, part.frames.stop)
     return np.stack([info.seconds[frames], end_seconds(info, frames)]) + part.seconds_offset
 

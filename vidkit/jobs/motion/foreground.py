@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -62,6 +63,12 @@ class Segmenter:
         else:
             self.subtractor, self.model = job.subtractor, job.subtractor.start()
             self.watched, self._ignored = self.window.regions(job, info.name)
+
+    @property
+    def heeded(self) -> Mask:
+        """255 where the window is not ignored. It gives a small watched region its context."""
+        ignored = self.window.part_of(self._ignored)
+        return np.where(cv2.resize(ignored, self.window.size), self.watched, np.uint8(255))
 
     def study(self, samples: Excerpt) -> None:
         """Learn the scene from frames that are yet to be followed."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import zip_longest
 from typing import Any
@@ -14,9 +14,11 @@ from vidkit.errors import OptionError
 from vidkit.host.components import Pixels, Progress
 from vidkit.host.models import RunningModel
 from vidkit.jobs.models import choose_model, started
+from vidkit.jobs.motion.photos import are_photos
 from vidkit.jobs.motion.reading import patched_stream
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.tracks import Track
+from vidkit.jobs.motion.verdict import Judgement
 from vidkit.video.video import Video
 
 # A crop is a square this many times the longer side of a track's box, and at least this wide.
@@ -24,8 +26,7 @@ _CONTEXT, _MIN_CROP_PIXELS = 1.5, 64
 # A box may hold only the part of an animal that moved. So every other crop is twice as wide, and
 # at least this share of the frame's shorter side.
 _MIN_WIDE_SHARE = 1 / 3
-# A source of up to this many frames is a burst. Its background holds any animal that lingers.
-_BURST_FRAMES = 20
+_MOST_DOUBTS = 20
 # A subject that the edge of the frame cuts is harder to name, and counts as this much smaller.
 _CUT_OFF_WEIGHT = 0.2
 # A detection lies on a track if their boxes overlap this much, as intersection over union, or if
@@ -47,9 +48,6 @@ _SCENERY = (
 _NOTHING = ("a blurry photo.", "a dark photo of nothing.")
 # CLIP and SigLIP both learn to turn cosine similarities into logits by about this factor.
 _LOGIT_SCALE = 100
-
-#: For each track that was named, the score of each label.
-Labels = dict[Track, dict[str, float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,6 +174,34 @@ def start_detector(job: MotionSettings, progress: Progress | None = None) -> Lab
     )
 
 
+def raised_tracks(
+    found: Judgement,
+    video: Video,
+    detector: Labeller,
+    job: MotionSettings,
+    background: Pixels,
+    progress: Progress,
+) -> list[Track]:
+    """Return all the tracks. Those that the detector names have labels, and a subject's score."""
+    tracks = {track.id: track for track in found.tracks}
+    groups = [event.tracks for event in found.events]
+    for doubt in sorted(found.doubts, key=lambda each: -each.score)[:_MOST_DOUBTS]:
+        # A doubt without tracks, such as a single photo, is shown to the model whole.
+        frames, boxes = np.array([doubt.peak_frame], np.int32), np.array([doubt.box], np.int32)
+        whole = Track(id=-len(groups), frames=frames, boxes=boxes, moving=frames < 0)
+        groups.append(doubt.tracks or (whole,))
+    for part, labels in labelled(groups, video, detector, job, background, progress).items():
+        track = tracks.get(part.id, part)
+        score = 1 - (1 - track.score) * (1 - max(labels.values()))
+        tracks[part.id] = replace(
+            track,
+            labels={**track.labels, **labels},
+            score=max(score, job.thresholds.motion),
+            moving=track.moving if part.moving.any() else np.ones_like(track.moving),
+        )
+    return list(tracks.values())
+
+
 def labelled(
     groups: Sequence[Sequence[Track]],
     video: Video,
@@ -183,7 +209,7 @@ def labelled(
     job: MotionSettings,
     background: Pixels,
     progress: Progress,
-) -> Labels:
+) -> dict[Track, dict[str, float]]:
     """Return the labels of each track that the detector names, the surest first.
 
     Args:
@@ -200,7 +226,7 @@ def labelled(
     for done, (crop, pixels, vacant) in enumerate(_read(video, crops, background), 1):
         found += detector.label(crop, pixels, vacant, job.detector_score)
         progress(done, len(crops))
-    labels: Labels = {}
+    labels: dict[Track, dict[str, float]] = {}
     for track, label, score in sorted(found, key=lambda each: -each[2]):
         labels.setdefault(track, {}).setdefault(label, round(float(score), 4))
     return labels
@@ -263,7 +289,8 @@ def _read(
 
     def release(crop: Crop) -> tuple[Crop, Pixels, Pixels | None]:
         cuts = held.pop(crop)
-        lingers = len(video.stretch) <= _BURST_FRAMES and len(crop.track.frames) > 1
+        # A burst's background holds any animal that is in most of its photos.
+        lingers = are_photos(video.info) and len(crop.track.frames) >= min(len(video), 2)
         vacant = cuts.get(crop.vacant_frame, None if lingers else crop.cut(background))
         return crop, cuts[crop.frame], vacant
 

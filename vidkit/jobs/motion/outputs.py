@@ -19,6 +19,7 @@ from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import stage
 from vidkit.host.progress import progress_or_bar
 from vidkit.host.registry import describe
+from vidkit.jobs.motion.checkpoints import UNSETTLED_FRAMES
 from vidkit.jobs.motion.cutting import Cutter
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.foreground import source_masks
@@ -33,7 +34,7 @@ from vidkit.pictures.movie import write_movie
 from vidkit.video.frames import Frames
 from vidkit.video.video import Video
 
-FORMAT_VERSION, _SCORES_VERSION = 2, 1
+FORMAT_VERSION, PARTICULARS_VERSION = 1, 2
 PARTICULARS_FILE = "particulars.npz"
 _CONTENTS = (
     *("events.csv", REPORT_FILE, "tracks.txt", "scores.npz", PARTICULARS_FILE, "overlay.mp4"),
@@ -41,7 +42,6 @@ _CONTENTS = (
 )
 # An overlay shows this many frames of the path behind each subject.
 _PATH_FRAMES = 100
-_UNSETTLED_FRAMES = 16
 _SIDES = ("left", "top", "right", "bottom")
 _LISTS = ("labels", "label_scores", "photos")
 # A card has thousands of bursts, whose backgrounds are only enlarged from the analysed size.
@@ -53,7 +53,7 @@ _COLUMNS = (
 )
 
 #: An event or a doubt, as `events.json` has it.
-Record = dict[str, Any]
+_Fields = dict[str, Any]
 
 
 class Motion(Findings):
@@ -133,7 +133,7 @@ def _reopened(motion: Motion) -> Video:
     video = Video(motion.source, motion.decoder)
     # A recorder may still be writing it, which can also change the times of its last frames.
     then, now = motion.seconds, video.info.seconds
-    settled = len(then) if len(now) == len(then) else max(0, len(then) - _UNSETTLED_FRAMES)
+    settled = len(then) if len(now) == len(then) else max(0, len(then) - UNSETTLED_FRAMES)
     if len(now) < len(then) or not np.array_equal(now[:settled], then[:settled]):
         video.close()
         raise SourceError(f"{motion.source.name} has changed since it was scanned. Scan it again.")
@@ -148,13 +148,17 @@ def _write_scene(motion: Motion, folder: Path) -> None:
     for name, pixels in (("background", background), ("heat_map", heat_picture(heat, background))):
         encoded = cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1]
         (folder / f"{name}.png").write_bytes(encoded.tobytes())
-    arrays = {"format_version": FORMAT_VERSION, "heat_map": heat, **tracks_to_arrays(motion.tracks)}
+    arrays = {
+        "format_version": PARTICULARS_VERSION,
+        "heat_map": heat,
+        **tracks_to_arrays(motion.tracks),
+    }
     if motion.info.keyframes is not None:
         arrays["keyframes"] = motion.info.keyframes
     np.savez_compressed(folder / PARTICULARS_FILE, **arrays)
 
 
-def _records(motion: Motion, events: Sequence[Event]) -> list[Record]:
+def _records(motion: Motion, events: Sequence[Event]) -> list[_Fields]:
     """Those of events, or of doubts."""
     records = []
     for number, event in enumerate(events, 1):
@@ -175,7 +179,9 @@ def _records(motion: Motion, events: Sequence[Event]) -> list[Record]:
     return records
 
 
-def _write_tables(motion: Motion, events: list[Record], doubts: list[Record], folder: Path) -> None:
+def _write_tables(
+    motion: Motion, events: list[_Fields], doubts: list[_Fields], folder: Path
+) -> None:
     rows = (record | dict(zip(_SIDES, record["box"], strict=True)) for record in events)
     rows = (row | {name: ";".join(map(str, row[name])) for name in _LISTS} for row in rows)
     rows = (row | {k: round(v, 6) for k, v in row.items() if isinstance(v, float)} for row in rows)
@@ -206,14 +212,14 @@ def _write_tables(motion: Motion, events: list[Record], doubts: list[Record], fo
         file.writelines(mot_lines(motion.tracks))
     np.savez(
         folder / "scores.npz",
-        format_version=_SCORES_VERSION,
+        format_version=FORMAT_VERSION,
         scores=motion.scores,
         seconds=motion.seconds,
     )
 
 
 def _write_thumbnails(
-    motion: Motion, records: list[Record], folder: Path, progress: Progress
+    motion: Motion, records: list[_Fields], folder: Path, progress: Progress
 ) -> None:
     peaks = defaultdict(list)
     for event, record in zip([*motion.events, *motion.doubts], records, strict=True):
@@ -237,7 +243,7 @@ def _write_thumbnails(
         write(lost, motion.background)
 
 
-def _write_clips(motion: Motion, records: list[Record], folder: Path, progress: Progress) -> None:
+def _write_clips(motion: Motion, records: list[_Fields], folder: Path, progress: Progress) -> None:
     with Cutter(motion.decoder, lambda frame: progress(frame, motion.info.frame_count)) as cutter:
         for event, record in zip(motion.events, records, strict=True):
             cut = cutter.cut(motion.source, event.start_seconds, event.end_seconds)

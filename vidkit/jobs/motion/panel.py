@@ -14,8 +14,9 @@ from vidkit.errors import VidkitError
 from vidkit.host.results import Shown
 from vidkit.jobs.motion.job import MotionJob
 from vidkit.jobs.motion.outputs import Motion
+from vidkit.jobs.motion.photos import photo_names
 from vidkit.jobs.motion.preview import Preview, preview, read_excerpt
-from vidkit.jobs.motion.reading import Excerpt, photo_names
+from vidkit.jobs.motion.reading import Excerpt
 from vidkit.jobs.motion.widgets import Comparison, EventMenu, FolderTimeline, RegionEditor
 from vidkit.jobs.motion.window import Window
 from vidkit.lab.settings import Settings

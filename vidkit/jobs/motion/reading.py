@@ -48,21 +48,6 @@ class Excerpt:
         return Excerpt(self.frames[key], self.overviews[key], self.indices[key], self.info)
 
 
-def are_photos(info: VideoInfo) -> bool:
-    """Whether the frames are a camera's photos, timed by EXIF."""
-    return "start_time" in info.header
-
-
-def photo_names(video: Video) -> tuple[str, ...]:
-    files = getattr(video.reader, "files", ()) if are_photos(video.info) else ()
-    return tuple(file.name for file in files)
-
-
-def is_new_burst(seconds: NDArray[np.float64], gap_seconds: float) -> NDArray[np.bool_]:
-    """For each photo but the first, whether it starts a burst. EXIF's times are whole seconds."""
-    return np.diff(np.floor(seconds + 1e-6)) > gap_seconds
-
-
 def end_seconds(info: VideoInfo, indices: NDArray[np.int64]) -> NDArray[np.float64]:
     """When each of those frames gives way to the next."""
     following = info.seconds[np.minimum(indices + 1, info.frame_count - 1)]

@@ -15,9 +15,10 @@ from vidkit.video.video import Video
 #: A longer gap between two files, or a longer overlap, starts a new recording.
 _MOST_GAP_SECONDS = 5
 _DAY_SECONDS = 24 * 3600
+_RUN_UP_SECONDS, _SKIM_SECONDS = 5, 2
 
 
-class Part(NamedTuple):
+class Segment(NamedTuple):
     """Frames of one file, and what to add to their numbers and times to get the source's own."""
 
     video: Video
@@ -28,16 +29,29 @@ class Part(NamedTuple):
 
 def overlap_seconds(job: MotionSettings) -> float:
     """How much of what came before can be part of an event that is still going on."""
-    gap = max(job.max_pause_seconds, job.merge_gap_seconds, 2 * job.padding_seconds)
-    return max(gap + job.least_event_seconds + 5, job.warmup_seconds)
+    return max(_unbroken_seconds(job), job.max_pause_seconds + _RUN_UP_SECONDS, job.warmup_seconds)
+
+
+def _unbroken_seconds(job: MotionSettings) -> float:
+    """The same, for a subject that leaves the view in between."""
+    gap = max(job.merge_gap_seconds, 2 * job.padding_seconds)
+    return gap + job.least_event_seconds + _RUN_UP_SECONDS
+
+
+def with_skims(job: MotionSettings, part: Segment) -> list[tuple[Segment, float]]:
+    """An earlier file's frames with their `skim_seconds`. Only its end needs a full scan."""
+    seconds, frames = part.video.info.seconds + part.seconds_offset, part.frames
+    middle = int(seconds.searchsorted(-_unbroken_seconds(job)).clip(frames.start, frames.stop))
+    pieces = (range(frames.start, middle), _SKIM_SECONDS), (range(middle, frames.stop), 0)
+    return [(part._replace(frames=each), skim) for each, skim in pieces if each]
 
 
 @contextmanager
 def lead_in(
     job: MotionSettings, video: Video, context: SourceContext | None, progress: Progress | None
-) -> Iterator[list[Part]]:
+) -> Iterator[list[Segment]]:
     """The end of the recording before `video`, in order. Its files are open meanwhile."""
-    parts = [Part(video, video.stretch)]
+    parts = [Segment(video, video.stretch)]
     with ExitStack() as opened:
         while context and job.join and not parts[0].frames.start:
             if (wanted := overlap_seconds(job) + parts[0].seconds_offset) <= 0:
@@ -55,7 +69,7 @@ def lead_in(
         yield parts[:-1]
 
 
-def _end_of(video: Video, seconds: float, following: Part) -> Part:
+def _end_of(video: Video, seconds: float, following: Segment) -> Segment:
     info, later = video.info, following.video.info
     clocks = [stated_clock(each.entry, each.info.to_dict()) for each in (video, following.video)]
     if (
@@ -65,7 +79,7 @@ def _end_of(video: Video, seconds: float, following: Part) -> Part:
     ):
         raise SourceError(f"{later.name} does not carry on from {info.name}.")
     first = int(info.seconds.searchsorted(info.duration_seconds - seconds, "right")) - 1
-    return Part(
+    return Segment(
         video,
         range(max(first, video.stretch.start), len(video)),
         following.frame_offset - len(video),

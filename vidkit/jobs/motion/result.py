@@ -12,9 +12,9 @@ from vidkit.host.components import BackgroundSubtractor, Decoder, Pixels
 from vidkit.host.info import VideoInfo
 from vidkit.host.job import Result
 from vidkit.jobs.motion.events import Event
+from vidkit.jobs.motion.measurements import Highlight
 from vidkit.jobs.motion.regions import Box, Size
 from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.jobs.motion.tally import Highlight
 from vidkit.jobs.motion.tracks import Track
 from vidkit.jobs.motion.verdict import Doubt, Verdict
 from vidkit.pictures.motion import clock_time, heat_picture, overlay, timeline

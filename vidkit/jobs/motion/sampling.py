@@ -1,5 +1,6 @@
 """Choosing the frames to analyse: several a second while the picture changes, and few otherwise."""
 
+import math
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import groupby
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 from vidkit.host.components import Pixels
 from vidkit.host.info import VideoInfo
 from vidkit.jobs.motion.foreground import Segmenter
-from vidkit.jobs.motion.reading import are_photos, patched_stream, reduced
+from vidkit.jobs.motion.photos import are_photos
+from vidkit.jobs.motion.reading import patched_stream, reduced
 from vidkit.jobs.motion.window import Window
 from vidkit.video.frames import Frames
 from vidkit.video.video import Video
@@ -20,7 +22,7 @@ from vidkit.video.video import Video
 _QUIET_SECONDS, _IDLE_SECONDS, _IDLE_AFTER_SECONDS = 0.5, 2, 15
 # A change counts if it is this many grey levels more than a few times the pixel's mean change.
 _NOISE_LEVELS, _USUAL_CHANGES, _USUAL_RATE = 6, 3, 1 / 32
-_KEYFRAMES_AT_ONCE = 48
+_SKIMMED_BYTES, _MOST_SKIMMED = 2**26, 48
 _SLACK_SECONDS = 1e-3
 
 
@@ -61,8 +63,9 @@ def sampled_frames(
         return
     skim_gate, done = _ChangeGate(window, segmenter.watched), frames.start
     every = _skimmed_indices(video.info, frames, skim_seconds)
-    for first in range(0, len(every), _KEYFRAMES_AT_ONCE):
-        indices = every[first : first + _KEYFRAMES_AT_ONCE]
+    count = min(1 + _SKIMMED_BYTES // (3 * math.prod(window.frame_size)), _MOST_SKIMMED)
+    for first in range(0, len(every), count):
+        indices = every[first : first + count]
         # All at once, since two requests in turns would make one decoder seek to and fro.
         skimmed = list(marked(patched_stream(video, indices, window.frame_size)))
         for has_changed, group in groupby(skimmed, skim_gate.admit):
@@ -77,7 +80,8 @@ class _ChangeGate:
 
     def __init__(self, window: Window, watched: NDArray[np.uint8]) -> None:
         self._window, self._size = window, tuple((side + 1) // 2 for side in window.size)
-        self._ignored = np.asarray(cv2.merge([cv2.resize(~watched, self._size)] * 3), np.uint8)
+        is_ignored = cv2.resize(watched, self._size, interpolation=cv2.INTER_AREA) == 0
+        self._ignored = np.dstack([is_ignored * np.uint8(255)] * 3)
         self._last: Pixels | None = None
         self._usual = np.zeros(self._ignored.shape, np.float32)
         self._allowed = self._ignored

@@ -10,25 +10,25 @@ from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import stage
 from vidkit.host.stateful import SourceContext
 from vidkit.jobs.motion.checkpoints import Checkpoints
-from vidkit.jobs.motion.clock import clock_of
+from vidkit.jobs.motion.clock import Clock, clock_of
 from vidkit.jobs.motion.detection import Sample
 from vidkit.jobs.motion.events import Timeline
-from vidkit.jobs.motion.labelling import Labeller, labelled, start_detector
+from vidkit.jobs.motion.labelling import Labeller, raised_tracks, start_detector
+from vidkit.jobs.motion.measurements import Measurements
 from vidkit.jobs.motion.outputs import Motion
+from vidkit.jobs.motion.photos import are_photos, photo_names
 from vidkit.jobs.motion.pipeline import Pipeline
-from vidkit.jobs.motion.reading import are_photos, patched_stream, photo_names
-from vidkit.jobs.motion.recording import Part, lead_in, overlap_seconds
-from vidkit.jobs.motion.score import Features, score_of
+from vidkit.jobs.motion.reading import patched_stream
+from vidkit.jobs.motion.recording import Segment, lead_in, overlap_seconds
+from vidkit.jobs.motion.score import TrackFeatures, score_of
 from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.jobs.motion.tally import Sight, Tally
 from vidkit.jobs.motion.tracking import Tracklet
 from vidkit.jobs.motion.tracks import Track
-from vidkit.jobs.motion.verdict import Judge, Judgement, unseen_parts
+from vidkit.jobs.motion.verdict import Judge, unseen_parts
+from vidkit.jobs.motion.visibility import Visibility
 from vidkit.jobs.motion.window import Window
 from vidkit.sources.entry import Entry
 from vidkit.video.video import Video
-
-_MOST_DOUBTS_LABELLED = 20
 
 
 def scan(
@@ -40,68 +40,72 @@ def scan(
     # Before the scan, which a wrong name should not waste.
     detector = start_detector(job, progress) if job.detector else None
     with job.open(source, progress) as video, lead_in(job, video, context, progress) as earlier:
-        motion = _motion(job, video, earlier, progress, context, detector)
+        start_time = job.start_time if not context or context.is_first else None
+        clock = clock_of(video.entry, video.info.to_dict(), start_time, job.date_order)
+        # Only the review knows how far into a joined recording the file is.
+        clock = None if earlier and job.start_time else clock
+        motion = _motion(job, video, earlier, clock, progress, context, detector)
         # A finer analysis is another one, and must not lose what a coarser one finds.
         for coarser in job.coarser() if motion.verdict == "empty" else ():
-            other = _motion(coarser, video, earlier, stage(progress, 1, 1), None, detector)
+            other = _motion(coarser, video, earlier, clock, stage(progress, 1, 1), None, detector)
             if other.verdict != "empty":
                 return replace(other, job=job, source=source)
     return replace(motion, source=source)
 
 
 class _Scan(Pipeline):
-    """Fills a tally, from the start or from a checkpoint."""
+    """Fills its measurements, from the start or from a checkpoint."""
 
     def __init__(
         self,
         job: MotionSettings,
         video: Video,
-        earlier: list[Part],
+        earlier: list[Segment],
         progress: Progress,
         context: SourceContext | None,
     ) -> None:
         # At a low sensitivity only the thresholds differ, so that it finds nothing more.
         self._thresholds, self._least_percent = job.thresholds, job.least_object_percent
         job = job.model_copy(update={"sensitivity": "normal"}) if job.sensitivity == "low" else job
-        self._progress, self._parts = progress, [*earlier, Part(video, video.stretch)]
+        self._progress, self._parts = progress, [*earlier, Segment(video, video.stretch)]
         first_frame = min(self._parts[0].frames.start + self._parts[0].frame_offset, 0)
-        self.tally = Tally.empty(first_frame, len(video))
+        self.measured = Measurements.empty(first_frame, len(video))
         self._checkpoints = Checkpoints(video, context, progress) if context else None
         #: The tracks before this frame are known.
         self._seam = first_frame
-        if self._checkpoints and (seam := self._checkpoints.restore(self.tally)):
+        if self._checkpoints and (seam := self._checkpoints.restore(self.measured)):
             seconds, self._seam = video.info.seconds, seam
             start = int(seconds.searchsorted(seconds[seam] - overlap_seconds(job)))
             if start > video.stretch.start:
-                self._parts = [Part(video, range(start, video.stretch.stop))]
-        super().__init__(job, video, self.tally.decoded)
+                self._parts = [Segment(video, range(start, video.stretch.stop))]
+        super().__init__(job, video, self.measured.decoded)
 
     def run(self) -> None:
-        video, tally = self._video, self.tally
+        video, measured = self._video, self.measured
         with closing(self.tracklets(self._parts)) as found:
             for tracklet, features in found:
                 self._keep(tracklet, features)
-        tally.damaged[video.lost_frames] = True
-        if not tally.decoded.any():
+        measured.damaged[video.lost_frames] = True
+        if not measured.decoded.any():
             raise SourceError(f"{video.entry.name} is damaged: none of its frames decodes.")
         if self._checkpoints:
-            self._checkpoints.finish(tally)
+            self._checkpoints.finish(measured)
         self._progress(len(video.stretch), len(video.stretch))
 
-    def note(self, sample: Sample, sight: Sight) -> None:
+    def note(self, sample: Sample, visibility: Visibility) -> None:
         stretch = self._video.stretch
         if self._checkpoints:
-            self._checkpoints.save_if_due(self.tally)
-        self.tally.add(sample, sight, self.segmenter.window.share)
+            self._checkpoints.save_if_due(self.measured)
+        self.measured.add(sample, visibility, self.segmenter.window.share)
         self._progress(max(sample.number - stretch.start, 0), len(stretch))
 
-    def _keep(self, tracklet: Tracklet, features: Features) -> None:
-        score = score_of(features, is_in_photos=are_photos(self._video.info))
+    def _keep(self, tracklet: Tracklet, features: TrackFeatures) -> None:
+        score = score_of(tracklet, features, is_in_photos=are_photos(self._video.info))
         first, last = tracklet.frames[0], tracklet.frames[-1]
         if last < self._seam:
             return
         if score < self._thresholds.doubt:
-            self.tally.dropped_score = max(self.tally.dropped_score, score * (last >= 0))
+            self.measured.dropped_score = max(self.measured.dropped_score, score * (last >= 0))
             return
         window, bounds = self.segmenter.window, self.segmenter.bounds
         area = np.quantile([each.area for each in tracklet.regions], 0.75)
@@ -118,40 +122,39 @@ class _Scan(Pipeline):
             id=0, frames=frames, boxes=boxes.astype(np.int32), moving=rows[:, 4] == 1, score=score
         )
         # A checkpoint has what came before the seam.
-        for place, saved in enumerate(self.tally.tracks if first < self._seam else ()):
+        for place, saved in enumerate(self.measured.tracks if first < self._seam else ()):
             if whole := saved.continued_by(track):
-                self.tally.tracks[place] = whole
+                self.measured.tracks[place] = whole
                 return
-        self.tally.tracks.append(track)
+        self.measured.tracks.append(track)
 
 
 def _motion(
     job: MotionSettings,
     video: Video,
-    earlier: list[Part],
+    earlier: list[Segment],
+    clock: Clock | None,
     progress: Progress | None,
     context: SourceContext | None,
     detector: Labeller | None,
 ) -> Motion:
     scan_share = 0.5 if detector else 1
     (done := _Scan(job, video, earlier, stage(progress, 0, scan_share), context)).run()
-    tally, segmenter, info = done.tally, done.segmenter, video.info
+    measured, segmenter, info = done.measured, done.segmenter, video.info
     window, photos = segmenter.window, photo_names(video)
-    background = window.pasted(segmenter.model.background(), _surroundings(video, window, tally))
-    timeline = Timeline.of([*earlier, Part(video, video.stretch)], tally, job.burst_gap_seconds)
+    background = window.pasted(segmenter.model.background(), _surroundings(video, window, measured))
+    timeline = Timeline.of(
+        [*earlier, Segment(video, video.stretch)], measured, job.burst_gap_seconds
+    )
     scores = np.zeros(len(video), np.float32)
     scores[video.stretch.start : video.stretch.stop] = timeline.shares[-len(video.stretch) :]
-    given = job.start_time if not context or context.is_first else None
-    clock = clock_of(video.entry, info.to_dict(), given, job.date_order)
-    # Only the review knows how far into a joined recording the file is.
-    clock = None if earlier and job.start_time else clock
     judge = Judge(job, timeline, (info.width, info.height), photos, clock)
-    found = judge.judgement(tally.tracks)
+    found = judge.judgement(measured.tracks)
     if detector:
         told = stage(progress, scan_share, 1)
-        found = judge.judgement(_labelled(job, video, detector, background, told, found))
-    score = max([tally.dropped_score, *(each.score for each in (*found.events, *found.doubts))])
-    verdict, reason = judge.verdict(found, unseen_parts(job, video, bool(earlier)))
+        found = judge.judgement(raised_tracks(found, video, detector, job, background, told))
+    score = max([measured.dropped_score, *(each.score for each in (*found.events, *found.doubts))])
+    verdict, reason = judge.verdict(found, unseen_parts(job, video, timeline))
     if verdict == "doubtful":  # Also where that is only for what was not looked at.
         score = max(score, job.thresholds.doubt)
     return Motion(
@@ -174,44 +177,20 @@ def _motion(
         scores=scores,
         background=background,
         heat_map=window.pasted(
-            np.minimum(tally.coverage / np.float32(tally.seconds or 1), 1),
+            np.minimum(measured.coverage / np.float32(measured.seconds or 1), 1),
             np.zeros((info.height, info.width), np.float32),
         ),
-        scene_changes=tally.scene_changes,
-        lost_frames=np.flatnonzero(tally.damaged & ~tally.decoded).tolist(),
-        patched_frames=np.flatnonzero(tally.damaged & tally.decoded).tolist(),
-        _highlights=list(tally.highlights.values()),
+        scene_changes=measured.scene_changes,
+        lost_frames=np.flatnonzero(measured.damaged & ~measured.decoded).tolist(),
+        patched_frames=np.flatnonzero(measured.damaged & measured.decoded).tolist(),
+        _highlights=list(measured.highlights.values()),
         _reaching_back=found.reaching_back if earlier else None,
     )
 
 
-def _labelled(
-    job: MotionSettings,
-    video: Video,
-    detector: Labeller,
-    background: Pixels,
-    progress: Progress,
-    found: Judgement,
-) -> list[Track]:
-    """All the tracks. Those that the detector names have labels, and the score of a subject."""
-    doubts = sorted((each for each in found.doubts if each.tracks), key=lambda each: -each.score)
-    groups = [each.tracks for each in (*found.events, *doubts[:_MOST_DOUBTS_LABELLED])]
-    tracks = {track.id: track for track in found.tracks}
-    for part, labels in labelled(groups, video, detector, job, background, progress).items():
-        track = tracks[part.id]
-        score = 1 - (1 - track.score) * (1 - max(labels.values()))
-        tracks[part.id] = replace(
-            track,
-            labels={**track.labels, **labels},
-            score=max(score, job.thresholds.motion),
-            moving=track.moving if part.moving.any() else np.ones_like(track.moving),
-        )
-    return list(tracks.values())
-
-
-def _surroundings(video: Video, window: Window, tally: Tally) -> Pixels:
+def _surroundings(video: Video, window: Window, measured: Measurements) -> Pixels:
     """A frame, to fill in the background outside the window."""
     whole = np.zeros((video.info.height, video.info.width, 3), np.uint8)
-    for frame in () if window.is_whole else patched_stream(video, [int(tally.decoded.argmax())]):
+    for frame in () if window.is_whole else patched_stream(video, [int(measured.decoded.argmax())]):
         whole[:] = frame.pixels
     return whole

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vidkit.jobs.motion.regions import Size
 from vidkit.jobs.motion.tracking import LONGEST_SECONDS, Tracklet, centre, size
+from vidkit.jobs.motion.window import Window
 
 
-class Features(NamedTuple):
+class TrackFeatures(NamedTuple):
     """All but the last are logarithms."""
 
     #: How far it differs from the background, in multiples of the usual variation there.
@@ -29,7 +29,7 @@ class Features(NamedTuple):
     caption: float
 
 
-WEIGHTS = Features(contrast=2.82, duration=1.33, travel=1.27, crowd=-1.29, caption=-3.88)
+WEIGHTS = TrackFeatures(contrast=2.82, duration=1.33, travel=1.27, crowd=-1.29, caption=-3.88)
 BIAS = -12.14
 
 #: A tracklet is scored this long after it ends, so that what follows it counts in its crowd.
@@ -40,27 +40,45 @@ _MOST_SECONDS, _MOST_TRAVEL = 4, 5
 _CROWD_CONTRAST, _CROWD_DURATION = math.log(1 / 3), math.log(0.3)
 _CROWD_AREA = 0.1
 _APART_PIXELS = 24
-_CAPTION_STRIP, _CAPTION_PIXELS = 1 / 8, 12
-_PHOTO_CONTRAST, _PHOTO_SCORE = math.log1p(4.5), 0.2
+# A recorder prints its clock near the top or bottom, and a camera trap at the very edge.
+_VIDEO_STRIP, _PHOTO_STRIP, _LEAST_STRIP_PIXELS, _CAPTION_PIXELS = 1 / 8, 1 / 16, 8, 12
+# What has this contrast in photos, or in a calm scene while it moves this long, is a doubt.
+_PHOTO_CONTRAST, _CALM_CONTRAST, _CALM_DURATION = map(math.log1p, (4.5, 6, 7))
+_LEAST_CLEAR_SCORE = 0.2
 
 
-def score_of(features: Features, *, is_in_photos: bool) -> float:
+def score_of(tracklet: Tracklet, features: TrackFeatures, *, is_in_photos: bool) -> float:
     score = 1 / (1 + math.exp(-BIAS - float(np.dot(WEIGHTS, features))))
-    # A few photos cannot show what the scene usually does, so any clear change is worth a look.
-    if is_in_photos and not features.caption and features.contrast >= _PHOTO_CONTRAST:
-        return max(score, _PHOTO_SCORE)
-    return score
+    # The weights allow for wind. Without any, or without the frames to tell, less is worth a look.
+    if is_in_photos:
+        is_clear = features.contrast >= _PHOTO_CONTRAST
+    else:
+        is_clear = features.contrast >= _CALM_CONTRAST and features.duration >= _CALM_DURATION
+        is_clear &= tracklet.regions[0].is_in_calm
+    return max(score, _LEAST_CLEAR_SCORE * (is_clear and not features.caption))
+
+
+def caption_strips(window: Window, *, is_in_photos: bool) -> tuple[float, float]:
+    """The analysed rows at which the frame's top strip ends and its bottom one starts."""
+    (_, top, _, bottom), height = window.box, window.source_size[1]
+    scale = window.size[1] / (bottom - top)
+    strip = max(
+        scale * height * (_PHOTO_STRIP if is_in_photos else _VIDEO_STRIP), _LEAST_STRIP_PIXELS
+    )
+    return strip - scale * top, scale * (height - top) - strip
 
 
 def with_features(
-    ending: Iterable[tuple[float, list[Tracklet]]], picture: Size, min_event_seconds: float
-) -> Iterator[tuple[Tracklet, Features]]:
+    ending: Iterable[tuple[float, list[Tracklet]]],
+    strips: tuple[float, float],
+    min_event_seconds: float,
+) -> Iterator[tuple[Tracklet, TrackFeatures]]:
     """Describe what `link_regions` yields. Asking for briefer events makes time count for more."""
     pace = max(_USUAL_MIN_EVENT_SECONDS / max(min_event_seconds, 1e-3), 1)
     recent: list[_Described] = []
     waiting: list[_Described] = []
     for now, ended in ending:
-        described = [_Described(each, _own_features(each, picture, pace)) for each in ended]
+        described = [_Described(each, _own_features(each, strips, pace)) for each in ended]
         recent += described
         waiting += described
         if waiting and waiting[0].end < now - 2 * CROWD_SECONDS:
@@ -72,7 +90,7 @@ def with_features(
 
 class _Described(NamedTuple):
     tracklet: Tracklet
-    features: Features
+    features: TrackFeatures
 
     @property
     def end(self) -> float:
@@ -85,14 +103,14 @@ class _Described(NamedTuple):
         return self.tracklet.seconds[0], self.end, *self.features[:2], area, *box
 
 
-def _own_features(tracklet: Tracklet, picture: Size, pace: float) -> Features:
+def _own_features(tracklet: Tracklet, strips: tuple[float, float], pace: float) -> TrackFeatures:
     regions = tracklet.regions
     moving = [each for each in regions if each.moving] or regions
     seconds = sum(n for n, each in zip(tracklet.lengths, regions, strict=True) if each.moving)
     travel = abs(centre(regions[-1]) - centre(regions[0])) / (median(map(size, regions)) + 2)
     top, bottom = (median(each.box[side] for each in regions) for side in (1, 3))
-    is_at_edge = min(bottom, picture[1] - top) <= max(_CAPTION_STRIP * picture[1], 8)
-    return Features(
+    is_at_edge = bottom <= strips[0] or top >= strips[1]
+    return TrackFeatures(
         contrast=math.log1p(_nearly_most([each.contrast for each in moving])),
         duration=math.log1p(10 * min(pace * seconds, _MOST_SECONDS)),
         travel=math.log1p(min(travel, _MOST_TRAVEL)),
@@ -107,7 +125,7 @@ def _nearly_most(values: Sequence[float]) -> float:
 
 def _with_crowds(
     ready: list[_Described], recent: list[_Described]
-) -> Iterator[tuple[Tracklet, Features]]:
+) -> Iterator[tuple[Tracklet, TrackFeatures]]:
     table = np.array([each.row() for each in recent if not each.features.caption])
     starts, ends, contrasts, durations, areas, lefts, tops, rights, bottoms = table.reshape(-1, 9).T
     for each in ready:

@@ -20,7 +20,13 @@ from vidkit.host.registry import resolve
 from vidkit.host.results import check_version, open_npz
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.memory import REPORT_FILE
-from vidkit.jobs.motion.outputs import FORMAT_VERSION, PARTICULARS_FILE, Motion, saved_files
+from vidkit.jobs.motion.outputs import (
+    FORMAT_VERSION,
+    PARTICULARS_FILE,
+    PARTICULARS_VERSION,
+    Motion,
+    saved_files,
+)
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.tracks import tracks_from
 from vidkit.jobs.motion.verdict import Doubt
@@ -39,12 +45,19 @@ class SavedMotion(Motion):
     folder: Path
 
     def facts(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, "reason": self.reason, "events": len(self.events)}
+        return {
+            "verdict": self.verdict,
+            "score": self.score,
+            "reason": self.reason,
+            "events": len(self.events),
+        }
 
     def summary(self) -> str:
         count = len(self.events)
         lines = [f"{self.info.name}: {count} event{'s' * (count != 1)}, saved in {self.folder}"]
         lines += [f"{self.verdict.capitalize()}: {self.reason}"] if self.verdict else []
+        if self.verdict == "empty" and self.score is None:
+            lines.append("That verdict has no score, and cannot be trusted. Scan the source again.")
         return "\n".join(lines + self._listing())
 
     def picture(self) -> Image.Image:
@@ -104,7 +117,7 @@ def load_motion(path: Path, job: type[MotionSettings]) -> SavedMotion | None:
 
 def _particulars(folder: Path, size: tuple[int, int]) -> dict[str, Any]:
     """What the tables and pictures round or leave out. Release 0.1.0 stored none."""
-    with open_npz(folder / PARTICULARS_FILE, "tracks", FORMAT_VERSION) as saved:
+    with open_npz(folder / PARTICULARS_FILE, "tracks", PARTICULARS_VERSION) as saved:
         if saved is None:
             return {}
         return {

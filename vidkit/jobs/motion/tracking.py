@@ -29,7 +29,7 @@ class Tracklet:
     numbers: list[int] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
     lengths: list[float] = field(default_factory=list)
-    #: Those that it spans. It came and went somewhere between two samples.
+    #: The frames that it spans, which reach a little past its last sample.
     frames: range = range(0)
     #: In analysed pixels a second, as x + iy.
     velocity: complex = 0

@@ -9,25 +9,25 @@ from numpy.typing import NDArray
 
 from vidkit.jobs.motion.clock import Clock
 from vidkit.jobs.motion.events import Event, Timeline, event_spans
-from vidkit.jobs.motion.reading import are_photos
+from vidkit.jobs.motion.photos import are_photos
 from vidkit.jobs.motion.regions import Size
 from vidkit.jobs.motion.settings import MotionSettings
-from vidkit.jobs.motion.tally import Sight
 from vidkit.jobs.motion.tracks import Track, touch
+from vidkit.jobs.motion.visibility import Visibility
 from vidkit.pictures.motion import clock_time
 from vidkit.video.video import Video
 
 Verdict = Literal["motion", "doubtful", "empty"]
 
-_DOUBTS_TOLD = 3
+_DOUBTS_TOLD, _SHORTEST_SECONDS = 3, 0.6
 #: What hides the scene, for how many seconds of video it must last to count, and how to say it.
 #: A blackout or a date card can be too brief to hide a visit.
 _HIDDEN = {
-    Sight.BLANK: (0.7, "The picture is too dark or too bright to see {}."),
-    Sight.COVERED: (0.35, "A cut or something close hides the scene {}."),
-    Sight.CROWDED: (1, "So much moves {} that a slight subject could be lost in it."),
-    Sight.LONE: (0, "There is no photo like it to show what has changed {}."),
-    Sight.DAMAGED: (0, "Frames are damaged {}."),
+    Visibility.BLANK: (0.7, "The picture is too dark or too bright to see {}."),
+    Visibility.COVERED: (0.35, "A cut or something close hides the scene {}."),
+    Visibility.CROWDED: (1, "So much moves {} that a slight subject could be lost in it."),
+    Visibility.LONE: (0, "There is no photo like it to show what has changed {}."),
+    Visibility.DAMAGED: (0, "Frames are damaged {}."),
 }
 _REMEDIES = {
     "Slight": "A higher sensitivity may make an event of it.",
@@ -108,7 +108,7 @@ class Judge:
                 if len(events) == 1
                 else f"{len(events)} events, the first {when}."
             )
-            return "motion", told + f" Doubts: {len(doubts)}." * bool(doubts)
+            return "motion", " ".join([told, *[f"Doubts: {len(doubts)}."] * bool(doubts), *unseen])
         more = [f"There are {len(doubts)} doubts in all."] * (len(doubts) > _DOUBTS_TOLD)
         sentences = [*map(str, doubts[:_DOUBTS_TOLD]), *more, *unseen]
         if doubts and doubts[0].tracks:
@@ -153,11 +153,15 @@ class Judge:
         return "Brief" if any(t.score >= self.job.thresholds.motion for t in tracks) else "Slight"
 
     def _hidden_stretches(self) -> Iterator[Doubt]:
-        for sight, (least_seconds, sentence) in _HIDDEN.items():
-            for first, last in self.timeline.stretches_with(sight):
+        for visibility, (least_seconds, sentence) in _HIDDEN.items():
+            for first, last in self.timeline.stretches_with(visibility):
                 start, end = self.timeline.seconds_of(first, last)
-                is_all = last - first + 1 == len(self.timeline.starts)
-                if end - start >= least_seconds or is_all or self.photos:
+                opens = first == max(self.timeline.first_frame, 0)
+                # A date card covers the scene only at the start. Later, it is a close pass.
+                counts = (
+                    visibility is Visibility.COVERED and not opens
+                ) or end - start >= least_seconds
+                if counts or (opens and last == self.timeline.last_frame) or self.photos:
                     frames = np.array([(first + last) // 2], np.int32)
                     boxes, score = np.array([(0, 0, *self.size)]), self.job.thresholds.doubt
                     whole = Track(id=0, frames=frames, boxes=boxes, moving=frames < 0, score=score)
@@ -206,7 +210,7 @@ class Judge:
         return f"at {start}" if first == last else f"from {start} to {end}"
 
 
-def unseen_parts(job: MotionSettings, video: Video, carries_on: bool) -> list[str]:
+def unseen_parts(job: MotionSettings, video: Video, timeline: Timeline) -> list[str]:
     """What rules out `empty` for the source as a whole, in sentences."""
     stretch, seconds = video.stretch, video.info.seconds
     unseen = list(video.info.damage)
@@ -215,7 +219,7 @@ def unseen_parts(job: MotionSettings, video: Video, carries_on: bool) -> list[st
         unseen.append(f"Only the stretch from {first} to {last} was scanned. Scan all of it.")
     if are_photos(video.info):
         return unseen
-    if len(video) < 3 and not carries_on:
+    if len(timeline.starts) < 3 or timeline.ends[-1] - timeline.starts[0] < _SHORTEST_SECONDS:
         unseen.append("It has too few frames to tell a subject from the scene.")
     if job.skim_seconds:
         unseen.append(
@@ -245,6 +249,8 @@ def _around(boxes: NDArray[Any]) -> tuple[int, ...]:
 
 
 def _place_in(box: Sequence[int], size: Size) -> str:
+    if 2 * (box[2] - box[0]) * (box[3] - box[1]) > size[0] * size[1]:
+        return "over most of the picture"
     column, row = (min(3 * (box[n] + box[n + 2]) // (2 * size[n]), 2) for n in (0, 1))
     names = "upper left,top,upper right,left,middle,right,lower left,bottom,lower right"
     return names.split(",")[3 * row + column]

@@ -1,7 +1,6 @@
 """What a scan has found so far: a few numbers for each frame, and the tracks worth keeping."""
 
 from dataclasses import dataclass, field
-from enum import IntEnum
 from typing import Any, NamedTuple
 
 import cv2
@@ -12,24 +11,10 @@ from vidkit.host.components import Pixels
 from vidkit.jobs.motion.detection import Sample
 from vidkit.jobs.motion.lighting import View
 from vidkit.jobs.motion.tracks import Track
+from vidkit.jobs.motion.visibility import Visibility
 
 # The result's picture draws on the busiest frame of each of this many equal parts of the video.
 _HIGHLIGHT_PARTS = 16
-
-
-class Sight(IntEnum):
-    """How well a frame could be seen."""
-
-    NOT_SAMPLED = 0
-    CLEAR = 1
-    #: Too dark or too bright.
-    BLANK = 2
-    #: A single photo, with none like it to be compared with.
-    LONE = 3
-    DAMAGED = 4
-    #: It shows something other than the scene.
-    COVERED = 5
-    CROWDED = 6
 
 
 class Highlight(NamedTuple):
@@ -39,13 +24,13 @@ class Highlight(NamedTuple):
 
 
 @dataclass(kw_only=True, eq=False)
-class Tally:
-    """`shares` and `sights` start at `first_frame`, which is negative if earlier files lead in."""
+class Measurements:
+    """`shares` and `visibilities` start at `first_frame`, which is negative in a joined file."""
 
     first_frame: int
     #: The share of each sample that is foreground.
     shares: NDArray[np.float32]
-    sights: NDArray[np.uint8]
+    visibilities: NDArray[np.uint8]
     #: For each of the source's own frames, whether it gave pixels, and whether it was damaged.
     decoded: NDArray[np.bool_]
     damaged: NDArray[np.bool_]
@@ -61,24 +46,24 @@ class Tally:
     highlights: dict[int, Highlight] = field(default_factory=dict)
 
     @classmethod
-    def empty(cls, first_frame: int, frame_count: int) -> "Tally":
+    def empty(cls, first_frame: int, frame_count: int) -> "Measurements":
         return cls(
             first_frame=first_frame,
             shares=np.zeros(frame_count - first_frame, np.float32),
-            sights=np.zeros(frame_count - first_frame, np.uint8),
+            visibilities=np.zeros(frame_count - first_frame, np.uint8),
             decoded=np.zeros(frame_count, np.bool_),
             damaged=np.zeros(frame_count, np.bool_),
             coverage=np.zeros((1, 1), np.float32),
             next_frame=first_frame,
         )
 
-    def add(self, sample: Sample, sight: Sight, window_share: float) -> None:
+    def add(self, sample: Sample, visibility: Visibility, window_share: float) -> None:
         """Count a sample, unless it is one that a resumed scan reads again."""
         if (number := sample.number) < self.next_frame:
             return
         self.next_frame, row = number + 1, number - self.first_frame
         self.shares[row] = window_share * cv2.countNonZero(sample.mask) / sample.mask.size
-        self.sights[row] = sight
+        self.visibilities[row] = visibility
         if number < 0:
             return
         self.seconds += sample.length
@@ -91,9 +76,9 @@ class Tally:
             self.highlights[part] = Highlight(number, sample.frame.copy(), sample.mask)
 
     def per_frame(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """`shares` and `sights`, in which each frame has the values of the latest sample."""
-        latest = np.maximum.accumulate(np.arange(len(self.sights)) * (self.sights > 0))
-        shares, sights = self.shares[latest], self.sights[latest]
+        """`shares` and `visibilities`, in which each frame has the values of the latest sample."""
+        latest = np.maximum.accumulate(np.arange(len(self.visibilities)) * (self.visibilities > 0))
+        shares, visibilities = self.shares[latest], self.visibilities[latest]
         shares[-self.first_frame :][self.damaged & ~self.decoded] = 0
-        sights[-self.first_frame :][self.damaged] = Sight.DAMAGED
-        return shares, sights
+        visibilities[-self.first_frame :][self.damaged] = Visibility.DAMAGED
+        return shares, visibilities
