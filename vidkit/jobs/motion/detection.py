@@ -55,7 +55,8 @@ class Region(NamedTuple):
     box: Box
     #: The box without its shadow and blur, if the subtractor's mask tells those apart.
     tight_box: Box
-    area: int
+    #: The share of the analysed picture that it covers.
+    area: float
     #: Its greatest change, in multiples of the usual variation.
     contrast: float
     moving: bool
@@ -98,7 +99,10 @@ def detect_regions(
                     > _LEAST_MOVEMENT + _MOVEMENT_SHARE * peak
                     for other in lagged
                 )
-                area, is_in_calm = cv2.countNonZero(inside), common <= _CALM_VARIATION
+                area, is_in_calm = (
+                    cv2.countNonZero(inside) / watched.size,
+                    common <= _CALM_VARIATION,
+                )
                 regions.append(Region(box, tight_box or box, area, peak, moving, is_in_calm))
             yield sample, regions
         before = block

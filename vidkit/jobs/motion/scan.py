@@ -109,7 +109,7 @@ class _Scan(Pipeline):
             return
         window, bounds = self.segmenter.window, self.segmenter.bounds
         area = np.quantile([each.area for each in tracklet.regions], 0.75)
-        if 100 * area / np.prod(window.size) < self._least_percent:
+        if 100 * area < self._least_percent:
             score = self._thresholds.at_most_doubt(score)
         frames = np.arange(max(first, self._seam), last + 1, dtype=np.int32)
         rows = np.array([(*each.tight_box, each.moving) for each in tracklet.regions], float)

@@ -29,8 +29,8 @@ class TrackFeatures(NamedTuple):
     caption: float
 
 
-WEIGHTS = TrackFeatures(contrast=2.82, duration=1.33, travel=1.27, crowd=-1.29, caption=-3.88)
-BIAS = -12.14
+WEIGHTS = TrackFeatures(contrast=2.93, duration=1.29, travel=1.38, crowd=-1.29, caption=-4.38)
+BIAS = -12.55
 
 #: A tracklet is scored this long after it ends, so that what follows it counts in its crowd.
 CROWD_SECONDS = 10
@@ -42,20 +42,22 @@ _CROWD_AREA = 0.1
 _APART_PIXELS = 24
 # A recorder prints its clock near the top or bottom, and a camera trap at the very edge.
 _VIDEO_STRIP, _PHOTO_STRIP, _LEAST_STRIP_PIXELS, _CAPTION_PIXELS = 1 / 8, 1 / 16, 8, 12
-# What has this contrast in photos, or in a calm scene while it moves this long, is a doubt.
-_PHOTO_CONTRAST, _CALM_CONTRAST, _CALM_DURATION = map(math.log1p, (4.5, 6, 7))
-_LEAST_CLEAR_SCORE = 0.2
+# The weights allow for wind. So what has this contrast is a doubt, whatever they make of it, if
+# it is in photos, moves for 0.7 s in a calm scene, or covers a fifth of the picture.
+_PHOTO_CONTRAST, _VIDEO_CONTRAST, _CALM_DURATION, _CALM_CROWD = map(math.log1p, (4.5, 6, 7, 6))
+_CLOSE_AREA, _LEAST_CLEAR_SCORE = 0.2, 0.2
 
 
 def score_of(tracklet: Tracklet, features: TrackFeatures, *, is_in_photos: bool) -> float:
     score = 1 / (1 + math.exp(-BIAS - float(np.dot(WEIGHTS, features))))
-    # The weights allow for wind. Without any, or without the frames to tell, less is worth a look.
-    if is_in_photos:
-        is_clear = features.contrast >= _PHOTO_CONTRAST
-    else:
-        is_clear = features.contrast >= _CALM_CONTRAST and features.duration >= _CALM_DURATION
-        is_clear &= tracklet.regions[0].is_in_calm
-    return max(score, _LEAST_CLEAR_SCORE * (is_clear and not features.caption))
+    if features.caption or features.contrast < (
+        _PHOTO_CONTRAST if is_in_photos else _VIDEO_CONTRAST
+    ):
+        return score
+    is_calm = tracklet.regions[0].is_in_calm and features.crowd <= _CALM_CROWD
+    stirs = is_calm and features.duration >= _CALM_DURATION
+    is_close = any(each.moving and each.area >= _CLOSE_AREA for each in tracklet.regions)
+    return max(score, _LEAST_CLEAR_SCORE) if is_in_photos or stirs or is_close else score
 
 
 def caption_strips(window: Window, *, is_in_photos: bool) -> tuple[float, float]:

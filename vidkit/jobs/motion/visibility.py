@@ -48,10 +48,10 @@ class VisibilityCheck:
         levels = sample.frame.take(3 * self._tried + 1)
         if np.mean((levels < _BLACK) | (levels > _WHITE)) > _BLANK_SHARE:
             return Visibility.BLANK
-        if sum(e.moving and e.contrast >= _CLEAR_CONTRAST for e in regions) >= _CROWDED_REGIONS:
-            return Visibility.CROWDED
         if sample.view is View.COVERED:
             return Visibility.COVERED
+        if sum(e.moving and e.contrast >= _CLEAR_CONTRAST for e in regions) >= _CROWDED_REGIONS:
+            return Visibility.CROWDED
         return Visibility.LONE if self._is_lone(sample) else Visibility.CLEAR
 
     def _is_lone(self, sample: Sample) -> bool:
