@@ -401,3 +401,10 @@ def test_copies_under_an_earlier_name_follow_their_burst(card, out, how, has_mov
     for name in names:
         copy = out / "by-verdict/motion" / name
         assert (copy.read_bytes(), copy.is_symlink()) == ((card / name).read_bytes(), how == "link")
+
+
+def test_an_event_ends_with_its_last_photo_and_not_at_the_next(card):
+    for number, (seconds, left) in enumerate([(0, None), (1, 10), (2, 60), (40, None), (41, None)]):
+        photo(card / f"IMG_{number:04}.JPG", seconds, subject_at=left)
+    [event] = vidkit.detect_motion(card, burst_gap_seconds=60).events
+    assert (event.start_seconds, event.end_seconds) == (1, 3)

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 import vidkit
 from tests.hub import hub_model
@@ -114,16 +115,18 @@ def test_a_small_subject_is_shown_at_the_sources_resolution(tmp_path):
     assert max(crop.shape) < 120
 
 
-def test_an_animal_that_stays_through_a_burst_is_labelled(tmp_path):
-    frames = np.full((3, 120, 240, 3), 110, np.uint8)
-    for step in range(3):
-        frames[step, 40:80, 80 + 10 * step : 160 + 10 * step] = (20, 230, 20)
-    boxes = np.array([[80 + 10 * step, 40, 160 + 10 * step, 80] for step in range(3)])
-    track = Track(id=1, frames=np.arange(3), boxes=boxes, moving=np.zeros(3, bool))
-    job = MotionJob(detector="colours")
-    with vidkit.open(write_video(tmp_path / "burst.mp4", frames, fps=1)) as video:
-        found = labelled([[track], []], video, start_detector(job), job, frames[1], lambda *_: None)
-    assert found == {track: {"dog": 0.89}}
+@pytest.mark.parametrize("count", [1, 3])
+def test_an_animal_that_stays_through_a_burst_without_neighbours_is_named(tmp_path, count):
+    pixels, exif = np.full((120, 240, 3), 110, np.uint8), Image.Exif()
+    pixels[40:80, 80:160] = (20, 230, 20)
+    for second in range(count):
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = (
+            f"2026:05:01 07:00:0{second}"
+        )
+        Image.fromarray(pixels).save(tmp_path / f"IMG_{second}.JPG", exif=exif)
+    assert vidkit.detect_motion(tmp_path).verdict == "doubtful"
+    motion = vidkit.detect_motion(tmp_path, detector="colours")
+    assert (motion.verdict, motion.events[0].labels, motion.doubts) == ("motion", ("dog",), [])
 
 
 def test_a_text_model_gives_the_users_names_to_what_moves(street):

@@ -6,6 +6,7 @@ import pytest
 
 import vidkit
 from tests.motion import clips, weather
+from vidkit.testing import write_video
 
 
 def roughen(clip):
@@ -62,3 +63,31 @@ def test_sunlight_that_comes_on_rough_ground_is_no_event(tmp_path):
         )
 
     assert not vidkit.detect_motion(clips.record(tmp_path / "a.mp4", sunlight, 0)).events
+
+
+def blotches(seed, level, spread):
+    pattern = level + spread * weather.texture(np.random.default_rng(seed), 6)
+    return np.uint8(pattern.clip(0, 255))[..., None].repeat(3, axis=2)
+
+
+@pytest.mark.parametrize("count", [1, 3, 7])
+def test_a_pass_that_fills_the_view_at_once_is_not_empty(tmp_path, count):
+    frames = (
+        [blotches(0, 120, 30)] * 40 + [blotches(1, 70, 6)] * count + [blotches(0, 120, 30)] * 30
+    )
+    assert vidkit.detect_motion(write_video(tmp_path / "a.mp4", frames, fps=25)).verdict != "empty"
+
+
+def test_a_subject_that_covers_a_small_watched_box_is_not_taken_for_exposure(tmp_path):
+    frames = np.stack([blotches(0, 120, 30)] * 70)
+    for step, left in enumerate(range(0, 480, 75)):
+        frames[30 + step, 30:240, left : left + 220] = 60
+    path = write_video(tmp_path / "a.mp4", frames, fps=25)
+    assert vidkit.detect_motion(path, watch=[230, 110, 270, 150]).verdict != "empty"
+
+
+def test_darkness_in_a_tiny_watched_box_and_a_very_short_clip_are_doubtful(tmp_path):
+    dark = write_video(tmp_path / "a.mp4", np.zeros((30, 180, 320, 3), np.uint8), fps=25)
+    assert "too dark" in vidkit.detect_motion(dark, watch=[153, 73, 159, 79]).reason
+    short = write_video(tmp_path / "b.mp4", [blotches(0, 120, 30)] * 6, fps=25)
+    assert "too few frames" in vidkit.detect_motion(short).reason

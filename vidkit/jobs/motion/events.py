@@ -22,7 +22,7 @@ from vidkit.pictures.motion import clock_time
 _GLITCH_SECONDS = 0.15
 # Times are sums and differences of rounded numbers.
 _SLACK_SECONDS = 1e-6
-_PHOTO_SECONDS = 1
+PHOTO_SECONDS = 1
 
 #: A first and a last frame in each row.
 Spans = NDArray[np.int64]
@@ -91,7 +91,7 @@ class Timeline(NamedTuple):
             opens_burst[1:] = is_new_burst(starts, burst_gap_seconds)
             # A photo does not stand for the wait until the next burst.
             is_last = np.append(opens_burst[1:], True)
-            ends[is_last] = np.minimum(ends, starts + _PHOTO_SECONDS)[is_last]
+            ends[is_last] = np.minimum(ends, starts + PHOTO_SECONDS)[is_last]
         first = parts[0].frames.start + parts[0].frame_offset
         rows = np.s_[first - measured.first_frame : parts[-1].frames.stop - measured.first_frame]
         shares, visibilities = measured.per_frame()

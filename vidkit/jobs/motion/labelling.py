@@ -186,7 +186,7 @@ def raised_tracks(
     tracks = {track.id: track for track in found.tracks}
     groups = [event.tracks for event in found.events]
     for doubt in sorted(found.doubts, key=lambda each: -each.score)[:_MOST_DOUBTS]:
-        # A doubt without tracks, such as a single photo, is shown to the model whole.
+        # A doubt without tracks, such as a single photo, is shown whole, under an id up to 0.
         frames, boxes = np.array([doubt.peak_frame], np.int32), np.array([doubt.box], np.int32)
         whole = Track(id=-len(groups), frames=frames, boxes=boxes, moving=frames < 0)
         groups.append(doubt.tracks or (whole,))
@@ -290,7 +290,7 @@ def _read(
     def release(crop: Crop) -> tuple[Crop, Pixels, Pixels | None]:
         cuts = held.pop(crop)
         # A burst's background holds any animal that is in most of its photos.
-        lingers = are_photos(video.info) and len(crop.track.frames) >= min(len(video), 2)
+        lingers = are_photos(video.info) and (len(crop.track.frames) > 1 or crop.track.id <= 0)
         vacant = cuts.get(crop.vacant_frame, None if lingers else crop.cut(background))
         return crop, cuts[crop.frame], vacant
 

@@ -43,8 +43,9 @@ _APART_PIXELS = 24
 # A recorder prints its clock near the top or bottom, and a camera trap at the very edge.
 _VIDEO_STRIP, _PHOTO_STRIP, _LEAST_STRIP_PIXELS, _CAPTION_PIXELS = 1 / 8, 1 / 16, 8, 12
 # The weights allow for wind. So what has this contrast is a doubt, whatever they make of it, if
-# it is in photos, moves for 0.7 s in a calm scene, or covers a fifth of the picture.
-_PHOTO_CONTRAST, _VIDEO_CONTRAST, _CALM_DURATION, _CALM_CROWD = map(math.log1p, (4.5, 6, 7, 6))
+# it is in photos, covers a fifth of the picture, or moves in a calm scene: for about 0.7 s, or
+# as the footage starts or ends.
+_PHOTO_CONTRAST, _VIDEO_CONTRAST, _CALM_DURATION, _CALM_CROWD = map(math.log1p, (4.5, 6, 6.5, 6))
 _CLOSE_AREA, _LEAST_CLEAR_SCORE = 0.2, 0.2
 
 
@@ -55,7 +56,7 @@ def score_of(tracklet: Tracklet, features: TrackFeatures, *, is_in_photos: bool)
     ):
         return score
     is_calm = tracklet.regions[0].is_in_calm and features.crowd <= _CALM_CROWD
-    stirs = is_calm and features.duration >= _CALM_DURATION
+    stirs = is_calm and features.duration > _CALM_DURATION * (not tracklet.is_cut_off)
     is_close = any(each.moving and each.area >= _CLOSE_AREA for each in tracklet.regions)
     return max(score, _LEAST_CLEAR_SCORE) if is_in_photos or stirs or is_close else score
 

@@ -34,6 +34,8 @@ class Tracklet:
     #: In analysed pixels a second, as x + iy.
     velocity: complex = 0
     missed_samples: int = 0
+    #: Whether it is in the first or last sample, and so may have lasted longer.
+    is_cut_off: bool = False
 
     def add(self, sample: Sample, region: Region) -> None:
         if self.regions:
@@ -67,7 +69,7 @@ def link_regions(
 ) -> Iterator[tuple[float, list[Tracklet]]]:
     """Yield each sample's time with the tracklets that have ended by then, and last the rest."""
     live: list[Tracklet] = []
-    for sample, regions in detections:
+    for count, (sample, regions) in enumerate(detections):
         ended = [each for each in live if each.has_ended(sample.seconds)]
         live = [each for each in live if each not in ended]
         links = _links(live, regions, sample.seconds) if live and regions else {}
@@ -75,10 +77,12 @@ def link_regions(
             each.missed_samples += 1
         for place, region in enumerate(regions):
             if place not in links:
-                links[place] = Tracklet()
+                links[place] = Tracklet(is_cut_off=not count)
                 live.append(links[place])
             links[place].add(sample, region)
         yield sample.seconds, ended
+    for each in live:
+        each.is_cut_off |= not each.missed_samples
     yield math.inf, live
 
 

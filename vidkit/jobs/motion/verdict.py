@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.jobs.motion.clock import Clock
-from vidkit.jobs.motion.events import Event, Timeline, event_spans
+from vidkit.jobs.motion.events import PHOTO_SECONDS, Event, Timeline, event_spans
 from vidkit.jobs.motion.photos import are_photos
 from vidkit.jobs.motion.regions import Size
 from vidkit.jobs.motion.settings import MotionSettings
@@ -29,8 +29,9 @@ _HIDDEN = {
     Visibility.LONE: (0, "There is no photo like it to show what has changed {}."),
     Visibility.DAMAGED: (0, "Frames are damaged {}."),
 }
+_EVERYWHERE = "over most of the picture"
 _REMEDIES = {
-    "Slight": "A higher sensitivity may make an event of it.",
+    "Slight": "A higher sensitivity may make an event of it, and ignore can leave its place out.",
     "Brief": "A lower min_event_seconds may make an event of it.",
     "Warm-up": "A lower warmup_seconds may make an event of it.",
 }
@@ -90,7 +91,7 @@ class Judge:
             for (first, last), group in zip(spans.tolist(), members, strict=True)
             if group
         ]
-        doubts = [*self._slight_movements(others, subjects), *self._hidden_stretches()]
+        doubts = [*self._slight_movements(others, subjects), *self._hidden_stretches(events)]
         doubts.sort(key=lambda doubt: doubt.start_frame)
         reaching_back = [
             dict(zip(("start_seconds", "end_seconds"), timeline.seconds_of(*span), strict=True))
@@ -110,8 +111,8 @@ class Judge:
             )
             return "motion", " ".join([told, *[f"Doubts: {len(doubts)}."] * bool(doubts), *unseen])
         more = [f"There are {len(doubts)} doubts in all."] * (len(doubts) > _DOUBTS_TOLD)
-        sentences = [*map(str, doubts[:_DOUBTS_TOLD]), *more, *unseen]
-        if doubts and doubts[0].tracks:
+        sentences = [*dict.fromkeys(map(str, doubts[:_DOUBTS_TOLD])), *more, *unseen]
+        if doubts and doubts[0].tracks and self.job.sensitivity != "highest":
             sentences.insert(1, _REMEDIES[self._kind(doubts[0].tracks)])
         if sentences:
             return "doubtful", " ".join(sentences)
@@ -142,6 +143,7 @@ class Judge:
             fields.update(tracks=tuple(group), score=job.thresholds.at_most_doubt(best.score))
             what = f"{self._kind(group)} movement" if best.moving.any() else "A change"
             where = _place_in(fields["peak_box"], self.size)
+            what = "A change" if where == _EVERYWHERE else what
             when = self._when(fields["peak_frame"], fields["peak_frame"])
             yield Doubt(**fields, reason=f"{what} {when}, {where} (score {fields['score']:.2f}).")
 
@@ -152,9 +154,12 @@ class Judge:
             return "Warm-up"
         return "Brief" if any(t.score >= self.job.thresholds.motion for t in tracks) else "Slight"
 
-    def _hidden_stretches(self) -> Iterator[Doubt]:
+    def _hidden_stretches(self, events: list[Event]) -> Iterator[Doubt]:
         for visibility, (least_seconds, sentence) in _HIDDEN.items():
             for first, last in self.timeline.stretches_with(visibility):
+                found = (e.start_frame <= last and first <= e.end_frame for e in events)
+                if visibility is Visibility.LONE and any(found):
+                    continue
                 start, end = self.timeline.seconds_of(first, last)
                 opens = first == max(self.timeline.first_frame, 0)
                 # A date card covers the scene only at the start. Later, it is a close pass.
@@ -182,6 +187,8 @@ class Judge:
         areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
         row = np.lexsort((-frames, areas * (shares == 0), shares))[-1]
         peak, (start, end) = int(frames[row]), timeline.seconds_of(first, last)
+        if self.photos:  # The last one does not last until the next.
+            end = min(end, timeline.seconds_of(last, last)[0] + PHOTO_SECONDS)
         pairs = (pair for track in tracks for pair in track.labels.items())
         labels = sorted(dict(sorted(pairs, key=lambda p: p[1])).items(), key=lambda p: -p[1])
         return {
@@ -250,7 +257,7 @@ def _around(boxes: NDArray[Any]) -> tuple[int, ...]:
 
 def _place_in(box: Sequence[int], size: Size) -> str:
     if 2 * (box[2] - box[0]) * (box[3] - box[1]) > size[0] * size[1]:
-        return "over most of the picture"
+        return _EVERYWHERE
     column, row = (min(3 * (box[n] + box[n + 2]) // (2 * size[n]), 2) for n in (0, 1))
     names = "upper left,top,upper right,left,middle,right,lower left,bottom,lower right"
     return names.split(",")[3 * row + column]
