@@ -174,7 +174,8 @@ def test_the_command_and_a_notebook_split_alike(card, out):
     done = run_vidkit("motion", card, "--out", out, "--burst-gap-seconds", "10")
     assert done.returncode == 0, done.stderr
     assert list(verdicts(out)) == ["IMG_0001.JPG", "IMG_0003.JPG"]
-    summary = Notebook("motion", source=str(card), burst_gap_seconds=10).panel.run()
+    parameters = {"source": str(card), "output_dir": f"{out}-2", "burst_gap_seconds": 10}
+    summary = Notebook("motion", **parameters).panel.run()
     assert [each.name for each in summary.done] == ["IMG_0001.JPG", "IMG_0003.JPG"]
 
 

@@ -12,9 +12,9 @@ from vidkit.jobs.motion.lighting import View
 
 # Where nearly all is darker than the one or brighter than the other, nothing can be seen.
 _BLACK, _WHITE, _BLANK_SHARE = 8, 247, 0.85
-_PIXELS_TRIED = 1000
+_PIXELS_TRIED, _COVERED_SHARE = 1000, 0.9
 # Among this many clear, moving regions, a slight subject would be taken for one of the crowd.
-_CROWDED_REGIONS, _CLEAR_CONTRAST = 12, 5
+_CROWDED_REGIONS, _CLEAR_CONTRAST = 6, 5
 # Photos that usually differ by more than this, in log brightness, could hide an animal.
 _COMPARABLE_CHANGE = 0.03
 # In more photos than this, an animal stirs.
@@ -48,9 +48,14 @@ class VisibilityCheck:
         levels = sample.frame.take(3 * self._tried + 1)
         if np.mean((levels < _BLACK) | (levels > _WHITE)) > _BLANK_SHARE:
             return Visibility.BLANK
-        if sample.view is View.COVERED:
+        # A subject may cover all that is watched, and little of the frame.
+        if (
+            sample.view is View.COVERED
+            or np.mean(sample.mask.take(self._tried) > 0) > _COVERED_SHARE
+        ):
             return Visibility.COVERED
-        if sum(e.moving and e.contrast >= _CLEAR_CONTRAST for e in regions) >= _CROWDED_REGIONS:
+        clear = sum(each.moving and each.contrast >= _CLEAR_CONTRAST for each in regions)
+        if clear >= _CROWDED_REGIONS and self._photos is None:
             return Visibility.CROWDED
         return Visibility.LONE if self._is_lone(sample) else Visibility.CLEAR
 
