@@ -159,10 +159,10 @@ def main():
         if options.measure == "memory":
             return memory(footage, folder)
         if options.measure == "busy":
-            video, ours = busy_video(footage, folder), {"": (EVERY_FRAME, 1)}
+            video, ours = busy_video(footage, folder), {"": (EVERY_FRAME, 1.3)}
         else:
             video = quiet_video(footage, folder, options.lull)
-            ours = {"": (EVERY_THIRD, 1.5), "--skim-seconds 2": (EVERY_THIRD, 5)}
+            ours = {"": (EVERY_THIRD, 1.8), "--skim-seconds 2": (EVERY_THIRD, 6)}
         return speed(video, options.dvr_scan, options.rounds, ours)
 
 

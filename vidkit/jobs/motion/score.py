@@ -43,9 +43,9 @@ _APART_PIXELS = 24
 # A recorder prints its clock near the top or bottom, and a camera trap at the very edge.
 _VIDEO_STRIP, _PHOTO_STRIP, _LEAST_STRIP_PIXELS, _CAPTION_PIXELS = 1 / 8, 1 / 16, 8, 12
 # The weights allow for wind. So what has this contrast is a doubt, whatever they make of it, if
-# it is in photos, covers a fifth of the picture, or moves in a calm scene: for about 0.7 s, or
-# as the footage starts or ends.
-_PHOTO_CONTRAST, _VIDEO_CONTRAST, _CALM_DURATION, _CALM_CROWD = map(math.log1p, (4.5, 6, 6.5, 6))
+# it is in photos, covers a fifth of the picture, or moves in a calm scene and is no mere flicker.
+_PHOTO_CONTRAST, _VIDEO_CONTRAST, _CALM_CROWD = map(math.log1p, (4.5, 6, 6))
+_FLICKER_SECONDS = 0.65
 _CLOSE_AREA, _LEAST_CLEAR_SCORE = 0.2, 0.2
 
 
@@ -56,7 +56,8 @@ def score_of(tracklet: Tracklet, features: TrackFeatures, *, is_in_photos: bool)
     ):
         return score
     is_calm = tracklet.regions[0].is_in_calm and features.crowd <= _CALM_CROWD
-    stirs = is_calm and features.duration > _CALM_DURATION * (not tracklet.is_cut_off)
+    lasts = tracklet.is_cut_off or tracklet.seconds[-1] - tracklet.seconds[0] > _FLICKER_SECONDS
+    stirs = is_calm and lasts and features.duration > 0
     is_close = any(each.moving and each.area >= _CLOSE_AREA for each in tracklet.regions)
     return max(score, _LEAST_CLEAR_SCORE) if is_in_photos or stirs or is_close else score
 
