@@ -19,7 +19,7 @@ from vidkit.video.video import Video
 
 Verdict = Literal["motion", "doubtful", "empty"]
 
-_DOUBTS_TOLD, _SHORTEST_SECONDS = 3, 0.6
+_DOUBTS_TOLD, _SHORTEST_SECONDS, _ENTERING_FRAMES = 3, 0.6, 3
 #: What hides the scene, for how many seconds of video it must last to count, and how to say it.
 #: A blackout or a date card can be too brief to hide a visit.
 _HIDDEN = {
@@ -122,6 +122,7 @@ class Judge:
         """A doubt for each place and time, so that one thing never hides another."""
         job, timeline = self.job, self.timeline
         ends = np.array([each.frames[[0, -1]] for each in subjects]).reshape(-1, 2)
+        ends = ends + np.array([-_ENTERING_FRAMES, _ENTERING_FRAMES])
         groups: list[list[Track]] = []
         recent: list[list[Track]] = []
         for track in tracks:
@@ -243,11 +244,12 @@ def _spans_moved_in(track: Track, spans: NDArray[np.int64]) -> list[int]:
 
 
 def _is_part_of(track: Track, subjects: list[Track]) -> bool:
-    """Whether it touches a subject most of the time, as a limb or a shadow does."""
+    """Whether it mostly touches a subject, as a limb, a shadow or its first sliver does."""
     touching = np.zeros(len(track.frames), np.bool_)
     for subject in subjects:
         rows = subject.frames.searchsorted(track.frames).clip(max=len(subject.frames) - 1)
-        touching |= (subject.frames[rows] == track.frames) & touch(subject.boxes[rows], track.boxes)
+        is_then = np.abs(subject.frames[rows] - track.frames) <= _ENTERING_FRAMES
+        touching |= is_then & touch(subject.boxes[rows], track.boxes)
     return bool(touching.mean() >= 0.5)
 
 

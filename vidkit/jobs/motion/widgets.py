@@ -241,7 +241,7 @@ class EventMenu:
         moments: list[MenuEntry] = []
         heading, verdict, labels = "No scan yet", "", []
         if motion is not None:
-            found = sorted([*motion.events, *motion.doubts], key=lambda each: each.start_frame)
+            found = [*motion.events, *motion.doubts]
             moments = [
                 MenuEntry(e.start_frame, e.end_frame, e.peak_frame, getattr(e, "reason", ""))
                 for e in found
