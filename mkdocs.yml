@@ -62,6 +62,7 @@ nav:
   - Reading:
       - video.md
       - lists.md
+      - remote.md
       - decoders.md
       - migration.md
   - Training:
