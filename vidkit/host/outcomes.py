@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from vidkit.sources.entry import Entry
+from vidkit.sources.entry import Entry, Labels
 
 Status = Literal["done", "failed", "missing", "crashed", "hung"]
 
@@ -18,7 +18,7 @@ class Record:
     name: str
     source: str
     status: Status
-    labels: tuple[int | str, ...] = ()
+    labels: Labels = ()
     error: str | None = None
     warnings: tuple[str, ...] = ()
     #: Relative to the output folder.

@@ -24,9 +24,9 @@ from vidkit.lists.patterns import (
     split_pattern,
 )
 from vidkit.lists.read import listed
-from vidkit.lists.rows import Labels, labels_in, names_among
+from vidkit.lists.rows import labels_in, names_among
 from vidkit.lists.tables import Columns, is_frame, is_pair
-from vidkit.sources.entry import Entry, Missing, numbered, settle_missing
+from vidkit.sources.entry import Entry, Labels, Missing, numbered, settle_missing
 from vidkit.sources.places import Readable, is_readable, place_of
 from vidkit.sources.places.archives import ArchiveFolder, Member, contents_of, is_archive
 from vidkit.sources.places.base import Borrowed, LocalFile, MissingError, Place

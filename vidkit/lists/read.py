@@ -1,12 +1,13 @@
 """Reading a dataset's list, in whichever layout it has."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from vidkit.errors import OptionError, SourceError, suggest
 from vidkit.files import Source
-from vidkit.lists.rows import ListFile, Root
+from vidkit.lists.rows import ListFile, Root, floats_in, names_among
 from vidkit.lists.tables import (
     Columns,
     checked_columns,
@@ -96,17 +97,28 @@ def _entries(file: ListFile, layout: str | None, columns: dict[str, str]) -> lis
 
 
 def _with_labels_of_one_type(title: str, entries: list[Entry]) -> list[Entry]:
-    """Make all labels names if most are, as for a class `360`. Refuse `n/a` among numbers."""
-    kinds = {type(label) for labels in {entry.labels for entry in entries} for label in labels}
-    if not kinds >= {int, str}:
+    """Make all labels floats if one is fractional, or names if most are, as for a class `360`.
+
+    A name among numbers, such as `n/a`, is refused.
+    """
+    counts = Counter(entry.labels for entry in entries if entry.labels)
+    floats = {labels: floats_in(labels) for labels in counts}
+    is_fractional = any(number % 1 for each in floats.values() for number in each or ())
+    named = {
+        labels
+        for labels in counts
+        if (floats[labels] is None if is_fractional else names_among(labels))
+    }
+    if not (named or is_fractional):
         return entries
-    named = [entry for entry in entries if any(isinstance(each, str) for each in entry.labels)]
-    if sum(any(isinstance(each, int) for each in entry.labels) for entry in entries) >= len(named):
+    if named and 2 * sum(map(counts.__getitem__, named)) <= counts.total():
+        first = next(entry for entry in entries if entry.labels in named)
         raise SourceError(
-            f"{title}: the label of {named[0].key} is {named[0].labels[0]!r}, where other "
-            "rows have whole numbers. Correct it, or leave it empty."
+            f"{title}: the label of {first.key} is {first.labels[0]!r}, where other rows have "
+            f"{'' if is_fractional else 'whole '}numbers. Correct it, or leave it empty."
         )
     for position, entry in enumerate(entries):
-        if (names := tuple(map(str, entry.labels))) != entry.labels:
-            entries[position] = replace(entry, labels=names, label_names=names)
+        labels = tuple(map(str, entry.labels)) if named else floats.get(entry.labels) or ()
+        if not named or labels != entry.labels:
+            entries[position] = replace(entry, labels=labels, label_names=names_among(labels))
     return entries

@@ -13,14 +13,12 @@ from typing import Any, NamedTuple
 
 from vidkit.errors import OptionError, SourceError
 from vidkit.files import Source, absolute, exists
-from vidkit.sources.entry import UNREADABLE, Entry, RootPath
+from vidkit.sources.entry import UNREADABLE, Entry, Labels, RootPath
 from vidkit.sources.places import Readable, place_of, split_member
 from vidkit.sources.places.archives import Member, folder_of, is_archive
 from vidkit.sources.places.base import LocalFile, Place
 from vidkit.sources.places.urls import is_url, is_web, without_secrets
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
-
-Labels = tuple[int | str, ...]
 
 # EPIC-KITCHENS keeps `P01_01` as `P01/videos/P01_01.MP4`.
 _DEEPEST_SEARCH = 2
@@ -36,6 +34,8 @@ _BLANKS = f'{SEPARATORS}" '
 _NUMBER = re.compile(r"[-+]?\d{1,18}([.,]\d{0,18})?([eE]\+\d\d)?")
 # `1.000` could be one or a thousand, so it is refused.
 _THOUSANDS = re.compile(r"[.,]\d{3}$")
+_DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?")
+_WORD = re.compile(r"[^\s,;|\[\]]+")
 _QUOTED = "'[^']+'|\"[^\"]+\""
 _NAMES = re.compile(rf"\[\s*(?:(?:{_QUOTED})[\s,]*)+\]")
 _TOTAL = re.compile(
@@ -107,10 +107,10 @@ class Root:
             raise SourceError(f"{written} may be {found[0]} or {found[1]}. Write which one.")
         return found[0] if found else written
 
-    def entry(self, written: Any, labels: Labels = (), **stretch: Any) -> Entry:
+    def entry(self, written: Any, labels: Labels = (), **fields: Any) -> Entry:
         """The entry for a row's path."""
         where, key = self._resolve(written) if isinstance(written, str) else (written, None)
-        return Entry(where, key=key, labels=labels, label_names=names_among(labels), **stretch)
+        return Entry(where, key=key, labels=labels, label_names=names_among(labels), **fields)
 
     def _resolve(self, written: str) -> tuple[RootPath | Place, str]:
         if self._is_local and _is_plain(written):
@@ -264,10 +264,16 @@ def whole_number(text: str) -> int | None:
 def labels_in(cell: str) -> Labels:
     """The labels in a cell: numbers, one name, or a Python or JSON list of names."""
     names = [each[1:-1] for each in re.findall(_QUOTED, cell)] if _NAMES.fullmatch(cell) else None
-    numbers = [whole_number(word) for word in names or re.findall(r"[^\s,;|\[\]]+", cell)]
+    numbers = [whole_number(word) for word in names or _WORD.findall(cell)]
     if None in numbers:
         return tuple(" ".join(name.split()) for name in names or [cell])
     return tuple(each for each in numbers if each is not None)
+
+
+def floats_in(labels: Labels) -> tuple[float, ...] | None:
+    """The numbers that labels are or spell; `None` if one is a name."""
+    words = _WORD.findall(" ".join(map(str, labels)))
+    return tuple(map(float, words)) if all(map(_DECIMAL.fullmatch, words)) else None
 
 
 def frames_from(offset: int, count: int) -> range:

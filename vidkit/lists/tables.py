@@ -16,7 +16,6 @@ from typing import Any
 from vidkit.errors import OptionError, SourceError, VidkitWarning, suggest
 from vidkit.lists.rows import (
     SEPARATORS,
-    Labels,
     ListFile,
     ListRow,
     Root,
@@ -26,7 +25,8 @@ from vidkit.lists.rows import (
     names_among,
     whole_number,
 )
-from vidkit.sources.entry import Entry
+from vidkit.sources.cells import Cells
+from vidkit.sources.entry import Entry, Labels
 from vidkit.sources.places import is_readable
 from vidkit.sources.places.urls import is_url
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
@@ -61,6 +61,8 @@ _ROWS_ABOVE_HEADER = 10
 # These mark a header even where no column is known to hold the paths.
 _HEADER_ONLY_NAME = re.compile(r"(video|clip|file|youtube|yt)u?id|(start|end)(seconds|timestamp)")
 
+_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
+_FLOAT = re.compile(r"-?((0|[1-9]\d{0,17})(\.\d*)?|\.\d+)([eE][-+]?\d\d?)?|nan|NaN", re.ASCII)
 _NOT_AVAILABLE = {"nan", "<NA>", "NaT", "None"}
 
 
@@ -177,7 +179,7 @@ def _columns_hint(columns: dict[str, str]) -> str:
 
 
 class TableParser:
-    """Turns a table's rows, as text, into entries."""
+    """Turns a table's rows into entries."""
 
     def __init__(
         self, title: str, header: Sequence[str], columns: Mapping[str, str], root: Root
@@ -190,15 +192,22 @@ class TableParser:
 
     def entries(self, records: Iterable[tuple[object, Sequence[Any]]], unit: str) -> list[Entry]:
         """`records` are the number of each row, counted in `unit`, and its cells."""
-        entries = []
+        entries: list[Entry] = []
+        columns: list[list[Any]] = [[] for _ in self._header]
+        table = {name: columns[self._header.index(name)] for name in self._header if name}
         for number, values in records:
+            for column, value in zip(columns, values, strict=False):
+                column.append(value)
             try:
-                entries.append(self._entry(values))
+                used = {at: _cell(values[at]) for at in self.at.values()}
+                entries.append(self._entry(used, Cells(table, len(entries))))
             except (SourceError, OptionError) as error:
                 raise SourceError(f"{self._title}, {unit} {number}: {error}") from None
+        if unit == "line":
+            table |= {name: _typed(column) for name, column in table.items()}
         return entries
 
-    def _entry(self, values: Sequence[Any]) -> Entry:
+    def _entry(self, values: Mapping[int, Any], cells: Cells) -> Entry:
         label = values[self.at["label"]] if "label" in self.at else ""
         if "path" in self.at:
             written, labels = self._filled(values, "path"), labels_in(label)
@@ -207,28 +216,28 @@ class TableParser:
         else:
             written, labels = self._kinetics_row(values, label)
         stretch = self._stretch(values) if self._has_stretch else {}
-        return self._root.entry(written, labels, **stretch)
+        return self._root.entry(written, labels, columns=cells, **stretch)
 
-    def _stretch(self, values: Sequence[Any]) -> dict[str, Any]:
+    def _stretch(self, values: Mapping[int, Any]) -> dict[str, Any]:
         frames = ("start_frame", "frame_count")
         if "start_frame" in self.at and any(values[self.at[role]] for role in frames):
             return {"frame_range": frames_from(*(self._number(values, role) for role in frames))}
         times = (role for role in ("start_seconds", "end_seconds") if role in self.at)
         return {role: values[self.at[role]] or None for role in times}
 
-    def _filled(self, values: Sequence[Any], role: str) -> Any:
+    def _filled(self, values: Mapping[int, Any], role: str) -> Any:
         if not (cell := values[self.at[role]]):
             column = self._header[self.at[role]]
             raise SourceError(f"The {column} cell is empty. Fill it, or remove the row.")
         return cell
 
-    def _number(self, values: Sequence[Any], role: str) -> int:
+    def _number(self, values: Mapping[int, Any], role: str) -> int:
         if (number := whole_number(values[self.at[role]])) is None:
             cell = self._filled(values, role)
             raise SourceError(f"{self._header[self.at[role]]} is {cell!r:.50}, not a whole number.")
         return number
 
-    def _kinetics_row(self, values: Sequence[Any], label: str) -> tuple[str, Labels]:
+    def _kinetics_row(self, values: Mapping[int, Any], label: str) -> tuple[str, Labels]:
         start, end = self._number(values, "timestart"), self._number(values, "timeend")
         # Spreadsheets take an id that starts with `-` for a formula, and may guard it.
         video = self._filled(values, "youtubeid").removeprefix("'")
@@ -254,6 +263,15 @@ class TableParser:
             if suffix in map(str.lower, self._root.endings(folder.rstrip("/")))
         ]
         return (label,) if label else (), folders[0], candidates
+
+
+def _typed(column: list[str]) -> list[Any]:
+    """A column of text as numbers, if all of it is. An id such as `007` is no number."""
+    distinct = set(column) - {""}
+    for pattern, convert in ((_INTEGER, int), (_FLOAT, float)):
+        if distinct and all(map(pattern.fullmatch, distinct)):
+            return list(map({each: convert(each) for each in distinct}.get, column))
+    return column
 
 
 def table_entries(
@@ -336,11 +354,8 @@ def is_pair(source: object) -> bool:
 def frame_entries(frame: Any, columns: dict[str, str], root: Root) -> list[Entry]:
     names = list(frame.columns)
     table = TableParser("The DataFrame", [str(each) for each in names], columns, root)
-    used = set(table.at.values())
-    cells: list[Iterable[Any]] = [
-        map(_cell, frame[name]) if position in used else [""] * len(frame)
-        for position, name in enumerate(names)
-    ]
+    series = frame.iter_columns() if hasattr(frame, "iter_columns") else dict(frame).values()
+    cells = [each.to_list() for each in series]
     return table.entries(enumerate(zip(*cells, strict=True)), "row")
 
 

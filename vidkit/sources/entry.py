@@ -4,25 +4,28 @@ import math
 import os
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import compress
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple, Self, cast, get_args
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning, suggest
 from vidkit.files import exists
+from vidkit.sources.cells import NO_CELLS, Cells
 from vidkit.sources.places import Readable, place_of
 from vidkit.sources.places.archives import Member
 from vidkit.sources.places.base import UNREADABLE, LocalFile, Place, SourceState
 
 __all__ = [
-    "UNREADABLE", "Entry", "Missing", "Readable", "RootPath", "SourceState", "Stretch", "as_entry",
-    "numbered", "remote_states", "seconds_of", "settle_missing",
+    "UNREADABLE", "Entry", "Labels", "Missing", "Readable", "RootPath", "SourceState", "Stretch",
+    "as_entry", "numbered", "remote_states", "seconds_of", "settle_missing",
 ]  # fmt: skip
 
+Labels = tuple[int | float | str, ...]
 Missing = Literal["warn", "skip", "error", "keep"]
 
 _MOST_NAMED = 10
@@ -97,7 +100,7 @@ class RootPath(str):
 
 @dataclass(frozen=True, init=False)
 class Entry:
-    """One source: where its bytes are, which stretch of it to use, its key and its labels.
+    """One source: where its bytes are, which stretch of it to use, its key, labels and columns.
 
     Whatever takes a source also takes an entry. Making one reads nothing from a path or a URL.
     Entries are immutable, hashable and picklable; `dataclasses.replace` makes a changed copy.
@@ -108,7 +111,7 @@ class Entry:
             `"tar://a.mp4::shard.tar"`, bytes, or a file that is open in binary mode.
         key: The source's name within its dataset, which seeds random sampling. It defaults to the
             file's name. In a list or a folder, it is the path relative to the root.
-        labels: Class numbers from 0, or class names. One label needs no tuple.
+        labels: Class numbers from 0, class names, or floats to predict. One needs no tuple.
         label_names: The labels' names, if they are known.
         frame_range: The frames to use, counted from 0, as a `range` or `(start, stop)`. The stop
             is excluded. It cannot be combined with seconds.
@@ -117,6 +120,8 @@ class Entry:
         end_seconds: Where it ends, in the same form. The end is excluded.
         repeat: How many earlier rows of the list have the same key. Each repeat gets its own
             random samples.
+        columns: The cells of its row in a table, by column name. The attribute is read-only, and
+            plays no part in comparing entries.
         place: Internal. `dataclasses.replace` passes it in place of `path`.
 
     Raises:
@@ -131,20 +136,25 @@ class Entry:
     """
 
     __slots__ = (
-        "_where", "end_seconds", "frame_range", "key", "label_names", "labels", "repeat",
+        "_cells", "_where", "end_seconds", "frame_range", "key", "label_names", "labels", "repeat",
         "start_seconds",
     )  # fmt: skip
     if TYPE_CHECKING:
         _where: str | Place  # Text for a local path, which takes less memory in a long list.
+        _cells: Cells
         path: Path  # So that `replace(entry, path=...)` type-checks.
 
     key: str
-    labels: tuple[int | str, ...]
+    labels: Labels
     label_names: tuple[str, ...]
     frame_range: range | None
     start_seconds: float | None
     end_seconds: float | None
     repeat: int
+    # A slot cannot have a field's options, hence the property.
+    columns: Mapping[str, Any] = field(
+        default=cast(Any, property(attrgetter("_cells"))), compare=False, repr=False
+    )
 
     def _place(self) -> Place:
         return LocalFile(self.address) if isinstance(self._where, str) else self._where
@@ -157,12 +167,13 @@ class Entry:
         path: Readable | None = None,
         *,
         key: str | None = None,
-        labels: Iterable[int | str] | int | str = (),
+        labels: Iterable[float | str] | float | str = (),
         label_names: Iterable[str] = (),
         frame_range: range | tuple[int, int] | None = None,
         start_seconds: float | str | None = None,
         end_seconds: float | str | None = None,
         repeat: int = 0,
+        columns: Mapping[str, Any] = NO_CELLS,
         place: Place | None = None,
     ) -> None:
         where: str | Place
@@ -183,6 +194,7 @@ class Entry:
         _set(self, "start_seconds", start)
         _set(self, "end_seconds", end)
         _set(self, "repeat", repeat)
+        _set(self, "_cells", columns if type(columns) is Cells else Cells.of(columns))
 
     def __getstate__(self) -> list[Any]:
         return [getattr(self, name) for name in Entry.__slots__]
@@ -286,7 +298,7 @@ def _as_tuple(labels: Any) -> tuple[Any, ...]:
     if type(labels) is tuple:  # Fast path for long lists.
         return labels
     labels = labels.tolist() if hasattr(labels, "tolist") else labels
-    return (labels,) if isinstance(labels, str | int) else tuple(labels)
+    return (labels,) if isinstance(labels, str | int | float) else tuple(labels)
 
 
 def as_entry(source: Readable) -> Entry:

@@ -199,7 +199,7 @@ class _LabelEncoder:
             )
         return [self._number(label, entry) for label in entry.labels]
 
-    def _number(self, label: int | str, entry: Entry) -> int:
+    def _number(self, label: Any, entry: Entry) -> int:
         number = self._numbers.get(label, -1) if isinstance(label, str) else label
         if 0 <= number < self.count:
             return number

@@ -38,7 +38,7 @@ class FrameList(Result):
     @classmethod
     def of(cls, records: Sequence[Record]) -> "FrameList":
         names = sorted({n for each in records for n in each.labels if isinstance(n, str)})
-        numbers: dict[int | str, int] = {name: number for number, name in enumerate(names)}
+        numbers: dict[float | str, int] = {name: number for number, name in enumerate(names)}
         rows: list[str] = []
         for record in (each for each in records if each.output):
             count, _, length, _, _ = record.facts["shape"]
