@@ -3,6 +3,7 @@
 Beside the functions and `Cursor`, it has:
 
 - `VIDEO_SUFFIXES`, `IMAGE_SUFFIXES`: the extensions, in lower case, that are found in a folder;
+- `HDR_TRANSFERS`: the ITU-T H.273 codes of PQ and HLG;
 - `Detection`: the type `(label, score, (left, top, right, bottom))`, with the box in pixels;
 - `Normalization`: the type `(mean, std)`, each per channel, or `None` for values in [0, 1].
 
@@ -21,8 +22,10 @@ from vidkit.host.models import Detection, Normalization
 from vidkit.sources.exif import exif_time
 from vidkit.sources.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from vidkit.video.cursors import Cursor
+from vidkit.video.tone import HDR_TRANSFERS, tone_mapped
 
 __all__ = [
+    "HDR_TRANSFERS",
     "IMAGE_SUFFIXES",
     "VIDEO_SUFFIXES",
     "Cursor",
@@ -30,6 +33,7 @@ __all__ = [
     "Normalization",
     "exif_time",
     "printable",
+    "tone_mapped",
     "usable_cores",
     "whole",
 ]

@@ -1,6 +1,7 @@
-"""Videos with HDR, deep values or a clean aperture."""
+"""Videos with HDR, deep values, pixels that are not square or a clean aperture."""
 
 import struct
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -14,6 +15,32 @@ BARS = np.array(
 # From ITU-R BT.2087.
 BT709_TO_BT2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.088, 0.8956]]
 LUMA = np.array([0.2627, 0.678, 0.0593])
+
+
+def bar_colours(frame):
+    pixels = np.asarray(frame)
+    step = pixels.shape[1] // len(BARS)
+    return pixels[len(pixels) // 2, step // 2 :: step].astype(int)
+
+
+def extent(frame):
+    """The width and height of what is bright."""
+    rows, columns = np.nonzero(np.asarray(frame)[..., 0] > 128)
+    return np.ptp(columns) + 1, np.ptp(rows) + 1
+
+
+def write_anamorphic(path, aspect, turn=0):
+    """64x48 frames, in which players show a white square of 24 pixels."""
+    picture = np.zeros((48, 64, 3), np.uint8)
+    picture[8 : 8 + round(24 * min(aspect, 1)), 8 : 8 + round(24 / max(aspect, 1))] = 255
+    with av.open(path, "w") as file:
+        stream = file.add_stream("libx264", rate=30, width=64, height=48)
+        stream.codec_context.sample_aspect_ratio = Fraction(str(aspect))
+        stream.set_display_rotation(turn)
+        for _ in range(3):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
+        file.mux(stream.encode())
+    return path
 
 
 def write_planes(path, values, pixel_format, **tags):

@@ -8,14 +8,8 @@ import numpy as np
 import pytest
 
 import vidkit
-from tests.decoders.rendering import BARS, write_hdr, write_planes, write_with_aperture
+from tests.decoders.rendering import BARS, bar_colours, write_hdr, write_planes, write_with_aperture
 from vidkit.testing import numbered_video
-
-
-def bar_colours(frame):
-    pixels = np.asarray(frame)
-    step = pixels.shape[1] // len(BARS)
-    return pixels[len(pixels) // 2, step // 2 :: step].astype(int)
 
 
 @pytest.mark.parametrize("transfer", ["hlg", "pq"])

@@ -67,9 +67,8 @@ def process_video(
         message = str(error).replace(f"uniform: {error.option}", argument, 1)
         raise OptionError(message, option=argument) from None
     try:
-        clips = sample_clips(
-            video_path, sampler=uniform, transform=transform("r2plus1d", normalize=normalize)
-        )
+        r2plus1d = transform("r2plus1d", normalize=normalize)
+        clips = sample_clips(video_path, sampler=uniform, transform=r2plus1d, as_stored=True)
     except TooShortError as error:
         shortfall = str(error).rpartition(" Lower ")[0]
         raise TooShortError(f"{shortfall} Lower clip_len, or raise frame_rate.") from None

@@ -128,6 +128,10 @@ class Decoder(Component):
         """This decoder, set to give its best guess at the frames that it loses, if it can."""
         return None
 
+    def tone_mapping(self) -> Self | None:
+        """This decoder, set to give HDR as SDR, if it can. Otherwise jobs map its 8-bit frames."""
+        return None
+
 
 class Sampler(Component):
     """Chooses frames, without decoding any.

@@ -31,6 +31,8 @@ class Record:
     draft_settings: dict[str, Any] | None = field(default=None, repr=False)
     #: In a chain of sources: a digest of each earlier one that the job used, nearest first.
     link: tuple[str, ...] = field(default=(), repr=False)
+    #: Whether the job read frames as a player shows them. No job of earlier releases did.
+    displayed: bool = field(default=False, repr=False)
     #: Kept as text, which takes a tenth of the memory.
     facts_json: str = field(default="{}", repr=False)
 

@@ -33,6 +33,7 @@ from vidkit.runner.manifest import Manifest
 from vidkit.runner.settings import difference, settings_of
 from vidkit.runner.tasks import Task
 from vidkit.sources.entry import UNREADABLE
+from vidkit.video.job import DisplayJob
 
 _DEMO_SOURCES = ("demo.mp4", "demo-features.pkl", "videos")
 
@@ -47,6 +48,7 @@ class OutputFolder:
         if exists(path) and not path.is_dir():
             raise OptionError(f"{path} is a file. Name a folder for the outputs.", option="out")
         self.path, self.job = path, job
+        self._displays = isinstance(job, DisplayJob) and not job.reads_stored()
         self.staging = path / BATCH_FOLDER / "staging"
         #: Where jobs save checkpoints.
         self.states = path / BATCH_FOLDER / "states"
@@ -196,6 +198,12 @@ class OutputFolder:
             or self.is_outdated(record)
         ):
             return None
+        # An earlier release read every source as stored, which is right for all but a few.
+        if isinstance(self.job, DisplayJob) and record.displayed != self._displays:
+            with suppress(VidkitError):  # A source that is out of reach must not cost an output.
+                if self.job.depends_on_as_stored(task.entry):
+                    return None
+                self._note(record := replace(record, displayed=self._displays))
         source, labels = task.entry.address, task.entry.labels
         if (source, labels, None) != (record.source, record.labels, record.draft_settings):
             record = replace(record, source=source, labels=labels, draft_settings=None)
@@ -212,7 +220,9 @@ class OutputFolder:
             remove_output(output, written)
             files = tuple(files_in(staged))
             size = _size_bytes(str(staged), files)
-            record = replace(record, output_files=files, output_bytes=size)
+            record = replace(
+                record, output_files=files, output_bytes=size, displayed=self._displays
+            )
         elif earlier and earlier.output:
             if record.source_stamp in (None, UNREADABLE) or self.change_since(earlier):
                 return record  # An unplugged disk, or a bad setting, must not cost an output.

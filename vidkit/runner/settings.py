@@ -58,6 +58,8 @@ def difference(then: dict[str, Any], now: dict[str, Any], job: type[Job]) -> str
         # Options that a later release added have their defaults.
         with suppress(VidkitError):
             old = dict(_flattened(job(**then["settings"]).model_dump(mode="json"))) | old
+        if "as_stored" in new.keys() - then["settings"].keys():
+            old["as_stored"] = new["as_stored"]  # The folder decides this source by source.
     for name in new | old:
         if old.get(name) != new.get(name) and name not in _report_only(job):
             return f"{name} was {old.get(name)!r:.100} and is now {new.get(name)!r:.100}"

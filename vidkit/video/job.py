@@ -5,10 +5,12 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
+from vidkit.errors import muted_warnings
 from vidkit.files import Source
 from vidkit.host.components import Decoder, Progress
 from vidkit.host.job import Job, stage
-from vidkit.sources.entry import Stretch, as_entry, seconds_of
+from vidkit.sources.entry import Entry, Stretch, as_entry, seconds_of
+from vidkit.video.display import Display
 from vidkit.video.video import Video
 
 
@@ -44,4 +46,24 @@ class VideoJob(Job):
                 that of these settings.
             progress: The job's own, which is told that work goes on while a long file opens.
         """
-        return Video(as_entry(source).within(self.stretch()), self.decoder, stage(progress, 0, 0))
+        entry, told = as_entry(source).within(self.stretch()), stage(progress, 0, 0)
+        return Video(entry, self.decoder, told, as_stored=self.reads_stored())
+
+    def reads_stored(self) -> bool:
+        """Whether `open` gives frames as they are stored. If not, they are what a player shows."""
+        return True
+
+
+class DisplayJob(VideoJob):
+    """A job whose output holds frames, or what a model makes of them, as a player shows them."""
+
+    as_stored: bool = False
+    """Keep frames as the file stores them: no square pixels, clean aperture or tone mapping."""
+
+    def reads_stored(self) -> bool:
+        return self.as_stored
+
+    def depends_on_as_stored(self, source: Entry) -> bool:
+        """Open a source to tell whether a player shows other frames than it stores."""
+        with muted_warnings(), Video(source, self.decoder) as video:
+            return not Display.of(video.info, video.decoder, as_stored=False).is_plain

@@ -18,6 +18,7 @@ from vidkit.host.results import Shown
 from vidkit.sources.entry import Readable, Stretch, as_entry
 from vidkit.sources.places.archives import is_archive
 from vidkit.sources.places.copies import holding
+from vidkit.video.display import Display
 from vidkit.video.frames import Frames
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ class Video(Shown):
         source: As for `vidkit.open`.
         decoder: As for `vidkit.open`.
         progress: Called with the work done and the total while a long file is indexed.
+        as_stored: If false, frames and `info` are what a player shows, as jobs read them: cut to
+            the clean aperture, with square pixels, and tone-mapped to SDR.
 
     Attributes:
         info (VideoInfo): The frame count, size, rate and each frame's time.
@@ -59,6 +62,8 @@ class Video(Shown):
         source: Readable,
         decoder: Decoder | str | None = None,
         progress: Progress | None = None,
+        *,
+        as_stored: bool = True,
     ) -> None:
         self.entry = as_entry(source)
         if (decoder := self.entry.place.decoder or decoder) is None:
@@ -72,7 +77,16 @@ class Video(Shown):
         self.decoder = resolve(Decoder, decoder or "pyav")
         with holding() as self._copies:
             self._reader = self.decoder.open_entry(self.entry, progress)
-        self.info = self._reader.info
+            # A decoder has all the bits to tone-map from.
+            mapping = self._reader.info.hdr and not as_stored and self.decoder.tone_mapping()
+            if mapping and mapping != self.decoder:
+                self._reader.close()
+                self.decoder, self._reader = mapping, mapping.open_entry(self.entry, progress)
+        self._as_stored = as_stored
+        self.display = Display.of(self._reader.info, self.decoder, as_stored=as_stored)
+        self.info = self.display.shown
+        if not as_stored and (shortfall := self.display.shortfall()):
+            warnings.warn(shortfall, VidkitWarning, stacklevel=2)
         self._closed = self._warned = False
         self._lost: set[int] = set()
         if self.info.damage:
@@ -215,12 +229,12 @@ class Video(Shown):
         held = np.unique(self.nearest_held(slice(None) if indices is None else indices))
         wanted: Sequence[int] = range(len(self)) if len(held) == len(self) else held.tolist()
         pending = iter(wanted)
-        reader = self.reader
-        decoded = reader.stream_reduced(wanted, min_size) if min_size else reader.stream(wanted)
+        reader, least = self.reader, min_size and self.display.least_stored(min_size)
+        decoded = reader.stream_reduced(wanted, least) if least else reader.stream(wanted)
         for index, pixels in decoded:
             while (expected := next(pending)) != index:
                 self._note_lost(expected)
-            yield self._frames(pixels, np.asarray(index, np.int64))
+            yield self._frames(self.display(pixels), np.asarray(index, np.int64))
         for index in pending:
             self._note_lost(index)
 
@@ -277,7 +291,7 @@ class Video(Shown):
         from vidkit.pictures.sheet import contact_sheet, frame_caption, spread
 
         # A notebook may show a video after its `with` block has closed it.
-        video = Video(self.entry, self.decoder) if self._closed else self
+        video = Video(self.entry, self.decoder, as_stored=self._as_stored) if self._closed else self
         frames = list(video.stream(spread(len(video), 8)))
         if video is not self:
             video.close()
@@ -296,9 +310,11 @@ class Video(Shown):
             )
         unique, places = np.unique(indices.ravel(), return_inverse=True)
         pixels = (self.reader.read_stored if as_stored else self.reader.read)(unique.tolist())
+        if not (as_stored or self.display.is_plain):
+            pixels = np.stack([self.display(each) for each in pixels])
         if not np.array_equal(unique, indices.ravel()):
             pixels = pixels[places]
-        return pixels.reshape(*shape, -1 if as_stored else 3)
+        return pixels.reshape(*indices.shape, *pixels.shape[1:3], -1 if as_stored else 3)
 
     def _frames(self, pixels: Pixels, indices: NDArray[np.int64]) -> Frames:
         return Frames(pixels, indices, np.asarray(self.info.seconds[indices]))

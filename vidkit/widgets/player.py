@@ -30,8 +30,8 @@ _READ_AROUND = 24
 class OpenSource:
     """Each thread reads through a `video` of its own, so a long seek holds up no other."""
 
-    def __init__(self, entry: Entry, decoder: Decoder | None) -> None:
-        self.entry, self.decoder = entry, decoder
+    def __init__(self, entry: Entry, decoder: Decoder | None, as_stored: bool) -> None:
+        self.entry, self.decoder, self.as_stored = entry, decoder, as_stored
         self._videos: dict[str, Video] = {}
         self._frames: OrderedDict[int, Frames] = OrderedDict()
         self._lock = threading.Lock()
@@ -64,7 +64,7 @@ class OpenSource:
 
 class _CachedVideo(Video):
     def __init__(self, footage: OpenSource, check: Callable[[], None]) -> None:
-        super().__init__(footage.entry, footage.decoder)
+        super().__init__(footage.entry, footage.decoder, as_stored=footage.as_stored)
         self._footage, self._check = footage, check
 
     def stream(
@@ -125,7 +125,7 @@ class Player(Panel[J]):
 
     def draw(self, job: J, entries: list[Entry]) -> None:
         entry = self._chosen(entries)
-        footage = self._open(entry.within(job.stretch()), job.decoder)
+        footage = self._open(entry.within(job.stretch()), job)
         info, index = footage.info, self.scrubber.position
         stretch = info.frames_of(footage.entry.stretch)
         self._cursor.stretch = self._shares(stretch.start, stretch.stop)
@@ -138,11 +138,11 @@ class Player(Panel[J]):
         if self._draw_frame(job, entry, footage, frame):
             self._read_around(footage, index)
 
-    def _open(self, entry: Entry, decoder: Any) -> OpenSource:
-        footage = self._footage
-        if footage is None or (footage.entry, footage.decoder) != (entry, decoder):
+    def _open(self, entry: Entry, job: J) -> OpenSource:
+        footage, wanted = self._footage, (entry, job.decoder, job.reads_stored())
+        if footage is None or (footage.entry, footage.decoder, footage.as_stored) != wanted:
             self._forget()
-            self._footage = footage = OpenSource(entry, decoder)
+            self._footage = footage = OpenSource(*wanted)
             address, position = self._view.get("at", (None, 0))
             self.scrubber.span(footage.info.frame_count, footage.info.fps)
             self.scrubber.go(position if address == entry.address else 0)

@@ -41,6 +41,9 @@ class PyAVDecoder(vidkit.Decoder):
     def patching(self) -> Self | None:
         return None if self.keep_concealed else self.model_copy(update={"keep_concealed": True})
 
+    def tone_mapping(self) -> Self:
+        return self if self.window else self.model_copy(update={"tone_map": True})
+
     def open(self, source: Path) -> vidkit.Reader:
         return self.open_entry(vidkit.Entry(source))
 

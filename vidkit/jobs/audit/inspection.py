@@ -131,14 +131,16 @@ def _surprises(info: VideoInfo) -> Iterator[Finding]:
         )
     if info.hdr:
         yield Finding(
-            "hdr", "It is HDR, which looks washed out without the decoder's option tone_map=True."
+            "hdr",
+            "It is HDR. Jobs and datasets tone-map it, which is slow; vidkit.open gives it "
+            "washed out without the decoder's option tone_map=True.",
         )
     if info.crop:
         left, top, width, height = info.crop
         yield Finding(
             "cropped",
-            f"Players show only the {width}x{height} pixels at ({left}, {top}), "
-            "as vidkit does with the decoder's option crop=True.",
+            f"Players show only the {width}x{height} pixels at ({left}, {top}), as jobs and "
+            "datasets do. vidkit.open does so with the decoder's option crop=True.",
         )
 
 

@@ -26,11 +26,11 @@ from vidkit.jobs.clips.inference import ModelStep
 from vidkit.jobs.clips.rawframes import CLASSES, FOLDER_SUFFIX, LIST, FrameList
 from vidkit.jobs.clips.result import Clips, load_clips
 from vidkit.sources.entry import Entry, Readable, Stretch, as_entry
-from vidkit.video.job import VideoJob
+from vidkit.video.job import DisplayJob
 from vidkit.video.video import Video
 
 
-class Sampling(VideoJob):
+class Sampling(DisplayJob):
     """The settings that decide the clips, and making them from a video that is already open."""
 
     sampler: Sampler = "uniform"  # type: ignore[assignment]

@@ -25,7 +25,7 @@ from vidkit.jobs.models import (
     warn_of_rate,
 )
 from vidkit.sources.entry import Entry, Readable, as_entry
-from vidkit.video.job import VideoJob
+from vidkit.video.job import DisplayJob
 from vidkit.video.video import Video
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ _USUAL_CLIP_FPS = 15
 _MOST_LOST_IN_FACTS = 20
 
 
-class EmbedJob(ModelJob, VideoJob):
+class EmbedJob(ModelJob, DisplayJob):
     """Turn video into a pretrained model's features, a row for each moment."""
 
     name = "embed"

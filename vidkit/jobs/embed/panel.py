@@ -50,8 +50,8 @@ class EmbedPanel(Player[EmbedJob]):
         self._sources = entries
         super().draw(job, entries)
 
-    def _open(self, entry: Entry, decoder: Any) -> OpenSource:
-        before, footage = self._footage, super()._open(entry, decoder)
+    def _open(self, entry: Entry, job: EmbedJob) -> OpenSource:
+        before, footage = self._footage, super()._open(entry, job)
         if footage is not before:
             state = entry.state()
             if self._states.setdefault(entry, state) != state:  # The file has been replaced.

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from vidkit.host.info import VideoInfo
-from vidkit.video.job import VideoJob
+from vidkit.video.job import DisplayJob
 from vidkit.video.video import Video
 
 Quality = Literal["low", "normal", "high", "lossless"]
@@ -16,7 +16,7 @@ Quality = Literal["low", "normal", "high", "lossless"]
 _ROUNDING_SECONDS = 0.0011
 
 
-class Storage(VideoJob):
+class Storage(DisplayJob):
     short_side: int | None = Field(256, ge=2, le=4320)
     """Shrink frames to this many pixels along the short side. Not set: keep their size."""
     quality: Quality = "normal"
