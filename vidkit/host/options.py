@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from vidkit.errors import OptionError, suggest
+from vidkit.sources.places.urls import secrets_in, without_secrets
 
 #: In a setting's annotation: it holds items, and its flag may be given again for more.
 ADDS_UP = "adds up"
@@ -44,6 +45,7 @@ def _explain(model: type[Options], error: ValidationError) -> OptionError:
     else:
         rule = str(cause or first["msg"]).rstrip(".")
         place = "".join(f"[{part}]" for part in first["loc"][1:] if isinstance(part, int))
-        value = f"{option}{place}={first['input']!r:.200} is not allowed. " if option else ""
+        given = without_secrets(first["input"]) if secrets_in(first["input"]) else first["input"]
+        value = f"{option}{place}={given!r:.200} is not allowed. " if option else ""
         message = f"{owner}: {value}{rule}."
     return OptionError(message, option=option)

@@ -17,6 +17,7 @@ from vidkit.host.components import Progress
 from vidkit.host.job import Job, options_mapping
 from vidkit.host.models import Device, Model, RunningModel
 from vidkit.host.registry import claimants, installed
+from vidkit.sources.places.urls import is_url, without_secrets
 
 #: The settings that are a model's options, with the values that ask nothing of a model.
 _MODELS_OWN = {"weights": ("KINETICS400_V1", "DEFAULT"), "onnx_normalizes": (None, False)}
@@ -84,8 +85,10 @@ def model_class(choice: str, setting: str = "model") -> type[Model]:
         plain = [each.component for each in installed().of_kind(Model)]
         known = ", ".join(repr(each.name) for each in plain if "location" not in each.model_fields)
         raise OptionError(
-            f"{setting}={choice!r} is not allowed. Give {known}, or a file that exists, a model's "
-            "folder, or a Hugging Face name such as 'facebook/dinov2-small'.",
+            f"{setting}={without_secrets(choice)!r} is not allowed. Give {known}, or a file that "
+            "exists, a model's folder, or a Hugging Face name such as 'facebook/dinov2-small'."
+            + " Download a model that is at a URL first."
+            * is_url(choice),
             option=setting,
         )
     # The built-in models claim whole kinds of file, so a plugin's claim is the closer one.

@@ -17,7 +17,8 @@ from vidkit.sources.entry import UNREADABLE, Entry, Labels, RootPath
 from vidkit.sources.places import Readable, place_of, split_member
 from vidkit.sources.places.archives import Member, folder_of, is_archive
 from vidkit.sources.places.base import LocalFile, Place
-from vidkit.sources.places.urls import is_url, is_web, without_secrets
+from vidkit.sources.places.remote import Remote
+from vidkit.sources.places.urls import is_url, is_web, split_query, without_secrets
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
 # EPIC-KITCHENS keeps `P01_01` as `P01/videos/P01_01.MP4`.
@@ -66,6 +67,13 @@ class Root:
     def __str__(self) -> str:
         return self.folder.address
 
+    def with_root(self, written: str) -> str:
+        """The whole URL for a path that has a query string, under a URL. Any other is kept."""
+        if "?" not in written or not isinstance(self.folder, Remote) or is_url(written):
+            return written
+        path, query = split_query(written)
+        return self.folder.joined(path, query).url if query else written
+
     def has(self, written: str) -> bool:
         """Whether a path exists below the root, exactly as it is written."""
         if self._is_local and _is_plain(written):
@@ -96,7 +104,7 @@ class Root:
 
     def with_ending(self, written: str, *, search: bool = False) -> str:
         """Add the video extension that a path leaves out. `search` also looks in subfolders."""
-        if written.lower().endswith(VIDEO_SUFFIXES) or is_url(written):
+        if written.lower().endswith(VIDEO_SUFFIXES) or is_url(self.with_root(written)):
             return written
         endings = self.endings(written.replace("\\", "/").rpartition("/")[0])
         if not (endings or search) or self.locate(written):
@@ -115,8 +123,8 @@ class Root:
     def _resolve(self, written: str) -> tuple[RootPath | Place, str]:
         if self._is_local and _is_plain(written):
             return self._prefix, written
-        if is_url(written):
-            return self._resolve_url(written)
+        if is_url(url := self.with_root(written)):
+            return self._resolve_url(url)
         if "\\" in written or not written.isascii():
             written = self.locate(written) or written.replace("\\", "/")
         if not self._is_on_disk(written):
@@ -199,7 +207,8 @@ class ListRow(NamedTuple):
 
     def __str__(self) -> str:
         """As a message quotes it."""
-        return f"{' '.join(map(without_secrets, self.text.split(' ')))!r:.200}"
+        words = (split_query(without_secrets(each))[0] for each in self.text.split(" "))
+        return f"{' '.join(words)!r:.200}"
 
 
 class ListFile:

@@ -28,7 +28,7 @@ from vidkit.lists.rows import (
 from vidkit.sources.cells import Cells
 from vidkit.sources.entry import Entry, Labels
 from vidkit.sources.places import is_readable
-from vidkit.sources.places.urls import is_url
+from vidkit.sources.places.urls import is_url, split_query
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
 #: A column's name for each role: a mapping, or text such as "path=video_id,label=verb".
@@ -195,6 +195,7 @@ class TableParser:
         entries: list[Entry] = []
         columns: list[list[Any]] = [[] for _ in self._header]
         table = {name: columns[self._header.index(name)] for name in self._header if name}
+        at_path = self.at.get("path", -1)
         for number, values in records:
             for column, value in zip(columns, values, strict=False):
                 column.append(value)
@@ -203,6 +204,9 @@ class TableParser:
                 entries.append(self._entry(used, Cells(table, len(entries))))
             except (SourceError, OptionError) as error:
                 raise SourceError(f"{self._title}, {unit} {number}: {error}") from None
+            # Unlike a whole URL's, this secret would not be recognised later.
+            if isinstance(path := used.get(at_path), str) and self._root.with_root(path) != path:
+                columns[at_path][-1] = split_query(path)[0]
         if unit == "line":
             table |= {name: _typed(column) for name, column in table.items()}
         return entries

@@ -22,7 +22,7 @@ _FILE_THEN_TEXT = re.compile(
 )
 # Two numbers in a row, of which one at least has a fraction or minutes.
 _TIMES = re.compile(r"(?<!\S)(\d+[.:][\d.:]+ +[\d.:]+|\d+ +\d+[.:][\d.:]+)(?!\S)")
-_WITH_QUERY = re.compile(r"[\w:+]+://[^?\t]*\?[^\s;,]*")
+_WITH_QUERY = re.compile(r"([\w:+]+://[^?\t]*\?|[^?\s;,]*\?[\w.-]+=)[^\s;,]*")
 _HEADER = re.compile(
     r"#?\s*(path|file|video|folder|clip|name)(_?(path|name))?"
     r"([\s,;]+(offset|count|frames|labels?|class))+",
@@ -78,7 +78,7 @@ def _parse(file: ListFile, row: ListRow) -> _ParsedRow:
             return _ParsedRow(row, inside.strip(), _values(quoted["rest"]))
         text = inside  # A spreadsheet quotes a whole row as readily as a path.
     if signed := _WITH_QUERY.match(text):
-        return _ParsedRow(row, signed[0], _values(text[signed.end() :]))
+        return _ParsedRow(row, file.root.with_root(signed[0]), _values(text[signed.end() :]))
     # Each trailing number is a label or the end of the path, as in `take 2`.
     ends = [len(text)]
     words = list(_WORD.finditer(text))

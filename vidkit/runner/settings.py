@@ -16,14 +16,15 @@ from vidkit.files import exists
 from vidkit.host.job import REPORT_ONLY, Job
 from vidkit.host.registry import installed
 from vidkit.runner.work import components_of
+from vidkit.sources.places.urls import without_secrets
 
 _PLAIN = (int, float, str, bytes, tuple, list, dict, np.ndarray, np.generic)
 
 
 def settings_of(job: Job) -> dict[str, Any]:
     """The job's part of a manifest's header. A file that a setting names counts by content."""
-    settings = job.model_dump(mode="json", exclude=_report_only(type(job)))
-    files = {}
+    given = job.model_dump(mode="json", exclude=_report_only(type(job)))
+    settings, files = without_secrets(given, marked=True), {}
     for name, path in named_paths(job).items():
         if path.is_file():
             with path.open("rb") as file:
@@ -61,8 +62,9 @@ def difference(then: dict[str, Any], now: dict[str, Any], job: type[Job]) -> str
         if "as_stored" in new.keys() - then["settings"].keys():
             old["as_stored"] = new["as_stored"]  # The folder decides this source by source.
     for name in new | old:
-        if old.get(name) != new.get(name) and name not in _report_only(job):
-            return f"{name} was {old.get(name)!r:.100} and is now {new.get(name)!r:.100}"
+        was = without_secrets(old.get(name), marked=True)  # Earlier releases stored secrets.
+        if new.get(name) not in (old.get(name), was) and name not in _report_only(job):
+            return f"{name} was {was!r:.100} and is now {new.get(name)!r:.100}"
     for name, digest in now["code_sha256"].items():
         if then.get("code_sha256", {}).get(name, digest) != digest:
             return f"the code of the {name} has changed"

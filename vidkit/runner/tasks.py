@@ -4,14 +4,15 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from vidkit.errors import OptionError
 from vidkit.host.job import Job, ListJob
 from vidkit.host.stateful import SourceContext
-from vidkit.sources.entry import UNREADABLE, Entry, remote_states
+from vidkit.sources.entry import UNREADABLE, Entry, SourceState, remote_states
+from vidkit.sources.places.base import Place
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,16 +29,6 @@ class Task:
     offered: tuple[str, ...] = ()
 
 
-def _tasks(names: Sequence[str], entries: Sequence[Entry]) -> list[Task]:
-    tasks, states = [], remote_states(entries)
-    for name, entry in zip(names, entries, strict=True):
-        stamp, size_bytes = entry.state() if entry.is_local else states[entry.address]
-        if stamp not in (None, UNREADABLE) and not entry.stretch.is_whole:
-            stamp = f"{stamp}:{entry.stretch}"
-        tasks.append(Task(name, entry, stamp, size_bytes))
-    return tasks
-
-
 def plan(entries: Iterable[Entry], job: Job | None = None) -> list[Task]:
     """Name outputs by their paths below the deepest folder that holds all that was given.
 
@@ -45,20 +36,24 @@ def plan(entries: Iterable[Entry], job: Job | None = None) -> list[Task]:
     """
     name_stretches = isinstance(job, ListJob)
     unique = _merged(entries)
-    uses = Counter(entry.address for entry in unique)
-    named: dict[str, Entry] = {}
-    for name, entry in zip(_mirrored(unique), unique, strict=True):
-        path = entry.address
-        frames = entry.frame_range
+    remote = remote_states(unique)
+    states = [entry.state() if entry.is_local else remote[entry.place] for entry in unique]
+    uses = Counter(entry.place.identity for entry in unique)
+    tasks: dict[str, Task] = {}
+    names = _told_apart(_mirrored(unique), unique, remote)
+    for name, entry, (stamp, size_bytes) in zip(names, unique, states, strict=True):
+        frames, is_alone = entry.frame_range, uses[entry.place.identity] == 1
         # A list of frame folders gives each its count, which is no reason for another name.
         plain = entry.stretch.is_whole or (
-            frames is not None and not frames.start and uses[path] == 1 and not name_stretches
+            frames is not None and not frames.start and is_alone and not name_stretches
         )
         name += "" if plain else f"@{entry.stretch}"
-        if name in named:
-            raise OptionError(f"{path} and {named[name].address} would share an output.")
-        named[name] = entry
-    return _tasks(list(named), unique)
+        if other := tasks.get(name):
+            raise OptionError(f"{entry.address} and {other.entry.address} would share an output.")
+        if stamp not in (None, UNREADABLE) and not entry.stretch.is_whole:
+            stamp = f"{stamp}:{entry.stretch}"
+        tasks[name] = Task(name, entry, stamp, size_bytes)
+    return list(tasks.values())
 
 
 def rows_of(entries: Iterable[Entry], tasks: Iterable[Task]) -> list[tuple[Entry, str]]:
@@ -68,7 +63,7 @@ def rows_of(entries: Iterable[Entry], tasks: Iterable[Task]) -> list[tuple[Entry
 
 
 def _identity(entry: Entry) -> object:
-    return entry.address, entry.stretch
+    return entry.place.identity, entry.stretch
 
 
 def _merged(entries: Iterable[Entry]) -> list[Entry]:
@@ -95,14 +90,24 @@ def _mirrored(entries: list[Entry]) -> list[str]:
         below = parts[depth:] if depth else (parts[0].rstrip(":"), *parts[1:])
         is_on_disk = entry.is_local or entry.place.photos()
         names.append("/".join(filter(None, below if is_on_disk else map(_harmless, below))))
-    # Different URLs may give one name, as `get?id=1` and `get?id=2` do.
-    sharing = Counter(
-        name for name, _ in {(n, e.address) for n, e in zip(names, entries, strict=True)}
-    )
-    return [
-        name if entry.is_local or sharing[name] == 1 else f"{name}~{_digest(entry.address)}"
-        for name, entry in zip(names, entries, strict=True)
-    ]
+    return names
+
+
+def _told_apart(
+    names: list[str], entries: list[Entry], states: dict[Place, SourceState]
+) -> Iterator[str]:
+    """Add a digest where different URLs give one name, as `get?id=1` and `get?id=2` do."""
+    sharing = Counter(name for name, _ in set(zip(names, (e.place for e in entries), strict=True)))
+    twins, seen, marks = Counter(place.address for place in states), Counter[str](), {}
+    for place, state in states.items():
+        mark = place.address
+        if twins[mark] > 1:
+            # Only secrets differ, which may be signed again. So content decides, and then order.
+            seen[mark := f"{mark} {state.stamp}"] += 1
+            mark += f" {seen[mark]}"
+        marks[place] = hashlib.sha256(ascii(mark).encode()).hexdigest()[:8]
+    for name, entry in zip(names, entries, strict=True):
+        yield name if entry.is_local or sharing[name] == 1 else f"{name}~{marks[entry.place]}"
 
 
 def _given_folder(parts: tuple[str, ...], entry: Entry) -> tuple[str, ...]:
@@ -114,7 +119,3 @@ def _given_folder(parts: tuple[str, ...], entry: Entry) -> tuple[str, ...]:
 def _harmless(part: str) -> str:
     """A piece of a URL or of a member's name, as a name that leads nowhere else on any system."""
     return re.sub(r'[\x00-\x1f/\\:*?"<>|]|[. ]$', "_", part)
-
-
-def _digest(address: str) -> str:
-    return hashlib.sha256(ascii(address).encode()).hexdigest()[:8]

@@ -5,7 +5,6 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import compress
@@ -16,8 +15,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple, Self, cast
 from vidkit.errors import OptionError, SourceError, VidkitWarning, suggest
 from vidkit.files import exists
 from vidkit.sources.cells import NO_CELLS, Cells
-from vidkit.sources.places import Readable, place_of
-from vidkit.sources.places.archives import Member
+from vidkit.sources.places import Readable, place_of, states_of
 from vidkit.sources.places.base import UNREADABLE, LocalFile, Place, SourceState
 
 __all__ = [
@@ -29,7 +27,6 @@ Labels = tuple[int | float | str, ...]
 Missing = Literal["warn", "skip", "error", "keep"]
 
 _MOST_NAMED = 10
-_REQUESTS_AT_ONCE = 16
 _set = object.__setattr__  # Entries are frozen.
 _TIME = re.compile(r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?(\d+(?:[.,]\d*)?)")
 
@@ -319,21 +316,9 @@ def numbered(entries: list[Entry]) -> list[Entry]:
     return entries
 
 
-def remote_states(entries: Sequence[Entry]) -> dict[str, SourceState]:
-    """The state of each source that is not a local file, by address. Requests run in parallel."""
-    places = {entry.address: entry.place for entry in entries if not entry.is_local}
-    files = list({each.archive if isinstance(each, Member) else each for each in places.values()})
-    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
-    try:
-        states = dict(zip(files, pool.map(lambda each: each.state(), files), strict=True))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return {
-        address: each.state_within(states[each.archive])
-        if isinstance(each, Member)
-        else states[each]
-        for address, each in places.items()
-    }
+def remote_states(entries: Sequence[Entry]) -> dict[Place, SourceState]:
+    """The state of each source that is not a local file, by its place."""
+    return states_of(entry.place for entry in entries if not entry.is_local)
 
 
 def settle_missing(entries: list[Entry], missing: Missing) -> list[Entry]:
@@ -344,7 +329,7 @@ def settle_missing(entries: list[Entry], missing: Missing) -> list[Entry]:
     if missing == "keep":
         return entries
     states = remote_states(entries)
-    there = [exists(e.address) if e.is_local else states[e.address].stamp for e in entries]
+    there = [exists(e.address) if e.is_local else states[e.place].stamp for e in entries]
     absent = [each for each, is_there in zip(entries, there, strict=True) if not is_there]
     if not absent:
         return entries

@@ -13,7 +13,7 @@ from IPython.core.getipython import get_ipython
 from pydantic_core import to_jsonable_python
 
 from vidkit.files import whole
-from vidkit.sources.places.urls import is_url, query_mark, without_secrets
+from vidkit.sources.places.urls import without_secrets
 from vidkit.widgets.controls import State
 
 _MOST_WAITING_MESSAGES = 100_000
@@ -106,7 +106,7 @@ class Memory:
 
     def __init__(self, path: Path, given: State) -> None:
         self._path, self._given = path, given
-        self._marks = {name: _mark(_plain(value)) for name, value in given.items()}
+        self._marks = without_secrets(_plain(dict(given)), marked=True)
         self._kept: State = {}
         self._shortened: list[str] = []
         self._lock = threading.Lock()
@@ -167,10 +167,3 @@ def _plain(value: object) -> Any:
         return to_jsonable_python(part, fallback=str)
 
     return json.loads(json.dumps(value, default=convert))
-
-
-def _mark(value: Any) -> Any:
-    """What tells a value from another, without a URL's secrets."""
-    if isinstance(value, list):
-        return [_mark(each) for each in value]
-    return without_secrets(value) + query_mark(value) if is_url(value) else without_secrets(value)

@@ -31,6 +31,7 @@ from vidkit.jobs.motion.verdict import Doubt
 from vidkit.jobs.motion.window import Window
 from vidkit.pictures.motion import THUMBNAIL_PIXELS, draw_path, heat_picture, overlay, thumbnail
 from vidkit.pictures.movie import write_movie
+from vidkit.sources.places.urls import without_secrets
 from vidkit.video.frames import Frames
 from vidkit.video.video import Video
 
@@ -195,7 +196,7 @@ def _write_tables(
         "doubts": doubts,
         "photos": motion.photos,
         "video": motion.info.to_dict(),
-        "settings": motion.job.model_dump(mode="json"),
+        "settings": without_secrets(motion.job.model_dump(mode="json")),
         "decoder": motion.decoder.name,
         "subtractor": describe(motion.subtractor),
         "device": motion.device,

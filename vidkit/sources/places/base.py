@@ -9,7 +9,7 @@ import tarfile
 import threading
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, NamedTuple, cast
@@ -51,7 +51,12 @@ class Place(ABC):
     @property
     @abstractmethod
     def address(self) -> str:
-        """The path or URL that identifies this place, without secrets."""
+        """The path or URL that names this place, without secrets."""
+
+    @property
+    def identity(self) -> Hashable:
+        """What tells this place from others. Two URLs may differ only in what looks secret."""
+        return self.address
 
     @property
     @abstractmethod
@@ -84,6 +89,14 @@ class Place(ABC):
         except SourceError:
             return SourceState(UNREADABLE, 0)  # Reading it will say why.
 
+    def change_time(self) -> int:
+        """When the file on disk that holds this last changed, in ns; 0 if there is none.
+
+        Unlike the time in a stamp it cannot be set back, but a copy has another. So caches go by
+        it too, and saved outputs do not.
+        """
+        return 0
+
     def folder(self) -> "Place | None":
         """This place, if it is a folder. Only a folder has `children` and a `child`."""
         return None
@@ -108,14 +121,16 @@ class Place(ABC):
 
     def local_path(self) -> Path:
         """A path on this machine: of a temporary copy, unless the source is local."""
-        return copy_of((self.address, self.look()), self.name, self._write).path
+        version = self.identity, self.look(), self.change_time()
+        return copy_of(version, self.name, self._write).path
 
     @contextmanager
     def sample(self) -> Iterator[Path]:
         """A temporary file with this name and the first bytes, for plugins' `claims` to inspect."""
-        is_video = self.name.lower().endswith(VIDEO_SUFFIXES)
         with self.open() as file:
-            head = file.read(_VIDEO_SAMPLE_BYTES if is_video else _OTHER_SAMPLE_BYTES)
+            head = file.read(_VIDEO_SAMPLE_BYTES)
+            if not (self.name.lower().endswith(VIDEO_SUFFIXES) or head[4:8] == b"ftyp"):
+                head += file.read(_OTHER_SAMPLE_BYTES - len(head))
         copy = Copy(self.name, lambda target: target.write(head))
         yield copy.path
 
@@ -130,10 +145,10 @@ class Place(ABC):
         return repr(self.address)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Place) and other.address == self.address
+        return isinstance(other, Place) and other.identity == self.identity
 
     def __hash__(self) -> int:
-        return hash(self.address)
+        return hash(self.identity)
 
 
 class LocalFile(Place):
@@ -195,6 +210,11 @@ class LocalFile(Place):
             raise MissingError(f"{self} does not exist.") from None
         except OSError as error:
             raise SourceError(f"{self} cannot be read: {error.strerror}.") from error
+
+    def change_time(self) -> int:
+        with suppress(OSError):  # `look` says why.
+            return os.stat(self._path).st_ctime_ns  # noqa: PTH116
+        return 0
 
 
 def _is_folder(child: os.DirEntry[str]) -> bool:

@@ -19,9 +19,12 @@ _QUERY = re.compile(r"(https?://[^?#]*)([?#].*)|(.*?)(\?[\w.-]+=.*)", re.I | re.
 # These change whenever a URL is signed again, and say nothing about which file it is.
 _SIGNING = re.compile(
     r"x-(amz|goog|oss)-.*|.*(sig|signature|token|secret|password|auth|expires|policy|accessid|"
-    r"keyid|api_?key|key-pair-id)|s[eprtv]|spr|sr?t|ss|sk(oid|tid|[tesv])",
+    r"keyid|api_?key|key-pair-id)",
     re.I,
 )
+# So do Azure's, beside its `sig`. Elsewhere, `st` may be a start time.
+_AZURE_SIGNING = re.compile(rf"{_SIGNING.pattern}|s[eprtv]|spr|sr?t|ss|sk(oid|tid|[tesv])", re.I)
+_CACHES = ("simplecache", "filecache", "blockcache", "cached")
 
 
 def is_url(source: object) -> bool:
@@ -34,7 +37,13 @@ def path_or_url(source: Source) -> Path | str:
 
 
 def is_web(url: str) -> bool:
-    return url[:8].lower().startswith(("http://", "https://"))
+    return split_cache(url)[1][:8].lower().startswith(("http://", "https://"))
+
+
+def split_cache(url: str) -> tuple[str, str]:
+    """The name of the cache that fsspec's prefix asks for, if any, and the rest of the URL."""
+    cache, _, rest = url.partition("::")
+    return (cache, rest) if cache in _CACHES else ("", url)
 
 
 def split_query(url: str) -> tuple[str, str]:
@@ -43,14 +52,18 @@ def split_query(url: str) -> tuple[str, str]:
     return (found[1] or found[3], found[2] or found[4]) if found else (url, "")
 
 
-def without_secrets(value: Any) -> Any:
-    """`value`, with each URL in it, however deep in lists and mappings, made safe to show."""
+def without_secrets(value: Any, *, marked: bool = False) -> Any:
+    """`value`, with each URL in it, however deep in lists and mappings, made safe to show.
+
+    With `marked`, a URL ends in a digest of its query, so that it can be compared with others.
+    """
     if isinstance(value, list | tuple):
-        return [without_secrets(each) for each in value]
+        return [without_secrets(each, marked=marked) for each in value]
     if isinstance(value, dict):
-        return {name: without_secrets(each) for name, each in value.items()}
+        return {name: without_secrets(each, marked=marked) for name, each in value.items()}
     if isinstance(value, str) and "://" in value:
-        return "\n".join(split_query(_LOGIN.sub("", line))[0] for line in value.split("\n"))
+        safe = "\n".join(split_query(_LOGIN.sub("", line))[0] for line in value.split("\n"))
+        return safe + _query_mark(value) if marked and is_url(value) else safe
     return value
 
 
@@ -64,12 +77,11 @@ def secrets_in(value: Any) -> list[str]:
     return list(filter(None, (*_LOGIN.findall(value), split_query(_LOGIN.sub("", value))[1])))
 
 
-def query_mark(url: str) -> str:
+def _query_mark(url: str) -> str:
     """A suffix that tells `get?id=1` from `get?id=2`. It is a hash, as a value may be secret."""
     pairs = split_query(_LOGIN.sub("", url))[1].partition("#")[0][1:].split("&")
-    identifying = sorted(
-        each for each in pairs if each and not _SIGNING.fullmatch(each.split("=")[0])
-    )
+    signing = _AZURE_SIGNING if any(each.startswith("sig=") for each in pairs) else _SIGNING
+    identifying = sorted(e for e in pairs if e and not signing.fullmatch(e.split("=")[0]))
     return f"#{hashlib.sha256(ascii(identifying).encode()).hexdigest()[:12]}" if identifying else ""
 
 

@@ -121,7 +121,9 @@ class SourceFile:
             status = os.fstat(self._file.fileno())
             return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
         stamp, size = self.entry.state()
-        return (stamp, size) if stamp and size == self.size else None
+        return (
+            (stamp, size, self.entry.place.change_time()) if stamp and size == self.size else None
+        )
 
     def fingerprint(self, size: int) -> bytes:
         """Hash samples of the first `size` bytes.
