@@ -87,8 +87,13 @@ def write_with_aperture(path, turn=0, mirror=False):
         for _ in range(2):
             file.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
         file.mux(stream.encode())
+    return add_aperture(path, 40, 24, -4, 4)
+
+
+def add_aperture(path, width, height, right, lower):
+    """Give an H.264 MOV a clean aperture, whose centre is that far from the frame's."""
     data = bytearray(path.read_bytes())
-    box = struct.pack(">I4s8i", 40, b"clap", 40, 1, 24, 1, -8, 2, 4, 1)
+    box = struct.pack(">I4s8i", 40, b"clap", width, 1, height, 1, 2 * right, 2, lower, 1)
     at = data.index(b"moov")
     for name in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
         at = data.index(name, at)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 import vidkit
 from vidkit.errors import (
@@ -9,7 +10,7 @@ from vidkit.errors import (
     SourceError,
     VidkitWarning,
 )
-from vidkit.testing import paint_number, read_number
+from vidkit.testing import numbered_video, paint_number, read_number
 
 
 @pytest.fixture
@@ -111,3 +112,17 @@ def test_a_minimal_reader_streams_and_skips_its_lost_frames(tmp_path):
     with pytest.warns(VidkitWarning) as warned:
         assert [read_number(frame) for frame in video] == [0, 1, 3, 4]
     assert (len(warned), video.lost_frames) == (1, [2, 5])
+
+
+@pytest.mark.parametrize("key", [slice(2), 7])
+def test_torch_takes_frames_as_numpy_does(video, key):
+    tensor = torch.as_tensor(frames := video[key])
+    assert tensor.dtype == torch.uint8
+    assert np.array_equal(tensor.numpy(), frames.pixels)
+
+
+@pytest.mark.parametrize("name", ["open", "embed", "sample_clips", "detect_motion"])
+def test_a_folder_given_for_one_source_leads_to_run_batch(tmp_path, name):
+    numbered_video(tmp_path / "a.mp4", 2)
+    with pytest.raises(SourceError, match=r"is a folder.*vidkit\.run_batch"):
+        getattr(vidkit, name)(tmp_path)

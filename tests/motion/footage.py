@@ -6,6 +6,7 @@ from fractions import Fraction
 import av
 import numpy as np
 
+from tests.decoders.rendering import add_aperture
 from vidkit.testing import write_video
 
 FPS = 10
@@ -22,6 +23,12 @@ def record(path, visits=(), seconds=4, first=0, **encoding):
                 frame[24:50, left : left + 16] = (230, 20, 20)
     path.parent.mkdir(parents=True, exist_ok=True)
     return write_video(path, frames, fps=FPS, **encoding)
+
+
+def record_anamorphic(path):
+    """Players show the 96x48 pixels at (24, 16), twice as wide. A box crosses from 1 to 3 s."""
+    options = {"x264-params": "sar=2/1"}
+    return add_aperture(record(path, [(1, 3)], options=options), 96, 48, 8, 4)
 
 
 def with_beep(video, path, beep_seconds, codec="aac", rate=8000):

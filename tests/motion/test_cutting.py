@@ -1,13 +1,19 @@
 """Clips start at the wanted frame, have their sound, and are copied where they can be."""
 
+import shutil
+import subprocess
+from fractions import Fraction
+
+import av
 import cv2
 import numpy as np
 import pytest
 
 import vidkit
+from tests.decoders.rendering import write_anamorphic
 from tests.motion.footage import beeps, record, with_beep
 from vidkit.jobs.motion.cutting import Cutter
-from vidkit.testing import numbered_video, read_number, write_video
+from vidkit.testing import numbered_video, paint_number, read_number, write_video
 
 
 def cut(path, *stretches, reel=False):
@@ -22,6 +28,14 @@ def frames_of(path):
     while (frame := capture.read()[1]) is not None:
         frames.append(frame)
     return frames
+
+
+def restated(source, path, *claims):
+    """The same packets, in a container that says something else of them."""
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs the ffmpeg program")
+    subprocess.run(["ffmpeg", "-v", "error", "-i", source, "-c", "copy", *claims, path], check=True)
+    return path
 
 
 @pytest.fixture(
@@ -85,6 +99,42 @@ def test_a_stream_that_changes_its_size_is_not_copied(tmp_path):
     frames = frames_of(cut(tmp_path / "clip.mp4", (source, 1.5, 2.5)))
     assert [read_number(each) for each in frames] == [*range(45, 60), *range(15)]
     assert b"crf=21" in (tmp_path / "clip.mp4").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts"])
+@pytest.mark.parametrize("first", [0, 33, 50, 62])
+def test_intra_refresh_loses_no_frame(tmp_path, name, first):
+    noise = np.random.default_rng(0).integers(0, 30, (90, 96, 128, 3), np.uint8)
+    options = {"x264-params": "intra-refresh=1:keyint=30:bframes=0:scenecut=0"}
+    painted = (cv2.add(paint_number(n), each) for n, each in enumerate(noise))
+    source = write_video(tmp_path / name, painted, options=options)
+    frames = frames_of(cut(tmp_path / "clip.mp4", (source, first / 30, 2.5)))
+    assert [read_number(each) for each in frames] == list(range(first, 75))
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_pixel_aspect_that_only_the_container_states_is_kept(tmp_path, name):
+    source = restated(numbered_video(tmp_path / "plain.mp4"), tmp_path / name, "-aspect", "8:3")
+    with av.open(cut(tmp_path / "clip.mp4", (source, 1, 2))) as clip:
+        stream = clip.streams.video[0]
+        assert stream.width * (stream.sample_aspect_ratio or 1) / stream.height == Fraction(8, 3)
+
+
+def test_colours_that_only_the_container_states_are_kept(tmp_path):
+    plain = write_video(tmp_path / "plain.mp4", np.full((9, 48, 64, 3), 20, np.uint8))
+    source = restated(plain, tmp_path / "a.mkv", "-color_range", "pc")
+    expected, clip = (
+        vidkit.open(source)[3],
+        vidkit.open(cut(tmp_path / "clip.mp4", (source, 0.1, 1))),
+    )
+    assert expected.pixels.mean() > 30
+    assert clip[0].pixels.mean() == pytest.approx(expected.pixels.mean(), abs=3)
+
+
+def test_a_pixel_aspect_in_the_stream_is_still_copied(tmp_path):
+    source = write_anamorphic(tmp_path / "a.mp4", 2, turn=90)
+    clip = vidkit.open(cut(tmp_path / "clip.mp4", (source, 0, 1)))
+    assert (clip.info.pixel_aspect, clip.info.rotation_degrees) == (0.5, 90)
 
 
 def test_a_reel_takes_sources_of_any_shape(tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.motion.footage import record
+from tests.motion.footage import record, record_anamorphic
 from tests.motion.test_bursts import visit
 from tests.workbench.media import SQUARE_FRAMES, edit, pixels, press
 from vidkit import detect_motion
@@ -45,6 +45,19 @@ def box(left, top, right, bottom):
 
 def still(path, height=96, width=160):
     return write_video(path, np.full((40, height, width, 3), 90, np.uint8), fps=20)
+
+
+def test_regions_are_drawn_on_what_a_player_shows_and_kept_in_stored_pixels(tmp_path):
+    with MotionPanel(record_anamorphic(tmp_path / "a.mov")) as panel:
+        panel.wait()
+        draw(panel, "ignore", *box(0.25, 0.5, 0.5, 1))
+        assert panel.job.ignore == (box(48, 40, 72, 64),)
+        for figure in (panel.regions.figure, panel.current.overlay, panel.current.background):
+            assert pixels(figure).shape[:2] == (160, 640)
+        is_shaded = pixels(panel.regions.figure)[140, :, 1] < 75
+        assert np.flatnonzero(is_shaded)[[0, -1]] == pytest.approx([160, 320], abs=5)
+        edit(panel, "as_stored", True)
+        assert pixels(panel.current.background).shape[:2] == (360, 640)
 
 
 def test_one_region_is_removed_and_each_change_undone(unscanned):

@@ -1,5 +1,6 @@
 """What a player makes of stored frames: the clean aperture, square pixels and SDR."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -80,34 +81,49 @@ class Display:
             )
         return None
 
-    def __call__(self, pixels: Pixels) -> Pixels:
-        """Show a whole stored frame, which may have been reduced."""
-        return self.shaped(tone_mapped(pixels, *self.colours) if self.colours else pixels)
+    def __call__(self, pixels: Pixels, box: Sequence[int] | None = None) -> Pixels:
+        """Tone-map a stored frame, and give it its `shaped` form."""
+        return self.shaped(tone_mapped(pixels, *self.colours) if self.colours else pixels, box)
 
-    def shaped(self, picture: NDArray[Any]) -> NDArray[Any]:
-        """Crop and stretch a frame, or a uint8 mask of one. A reduced one stays as much smaller."""
+    def shaped(self, picture: NDArray[Any], box: Sequence[int] | None = None) -> NDArray[Any]:
+        """Crop and stretch a frame, a uint8 mask or a heat map. A reduced one stays as reduced.
+
+        `box` is the `(left, top, right, bottom)` that it covers, if not the whole stored frame.
+        """
         if self.is_plain:
             return picture
         import cv2
 
-        scale = np.divide(picture.shape[1::-1], (self.stored.width, self.stored.height))
-        left, top = np.floor(scale * self.aperture[:2]).astype(int)
-        width, height = np.ceil(scale * self.aperture[2:] - 1e-6).astype(int)
-        size = np.ceil(scale.max() * np.array([self.shown.width, self.shown.height]) - 1e-6)
-        return cv2.resize(picture[top : top + height, left : left + width], size.astype(int))
+        corner, far = np.reshape(box or (0, 0, self.stored.width, self.stored.height), (2, 2))
+        start = np.clip(self.aperture[:2], corner, far - 1)
+        sides = np.add(self.aperture[:2], self.aperture[2:]).clip(start + 1, far) - start
+        scale = picture.shape[1::-1] / (far - corner)
+        left, top = ((start - corner) * scale).astype(int)
+        width, height = _whole(sides * scale)
+        size = _whole(sides * scale.max() * self._stretch)
+        return cv2.resize(picture[top : top + height, left : left + width], size)
 
     def least_stored(self, size: tuple[int, int]) -> tuple[int, int]:
         """How small a stored frame may be, if it is to cover `size` when it is shown."""
         if self.is_plain:
             return size
         scale = max(size[0] / self.shown.width, size[1] / self.shown.height)
-        return int(np.ceil(scale * self.stored.width)), int(np.ceil(scale * self.stored.height))
+        return _whole([scale * self.stored.width, scale * self.stored.height])
 
     def placed(self, points: ArrayLike) -> NDArray[np.float64]:
         """Where stored `(x, y)` points, or boxes of two, lie in the shown frame."""
-        pairs = np.reshape(points, (-1, 2)) - self.aperture[:2]
-        shown = pairs * (self.shown.width, self.shown.height) / self.aperture[2:]
+        shown = (np.reshape(points, (-1, 2)) - self.aperture[:2]) * self._stretch
         return np.reshape(shown, np.shape(points))
+
+    @property
+    def _stretch(self) -> NDArray[np.float64]:
+        return np.divide((self.shown.width, self.shown.height), self.aperture[2:])
+
+
+def _whole(sides: ArrayLike) -> tuple[int, int]:
+    """Round a size up, but not for a float's error."""
+    width, height = np.ceil(np.subtract(sides, 1e-6))
+    return int(width), int(height)
 
 
 def _is_square(info: VideoInfo) -> bool:

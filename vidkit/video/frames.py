@@ -22,8 +22,8 @@ _MOST_SHOWN = 24
 class Frames(Shown):
     """Decoded frames with their numbers and times, as indexing a `Video` returns them.
 
-    `np.asarray(frames)` gives the pixels. Indexing and iterating select frames, not pixels.
-    A single frame has no leading axis.
+    `np.asarray(frames)` and `torch.as_tensor(frames)` give the pixels. Indexing and iterating
+    select frames, not pixels. A single frame has no leading axis.
 
     Attributes:
         pixels: Upright RGB, uint8 `(..., H, W, 3)`.
@@ -47,6 +47,13 @@ class Frames(Shown):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.pixels, dtype=dtype, copy=copy)
+
+    # torch takes an object through DLPack, but not through `__array__`.
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.pixels.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.pixels.__dlpack_device__()
 
     def __len__(self) -> int:
         if not self.indices.ndim:

@@ -4,10 +4,11 @@ A clip has to begin at a keyframe. The frames before the wanted one get negative
 stores as an edit list: players decode them and do not show them.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from itertools import dropwhile, islice
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import accumulate, dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from vidkit.errors import SourceError, muted_warnings
 from vidkit.host.info import VideoInfo
 from vidkit.pictures.movie import CLOCK, Soundtrack, new_movie, sounding
 from vidkit.sources.entry import Entry
@@ -82,14 +84,36 @@ def copy_frames(
                         movie.mux(packet)
                         add_sound(tick / CLOCK.denominator)
                         reached(max(plan.keyframe + place, stretches[0][1].start))
+        return _is_exact(path, stretches, opened, int((shown >= 0).sum()))
     except av.FFmpegError:
         return False
-    return True
+
+
+def _is_exact(
+    path: Path,
+    stretches: Sequence[tuple[Entry, range]],
+    opened: Callable[[Entry], Video],
+    count: int,
+) -> bool:
+    """Whether the clip has `count` frames, and each stretch begins just as it does in its source.
+
+    Packets alone may not do: a keyframe of intra-refresh is no whole picture, and a container can
+    overrule its stream's pixel aspect and colours.
+    """
+    with suppress(SourceError), muted_warnings(), Video(path, "pyav") as clip:
+        starts = accumulate((len(frames) for _, frames in stretches), initial=0)
+        readers = (opened(source).reader for source, _ in stretches)
+        return (len(clip), clip.info.damage) == (count, ()) and all(
+            math.isclose(clip.info.pixel_aspect, reader.info.pixel_aspect, rel_tol=0.01)
+            and np.array_equal(clip[[start]], reader.read(frames[:1]))
+            for start, reader, (_, frames) in zip(starts, readers, stretches, strict=False)
+        )
+    return False
 
 
 def _plan(video: Video, frames: range) -> _Plan | None:
     """Only where the file's own stamps and keyframes are just those of the frames' index."""
-    info = video.info
+    info = video.reader.info
     if video.decoder.name != "pyav" or not _is_plain(info) or info.keyframes is None:
         return None
     if not len(before := info.keyframes[info.keyframes <= frames.start]):

@@ -48,8 +48,10 @@ class Cut(NamedTuple):
 class Cutter:
     """Keeps the latest few sources open. `reached` is told the numbers of frames as they pass."""
 
-    def __init__(self, decoder: Decoder | None, reached: Callable[[int], object]) -> None:
-        self._decoder, self._reached = decoder, reached
+    def __init__(
+        self, decoder: Decoder | None, reached: Callable[[int], object], as_stored: bool = False
+    ) -> None:
+        self._decoder, self._reached, self._as_stored = decoder, reached, as_stored
         self._videos: dict[Entry, Video] = {}
 
     def __enter__(self) -> Self:
@@ -90,7 +92,8 @@ class Cutter:
         self._encode(path, cuts, (int(width), int(height)), 1)
 
     def _open(self, source: Entry) -> Video:
-        video = self._videos.pop(source, None) or Video(source, self._decoder)
+        video = self._videos.pop(source, None)
+        video = video or Video(source, self._decoder, as_stored=self._as_stored)
         self._videos[source] = video
         if len(self._videos) > _MOST_OPEN:
             self._videos.pop(next(iter(self._videos))).close()

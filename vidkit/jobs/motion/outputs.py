@@ -131,7 +131,7 @@ def _mask_file(frame: int) -> str:
 
 
 def _reopened(motion: Motion) -> Video:
-    video = Video(motion.source, motion.decoder)
+    video = Video(motion.source, motion.decoder, as_stored=motion.job.as_stored)
     # A recorder may still be writing it, which can also change the times of its last frames.
     then, now = motion.seconds, video.info.seconds
     settled = len(then) if len(now) == len(then) else max(0, len(then) - UNSETTLED_FRAMES)
@@ -227,25 +227,26 @@ def _write_thumbnails(
         peaks[event.peak_frame].append((event, folder / record["thumbnail"]))
 
     def write(peak: int, pixels: Pixels) -> None:
-        scale = pixels.shape[1] / motion.info.width
+        scale, placed = pixels.shape[1] / video.info.width, video.display.placed
         for event, path in peaks.pop(peak):
             tracks = () if isinstance(event, Doubt) else event.tracks
-            paths = ((t.id, t.boxes * scale, t.row_of(peak)) for t in tracks)
+            paths = ((t.id, placed(t.boxes) * scale, t.row_of(peak)) for t in tracks)
             path.parent.mkdir(exist_ok=True)
-            thumbnail(pixels, np.multiply(event.peak_box, scale), paths).save(path, quality=88)
+            thumbnail(pixels, placed(event.peak_box) * scale, paths).save(path, quality=88)
         progress(peak, motion.info.frame_count)
 
-    size = motion.info.width, motion.info.height
-    least = Window.fitting(size, (0, 0, *size), THUMBNAIL_PIXELS).size
     with _reopened(motion) as video:
+        size = video.info.width, video.info.height
+        least = Window.fitting(size, (0, 0, *size), THUMBNAIL_PIXELS).size
         for frame in patched_stream(video, sorted(peaks), least):
             write(int(frame.indices), frame.pixels)
     for lost in list(peaks):
-        write(lost, motion.background)
+        write(lost, video.display.shaped(motion.background))
 
 
 def _write_clips(motion: Motion, records: list[_Fields], folder: Path, progress: Progress) -> None:
-    with Cutter(motion.decoder, lambda frame: progress(frame, motion.info.frame_count)) as cutter:
+    count, as_stored = motion.info.frame_count, motion.job.as_stored
+    with Cutter(motion.decoder, lambda frame: progress(frame, count), as_stored) as cutter:
         for event, record in zip(motion.events, records, strict=True):
             cut = cutter.cut(motion.source, event.start_seconds, event.end_seconds)
             cutter.write_clip(folder / record["clip"], [cut])
@@ -281,12 +282,13 @@ def _write_overlay(
 
     def drawn(frame: Frames) -> tuple[Pixels, float]:
         number = int(frame.indices)
-        picture = overlay(frame.pixels, next(mask for index, mask in masks if index == number))
+        mask = next(mask for index, mask in masks if index == number)
+        picture = overlay(frame.pixels, video.display.shaped(mask.view(np.uint8)))
         for place in np.flatnonzero((spans[:, 0] <= number) & (number <= spans[:, 1])):
             track = motion.tracks[place].between(number - _PATH_FRAMES, number)
-            draw_path(picture, track.id, track.boxes, track.row_of(number))
+            draw_path(picture, track.id, video.display.placed(track.boxes), track.row_of(number))
         return picture, float(frame.seconds)
 
     [end] = end_seconds(motion.info, np.array([motion.scanned_frames[-1]]))
-    info, frames = motion.info, map(drawn, patched_stream(video, motion.scanned_frames))
+    info, frames = video.info, map(drawn, patched_stream(video, motion.scanned_frames))
     write_movie(path, frames, end_seconds=end, fps=info.fps, pixel_aspect=info.pixel_aspect)

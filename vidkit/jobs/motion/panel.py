@@ -17,14 +17,21 @@ from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.photos import photo_names
 from vidkit.jobs.motion.preview import Preview, preview, read_excerpt
 from vidkit.jobs.motion.reading import Excerpt
-from vidkit.jobs.motion.widgets import Comparison, EventMenu, FolderTimeline, RegionEditor
+from vidkit.jobs.motion.widgets import (
+    Comparison,
+    EventMenu,
+    FolderTimeline,
+    RegionEditor,
+    marked_regions,
+)
 from vidkit.jobs.motion.window import Window
 from vidkit.lab.settings import Settings
 from vidkit.pictures.motion import draw_path, overlay
-from vidkit.pictures.sheet import fitted, with_regions
+from vidkit.pictures.sheet import fitted
 from vidkit.pictures.tracks import BLUE, score_track
 from vidkit.runner.summary import BatchSummary
 from vidkit.sources.entry import Entry
+from vidkit.video.display import Display
 from vidkit.video.frames import Frames
 from vidkit.widgets.latest import Later
 from vidkit.widgets.parts import Figure, Note, box, button, mark, reveal
@@ -46,8 +53,15 @@ class _MaskView:
             mark(figure.widget, css, True)
 
     def show(
-        self, frame: Frames, job: MotionJob, seen: Preview | None, scan: Motion | None, prefix: str
+        self,
+        frame: Frames,
+        display: Display,
+        job: MotionJob,
+        seen: Preview | None,
+        scan: Motion | None,
+        prefix: str,
     ) -> None:
+        """`frame` has been through `display`."""
         self.overlay.waiting(seen is None)
         self.background.waiting(seen is None)
         if seen is None:
@@ -58,15 +72,16 @@ class _MaskView:
         for track in scan.tracks if scan else ():
             if track.frames[0] <= index <= track.frames[-1]:
                 path = track.between(index - _PATH_FRAMES, index)
-                draw_path(tracked, path.id, path.boxes, path.row_of(index))
+                draw_path(tracked, path.id, display.placed(path.boxes), path.row_of(index))
         for doubt in scan.doubts if scan else ():
             if doubt.peak_frame == index:
-                corners = doubt.peak_box[:2], doubt.peak_box[2:]
-                cv2.rectangle(tracked, *corners, BLUE, max(1, tracked.shape[1] // 300))
-        marked = np.asarray(with_regions(tracked, job.watch, job.ignore))
-        tinted = Image.fromarray(overlay(marked, seen.window.source_mask(seen.masks[place])))
+                start, end = display.placed(doubt.peak_box).reshape(2, 2).astype(int).tolist()
+                cv2.rectangle(tracked, start, end, BLUE, max(1, tracked.shape[1] // 300))
+        marked = np.asarray(marked_regions(tracked, display, job))
+        mask = display.shaped(seen.window.source_mask(seen.masks[place]).view(np.uint8))
+        tinted = Image.fromarray(overlay(marked, mask))
         self.overlay.show(tinted, f"{prefix}Mask, {seen.scores[place]:.1%}")
-        self.background.show_once(seen, lambda: fitted(seen.background))
+        self.background.show_once(seen, lambda: fitted(display(seen.background, seen.window.box)))
         self.background.caption.show(f"{prefix}Background")
 
 
@@ -120,9 +135,11 @@ class MotionPanel(Player[MotionJob]):
         info, index = footage.info, int(frame.indices)
         if photos := photo_names(footage.video("screen")):
             self.scrubber.readout.show(photos[index])
-        mark(self._stage, "upright", info.height > info.width)
+        display = Display.of(info, footage.video("screen").decoder, as_stored=job.as_stored)
+        frame = replace(frame, pixels=display(frame.pixels))
+        mark(self._stage, "upright", display.shown.height > display.shown.width)
         # The source that is being drawn: its control may name the next one by now.
-        if self.regions.show(frame, job, self._valid.source if self._valid else None):
+        if self.regions.show(frame, display, job, self._valid.source if self._valid else None):
             self.inputs.tell("The regions that you drew were scaled to this video's size.")
             return False
         made_with = (job, self._valid.listing()) if self._valid else None
@@ -130,12 +147,12 @@ class MotionPanel(Player[MotionJob]):
         block, jobs = index // _BLOCK, [job]
         seen = self._preview(job, footage, block)
         prefix = "Now: " if self.compare.job else ""
-        self.current.show(frame, job, seen, self._scans.peek((entry, job)), prefix)
+        self.current.show(frame, display, job, seen, self._scans.peek((entry, job)), prefix)
         if seen and (kept := self.compare.beside(job, (info.width, info.height))):
             try:
                 scan = self._scans.peek((entry, kept))
                 seen = self._preview(kept, footage, block)
-                self.kept.show(frame, kept, seen, scan, "Kept: ")
+                self.kept.show(frame, display, kept, seen, scan, "Kept: ")
                 jobs.append(kept)
             except VidkitError as error:
                 self.compare.differences.show(f"The kept settings do not suit this video. {error}")

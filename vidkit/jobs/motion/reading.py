@@ -74,6 +74,7 @@ def patched_stream(
     video: Video, indices: Sequence[int], min_size: tuple[int, int] | None = None
 ) -> Generator[Frames]:
     """Those frames, given in order. For each that is lost, the decoder's guess if it has one."""
+    info = video.info
     with ExitStack() as opened:
 
         @cache
@@ -85,9 +86,10 @@ def patched_stream(
         def guesses(lost: Sequence[int]) -> Iterator[Frames]:
             with suppress(SourceError):  # They stay lost, as `video` has reported.
                 if len(lost) and (reader := patcher()):
-                    size = min_size or (video.info.width, video.info.height)
+                    size = video.display.least_stored(min_size or (info.width, info.height))
                     for index, pixels in reader.stream_reduced(lost, size):
-                        yield Frames(pixels, np.array(index), np.array(video.info.seconds[index]))
+                        shown = video.display(pixels)
+                        yield Frames(shown, np.array(index), np.array(info.seconds[index]))
 
         done = 0
         whole = len(indices) == len(video)

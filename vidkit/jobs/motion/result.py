@@ -20,6 +20,7 @@ from vidkit.jobs.motion.verdict import Doubt, Verdict
 from vidkit.pictures.motion import clock_time, heat_picture, overlay, timeline
 from vidkit.pictures.sheet import contact_sheet, frame_caption, stacked
 from vidkit.sources.entry import Entry
+from vidkit.video.display import Display
 
 _EVENTS_LISTED, _HIGHLIGHTS_SHOWN = 10, 4
 
@@ -121,13 +122,15 @@ class Findings(Result):
         return lines + [f"   ?  {each}" for each in doubts if each.reason not in self.reason]
 
     def picture(self) -> Image:
-        shown = self._best_highlights()
-        cells = [overlay(each.frame, each.mask) for each in shown]
+        shown, box = self._best_highlights(), self.analysed_box
+        display = Display.of(self.info, self.decoder, as_stored=self.job.as_stored)
+        cells = [overlay(display(e.frame, box), display.shaped(e.mask, box)) for e in shown]
         captions = [
             printable(self.photos[n]) if self.photos else frame_caption(n, self.seconds[n])
             for n in (each.number for each in shown)
         ]
-        cells += [self.background, heat_picture(self.heat_map, self.background)]
+        background = display(self.background)
+        cells += [background, heat_picture(display.shaped(self.heat_map), background)]
         captions += ["background", "where it moved"]
         columns = 2 if len(cells) in (2, 4) else 3
         sheet = contact_sheet(cells, captions, columns=columns, cell_size=900 // columns)

@@ -11,7 +11,7 @@ from vidkit.errors import OptionError
 from vidkit.host.components import BackgroundSubtractor
 from vidkit.host.job import REPORT_ONLY, Preset
 from vidkit.jobs.motion.regions import Polygons
-from vidkit.video.job import VideoJob
+from vidkit.video.job import DisplayJob
 
 # docs/motion.md gives the reason for each departure from OpenCV's defaults.
 TUNED_MOG2: Any = {
@@ -57,7 +57,7 @@ _SCALES = {
 _LONGEST_STEP_SECONDS, _SAMPLES_IN_SHORTEST_EVENT = 0.1, 2.5
 
 
-class MotionSettings(VideoJob):
+class MotionSettings(DisplayJob):
     sensitivity: Sensitivity = "normal"
     """How small, brief or faint a subject may be. It moves the score's thresholds."""
     subtractor: Annotated[BackgroundSubtractor, Preset(TUNED_MOG2)] = _DEFAULT_SUBTRACTOR
@@ -172,6 +172,10 @@ class MotionSettings(VideoJob):
             return ZoneInfo(zone).key if zone else None
         except (KeyError, ValueError, OSError):
             raise ValueError("Name a zone of the IANA database, such as Europe/Oslo") from None
+
+    def reads_stored(self) -> bool:
+        """Boxes, regions and masks are in stored pixels, so `as_stored` changes only pictures."""
+        return True
 
     @property
     def analysed_side_pixels(self) -> int:

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import cv2
 import ipywidgets as ui
 import numpy as np
+from PIL.Image import Image
 
+from vidkit.host.components import Pixels
 from vidkit.jobs.motion.job import MotionJob
 from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.regions import Polygon, Size
@@ -15,6 +17,7 @@ from vidkit.jobs.motion.review.report import Review
 from vidkit.pictures.sheet import with_regions
 from vidkit.pictures.tracks import sources_track
 from vidkit.runner.summary import BatchSummary
+from vidkit.video.display import Display
 from vidkit.video.frames import Frames
 from vidkit.widgets.controls import State, state_of
 from vidkit.widgets.parts import (
@@ -58,6 +61,7 @@ class RegionEditor:
         self._regions: Regions = {"watch": (), "ignore": ()}
         self._history: list[Regions] = []
         self._size: Size = (0, 0)
+        self._aperture = (0, 0, 0, 0)
         self._source: object = None
         self._by_hand: Regions | None = None
         self.pointer = Pointer("none", self._on_pointed)
@@ -73,14 +77,14 @@ class RegionEditor:
         self.clear = button("Clear", "eraser", self._clear, "Remove all the regions")
         self.buttons = box("bar", *self.tools.values(), self.undo, self.clear)
 
-    def show(self, frame: Frames, job: MotionJob, source: object) -> bool:
+    def show(self, frame: Frames, display: Display, job: MotionJob, source: object) -> bool:
         """Draw. Regions drawn on the source before are scaled to this one; say if they were."""
-        size = frame.shape[1], frame.shape[0]
+        size = display.stored.width, display.stored.height
         self._regions = {"watch": job.watch, "ignore": job.ignore}
         scale = np.divide(size, self._size) if self._regions == self._by_hand else np.ones(2)
         carried = source != self._source and any(self._regions.values()) and (scale != 1).any()
-        self._size, self._source = size, source
-        self.figure.show(with_regions(frame.pixels, job.watch, job.ignore))
+        self._size, self._aperture, self._source = size, display.aperture, source
+        self.figure.show(marked_regions(frame.pixels, display, job))
         if carried:
             self._history = []
             self._set({n: tuple(_scaled(e, scale) for e in r) for n, r in self._regions.items()})
@@ -98,7 +102,8 @@ class RegionEditor:
         mark(self.figure.widget, "large", self._tool())
 
     def _on_pointed(self, points: Points) -> None:
-        name, corners = self._tool(), _scaled(points, self._size)
+        name, (left, top, *size) = self._tool(), self._aperture
+        corners = tuple((left + x, top + y) for x, y in _scaled(points, size))
         if name in self._regions:
             self._edit({name: (*self._regions[name], corners)})
         elif name and (hit := self._smallest_at(corners[0])):
@@ -131,6 +136,12 @@ class RegionEditor:
         self._regions = self._by_hand = regions
         self.undo.disabled = not self._history
         self._changed(regions)
+
+
+def marked_regions(shown: Pixels, display: Display, job: MotionJob) -> Image:
+    """A frame that has been through `display`, with the job's regions drawn on it."""
+    watch, ignore = ([display.placed(e).tolist() for e in each] for each in (job.watch, job.ignore))
+    return with_regions(shown, watch, ignore)
 
 
 def _scaled(polygon: Any, scale: Any) -> Polygon:

@@ -58,8 +58,9 @@ class SourceFile:
         except OSError as error:
             if os.path.isdir(entry.address):  # noqa: PTH112 - an address need not be a path
                 raise SourceError(
-                    f"{self.name} is a folder that holds no frames, or videos too. Name a video, "
-                    'or read a folder\'s pictures with decoder="images".'
+                    f"{self.name} is a folder that holds no frames, or videos too. Name one "
+                    "video, or do them all with vidkit.run_batch(job, folder, out). To read only "
+                    'its pictures, set decoder="images".'
                 ) from None
             raise self._unreadable(error) from error
         self.is_local = isinstance(file, io.BufferedReader) and (

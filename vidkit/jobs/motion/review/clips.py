@@ -69,7 +69,9 @@ def _cutter(job: MotionSettings, events: Sequence[ReviewedEvent], label: str) ->
         # The scan has already warned of any damage.
         muted_warnings(),
         progress_or_bar(None, label) as progress,
-        Cutter(job.decoder, lambda _: progress(next(passed, total), total)) as cutter,
+        Cutter(
+            job.decoder, lambda _: progress(next(passed, total), total), job.as_stored
+        ) as cutter,
     ):
         yield cutter
 
