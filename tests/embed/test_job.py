@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import vidkit
 from tests.clips.fakes import PaintedDecoder
 from tests.decoders import sounding
+from tests.decoders.rendering import write_with_aperture
 from tests.embed.fakes import Numbers, Reading, colour_onnx
 from vidkit.errors import PluginError, SourceError, VidkitWarning
 from vidkit.jobs.embed import rows
@@ -162,3 +163,11 @@ def test_a_lists_labels_reach_a_dataset_of_the_outputs(numbered):
     embed(vidkit.Entry(numbered, labels=(1, 2))).save("out/b.npz")
     [batch] = torch.utils.data.DataLoader(FeatureDataset("out"), batch_size=2)
     assert (batch["labels"].tolist(), batch["rgb_len"].tolist()) == ([[3, -1], [1, 2]], [2, 10])
+
+
+def test_the_model_sees_what_a_player_shows():
+    source, model = write_with_aperture(Path("a.mov")), str(colour_onnx(Path("colour.onnx")))
+    assert vidkit.embed(source, model=model, onnx_normalizes=True).features.min() > 0.95
+    assert (
+        vidkit.embed(source, model=model, onnx_normalizes=True, as_stored=True).features.max() < 0.5
+    )

@@ -51,10 +51,8 @@ class Display:
         aspect = info.pixel_aspect
         if not _is_square(info) and 1 / _MOST_STRETCH <= aspect <= _MOST_STRETCH:
             # One side grows, so that no detail is lost, whichever way the frame was turned.
-            width, height = (
-                round(shown.width * max(aspect, 1)),
-                round(shown.height / min(aspect, 1)),
-            )
+            width = round(shown.width * max(aspect, 1))
+            height = round(shown.height / min(aspect, 1))
             if width * height <= _MOST_PIXELS:
                 shown = replace(shown, pixel_aspect=1.0, width=width, height=height)
         return cls(info, shown, aperture, colours)
