@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from tests.runner.moody import arrays, dataset, install, is_gone, openings, run_vidkit, wait_until
-from tests.runner.summing import Summing, chain, sums, write
+from tests.runner.summing import Summing, Text, chain, sums, write
 from tests.runner.test_batches import RANDOM
 from vidkit import run_batch
 from vidkit.errors import PluginError, UnavailableError
@@ -81,6 +81,18 @@ def test_the_command_gives_what_a_local_run_gives(tmp_path, plugin, cluster):
     manifests = [(tmp_path / out / "manifest.csv").read_text() for out in ("dask", "local")]
     assert manifests[0] == manifests[1]
     assert is_gone(openings(data, "f")[1]["pid"])
+
+
+def test_a_rows_columns_reach_the_job(tmp_path, plugin, cluster):
+    class Captions(Summing):
+        def run(self, source, *, progress=None, context=None):
+            return Text(repr(source.columns))
+
+    (tmp_path / "a.txt").touch()
+    (tmp_path / "list.csv").write_text("path,caption,age\na.txt,a dog,3\n")
+    for out, place in (("local", {}), ("dask", {"scheduler": cluster.client})):
+        [output] = run_batch(Captions(), tmp_path / "list.csv", tmp_path / out, **place).outputs
+        assert output.read_text() == "{'path': 'a.txt', 'caption': 'a dog', 'age': 3}"
 
 
 def test_tasks_in_flight_are_bounded_and_a_killed_worker_costs_nothing(tmp_path, plugin, cluster):

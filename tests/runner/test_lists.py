@@ -158,10 +158,12 @@ def test_a_bad_list_names_the_cause(tmp_path, text, options, cause):
         read(tmp_path, text, **options)
 
 
-def test_other_encodings_are_refused_by_name(tmp_path):
-    (tmp_path / "list.csv").write_text("café.mp4", encoding="utf-16")
-    with pytest.raises(SourceError, match="save it as UTF-8"):
-        read_list(tmp_path / "list.csv")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["café", "é", "°", "caf€", "Größe", "ÀÉÈÇÃ", "it\u2019s", "xéé#&"])
+def test_a_short_list_is_read_in_each_of_excels_encodings(tmp_path, encoding, name):
+    for text in (f"{name}.mp4 1", f"path;label\r\n{name}.mp4;1\r\n"):
+        (tmp_path / "list.csv").write_text(text, encoding)
+        assert [e.key for e in read_list(tmp_path / "list.csv", missing="keep")] == [f"{name}.mp4"]
 
 
 @given(

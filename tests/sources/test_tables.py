@@ -168,7 +168,9 @@ def test_a_cell_may_hold_a_list_before_and_after_saving(tmp_path, labels):
     [
         ("path,start_seconds,duration\na.mp4,1,2\n", "only one bound, whatever duration"),
         ("a.mp4 1.5 3.0 2\nb.mp4 2.5 4 1\n", "line 1: .* taken for a label"),
-        ("a.mp4,run,0:01,0:03\n", "taken for a label"),
+        ("a.mp4,0:01,0:03\n", "taken for a label"),
+        ("path,from,to\na.mp4,1,5\n", "whole files .*start_seconds=from,end_seconds=to"),
+        ("path,In,Out\na.mp4,1,5\n", "whole files .*start_seconds=In,end_seconds=Out"),
     ],
 )
 def test_times_are_not_passed_over_in_silence(tmp_path, text, warning):

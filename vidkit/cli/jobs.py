@@ -21,7 +21,9 @@ SourcesArgument = Annotated[
 RootOption = Annotated[
     str | None,
     typer.Option(
-        metavar="DIR", help="Where a list's paths start.  [default: beside it]", show_default=False
+        metavar="DIR",
+        help="The folder or pack where a list's paths start.  [default: beside it]",
+        show_default=False,
     ),
 ]
 LayoutOption = Annotated[
@@ -38,7 +40,7 @@ ColumnsOption = Annotated[
     typer.Option(
         metavar="ROLE=NAME,...",
         help="A table's columns for any of path, label, start_seconds, end_seconds, start_frame "
-        "and frame_count, such as path=video_id,start_seconds=start.",
+        "and frame_count, such as path=video_id,start_seconds=start, or by number: path=0,label=3.",
         show_default=False,
     ),
 ]

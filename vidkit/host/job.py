@@ -1,7 +1,7 @@
 """What a job declares, so that commands, the runner and panels can serve any of them."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
@@ -259,6 +259,10 @@ class Listing(Sequence[Entry]):
     def label_examples(self) -> Sequence[Entry]:
         """Some rows that between them have every label, and every number of labels."""
         return self
+
+    def paths_and_keys(self) -> Iterable[tuple[str, str]]:
+        """For each row, the two names that a list may call its source by. Only keys may clash."""
+        return ((each.key, each.key) for each in self)
 
 
 def _component_in(annotation: Any) -> type[Component] | None:

@@ -1,20 +1,22 @@
 """Finding the sources in folders, archives, globs, lists and packs."""
 
-import json
 import os
+import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any, cast
 
-from vidkit.errors import OptionError, SourceError, VidkitError, VidkitWarning
+from vidkit.errors import OptionError, SourceError, VidkitWarning
 from vidkit.files import Source, exists
 from vidkit.host.components import Decoder, FeatureLoader
-from vidkit.host.job import Listing, ListJob, Reads
+from vidkit.host.job import Reads
 from vidkit.host.registry import claimants, installed
 from vidkit.lists.bursts import holds_timed_photos, is_photo, with_bursts
+from vidkit.lists.formats import is_table
+from vidkit.lists.packs import listing_of
 from vidkit.lists.patterns import (
     Found,
     has_wildcard,
@@ -24,16 +26,25 @@ from vidkit.lists.patterns import (
     split_pattern,
 )
 from vidkit.lists.read import listed
-from vidkit.lists.rows import labels_in, names_among
-from vidkit.lists.tables import Columns, is_frame, is_pair
+from vidkit.lists.rows import names_among
+from vidkit.lists.shards import labels_beside
+from vidkit.lists.tables import Columns, is_pair
 from vidkit.sources.entry import Entry, Labels, Missing, numbered, settle_missing
 from vidkit.sources.places import Readable, is_readable, place_of
-from vidkit.sources.places.archives import ArchiveFolder, Member, contents_of, is_archive
+from vidkit.sources.places.archives import ArchiveFolder, Member, is_archive
 from vidkit.sources.places.base import Borrowed, LocalFile, MissingError, Place
-from vidkit.sources.places.urls import is_url, without_secrets
-from vidkit.sources.suffixes import ARCHIVE_SUFFIXES, LIST_SUFFIXES, PART_SUFFIX, VIDEO_SUFFIXES
+from vidkit.sources.places.urls import without_secrets
+from vidkit.sources.suffixes import (
+    ARCHIVE_SUFFIXES,
+    LIST_SUFFIXES,
+    PART_SUFFIX,
+    TEXT_SUFFIXES,
+    VIDEO_SUFFIXES,
+)
 
-#: Several are sources again, or `(path, label)` pairs, or a DataFrame.
+__all__ = ["BATCH_FOLDER", "Sources", "find_sources", "is_single", "listing_of"]
+
+#: Several are sources again, or `(path, label)` pairs, or a table.
 Sources = Readable | Iterable[Any]
 
 #: A batch keeps its working files in this subfolder, which thereby marks an output folder.
@@ -41,9 +52,7 @@ BATCH_FOLDER = ".vidkit-batch"
 # Only files on disk are shown to decoders in a search, so elsewhere volumes go by their names.
 _VOLUME_SUFFIXES = (".nii", ".nii.gz")
 
-_LABEL_SUFFIXES = (".cls", ".cls2", ".label", ".json")
-_JSON_FIELDS = ("label", "labels", "cls", "class")
-_LARGEST_LABEL_BYTES = 2**20
+_SPLIT = re.compile(r"(train|val|valid|validation|dev|eval|test)(ing)?([ _-]?set)?", re.I)
 
 
 def find_sources(
@@ -61,9 +70,11 @@ def find_sources(
     With `burst_gap_seconds`, local photos are sources too, in bursts that a longer pause ends.
     """
     finder = _Finder(kind, root, layout, columns, takes_photos=burst_gap_seconds is not None)
-    given: Any = sources.items() if isinstance(sources, Mapping) else sources
+    given: Any = sources
+    if isinstance(sources, Mapping) and not is_table(sources):
+        given = sources.items()
     is_one_pair = is_pair(given) and not (is_readable(given[1]) or is_pair(given[1]))
-    if is_readable(given) or is_frame(given) or is_one_pair or not isinstance(given, Iterable):
+    if is_readable(given) or is_table(given) or is_one_pair or not isinstance(given, Iterable):
         given = [given]
     entries: list[Entry] = []
     for are_pairs, group in groupby(given, lambda each: isinstance(each, tuple | list)):
@@ -86,8 +97,8 @@ def is_single(source: Sources, kind: Reads = "video", *, takes_photos: bool = Fa
         return is_readable(source)
     if spelt_out(source) or is_pattern(source) or listing_of(source) is not None:
         return False
-    place = place_of(source)
-    return not (_is_list(place) or _Finder(kind, takes_photos=takes_photos).as_folder(place))
+    place, finder = place_of(source), _Finder(kind, takes_photos=takes_photos)
+    return not (finder.is_list(place) or finder.as_folder(place))
 
 
 class _Finder:
@@ -106,7 +117,7 @@ class _Finder:
         """Each kind of source of sources has its line here."""
         if isinstance(source, Entry):
             return [source]
-        if is_frame(source):
+        if is_table(source):
             return self.rows(source)
         if not is_readable(source) or source == "":
             shown = without_secrets(source)
@@ -118,7 +129,7 @@ class _Finder:
         if is_pattern(source):
             return self._matches(os.fspath(source))
         place = place_of(source)
-        if _is_list(place):
+        if self.is_list(place):
             return self.rows(place)
         if not (folder := self.as_folder(place)):
             return [Entry(place)]
@@ -139,6 +150,15 @@ class _Finder:
             else:
                 entries.append(entry)
         return entries
+
+    def is_list(self, place: Place) -> bool:
+        name = place.name.lower()
+        if not name.endswith(LIST_SUFFIXES) or place.folder():
+            return False
+        # A plugin may keep features or frames in JSON or Parquet.
+        return name.endswith(TEXT_SUFFIXES) or not (
+            name.endswith(self._suffixes) or self._is_claimed(place)
+        )
 
     def as_folder(self, place: Place) -> Place | None:
         """`place` as a folder to search, unless it is one source."""
@@ -228,7 +248,7 @@ class _Finder:
                 continue
             if match.is_folder and not self._is_one_source(match):
                 found |= {each.parts: each for each in self._walk(match)}
-            elif ending_given and _is_list(match.place):
+            elif ending_given and self.is_list(match.place):
                 rows += self.rows(match.place)
             elif ending_given or self._is_one_source(match) or self._is_shard(match):
                 found[match.parts] = match
@@ -266,8 +286,12 @@ class _Finder:
         # An archive often has one folder around its classes' folders.
         is_wrapped = bool(members) and len({each.parts[0] for each in files}) == 1
         depth = int(is_wrapped and all(len(each.parts) > 2 for each in files))
+        # `train` is no class beside `test`, but may be one beside `car`.
+        tops = {each.parts[depth] for each in files if each.parts[depth + 1 :]}
+        splits = set(filter(_SPLIT.fullmatch, tops))
+        splits = splits if len(splits) > 1 or splits == tops else set()
         for each in files:
-            by_folder = each.parts[:-1][depth : depth + 1]
+            by_folder = each.parts[depth + (each.parts[depth] in splits) : -1][:1]
             if self._is_shard(each):
                 held = self._members(Found(each.place, (*above, *each.parts)), by_folder)
                 if held or not self._has_outside_readers():
@@ -284,29 +308,6 @@ def _is_output(place: Place) -> bool:
     return isinstance(place, LocalFile) and exists(place.child(BATCH_FOLDER).address)
 
 
-def _is_list(place: Place) -> bool:
-    return place.name.lower().endswith(LIST_SUFFIXES) and not place.folder()
-
-
-def listing_of(source: object) -> Listing | None:
-    if isinstance(source, Entry) or not isinstance(source, str | os.PathLike):
-        return None
-    location = os.fspath(source)
-    if not is_url(location) and not os.path.isdir(location := os.path.expanduser(location)):  # noqa: PTH111, PTH112
-        return None
-    for each in installed().of_kind(ListJob):
-        try:
-            if (listing := each.component.listed_in(location)) is not None:
-                return listing
-        except VidkitError:
-            raise
-        except Exception as error:
-            owner = f"The job {each.component.name!r} of {each.package}"
-            message = f"{owner} failed to check a source and was passed over: {error!r}"
-            warnings.warn(message, VidkitWarning, stacklevel=2)
-    return None
-
-
 def without_fallbacks(found: list[Entry], kind: str) -> list[Entry]:
     """Of the feature files in a folder, those of fallback loaders count only if they are alone."""
     if kind != "features":
@@ -314,40 +315,3 @@ def without_fallbacks(found: list[Entry], kind: str) -> list[Entry]:
     loaders = (each.component for each in installed().of_kind(FeatureLoader))
     suffixes = tuple(suffix for each in loaders if not each.fallback for suffix in each.suffixes)
     return [entry for entry in found if entry.name.lower().endswith(suffixes)] or found
-
-
-def labels_beside(members: Sequence[Member]) -> list[Labels]:
-    """Each member's labels; none where no file of its name holds any. All are of one archive."""
-    if not members:
-        return []
-    top = ArchiveFolder.of(members[0].archive)
-    files = [_label_file(top, member.inner) for member in members]
-    present = [each for each in files if each]
-    contents = dict(zip(present, contents_of(present, _LARGEST_LABEL_BYTES), strict=True))
-    return [_parsed(each, contents[each]) if each else () for each in files]
-
-
-def _label_file(top: ArchiveFolder, inner: str) -> Member | None:
-    folder, slash, name = inner.rpartition("/")
-    # In WebDataset, a sample's name ends at its first dot.
-    stems = (name.rpartition(".")[0], name.partition(".")[0])
-    names = (folder + slash + stem + suffix for suffix in _LABEL_SUFFIXES for stem in stems)
-    return next(filter(None, map(top.member, names)), None)
-
-
-def _parsed(file: Member, content: bytes | None) -> Labels:
-    is_json = file.inner.endswith(".json")
-    try:
-        if content is None:
-            raise ValueError("it is over 1 MB")
-        text = content.decode("utf-8-sig")
-        if not is_json:
-            return labels_in(text)
-        fields = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        if is_json:
-            return ()  # It may hold anything else about the video.
-        raise SourceError(f"{file} must hold a class's number or name, but {error}.") from None
-    found = [fields[each] for each in _JSON_FIELDS if isinstance(fields, dict) and each in fields]
-    values = found[0] if found and isinstance(found[0], list) else found[:1]
-    return tuple(each for each in values if type(each) in (int, str))

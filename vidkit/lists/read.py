@@ -7,15 +7,10 @@ from typing import Any
 
 from vidkit.errors import OptionError, SourceError, suggest
 from vidkit.files import Source
+from vidkit.lists.formats import is_table, table_in_file, table_in_memory
+from vidkit.lists.packs import root_named
 from vidkit.lists.rows import ListFile, Root, floats_in, names_among
-from vidkit.lists.tables import (
-    Columns,
-    checked_columns,
-    frame_entries,
-    is_frame,
-    pair_entries,
-    table_entries,
-)
+from vidkit.lists.tables import Columns, Table, TableParser, checked_columns, pair_entries
 from vidkit.lists.text import counted_from_zero, is_ucf101, text_entries
 from vidkit.sources.entry import Entry, Missing, numbered, settle_missing
 from vidkit.sources.places import Readable, is_readable
@@ -34,20 +29,21 @@ def read_list(
     """Read a dataset's list of sources, with their labels and stretches.
 
     Args:
-        path: A `.txt` or `.csv` list on disk or at a URL, a DataFrame, `(path, label)` pairs, or a
-            `{path: label}` mapping.
-        root: The folder, URL or archive that relative paths start from. It defaults to the list's
-            folder, or to the working folder if the list is not a file.
+        path: A text, CSV, JSON, JSON Lines or Parquet file on disk or at a URL, a DataFrame, a
+            Hugging Face `Dataset`, `(path, label)` pairs, or a `{path: label}` mapping.
+        root: The folder, URL, archive or pack that relative paths start from. It defaults to the
+            list's folder, or to the working folder if the list is not a file.
         layout: The form of a row: `"videos"`, `"frames"`, `"frames_with_offset"`, `"kinetics"`,
             `"ucf101"` or `"csv"`. It is usually recognised, and an error asks for it otherwise.
         columns: The table's column for any of the roles `path`, `label`, `start_seconds`,
             `end_seconds`, `start_frame` and `frame_count`, as in `{"path": "video_id"}`. Columns
-            with the usual names are found without it.
+            with the usual names are found without it. Without a header, give numbers from 0. The
+            path may be made of several columns, as in `"{0}_{1:06}"`.
         missing: What to do about files that do not exist: `"warn"` once and keep them, `"skip"`
             them with a warning, raise an `"error"`, or `"keep"` them without checking.
 
     Returns:
-        One `Entry` for each row, in the list's order.
+        One `Entry` for each row, in the list's order. A table's cells are in its `columns`.
 
     Raises:
         SourceError: The list cannot be read, is empty, or has a bad row, whose line is named.
@@ -68,28 +64,37 @@ def listed(source: Any, root: Source | None, layout: str | None, columns: Any) -
         hint = suggest(str(layout), LAYOUTS)
         raise OptionError(f"There is no layout named {layout!r}. {hint}", option="layout")
     columns = checked_columns(columns)
-    if is_frame(source):
-        title, entries = "The DataFrame", frame_entries(source, columns, Root.named(root))
+    if is_table(source):
+        table = table_in_memory(source)
+        title, entries = table.title, _table_entries(table, root_named(root), layout, columns)
     elif isinstance(source, Iterable) and not is_readable(source):
-        title, entries = "The sequence", list(pair_entries(source, Root.named(root)))
+        title, entries = "The sequence", list(pair_entries(source, root_named(root)))
     else:
-        file = ListFile(source, root)
+        file = ListFile(source, None if root is None else root_named(root))
         title, entries = file.name, _entries(file, layout, columns)
     if not entries:
         raise SourceError(f"{title} lists no sources.")
     return _with_labels_of_one_type(title, entries)
 
 
+def _table_entries(
+    table: Table, root: Root, layout: str | None, columns: dict[str, str]
+) -> list[Entry]:
+    return TableParser(table, root, layout, columns).entries() if any(table.columns) else []
+
+
 def _entries(file: ListFile, layout: str | None, columns: dict[str, str]) -> list[Entry]:
-    entries = table_entries(file, layout, columns) if layout in (None, "kinetics", "csv") else None
-    if entries is not None:
-        return entries
+    if table := table_in_file(file, layout, columns):
+        return _table_entries(table, file.root, layout, columns)
     if layout in ("kinetics", "csv"):
         wanted = "youtube_id, time_start and time_end" if layout == "kinetics" else "a column path"
         raise SourceError(f"{file.name} has no header with {wanted}, which {layout} needs.")
     if columns:
-        message = f"{file.name} is read as rows without a header, so leave columns out."
-        raise OptionError(message, option="columns")
+        raise OptionError(
+            f"{file.name} is read as rows without a header, so columns={columns} names nothing. "
+            "Leave layout out, and give columns by number, such as path=0,label=1.",
+            option="columns",
+        )
     entries = text_entries(file, "videos" if layout == "ucf101" else layout)
     if layout == "ucf101" or (layout is None and is_ucf101(file, entries)):
         return counted_from_zero(file, entries)

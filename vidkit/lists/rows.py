@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import os
 import posixpath
 import re
@@ -31,6 +32,10 @@ SEPARATORS = "\t;,"
 
 _LARGEST_LIST_BYTES = 1 << 30
 _LONGEST_ROW = 32_768
+_NOT_TEXT = (
+    "This is not a list in UTF-8, UTF-16 or Windows-1252 text, with rows of up to "
+    f'{_LONGEST_ROW:,} characters. Save it as "CSV UTF-8", or as a .json or .parquet file.'
+)
 _BLANKS = f'{SEPARATORS}" '
 _NUMBER = re.compile(r"[-+]?\d{1,18}([.,]\d{0,18})?([eE]\+\d\d)?")
 # `1.000` could be one or a thousand, so it is refused.
@@ -214,36 +219,55 @@ class ListRow(NamedTuple):
 class ListFile:
     """A list file: its rows, without blanks, comments and totals, and the root of its paths."""
 
-    def __init__(self, source: Readable, root: Source | None) -> None:
+    def __init__(self, source: Readable, root: Root | None) -> None:
         self.place = place_of(source)
         self.name = self.place.name
         if isinstance(self.place, LocalFile):
             self.place.local_path()  # Refuses a pipe.
         if self.place.look().size_bytes > _LARGEST_LIST_BYTES:
             raise SourceError(f"{self.name} is over 1 GB, too large for a list. Split it.")
-        folder = self.place.parent() if root is None else None
-        self.root = Root(folder) if folder else Root.named(root)
+        folder = self.place.parent()
+        self.root = root or (Root(folder) if folder else Root.named(None))
 
     def error(self, row: ListRow, cause: str) -> SourceError:
         return SourceError(f"{self.name}, line {row.line}: {cause}")
 
-    def rows(self) -> Iterator[ListRow]:
+    def lines(self) -> Iterator[str]:
         try:
-            with io.TextIOWrapper(self.place.open(), encoding="utf-8") as lines:
-                for line, text in enumerate(lines, 1):
-                    # Concatenated lists have a byte-order mark at the start of each part.
-                    row = ListRow(line, text.removeprefix("\ufeff").strip(" \n"))
-                    if len(row.text) > _LONGEST_ROW or "\0" in text:
-                        raise self.error(row, "This is not a list of sources saved as UTF-8 text.")
-                    if self._has_content(row.text):
-                        yield row
-        except UnicodeDecodeError as error:
-            raise SourceError(
-                f"{self.name} is not UTF-8 text ({error.object[error.start :][:12]!r}). If it is a "
-                'list, save it as UTF-8 ("CSV UTF-8" in a spreadsheet).'
-            ) from None
+            with io.TextIOWrapper(self.place.open(), self._encoding) as lines:
+                # Concatenated lists have a byte-order mark at the start of each part.
+                yield from (text.removeprefix("\ufeff") for text in lines)
+        except UnicodeError:
+            raise SourceError(f"{self.name}: {_NOT_TEXT}") from None
         except OSError as error:
             raise SourceError(f"{self.name} cannot be read: {error.strerror}.") from error
+
+    def rows(self) -> Iterator[ListRow]:
+        for line, text in enumerate(self.lines(), 1):
+            row = ListRow(line, text.strip(" \n"))
+            if len(row.text) > _LONGEST_ROW or "\0" in text:
+                raise self.error(row, _NOT_TEXT)
+            if self._has_content(row.text):
+                yield row
+
+    @cached_property
+    def _encoding(self) -> str:
+        from charset_normalizer import from_bytes
+
+        # Paths are too unlike prose to be judged by looks: that takes some UTF-8 for Windows-1252.
+        # With one character to judge, and no limit, the first encoding that is valid wins.
+        with self.place.open() as file:
+            match = from_bytes(
+                file.read(),
+                steps=1,
+                chunk_size=1,
+                threshold=math.inf,
+                cp_isolation=["utf_8", "utf_16", "cp1252"],
+                preemptive_behaviour=False,
+            ).best()
+        if match is None:
+            raise UnicodeError
+        return match.encoding
 
     def _has_content(self, text: str) -> bool:
         text = text.strip().strip(_BLANKS)

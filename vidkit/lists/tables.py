@@ -1,6 +1,5 @@
-"""Lists with named columns: CSV and TSV files, DataFrames, and `(path, label)` pairs."""
+"""From a table of any format to entries: the role of each column, and a row's source."""
 
-import csv
 import os
 import re
 import shlex
@@ -9,30 +8,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
-from itertools import chain, islice
 from numbers import Real
-from typing import Any
+from pathlib import PurePath
+from typing import Any, NamedTuple
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning, suggest
-from vidkit.lists.rows import (
-    SEPARATORS,
-    ListFile,
-    ListRow,
-    Root,
-    cells,
-    frames_from,
-    labels_in,
-    names_among,
-    whole_number,
-)
+from vidkit.lists.rows import Root, frames_from, labels_in, names_among, whole_number
 from vidkit.sources.cells import Cells
 from vidkit.sources.entry import Entry, Labels
-from vidkit.sources.places import is_readable
-from vidkit.sources.places.urls import is_url, split_query
-from vidkit.sources.suffixes import VIDEO_SUFFIXES
+from vidkit.sources.places import is_readable, place_of
+from vidkit.sources.places.urls import without_secrets
 
-#: A column's name for each role: a mapping, or text such as "path=video_id,label=verb".
-Columns = Mapping[str, str] | str
+#: A column's name or number for each role: a mapping, or text such as "path=video_id,label=verb".
+Columns = Mapping[str, str | int] | str
 
 #: The column names that get each role by default, best first, as `normal_name` spells them.
 USUAL_NAMES = {
@@ -52,18 +40,26 @@ KINETICS_NAMES = ("youtubeid", "timestart", "timeend")
 
 _SECONDS, _FRAMES = {"start_seconds", "end_seconds"}, {"start_frame", "frame_count"}
 _START_OR_END = re.compile(
-    r"(?:time|frame|clip|segment|seg|event|action|t)?(?:(start|begin|onset)|end|stop|offset)"
-    r"(?:time|timestamp|ts|frame|seconds?|secs?|s|ms)?(?:\(\w+\))?"
+    r"(?:time|frame|clip|segment|seg|event|action|t)?(?:(start|begin|onset|from|in)|end|stop|offset|to|out)"
+    r"(?:time|timestamp|ts|point|frame|seconds?|secs?|s|ms)?(?:\(\w+\))?"
 )
 
 _KINETICS_SUFFIXES = (".mp4", ".mkv", ".webm", ".avi")
-_ROWS_ABOVE_HEADER = 10
-# These mark a header even where no column is known to hold the paths.
-_HEADER_ONLY_NAME = re.compile(r"(video|clip|file|youtube|yt)u?id|(start|end)(seconds|timestamp)")
+# A column within a pattern of paths, such as `{0}_{1:06}`, and the width to pad it to.
+_FIELD = re.compile(r"\{([^{}:]+)(?::0(\d\d?)d?)?\}")
 
-_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
-_FLOAT = re.compile(r"-?((0|[1-9]\d{0,17})(\.\d*)?|\.\d+)([eE][-+]?\d\d?)?|nan|NaN", re.ASCII)
 _NOT_AVAILABLE = {"nan", "<NA>", "NaT", "None"}
+
+
+class Table(NamedTuple):
+    """What each format is read into."""
+
+    title: str
+    header: list[str]
+    #: The cells under each name: a list, or a CSV's `TextColumn`.
+    columns: list[Any]
+    #: Each row's line, in a CSV.
+    lines: Sequence[int] | None = None
 
 
 def normal_name(name: str) -> str:
@@ -74,7 +70,8 @@ def normal_name(name: str) -> str:
 def checked_columns(columns: Any) -> dict[str, str]:
     """The `columns` argument as a mapping from role to column name, or an `OptionError`."""
     if isinstance(columns, str):
-        pairs = [re.split("[=:]", each, maxsplit=1) for each in columns.strip("{ }").split(",")]
+        inside = re.sub(r"^\s*\{(.*)\}\s*$", r"\1", columns)
+        pairs = [re.split("[=:]", each, maxsplit=1) for each in inside.split(",")]
         if all(len(pair) == 2 for pair in pairs):
             columns = {role.strip(" \"'"): name.strip(" \"'") for role, name in pairs}
     if not isinstance(columns or {}, Mapping):
@@ -95,39 +92,59 @@ def as_text(columns: Mapping[str, str]) -> str:
     return ",".join(f"{role}={name}" for role, name in columns.items())
 
 
-def positions(title: str, header: Sequence[str], named: Mapping[str, str]) -> dict[str, int]:
+def names_in(pattern: str) -> list[str]:
+    """The columns that a role is made of."""
+    return [name for name, _ in _FIELD.findall(pattern)] or [pattern]
+
+
+def _position(table: Table, name: str) -> int:
+    """Which column has that name, in any spelling, or else that number."""
+    found = [at for at, each in enumerate(table.header) if normal_name(each) == normal_name(name)]
+    if len(found) > 1:
+        raise SourceError(f"{table.title}: Two columns are named {name}. Rename one.")
+    if not (found or (name.isdecimal() and int(name) < len(table.header))):
+        message = f"{table.title} has no column {name!r}. {suggest(name, table.header)}"
+        raise OptionError(message, option="columns")
+    return found[0] if found else int(name)
+
+
+def _positions(table: Table, named: Mapping[str, str], layout: str | None) -> dict[str, int]:
     """The index of each role's column. Kinetics' three columns can replace a column of paths."""
+    title, header = table.title, table.header
     names = [normal_name(each) for each in header]
     chosen = {
         role: found
         for role, usual in USUAL_NAMES.items()
         if (found := next((each for each in usual if each in names), None))
     }
-    for role, name in named.items():
-        if normal_name(name) not in names:
-            message = f"{title} has no column {name!r}. {suggest(name, header)}"
-            raise OptionError(message, option="columns")
-        chosen[role] = normal_name(name)
-    if "path" not in chosen and set(KINETICS_NAMES) <= set(names):
+    for name, column in zip(names, table.columns, strict=True):
+        if name in USUAL_NAMES["path"] and not table.lines and _is_embedded(column[0]):
+            chosen["path"] = name  # The videos themselves, rather than where they came from.
+    chosen |= {role: names_in(name)[0] if role == "path" else name for role, name in named.items()}
+    if set(KINETICS_NAMES) <= set(names) and (layout == "kinetics" or "path" not in chosen):
+        chosen.pop("path", None)
         chosen |= {name: name for name in KINETICS_NAMES}
     elif "path" not in chosen:
-        raise no_path_column(title, header)
+        raise _no_path_column(title, header)
+    if "path" not in named and {"status", "problems", "lostframes"} <= set(names) and table.lines:
+        raise SourceError(
+            f"{title} is an audit's report, which has the bad files too, and no labels. Give the "
+            "sources that were audited, less those whose status is error. To read every file "
+            f"that it names, give {_columns_hint({'path': 'path'})}."
+        )
     if named.keys() & _FRAMES and not chosen.keys() >= _FRAMES:
         raise OptionError("start_frame and frame_count only work together.", option="columns")
     if named.keys() & _SECONDS or not chosen.keys() >= _FRAMES:
         chosen = {role: name for role, name in chosen.items() if role not in _FRAMES}
     elif named.keys() & _FRAMES:
         chosen = {role: name for role, name in chosen.items() if role not in _SECONDS}
-    for name in chosen.values():
-        if names.count(name) > 1:
-            raise SourceError(f"{title}: Two columns are named {name}. Rename one.")
-    found_at = {role: names.index(name) for role, name in chosen.items()}
+    found_at = {role: _position(table, name) for role, name in chosen.items()}
     if "path" in chosen:
         _warn_of_unused(title, header, found_at, named)
     return found_at
 
 
-def no_path_column(title: str, header: Sequence[str]) -> OptionError:
+def _no_path_column(title: str, header: Sequence[str]) -> OptionError:
     likely = [each for each in header if re.search("video|file|path|url|clip", normal_name(each))]
     return OptionError(
         f"{title} has no column named path, only {', '.join(header):.300}. Name the one with the "
@@ -182,41 +199,44 @@ class TableParser:
     """Turns a table's rows into entries."""
 
     def __init__(
-        self, title: str, header: Sequence[str], columns: Mapping[str, str], root: Root
+        self, table: Table, root: Root, layout: str | None, columns: Mapping[str, str]
     ) -> None:
-        self.at = positions(title, header, columns)
-        self._title, self._header, self._root = title, header, root
-        self._search = "path" in columns
+        self.at = _positions(table, columns, layout)
+        self._table, self._root, self._path = table, root, columns.get("path", "")
+        self._fields = {name: _position(table, name) for name, _ in _FIELD.findall(self._path)}
         self._has_stretch = bool(self.at.keys() - {"path", "label", *KINETICS_NAMES})
         self._kinetics_folders = cache(self._class_folders)
 
-    def entries(self, records: Iterable[tuple[object, Sequence[Any]]], unit: str) -> list[Entry]:
-        """`records` are the number of each row, counted in `unit`, and its cells."""
-        entries: list[Entry] = []
-        columns: list[list[Any]] = [[] for _ in self._header]
-        table = {name: columns[self._header.index(name)] for name in self._header if name}
-        at_path = self.at.get("path", -1)
-        for number, values in records:
-            for column, value in zip(columns, values, strict=False):
-                column.append(value)
+    def entries(self) -> list[Entry]:
+        title, header, columns, lines = self._table
+        named = {name: columns[header.index(name)] for name in header if name}
+        used = [(at, columns[at]) for at in {*self.at.values(), *self._fields.values()}]
+        paths = columns[self.at["path" if "path" in self.at else "youtubeid"]]
+        entries = []
+        for row in range(len(paths)):
+            values = {at: each.text(row) if lines else _cell(each[row]) for at, each in used}
             try:
-                used = {at: _cell(values[at]) for at in self.at.values()}
-                entries.append(self._entry(used, Cells(table, len(entries))))
+                entries.append(entry := self._entry(values, Cells(named, row)))
             except (SourceError, OptionError) as error:
-                raise SourceError(f"{self._title}, {unit} {number}: {error}") from None
-            # Unlike a whole URL's, this secret would not be recognised later.
-            if isinstance(path := used.get(at_path), str) and self._root.with_root(path) != path:
-                columns[at_path][-1] = split_query(path)[0]
-        if unit == "line":
-            table |= {name: _typed(column) for name, column in table.items()}
+                where = f"line {lines[row]}" if lines else f"row {row}"
+                raise SourceError(f"{title}, {where}: {error}") from None
+            if not lines and not isinstance(paths[row], str | PurePath | Real):
+                paths[row] = entry.key  # The entry alone holds a video's bytes or file.
         return entries
 
     def _entry(self, values: Mapping[int, Any], cells: Cells) -> Entry:
         label = values[self.at["label"]] if "label" in self.at else ""
+        if not isinstance(label, str):
+            raise SourceError(f"A label is a number or a name, not a {type(label).__name__}.")
         if "path" in self.at:
             written, labels = self._filled(values, "path"), labels_in(label)
+            if self._fields:
+                written = _FIELD.sub(
+                    lambda field: str(values[self._fields[field[1]]]).zfill(int(field[2] or 0)),
+                    self._path,
+                )
             if isinstance(written, str):
-                written = self._root.with_ending(written, search=self._search)
+                written = self._root.with_ending(written, search=bool(self._path))
         else:
             written, labels = self._kinetics_row(values, label)
         stretch = self._stretch(values) if self._has_stretch else {}
@@ -231,14 +251,15 @@ class TableParser:
 
     def _filled(self, values: Mapping[int, Any], role: str) -> Any:
         if not (cell := values[self.at[role]]):
-            column = self._header[self.at[role]]
+            column = self._table.header[self.at[role]]
             raise SourceError(f"The {column} cell is empty. Fill it, or remove the row.")
         return cell
 
     def _number(self, values: Mapping[int, Any], role: str) -> int:
         if (number := whole_number(values[self.at[role]])) is None:
             cell = self._filled(values, role)
-            raise SourceError(f"{self._header[self.at[role]]} is {cell!r:.50}, not a whole number.")
+            column = self._table.header[self.at[role]]
+            raise SourceError(f"{column} is {cell!r:.50}, not a whole number.")
         return number
 
     def _kinetics_row(self, values: Mapping[int, Any], label: str) -> tuple[str, Labels]:
@@ -269,98 +290,13 @@ class TableParser:
         return (label,) if label else (), folders[0], candidates
 
 
-def _typed(column: list[str]) -> list[Any]:
-    """A column of text as numbers, if all of it is. An id such as `007` is no number."""
-    distinct = set(column) - {""}
-    for pattern, convert in ((_INTEGER, int), (_FLOAT, float)):
-        if distinct and all(map(pattern.fullmatch, distinct)):
-            return list(map({each: convert(each) for each in distinct}.get, column))
-    return column
-
-
-def table_entries(
-    file: ListFile, layout: str | None, columns: dict[str, str]
-) -> list[Entry] | None:
-    """The entries of a list with a header; `None` if its first rows hold no header."""
-    rows = file.rows()
-    paths = {normal_name(columns["path"])} if "path" in columns else set(USUAL_NAMES["path"])
-    pathless = None
-    for row in islice(rows, _ROWS_ABOVE_HEADER):
-        separator, names = split_header(row.text)
-        header = cells(row.text, separator)
-        is_kinetics = layout != "csv" and set(KINETICS_NAMES) <= set(names)
-        has_paths = layout != "kinetics" and not paths.isdisjoint(names)
-        # A folder or a class may be called `video`. A row with numbers or a file is no header.
-        if (
-            any(map(str.isdecimal, names[1:]))
-            or names[0].endswith(VIDEO_SUFFIXES)
-            or any(map(is_url, header))
-        ):
-            continue
-        if (is_kinetics or has_paths) and not file.root.locate(row.text):
-            if not has_paths:
-                header = ["" if normal_name(each) in paths else each for each in header]
-            table = TableParser(file.name, header, columns, file.root)
-            return table.entries(_records(file, rows, row, separator, len(header)), "line")
-        if not pathless and names[1:] and (columns or any(map(_HEADER_ONLY_NAME.fullmatch, names))):
-            pathless = header
-    if pathless and layout != "kinetics":
-        positions(file.name, pathless, columns)  # It may have a better message.
-        raise no_path_column(file.name, pathless)
-    return None
-
-
-def _records(
-    file: ListFile, rows: Iterator[ListRow], header: ListRow, separator: str, width: int
-) -> Iterator[tuple[int, list[str]]]:
-    taken: list[ListRow] = []  # Those of the present record; a quoted cell may span several.
-
-    def texts() -> Iterator[str]:
-        for row in rows:
-            taken.append(row)
-            yield f"{row.text}\n"
-
-    # The NUL is a sentinel: if it turns up inside a cell, a quote was never closed.
-    reader = csv.reader(chain(texts(), "\0"), delimiter=separator, skipinitialspace=True)
-    try:
-        for found in reader:
-            if not taken:
-                return
-            row, values = taken[0], list(map(str.strip, found))
-            taken.clear()
-            if any(values[width:]) or found[-1].endswith("\0"):
-                raise file.error(
-                    row,
-                    f"The row does not fit the header's {width} columns. "
-                    f"Put double quotes around a cell that holds {separator!r}.",
-                )
-            if row.text != header.text:  # Concatenated lists repeat their header.
-                yield row.line, values + [""] * (width - len(values))
-    except csv.Error as error:
-        raise file.error(taken[0], f"A quote is not closed ({error}).") from None
-
-
-def split_header(text: str, separators: str = SEPARATORS) -> tuple[str, list[str]]:
-    """The separator that gives the most columns, and their names in plain lower case."""
-    separator = max(separators, key=lambda each: len(cells(text, each)))
-    return separator, [normal_name(name) for name in cells(text, separator)]
-
-
-def is_frame(source: object) -> bool:
-    """Whether it is a DataFrame, of pandas or Polars."""
-    return hasattr(source, "columns") and hasattr(source, "dtypes")
+def _is_embedded(cell: object) -> bool:
+    """Whether it is a file as Hugging Face stores one."""
+    return isinstance(cell, dict) and bool(cell) and cell.keys() <= {"path", "bytes"}
 
 
 def is_pair(source: object) -> bool:
     return isinstance(source, tuple | list) and len(source) == 2 and is_readable(source[0])
-
-
-def frame_entries(frame: Any, columns: dict[str, str], root: Root) -> list[Entry]:
-    names = list(frame.columns)
-    table = TableParser("The DataFrame", [str(each) for each in names], columns, root)
-    series = frame.iter_columns() if hasattr(frame, "iter_columns") else dict(frame).values()
-    cells = [each.to_list() for each in series]
-    return table.entries(enumerate(zip(*cells, strict=True)), "row")
 
 
 def pair_entries(pairs: Iterable[Any], root: Root) -> Iterator[Entry]:
@@ -392,7 +328,7 @@ def _labels(label: Any) -> Labels:
         return tuple(one for each in label for one in _labels(each))
     if not isinstance(label, str | Real | None):
         raise OptionError(
-            f"A label is a whole number, a name or several of them, not a {type(label).__name__}.",
+            f"A label is a number, a name or several of them, not a {type(label).__name__}.",
             option="source",
         )
     return labels_in(_cell(label))
@@ -402,6 +338,9 @@ def _cell(value: Any) -> Any:
     """A value as a CSV would spell it, so that both are read alike. Bytes and files are kept."""
     if isinstance(value, str):
         return value.strip()
+    if _is_embedded(value):
+        name = without_secrets(value.get("path") or "").rpartition("/")[2]
+        return place_of(value["bytes"], name) if value.get("bytes") else _cell(value.get("path"))
     if isinstance(value, Entry) or (is_readable(value) and not isinstance(value, os.PathLike)):
         return value
     if isinstance(value, timedelta):

@@ -5,6 +5,7 @@ import re
 import warnings
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import cast
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning
@@ -23,10 +24,16 @@ _FILE_THEN_TEXT = re.compile(
 # Two numbers in a row, of which one at least has a fraction or minutes.
 _TIMES = re.compile(r"(?<!\S)(\d+[.:][\d.:]+ +[\d.:]+|\d+ +\d+[.:][\d.:]+)(?!\S)")
 _WITH_QUERY = re.compile(r"([\w:+]+://[^?\t]*\?|[^?\s;,]*\?[\w.-]+=)[^\s;,]*")
-_HEADER = re.compile(
+PLAIN_HEADER = re.compile(
     r"#?\s*(path|file|video|folder|clip|name)(_?(path|name))?"
     r"([\s,;]+(offset|count|frames|labels?|class))+",
     re.I,
+)
+_NUMERIC = re.compile(r"-?\d[\d.:]*(e[-+]?\d+)?", re.I)
+_BY_NUMBER = (
+    "Give its columns by number, such as columns={'path': 0, 'start_seconds': 1, 'end_seconds': 2, "
+    "'label': 3}, or --columns path=0,label=3 to a command. If all are labels, set layout to "
+    '"videos".'
 )
 
 _NAME = re.compile(r"v_(?P<action>\w+)_g\d\d_c\d\d\.\w+")
@@ -46,15 +53,15 @@ def text_entries(file: ListFile, layout: str | None) -> list[Entry]:
     has_warned = False
     unsettled: dict[int, _ParsedRow] = {}
     for row in file.rows():
-        if _HEADER.fullmatch(row.text) and not file.root.locate(row.text):
+        if PLAIN_HEADER.fullmatch(row.text) and not file.root.locate(row.text):
             continue
         parsed = _parse(file, row)
-        if not has_warned and _are_times(parsed.values):
+        if not layout and _are_columns(parsed.values):
+            cause = f"{row} has both numbers and names after the path, and no header. {_BY_NUMBER}"
+            raise OptionError(str(file.error(row, cause)), option="columns")
+        if not (layout or has_warned) and _are_times(parsed.values):
             has_warned = True
-            cause = (
-                f"What follows the path in {row} is taken for a label, and the whole file is used. "
-                "For times, write a CSV with the header path,start_seconds,end_seconds,label."
-            )
+            cause = f"What follows the path in {row} is taken for a label, not times. {_BY_NUMBER}"
             warnings.warn(str(file.error(row, cause)), VidkitWarning, stacklevel=2)
         if layout or len(parsed.values) < 2 or isinstance(parsed.values[0], str):
             entries.append(_entry(file, parsed, layout or "videos"))
@@ -90,8 +97,9 @@ def _parse(file: ListFile, row: ListRow) -> _ParsedRow:
             end = found
         elif named := _FILE_THEN_TEXT.fullmatch(text):
             end = named.end(1)
-        elif cell := re.search("[\t;]", text):
-            end = cell.start()
+        elif cell := re.search("[\t;]", text) or re.search(r",(?! \D)", text[:end]):
+            is_one_name = file.root.locate(file.root.with_ending(text[:end]))
+            end = end if is_one_name else cell.start()
     return _ParsedRow(row, text[:end].strip(), _values(text[end:]))
 
 
@@ -107,6 +115,14 @@ def _values(rest: str) -> tuple[int | str, ...]:
 @lru_cache(maxsize=4096)
 def _are_times(values: tuple[int | str, ...]) -> bool:
     return bool(_TIMES.search(" ".join(each for each in values if isinstance(each, str))))
+
+
+@lru_cache(maxsize=4096)
+def _are_columns(values: tuple[int | str, ...]) -> bool:
+    """Whether names stand beside numbers. One number may be part of a name, as in `take 2`."""
+    cells = [[bool(_NUMERIC.fullmatch(word)) for word in str(each).split()] for each in values]
+    has_numbers = any(all(cell) or any(map(all, pairwise(cell))) for cell in cells)
+    return has_numbers and not all(map(all, cells))
 
 
 def _layouts_on_disk(file: ListFile, rows: list[_ParsedRow]) -> list[str]:

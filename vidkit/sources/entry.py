@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import compress
-from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple, Self, cast, get_args
 
@@ -133,12 +132,13 @@ class Entry:
     """
 
     __slots__ = (
-        "_cells", "_where", "end_seconds", "frame_range", "key", "label_names", "labels", "repeat",
-        "start_seconds",
+        "_row", "_table", "_where", "end_seconds", "frame_range", "key", "label_names", "labels",
+        "repeat", "start_seconds",
     )  # fmt: skip
     if TYPE_CHECKING:
         _where: str | Place  # Text for a local path, which takes less memory in a long list.
-        _cells: Cells
+        _row: Any  # With `_table`, what `Cells` holds. That saves an object for each row.
+        _table: Any
         path: Path  # So that `replace(entry, path=...)` type-checks.
 
     key: str
@@ -148,14 +148,16 @@ class Entry:
     start_seconds: float | None
     end_seconds: float | None
     repeat: int
-    # A slot cannot have a field's options, hence the property.
-    columns: Mapping[str, Any] = field(
-        default=cast(Any, property(attrgetter("_cells"))), compare=False, repr=False
-    )
 
     def _place(self) -> Place:
         return LocalFile(self.address) if isinstance(self._where, str) else self._where
 
+    def _cells(self) -> Cells:
+        return Cells(self._table, self._row)
+
+    columns: Mapping[str, Any] = field(
+        default=cast(Any, property(_cells)), compare=False, repr=False
+    )
     # The field that `==`, `repr` and `replace` read. It cannot be `path`, which may raise.
     place: Place = property(_place)  # type: ignore[assignment]  # noqa: RUF009
 
@@ -191,10 +193,13 @@ class Entry:
         _set(self, "start_seconds", start)
         _set(self, "end_seconds", end)
         _set(self, "repeat", repeat)
-        _set(self, "_cells", columns if type(columns) is Cells else Cells.of(columns))
+        cells = columns if type(columns) is Cells else Cells.of(columns)
+        _set(self, "_row", cells.row)
+        _set(self, "_table", cells.table)
 
     def __getstate__(self) -> list[Any]:
-        return [getattr(self, name) for name in Entry.__slots__]
+        own = Cells.of(self.columns)  # A worker gets its row, not the table.
+        return [own.row, own.table, *(getattr(self, name) for name in Entry.__slots__[2:])]
 
     def __setstate__(self, values: list[Any]) -> None:
         for name, value in zip(Entry.__slots__, values, strict=True):
@@ -311,7 +316,7 @@ def numbered(entries: list[Entry]) -> list[Entry]:
         repeat = latest[entry.key] = max(latest.get(entry.key, -1) + 1, entry.repeat)
         if repeat != entry.repeat:
             entries[position] = changed = object.__new__(type(entry))
-            changed.__setstate__(entry.__getstate__())
+            changed.__setstate__([getattr(entry, name) for name in Entry.__slots__])
             _set(changed, "repeat", repeat)
     return entries
 

@@ -1,6 +1,9 @@
 """The endings by which files are recognised, in lower case."""
 
-LIST_SUFFIXES = (".txt", ".list", ".lst", ".csv", ".tsv")
+TEXT_SUFFIXES = (".txt", ".list", ".lst", ".csv", ".tsv")
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+#: A workbook is refused as a list, which says more than failing as a video.
+LIST_SUFFIXES = (*TEXT_SUFFIXES, *JSON_SUFFIXES, ".parquet", ".xlsx", ".xls", ".ods")
 ARCHIVE_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
 #: A file of a pack.
 PART_SUFFIX = ".packed.mp4"

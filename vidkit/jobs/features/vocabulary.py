@@ -9,7 +9,7 @@ from itertools import islice
 
 from vidkit.errors import SourceError
 from vidkit.files import Source, existing_path, printable
-from vidkit.lists.tables import split_header
+from vidkit.lists.formats import split_header
 
 _MOST_BYTES = 64 << 20
 _NUMBER_COLUMNS = ("index", "labelid", "id")

@@ -17,6 +17,7 @@ from vidkit.files import absolute
 from vidkit.host.components import Decoder, Progress, Reader
 from vidkit.host.job import Listing
 from vidkit.jobs.pack.index import FORMAT_VERSION, check_version
+from vidkit.sources.cells import NO_CELLS, storable
 from vidkit.sources.entry import Entry
 from vidkit.sources.places import place_of
 from vidkit.sources.places.base import LocalFile, Place, SourceState
@@ -101,12 +102,13 @@ class Row(TypedDict):
     key: str
     #: The part's path in the pack, without `PART_SUFFIX`.
     name: str
-    labels: NotRequired[list[int | str]]
+    labels: NotRequired[list[int | float | str]]
     label_names: NotRequired[list[str]]
     frame_range: NotRequired[list[int]]
     start_seconds: NotRequired[float]
     end_seconds: NotRequired[float]
     repeat: NotRequired[int]
+    columns: NotRequired[dict[str, Any]]
     #: The part's size and its index's checksum; or why there is no part.
     bytes: NotRequired[int]
     checksum: NotRequired[int]
@@ -124,6 +126,8 @@ def row_of(entry: Entry, name: str) -> Row:
     }
     if entry.frame_range is not None:
         row["frame_range"] = [entry.frame_range.start, entry.frame_range.stop]
+    if entry.columns:
+        row["columns"] = storable(entry.columns)
     return row  # type: ignore[no-any-return]
 
 
@@ -131,7 +135,8 @@ def write_table(path: Path, rows: Sequence[Row], settings: dict[str, Any]) -> No
     first_with: dict[object, int] = {}
     for number, row in enumerate(rows):
         labels = row.get("labels", ())
-        for trait in (*labels, (len(labels),)):
+        # One float shows what kind the labels are.
+        for trait in (*(float if type(e) is float else e for e in labels), (len(labels),)):
             first_with.setdefault(trait, number)
     header = {"format": _FORMAT, "format_version": FORMAT_VERSION, "settings": settings}
     header["label_rows"] = sorted(set(first_with.values()))
@@ -174,10 +179,9 @@ class Table(Listing):
         if ".." in (path := name.replace("\\", "/")).split("/") or path.startswith("/"):
             raise self._damaged(f"the part {name!r} would lie outside the pack")
         given = {field: row[field] for field in _OF_ENTRY if field in row}
-        source = name if given.keys().isdisjoint(_STRETCH) else _without_stretch(name)
         outcome = row.get("bytes", 0), row.get("checksum", 0), row.get("error")
-        place = PartPlace(self._location, source, name + PART_SUFFIX, *outcome)
-        return Entry(place, key=row["key"], **given)
+        place = PartPlace(self._location, _source_of(row), name + PART_SUFFIX, *outcome)
+        return Entry(place, key=row["key"], columns=row.get("columns", NO_CELLS), **given)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -188,6 +192,9 @@ class Table(Listing):
 
     def label_examples(self) -> list[Entry]:
         return [self[number] for number in self._header["label_rows"]]
+
+    def paths_and_keys(self) -> Iterator[tuple[str, str]]:
+        return ((_source_of(row), row["key"]) for row in self.rows())
 
     def __getstate__(self) -> tuple[str, Path, bytes]:
         return self._location, self._path, self._bytes[self._starts[-1] :]
@@ -235,6 +242,9 @@ class Table(Listing):
         )
 
 
-def _without_stretch(name: str) -> str:
-    folder, slash, file = name.rpartition("/")
+def _source_of(row: Row) -> str:
+    """The row's name, without its stretch."""
+    if row.keys().isdisjoint(_STRETCH):
+        return row["name"]
+    folder, slash, file = row["name"].rpartition("/")
     return folder + slash + (file.rpartition("@")[0] or file)

@@ -1,0 +1,197 @@
+"""Each format as a `Table`: CSV, JSON, Parquet, DataFrames and Hugging Face datasets."""
+
+import csv
+import json
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from typing import Any
+
+from vidkit.errors import OptionError, SourceError
+from vidkit.host.libraries import require
+from vidkit.lists.rows import SEPARATORS, ListFile, ListRow, cells
+from vidkit.lists.tables import KINETICS_NAMES, USUAL_NAMES, Table, names_in, normal_name
+from vidkit.lists.text import PLAIN_HEADER
+from vidkit.lists.text_columns import TextColumn
+from vidkit.sources.places.urls import is_url
+from vidkit.sources.suffixes import JSON_SUFFIXES, VIDEO_SUFFIXES
+
+_ROWS_ABOVE_HEADER = 10
+_ROWS_AT_ONCE = 1024
+# These mark a header even where no column is known to hold the paths.
+_HEADER_ONLY_NAME = re.compile(r"(video|clip|file|youtube|yt)u?id|(start|end)(seconds|timestamp)")
+_SPACE = re.compile(r"\s*")
+
+
+def is_table(source: object) -> bool:
+    """Whether it is a DataFrame of pandas or Polars, an Arrow table or a Hugging Face dataset."""
+    return hasattr(source, "column_names") or (
+        hasattr(source, "columns") and hasattr(source, "dtypes")
+    )
+
+
+def table_in_memory(source: Any) -> Table:
+    title = f"The {type(source).__name__}"
+    if isinstance(source, Mapping):
+        message = f"{title} holds the splits {', '.join(source)}. Give one of them."
+        raise OptionError(message, option="source")
+    if hasattr(source, "dtypes"):
+        series = source if hasattr(source, "iter_columns") else (e for _, e in source.items())
+        return Table(title, list(map(str, source.columns)), [each.to_list() for each in series])
+    if hasattr(source, "with_format"):  # As Arrow, a dataset does not decode its videos.
+        return _from_arrow(title, source.with_format("arrow").iter(_ROWS_AT_ONCE))
+    return _from_arrow(title, [source])
+
+
+def table_in_file(file: ListFile, layout: str | None, columns: dict[str, str]) -> Table | None:
+    """The table that a list file holds; `None` if it is text without a header."""
+    name = file.name.lower()
+    if name.endswith(".parquet"):
+        return _from_parquet(file)
+    if name.endswith(JSON_SUFFIXES):
+        return _from_json(file)
+    return _from_csv(file, layout, columns) if layout in (None, "kinetics", "csv") else None
+
+
+def _from_arrow(title: str, batches: Iterable[Any]) -> Table:
+    columns: dict[str, list[Any]] = {}
+    for batch in batches:
+        for name, values in batch.to_pydict().items():
+            columns.setdefault(name, []).extend(values)
+    return Table(title, list(columns), list(columns.values()))
+
+
+def _from_parquet(file: ListFile) -> Table:
+    require("pyarrow", f"Reading {file.name}")
+    from pyarrow import ArrowException, parquet
+
+    try:
+        with file.place.open() as data:
+            return _from_arrow(file.name, parquet.ParquetFile(data).iter_batches())
+    except (ArrowException, OSError, ValueError) as error:
+        raise SourceError(f"{file.name} cannot be read as Parquet: {error}") from None
+
+
+def _from_json(file: ListFile) -> Table:
+    """An array of rows, or one row after another. Hugging Face writes the latter as `.json` too."""
+    text, decoder = "".join(file.lines()), json.JSONDecoder()
+    rows, end = [], 0
+    try:
+        while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+            row, end = decoder.raw_decode(text, start)
+            rows.append(row)
+    except (ValueError, RecursionError) as error:
+        raise SourceError(f"{file.name} is not valid JSON: {error}.") from None
+    if len(rows) == 1 and file.name.lower().endswith(".json"):
+        if isinstance(rows[0], list):
+            rows = rows[0]
+        elif isinstance(rows[0], dict) and {list, dict} & set(map(type, rows[0].values())):
+            raise SourceError(
+                f"{file.name} is one object, with the keys {', '.join(rows[0]):.200}. A list is an "
+                'array of rows, such as [{"path": "a.mp4", "label": 3}], or a row on each line.'
+            )
+    for number, row in enumerate(rows):
+        if not isinstance(row, dict):
+            rows[number] = dict(enumerate(row)) if isinstance(row, list) else {"path": row}
+    header = list(dict.fromkeys(chain.from_iterable(rows)))
+    columns = [[row.get(name) for row in rows] for name in header]
+    return Table(file.name, list(map(str, header)), columns)
+
+
+def _from_csv(file: ListFile, layout: str | None, columns: dict[str, str]) -> Table | None:
+    rows = file.rows()
+    top = list(islice(rows, _ROWS_ABOVE_HEADER))
+    wanted = [normal_name(each) for each in names_in(columns.get("path", ""))]
+    is_by_number = bool(columns) and all(map(str.isdecimal, wanted))
+    paths = set(wanted if "path" in columns and not is_by_number else USUAL_NAMES["path"])
+    pathless = None
+    for number, row in enumerate(top):
+        separator, names = split_header(row.text)
+        # A folder or a class may be called `video`. A row with numbers or a file is no header.
+        if any(map(str.isdecimal, names[1:])) or _names_a_video(row) or file.root.locate(row.text):
+            continue
+        below = chain(top[number + 1 :], rows)
+        is_kinetics = layout != "csv" and set(KINETICS_NAMES) <= set(names)
+        if is_kinetics or (layout != "kinetics" and not paths.isdisjoint(names)):
+            return _delimited(file, below, row, separator)
+        is_header = (
+            (columns and not is_by_number)
+            or any(map(_HEADER_ONLY_NAME.fullmatch, names))
+            or (number == 0 and _heads_videos(file, top, separator))
+        )
+        if is_header and names[1:] and layout != "kinetics":
+            pathless = pathless or (below, row, separator)
+    if pathless:
+        return _delimited(file, *pathless)
+    if is_by_number and top:
+        separator, names = split_header(top[0].text)
+        return _delimited(file, chain(top, rows), top[0], separator if names[1:] else " ", False)
+    return None
+
+
+def _names_a_video(row: ListRow) -> bool:
+    found = cells(row.text, split_header(row.text)[0])
+    return any(is_url(each) or each.lower().endswith(VIDEO_SUFFIXES) for each in found)
+
+
+def _heads_videos(file: ListFile, top: list[ListRow], separator: str) -> bool:
+    """Whether the first row, which names no source, has a cell above each of a row that does."""
+    first = cells(top[0].text, separator)
+    return (
+        any(_names_a_video(row) and len(cells(row.text, separator)) == len(first) for row in top)
+        and not PLAIN_HEADER.fullmatch(top[0].text)
+        and not file.root.locate(file.root.with_ending(first[0]))
+    )
+
+
+def _delimited(
+    file: ListFile, rows: Iterator[ListRow], first: ListRow, separator: str, is_header: bool = True
+) -> Table:
+    """As many columns as `first` has cells. Without a header, they are named by number."""
+    names = [e if is_header else str(at) for at, e in enumerate(cells(first.text, separator))]
+    # Concatenated lists repeat their header.
+    rows = (row for row in rows if not (is_header and row.text == first.text))
+    columns = [TextColumn() for _ in names]
+    lines = array("I")
+    records = _records(file, rows, separator, len(names))
+    while some := list(islice(records, _ROWS_AT_ONCE)):
+        lines.extend(line for line, _ in some)
+        for at, column in enumerate(columns):
+            column.extend([values[at] for _, values in some])
+    return Table(file.name, names, columns, lines)
+
+
+def _records(
+    file: ListFile, rows: Iterator[ListRow], separator: str, width: int
+) -> Iterator[tuple[int, list[str]]]:
+    taken: list[ListRow] = []  # Those of the present record; a quoted cell may span several.
+
+    def texts() -> Iterator[str]:
+        for row in rows:
+            taken.append(row)
+            yield f"{row.text}\n"
+
+    # The NUL is a sentinel: if it turns up inside a cell, a quote was never closed.
+    reader = csv.reader(chain(texts(), "\0"), delimiter=separator, skipinitialspace=True)
+    try:
+        for found in reader:
+            if not taken:
+                return
+            row, values = taken[0], list(map(str.strip, found))
+            taken.clear()
+            if any(values[width:]) or found[-1].endswith("\0"):
+                raise file.error(
+                    row,
+                    f"The row does not fit the table's {width} columns. "
+                    f"Put double quotes around a cell that holds {separator!r}.",
+                )
+            yield row.line, values + [""] * (width - len(values))
+    except csv.Error as error:
+        raise file.error(taken[0], f"A quote is not closed ({error}).") from None
+
+
+def split_header(text: str, separators: str = SEPARATORS) -> tuple[str, list[str]]:
+    """The separator that gives the most columns, and their names in plain lower case."""
+    separator = max(separators, key=lambda each: len(cells(text, each)))
+    return separator, [normal_name(name) for name in cells(text, separator)]

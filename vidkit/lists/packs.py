@@ -1,0 +1,122 @@
+"""Packs as sources, and as the root that a list's rows point into."""
+
+import math
+import os
+import posixpath
+import warnings
+from collections import defaultdict
+from functools import cache
+from typing import Any
+
+from vidkit.errors import SourceError, VidkitError, VidkitWarning
+from vidkit.files import Source
+from vidkit.host.job import Listing, ListJob
+from vidkit.host.registry import installed
+from vidkit.lists.rows import Root, names_among
+from vidkit.sources.entry import Entry, Labels, Stretch
+from vidkit.sources.places import place_of
+from vidkit.sources.places.base import Place
+from vidkit.sources.places.urls import is_url
+
+
+def listing_of(source: object) -> Listing | None:
+    if isinstance(source, Entry) or not isinstance(source, str | os.PathLike):
+        return None
+    location = os.fspath(source)
+    if not is_url(location) and not os.path.isdir(location := os.path.expanduser(location)):  # noqa: PTH111, PTH112
+        return None
+    for each in installed().of_kind(ListJob):
+        try:
+            if (listing := each.component.listed_in(location)) is not None:
+                return listing
+        except VidkitError:
+            raise
+        except Exception as error:
+            owner = f"The job {each.component.name!r} of {each.package}"
+            message = f"{owner} failed to check a source and was passed over: {error!r}"
+            warnings.warn(message, VidkitWarning, stacklevel=2)
+    return None
+
+
+def root_named(root: Source | None) -> Root:
+    listing = listing_of(root)
+    return PackRoot(place_of(root), listing) if root and listing else Root.named(root)
+
+
+class PackRoot(Root):
+    """A pack, seen as the folder of its originals."""
+
+    def __init__(self, folder: Place, listing: Listing) -> None:
+        super().__init__(folder)
+        self._is_local, self._listing, self._held = False, listing, cache(self._stretches)
+        self._rows: dict[str, list[int]] = defaultdict(list)
+        self._paths_by_key: dict[str, set[str]] = defaultdict(set)
+        for number, (path, key) in enumerate(listing.paths_and_keys()):
+            self._rows[path].append(number)
+            if key != path:
+                self._paths_by_key[key].add(path)
+        self._folders: dict[str, dict[str, bool]] = defaultdict(dict)
+        for path in (*self._rows, *self._paths_by_key):
+            below, is_folder = path, False
+            while below:
+                below, _, name = below.rpartition("/")
+                self._folders[below][name], is_folder = is_folder, True
+
+    def has(self, written: str) -> bool:
+        return self._path_of(written) is not None
+
+    def is_folder(self, located: str) -> bool:
+        held = self._held(self._path_of(located) or located)
+        return "." not in located or any(each.frame_range for each in held)
+
+    def entry(self, written: Any, labels: Labels = (), **fields: Any) -> Entry:
+        if not (isinstance(written, str) and (located := self.locate(written))):
+            return super().entry(written, labels, **fields)
+        held = self._held(path := self._path_of(located) or located)
+        wanted = Stretch.checked(*map(fields.get, Stretch._fields))
+        if wanted.is_whole and len(held) == 1:
+            [wanted] = held
+        packed = held.get(wanted) or next((held[e] for e in held if _contains(e, wanted)), None)
+        if packed is None:
+            raise SourceError(
+                f"Of {path}, the pack holds only {', '.join(map(str, held)):.200}, not "
+                f"{wanted}. Name a stretch within one of those, or pack this list with append."
+            )
+        key = packed.key if _is_absolute(located) else posixpath.normpath(located)
+        fields |= wanted._asdict()
+        return Entry(packed, key=key, labels=labels, label_names=names_among(labels), **fields)
+
+    def _path_of(self, written: str) -> str | None:
+        """A source's path in the pack, which knows only the end of an absolute path or a URL."""
+        if _is_absolute(written):
+            parts = place_of(written).parts
+            tails = ("/".join(parts[start:]) for start in range(len(parts)))
+            return next(filter(self._rows.__contains__, tails), None)
+        if (key := posixpath.normpath(written)) in self._rows:
+            return key
+        paths = sorted(self._paths_by_key.get(key, ()))
+        if len(paths) > 1:
+            raise SourceError(f"{key} may be {paths[0]} or {paths[1]} of {self}. Write which one.")
+        return next(iter(paths), None)
+
+    def _stretches(self, path: str) -> dict[Stretch, Entry]:
+        return {each.stretch: each for each in map(self._listing.__getitem__, self._rows[path])}
+
+    def _list(self, folder: str) -> dict[str, bool]:
+        return self._folders.get(folder.rstrip("/"), {})
+
+
+def _is_absolute(written: str) -> bool:
+    return is_url(written) or os.path.isabs(written)  # noqa: PTH117
+
+
+def _contains(outer: Stretch, inner: Stretch) -> bool:
+    """Frames and seconds cannot be compared without opening the source."""
+    if outer.frame_range is not None and inner.frame_range is not None:
+        frames, wanted = outer.frame_range, inner.frame_range
+        return frames.start <= wanted.start and wanted.stop <= frames.stop
+    return outer.is_whole or (
+        outer.frame_range is inner.frame_range is None
+        and (outer.start_seconds or 0) <= (inner.start_seconds or 0)
+        and (inner.end_seconds or math.inf) <= (outer.end_seconds or math.inf)
+    )
