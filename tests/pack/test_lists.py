@@ -46,6 +46,7 @@ def test_a_pack_stores_no_secrets_or_bytes(folder, tmp_path):
         "url": "https://me:hunter2@example.org/my clip.mp4?sig=hunter2",
         "caption": "See https://example.org/a?token=hunter2 for more. Why?",
         "nested": [{"link": "s3://key:hunter2@bucket/a", "bytes": b"hunter2"}],
+        "signed": "a.mp4?sig=hunter2",
         "box": np.array([1, 2]),
         "day": date(2020, 1, 2),
     }
@@ -55,6 +56,7 @@ def test_a_pack_stores_no_secrets_or_bytes(folder, tmp_path):
         "url": "https://example.org/my clip.mp4",
         "caption": "See https://example.org/a for more. Why?",
         "nested": [{"link": "s3://bucket/a", "bytes": None}],
+        "signed": "a.mp4",
         "box": [1, 2],
         "day": "2020-01-02",
     }

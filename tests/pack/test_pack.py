@@ -188,4 +188,6 @@ def test_the_examples_run(numbered, tmp_path, monkeypatch):
     Path("kinetics").mkdir()
     shutil.copy(numbered, "kinetics/a.mp4")
     Path("train.csv").write_text("path,label\na.mp4,swim\n")
-    assert run_page("packs.md")["item"]["key"] == "a.mp4"
+    Path("val.csv").write_text("path,label\na.mp4,dive\n")
+    names = run_page("packs.md")
+    assert (names["item"]["key"], names["val"].classes) == ("a.mp4", ["dive"])

@@ -93,3 +93,8 @@ def chain(folder, *texts):
 
 def sums(summary):
     return [path.read_text() for path in summary.outputs]
+
+
+class Captions(Summing):
+    def run(self, source, *, progress=None, context=None):
+        return Text(repr(source.columns))

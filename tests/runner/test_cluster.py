@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from tests.runner.moody import arrays, dataset, install, is_gone, openings, run_vidkit, wait_until
-from tests.runner.summing import Summing, Text, chain, sums, write
+from tests.runner.summing import Captions, Summing, chain, sums, write
 from tests.runner.test_batches import RANDOM
 from vidkit import run_batch
 from vidkit.errors import PluginError, UnavailableError
@@ -84,10 +84,6 @@ def test_the_command_gives_what_a_local_run_gives(tmp_path, plugin, cluster):
 
 
 def test_a_rows_columns_reach_the_job(tmp_path, plugin, cluster):
-    class Captions(Summing):
-        def run(self, source, *, progress=None, context=None):
-            return Text(repr(source.columns))
-
     (tmp_path / "a.txt").touch()
     (tmp_path / "list.csv").write_text("path,caption,age\na.txt,a dog,3\n")
     for out, place in (("local", {}), ("dask", {"scheduler": cluster.client})):

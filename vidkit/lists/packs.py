@@ -9,14 +9,13 @@ from functools import cache
 from typing import Any
 
 from vidkit.errors import SourceError, VidkitError, VidkitWarning
-from vidkit.files import Source
 from vidkit.host.job import Listing, ListJob
 from vidkit.host.registry import installed
 from vidkit.lists.rows import Root, names_among
 from vidkit.sources.entry import Entry, Labels, Stretch
 from vidkit.sources.places import place_of
 from vidkit.sources.places.base import Place
-from vidkit.sources.places.urls import is_url
+from vidkit.sources.places.urls import is_url, split_query
 
 
 def listing_of(source: object) -> Listing | None:
@@ -36,11 +35,6 @@ def listing_of(source: object) -> Listing | None:
             message = f"{owner} failed to check a source and was passed over: {error!r}"
             warnings.warn(message, VidkitWarning, stacklevel=2)
     return None
-
-
-def root_named(root: Source | None) -> Root:
-    listing = listing_of(root)
-    return PackRoot(place_of(root), listing) if root and listing else Root.named(root)
 
 
 class PackRoot(Root):
@@ -82,7 +76,7 @@ class PackRoot(Root):
                 f"Of {path}, the pack holds only {', '.join(map(str, held)):.200}, not "
                 f"{wanted}. Name a stretch within one of those, or pack this list with append."
             )
-        key = packed.key if _is_absolute(located) else posixpath.normpath(located)
+        key = packed.key if _is_absolute(located) else _key_of(located)
         fields |= wanted._asdict()
         return Entry(packed, key=key, labels=labels, label_names=names_among(labels), **fields)
 
@@ -92,7 +86,7 @@ class PackRoot(Root):
             parts = place_of(written).parts
             tails = ("/".join(parts[start:]) for start in range(len(parts)))
             return next(filter(self._rows.__contains__, tails), None)
-        if (key := posixpath.normpath(written)) in self._rows:
+        if (key := _key_of(written)) in self._rows:
             return key
         paths = sorted(self._paths_by_key.get(key, ()))
         if len(paths) > 1:
@@ -104,6 +98,10 @@ class PackRoot(Root):
 
     def _list(self, folder: str) -> dict[str, bool]:
         return self._folders.get(folder.rstrip("/"), {})
+
+
+def _key_of(relative: str) -> str:
+    return posixpath.normpath(split_query(relative)[0])
 
 
 def _is_absolute(written: str) -> bool:

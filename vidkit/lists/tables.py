@@ -9,7 +9,6 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import cache
 from numbers import Real
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning, suggest
@@ -211,17 +210,22 @@ class TableParser:
         title, header, columns, lines = self._table
         named = {name: columns[header.index(name)] for name in header if name}
         used = [(at, columns[at]) for at in {*self.at.values(), *self._fields.values()}]
-        paths = columns[self.at["path" if "path" in self.at else "youtubeid"]]
-        entries = []
-        for row in range(len(paths)):
+        at_path, entries = self.at.get("path"), []
+        for row in range(len(columns[0])):
             values = {at: each.text(row) if lines else _cell(each[row]) for at, each in used}
             try:
-                entries.append(entry := self._entry(values, Cells(named, row)))
+                entry = self._entry(values, Cells(named, row))
             except (SourceError, OptionError) as error:
                 where = f"line {lines[row]}" if lines else f"row {row}"
                 raise SourceError(f"{title}, {where}: {error}") from None
-            if not lines and not isinstance(paths[row], str | PurePath | Real):
-                paths[row] = entry.key  # The entry alone holds a video's bytes or file.
+            # The entry alone holds a video's bytes, or the query that a relative path came with.
+            if at_path is not None and (
+                not isinstance(path := values[at_path], str)
+                or self._root.with_root(path) != path
+                or (not lines and _is_embedded(columns[at_path][row]))
+            ):
+                entry = replace(entry, columns={**entry.columns, header[at_path]: entry.key})
+            entries.append(entry)
         return entries
 
     def _entry(self, values: Mapping[int, Any], cells: Cells) -> Entry:
