@@ -1,6 +1,7 @@
 """Real models against their own libraries, on a few frames, and folders of tiny random ones."""
 
 import json
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,6 +24,11 @@ hub = pytest.importorskip("huggingface_hub")
 pytestmark = pytest.mark.slow
 
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 32}
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="module")
@@ -110,6 +116,90 @@ def test_a_model_of_pictures_and_text(scene):
     result = vidkit.embed(scene, model="tiny")
     pooled = module.vision_model(**processor(images(scene, result), return_tensors="pt"))
     assert_alike(result.features, module.visual_projection(pooled.pooler_output))
+
+
+def embedded(scene, module):
+    """The rows for a module that is saved with a plain processor, and that processor's pixels."""
+    _, processor = saved(module, transformers.ViTImageProcessor(size={"height": 32, "width": 32}))
+    result = vidkit.embed(scene, model="tiny")
+    pixels = processor(images(scene, result), return_tensors="pt").pixel_values
+    return torch.from_numpy(result.features), pixels
+
+
+def test_a_masked_autoencoder_sees_every_patch(scene):
+    config = transformers.ViTMAEConfig(patch_size=8, decoder_num_hidden_layers=1, **TINY)
+    rows, pixels = embedded(scene, transformers.ViTMAEForPreTraining(config))
+    unmasked = transformers.ViTMAEModel.from_pretrained("tiny", mask_ratio=0.0)
+    torch.testing.assert_close(rows, unmasked(pixels).last_hidden_state[:, 0])
+    assert np.array_equal(rows, vidkit.embed(scene, model="tiny").features)
+
+
+def test_a_model_without_a_class_token_gives_no_single_patch(scene):
+    config = transformers.HieraConfig(
+        embed_dim=8, image_size=[32, 32], depths=[1, 1], num_heads=[1, 1], num_query_pool=1,
+        masked_unit_size=[4, 4], masked_unit_attention=[True, False],
+        decoder_hidden_size=8, decoder_depth=1, decoder_num_heads=1,
+    )  # fmt: skip
+    rows, pixels = embedded(scene, transformers.HieraForPreTraining(config))
+    expected = transformers.HieraModel.from_pretrained("tiny")(pixels).pooler_output
+    torch.testing.assert_close(rows, expected)
+
+
+def test_a_vision_tower_keeps_its_projection(scene):
+    config = transformers.CLIPVisionConfig(projection_dim=8, **TINY)
+    rows, pixels = embedded(scene, module := transformers.CLIPVisionModelWithProjection(config))
+    torch.testing.assert_close(rows, module(pixels).image_embeds)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("ijepa", TINY),
+        ("vit_msn", TINY),
+        ("data2vec-vision", TINY),
+        ("segformer", {"hidden_sizes": [40] * 4, "sr_ratios": [1] * 4}),
+        ("swin", {"embed_dim": 8, "depths": [1], "num_heads": [1], "image_size": 32}),
+        ("cvt", {"embed_dim": [8] * 3, "depth": [1, 2, 3], "num_heads": [1] * 3}),
+    ],
+)  # fmt: skip
+def test_rows_are_what_the_models_own_classifier_starts_from(scene, kind, settings):
+    config = transformers.AutoConfig.for_model(kind, **settings)
+    module = transformers.AutoModelForImageClassification.from_config(config)
+    rows, pixels = embedded(scene, module)
+    if kind == "cvt":
+        rows = module.layernorm(rows)
+    torch.testing.assert_close(module.classifier(rows), module(pixels).logits)
+
+
+def test_a_model_with_no_known_way_to_a_row_is_refused(scene):
+    config = transformers.VitDetConfig(pretrain_image_size=32, **TINY)
+    with pytest.raises(SourceError, match=r"vitdet model.*export it to ONNX"):
+        embedded(scene, transformers.VitDetModel(config))
+
+
+@pytest.mark.parametrize("absent", ["preprocessor_config.json", "model-00002-*"])
+def test_a_model_that_others_cached_in_part_is_completed(scene, monkeypatch, absent):
+    module, processor = tiny_vit()
+    module.save_pretrained("hub", max_shard_size="100KB")
+    processor.save_pretrained("hub")
+    cached, commits = Path("cache", "0" * 40).absolute(), []
+    shutil.copytree("hub", cached, ignore=shutil.ignore_patterns(absent))
+
+    def download(name, *, revision, local_files_only, **options):
+        if not local_files_only:
+            commits.append(revision)
+            shutil.copytree("hub", cached, dirs_exist_ok=True)
+        return cached
+
+    # Offline, the hub's client returns whatever it has.
+    monkeypatch.setattr(hub, "snapshot_download", lambda name, **options: cached)
+    with pytest.raises(SourceError, match="Go online"):
+        files.fetch("some/model")
+    monkeypatch.setattr(hub, "snapshot_download", download)
+    rows = vidkit.embed(scene, model=f"some/model-{len(absent)}").features
+    assert np.array_equal(rows, vidkit.embed(scene, model="tiny").features)
+    files.fetch("some/model")
+    assert commits == [cached.name]
 
 
 def test_a_video_model(numbered):

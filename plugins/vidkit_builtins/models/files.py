@@ -1,6 +1,7 @@
 """A model's files: finding or fetching them, and telling one revision from another."""
 
 import hashlib
+import json
 import sys
 from contextlib import suppress
 from functools import lru_cache
@@ -48,15 +49,21 @@ def fetch(location: str) -> Path:
             f"{location} has no config.json with model.safetensors, and other weights can run "
             "code. Save it with save_pretrained, or timm's save_for_hf with safe_serialization."
         )
+    if _lacks_files(folder):
+        _complete(location, folder)
+    if _lacks_files(folder):
+        raise SourceError(
+            f"{folder} lacks preprocessor_config.json or a part of the weights. Go online to "
+            "fetch the rest, or save the model and its processor with save_pretrained."
+        )
     return folder
 
 
 def fetch_tokenizer(location: str) -> Path:
     """Return a model's folder, once it holds the tokenizer's files."""
     folder = fetch(location)
-    if not (folder / "tokenizer_config.json").is_file() and folder != Path(location):
-        # The cache has the weights alone. Naming their commit keeps them as they are.
-        _download(f"{location.partition('@')[0]}@{folder.name}")
+    if not (folder / "tokenizer_config.json").is_file():
+        _complete(location, folder)
     if not (folder / "tokenizer_config.json").is_file():
         raise SourceError(
             f"{location} has no tokenizer_config.json, so it cannot read text. Save its tokenizer "
@@ -67,6 +74,23 @@ def fetch_tokenizer(location: str) -> Path:
 
 def _is_whole(folder: Path) -> bool:
     return (folder / "config.json").is_file() and any((folder / f).is_file() for f in _WEIGHTS)
+
+
+def _lacks_files(folder: Path) -> bool:
+    """Whether a processor or a shard is absent, as when other code has filled the cache."""
+    with suppress(ValueError, KeyError, TypeError):  # Loading says what is wrong with the JSON.
+        index = folder / _WEIGHTS[1]
+        shards = json.loads(index.read_bytes())["weight_map"].values() if index.is_file() else ()
+        is_timm = "architecture" in json.loads((folder / "config.json").read_bytes())
+        has_processor = is_timm or any(folder.glob("*processor_config.json"))
+        return not (has_processor and all((folder / each).is_file() for each in set(shards)))
+    return False
+
+
+def _complete(location: str, folder: Path) -> None:
+    """Fetch the rest of a cached model. Naming its commit keeps the weights as they are."""
+    if folder != Path(location):
+        _download(f"{location.partition('@')[0]}@{folder.name}")
 
 
 def _snapshot(location: str, *, cached: bool) -> Path:
@@ -108,6 +132,7 @@ def _download(location: str) -> Path:
             ) from error
         why = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else " ".join(str(cause).split())
         raise UnavailableError(
-            f"{location} is not in the cache and cannot be downloaded ({why:.150}). Go online, or "
-            f"give a folder made elsewhere with: hf download {location} --local-dir FOLDER"
+            f"{location} is not all in the cache and cannot be downloaded ({why:.150}). Go online, "
+            "or give a folder made elsewhere with: "
+            f"hf download {location.replace('@', ' --revision ')} --local-dir FOLDER"
         ) from error

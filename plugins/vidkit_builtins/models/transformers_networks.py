@@ -24,16 +24,29 @@ _LOCAL = {"local_files_only": True, "trust_remote_code": False}
 # Weights that a checkpoint may lack: one is never used here, and the other only in training.
 _SPARE_WEIGHTS = ("pooler.", "masked_spec_embed")
 _LEAST_SCORE = 0.1
+# By `model_type`: what a model must be told in order to see every patch, or to pool.
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "vit_mae": {"mask_ratio": 0.0},
+    "data2vec-vision": {"add_pooling_layer": True},
+}
+# These have no pooler, and their features are the mean over all positions.
+_MEAN_POOLED = (
+    "ijepa", "poolformer", "pvt_v2", "segformer", "swiftformer", "timesformer", "videomae",
+)  # fmt: skip
 
 
 def load_network(folder: Path, location: str, device: str) -> vidkit.RunningModel:
     """Load the folder of `location` as a detector or an encoder, by its config."""
     with _quiet():
         config = transformers.AutoConfig.from_pretrained(folder, **_LOCAL)
-        detects = any(name.endswith("ForObjectDetection") for name in config.architectures or ())
+        saved_as = (config.architectures or [""])[0]
+        detects = saved_as.endswith("ForObjectDetection")
         kind = transformers.AutoModelForObjectDetection if detects else transformers.AutoModel
+        if saved_as.endswith("VisionModelWithProjection"):  # AutoModel would drop the projection.
+            kind = getattr(transformers, saved_as)
+        options = _LOCAL | _OPTIONS.get(config.model_type, {})
         module, report = kind.from_pretrained(
-            folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **_LOCAL
+            folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **options
         )
         # transformers fills these with random numbers.
         missing = sorted(report["missing_keys"])
@@ -48,7 +61,8 @@ def load_network(folder: Path, location: str, device: str) -> vidkit.RunningMode
         return ObjectDetector(to_device(module, device), processor)
     if hasattr(module, "get_text_features") and hasattr(module, "get_image_features"):
         return PictureAndTextEncoder(to_device(module, device), processor, location)
-    has_pooler = not any("pooler." in key for key in missing)
+    # Hiera's pooler only normalises the mean, which it does untrained too.
+    has_pooler = config.model_type == "hiera" or not any("pooler." in key for key in missing)
     return PictureEncoder(to_device(module, device), processor, has_pooler)
 
 
@@ -56,6 +70,7 @@ class PictureEncoder(vidkit.RunningModel):
     def __init__(self, module: Any, processor: Any, has_pooler: bool) -> None:
         self._module, self._processor, self._has_pooler = module, processor, has_pooler
         self.frames_per_clip = getattr(module.config, "num_frames", 1)
+        self._has_class_token = any("cls_token" in name for name, _ in module.named_parameters())
 
     def normalization(self, applied: Normalization) -> Normalization:
         processor = self._processor
@@ -75,14 +90,33 @@ class PictureEncoder(vidkit.RunningModel):
     def _pooled(self, pixels: Floats) -> Floats:
         # A model of pictures and text, such as CLIP, has a method for the pictures alone.
         run = getattr(self._module, "get_image_features", self._module)
-        output = run(pixel_values=torch.from_numpy(pixels).to(self.device))
-        if not self._has_pooler:
-            # A classifier's checkpoint, whose head reads the class token.
-            pooled = output.last_hidden_state[:, 0]
-        elif (pooled := output.get("pooler_output")) is None:
-            states = output.last_hidden_state
-            pooled = states.mean(dim=1 if states.ndim == 3 else (2, 3))
+        given, kind = {"pixel_values": torch.from_numpy(pixels)}, self._module.config.model_type
+        if kind == "vit_mae":  # It orders the patches by this, or else at random.
+            patches = self._module.embeddings.patch_embeddings.num_patches
+            given["noise"] = torch.arange(patches).expand(len(pixels), -1)
+        pooled = self._features(run(**{name: each.to(self.device) for name, each in given.items()}))
+        # Three axes would be a row for each token.
+        if not torch.is_tensor(pooled) or pooled.ndim == 3 or len(pooled) != len(pixels):
+            raise SourceError(
+                f"{self.name} is a {kind} model, which has no pooled output, class token or other "
+                "known way to one row for a picture. Choose another, or export it to ONNX with "
+                "the row as its last output."
+            )
         return np.asarray(pooled.flatten(1).cpu())
+
+    def _features(self, output: Any) -> Any:
+        """What the model's own head would read, or `None` if that is unknown."""
+        if "image_embeds" in output:
+            return output.image_embeds
+        if "cls_token_value" in output:
+            return output.cls_token_value[:, 0]
+        if self._has_pooler and "pooler_output" in output:
+            return output.pooler_output
+        if (states := output.get("last_hidden_state")) is None:
+            return None
+        if self._module.config.model_type in _MEAN_POOLED:
+            return states.mean(dim=1 if states.ndim == 3 else (2, 3))
+        return states[:, 0] if self._has_class_token else None
 
 
 class PictureAndTextEncoder(PictureEncoder):
