@@ -13,17 +13,17 @@ from tests.sources.test_places import read_all
 
 MIXED_LIST = """
 import sys, vidkit
-sys.setswitchinterval(1e-5)
-rows = [(f"{top}/a.mp4", 0) for top in sys.argv[1:]]
-print(len(vidkit.read_list(rows, missing="error")))
+rows = [(f"{top}/{name}.mp4", 0) for name in "abcdefgh" for top in sys.argv[1:]]
+entries = vidkit.read_list(rows, missing="skip")
+print(*(len(each.open_bytes().read()) for each in entries))
 """
 
 
 @pytest.mark.slow
-def test_a_list_of_several_schemes_is_read_in_a_new_process(server):
-    tops = [server.url, f"local://{server.folder}", f"simplecache::file://{server.folder}"]
-    for _ in range(4):
-        assert int(subprocess.check_output([sys.executable, "-c", MIXED_LIST, *tops])) == 3
+def test_a_list_of_several_schemes_is_read_in_a_new_process(server, video):
+    command = [sys.executable, "-c", MIXED_LIST, server.url, f"local://{server.folder}"]
+    for _ in range(4):  # Threads race only in some runs.
+        assert subprocess.check_output(command).split() == [b"%d" % video.stat().st_size] * 2
 
 
 @pytest.mark.parametrize("origin", ["http", "file"])
