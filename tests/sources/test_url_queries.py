@@ -62,6 +62,12 @@ def test_two_signatures_of_one_video_are_two_sources(run, signed):
     assert len(run(urls).already_done) == 2
 
 
+@pytest.mark.parametrize("job", ["motion", "pack", {"name": "audit", "peers": False}])
+def test_a_report_covers_urls_with_one_address(run, signed, job):
+    urls = [signed("token=a", 8), signed("token=b", 16)]
+    assert len(run(urls, job).done) == len(run(urls, job).already_done) == 2
+
+
 def test_a_start_time_is_a_signature_only_in_azures_form(run, signed):
     run(signed("st=10", 8))
     with pytest.raises(OverwriteError, match="would replace it"):

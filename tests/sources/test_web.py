@@ -96,3 +96,26 @@ def test_scattered_reads_fetch_little_and_a_long_one_takes_few_requests(server):
         assert b"".join(iter(lambda: file.read(32_768), b"")) == data
     assert len(server.requests) < 40
     assert server.sent_bytes < 1.02 * len(data)
+
+
+@pytest.mark.parametrize("name", ["long.mp4", "get"])
+def test_choosing_a_decoder_fetches_little(server, video, own_registry, name):
+    @vidkit.register
+    class Declining(vidkit.Decoder):
+        """Claims every source, and reads none."""
+
+        name = "declining"
+
+        @classmethod
+        def claims(cls, source):
+            return True
+
+        def open(self, source, progress=None):
+            raise SourceError("chosen")
+
+        open_entry = open
+
+    (server.folder / name).write_bytes(video.read_bytes() + bytes(2_000_000))
+    with pytest.raises(SourceError, match="chosen"):
+        vidkit.open(f"{server.url}/{name}")
+    assert server.sent_bytes < 80_000
