@@ -93,6 +93,79 @@ def test_a_gap_is_silent_and_moves_nothing(tmp_path, seeking):
         np.testing.assert_allclose(video.sound(6, 8).samples, samples[:, 48000:64000], atol=1e-4)
 
 
+def restamped(source, path, late):
+    """Copy a file, with each sound packet stamped `late(seconds)` seconds later."""
+    with av.open(source) as old, av.open(path, "w") as new:
+        streams = [new.add_stream_from_template(each, opaque=True) for each in old.streams]
+        last = -np.inf
+        for packet in (each for each in old.demux() if each.size):
+            if packet.stream.type == "audio":
+                delay = late(float(packet.pts * packet.time_base)) if packet.pts > 0 else 0
+                last = max(packet.pts + round(delay / packet.time_base), last + 1)
+                packet.pts = packet.dts = last
+            packet.stream = streams[packet.stream_index]
+            new.mux(packet)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "arrival"),
+    [
+        ("a.mp4", "aac", "jitter"),
+        ("a.nut", "pcm_mulaw", "jitter"),
+        ("a.nut", "pcm_mulaw", "bursts"),
+        ("a.nut", "pcm_alaw", "stall"),
+    ],
+)
+def test_sound_stamped_as_it_arrived_is_unbroken(tmp_path, seeking, name, codec, arrival):
+    rng = np.random.default_rng(0)
+    late = {
+        "jitter": lambda _: rng.uniform(0, 0.05),
+        "bursts": lambda seconds: -seconds % 0.7,
+        "stall": lambda seconds: 6.2 - seconds if 5.5 < seconds < 6.2 else 0,
+    }[arrival]
+    options = QUIET_AAC if codec == "aac" else None
+    source = write(tmp_path / f"even-{name}", codec, tune(12, 8000, 1), 8000, options=options)
+    expected = from_the_start(path := restamped(source, tmp_path / name, late))
+    with vidkit.open(path) as video:
+        assert np.array_equal(video.sound().samples[:, :95_000], expected[:, :95_000])
+        start = expected.tobytes().index(video.sound(8.5, 11).samples.tobytes()) / 4 / 8000
+    assert start == pytest.approx(8.5, abs=0.2 if arrival == "bursts" else 0)
+
+
+def test_a_lasting_jump_amid_jitter_is_a_gap(tmp_path):
+    rng, samples = np.random.default_rng(0), tune(10, 8000)
+    source = write(tmp_path / "even.mkv", "pcm_s16le", samples, 8000, lose=(5, 5.5))
+    samples[:, 40_000:44_000] = 0
+    path = restamped(source, tmp_path / "a.mkv", lambda _: rng.uniform(0, 0.05))
+    np.testing.assert_allclose(vidkit.open(path).sound().samples, samples, atol=1e-4)
+
+
+def test_a_track_that_cannot_be_decoded_gives_way_to_another(tmp_path):
+    source = write(tmp_path / "plain.mov", "alac", tune(2, 8000), 8000)
+    with av.open(source) as old, av.open(path := tmp_path / "a.mov", "w") as new:
+        video, sound = old.streams
+        copies = [new.add_stream_from_template(each, opaque=True) for each in (video, sound, sound)]
+        for copy in copies:
+            copy.disposition = av.stream.Disposition.default if copy.index < 2 else 0
+            old.seek(0)
+            for packet in [each for each in old.demux(sound if copy.index else video) if each.size]:
+                packet.stream = copy
+                new.mux(packet)
+    path.write_bytes(path.read_bytes().replace(b"alac", b"apac", 3))
+    with av.open(path) as file:
+        assert [each.codec_context is None for each in file.streams.audio] == [True, False]
+    assert np.array_equal(vidkit.open(path).sound().samples, from_the_start(source))
+
+
+def test_reported_files(shared):
+    folder = shared / "faults/reports"
+    expected = from_the_start(path := folder / "jittery_sound/camera.mp4")
+    assert np.array_equal(vidkit.open(path).sound().samples[:, : expected.shape[1]], expected)
+    heard = vidkit.open(folder / "spatial_audio/IMG_0001.MOV").sound().samples
+    assert (len(heard), heard.std() > 0.01) == (2, True)
+
+
 @pytest.mark.parametrize("second_at", [1, 500])
 def test_sound_follows_the_frames_over_a_splice(tmp_path, second_at):
     first = write(tmp_path / "1.ts", "mp2", tune(4, 32000), 32000, video_at=2, sound_at=2)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import chain, dropwhile, islice, takewhile
+from itertools import chain, dropwhile, islice, takewhile, tee
 from typing import Any, NamedTuple
 
 import av
@@ -125,18 +125,40 @@ class _AudioRun:
 
 
 def _audio_runs(frames: Iterable[av.AudioFrame], tick: float) -> Iterator[_AudioRun]:
-    run, due, last_kind = _AudioRun(), 0.0, None
-    for frame in frames:
-        seconds = due if frame.pts is None else frame.pts * tick
+    """Group frames into runs. Only a lasting jump of the timestamps is a gap."""
+    run, last_kind, least = _AudioRun(), None, _LEAST_GAP_SECONDS + tick
+    coming, lags = _stamped(frames, tick), list[float]()
+    while stamped := next(coming, None):
+        frame, seconds, lag = stamped
         kind = (seconds // _RUN_SECONDS, frame.sample_rate, frame.format.name, frame.layout.name)
-        if run.frames and (kind != last_kind or abs(seconds - due) > _LEAST_GAP_SECONDS + tick):
+        is_new = kind != last_kind
+        if not is_new and abs(lag - lags[-1]) > least:
+            reach = math.ceil(_RUN_SECONDS * frame.sample_rate / frame.samples)
+            coming, ahead = tee(coming)
+            before, after = lags[-reach:], [lag, *(each[2] for each in islice(ahead, reach))]
+            del ahead  # It would keep every later frame in memory.
+            is_new = max(min(after) - max(before), min(before) - max(after)) > least
+        if is_new and run.frames:
             yield run
             run = _AudioRun()
         run.frames.append(frame)
         run.seconds.append(seconds)
-        due, last_kind = seconds + frame.samples / frame.sample_rate, kind
+        lags.append(lag)
+        last_kind = kind
     if run.frames:
         yield run
+
+
+def _stamped(
+    frames: Iterable[av.AudioFrame], tick: float
+) -> Iterator[tuple[av.AudioFrame, float, float]]:
+    """Yield each frame, its timestamp, and how far that lies beyond the sound before it."""
+    played = lag = 0.0
+    for frame in frames:
+        seconds = played + lag if frame.pts is None else frame.pts * tick
+        lag = seconds - played
+        played += frame.samples / frame.sample_rate
+        yield frame, seconds, lag
 
 
 class _SampleGrid:
@@ -156,18 +178,31 @@ class _SampleGrid:
             [f for run in head for f in run.frames], [s for r in head for s in r.seconds]
         )
         error = float(np.median(whole.starts())) - self.start_seconds
-        self._error = error if abs(error) < _LEAST_GAP_SECONDS else 0.0
+        self._jitter = max(float(np.ptp(run.starts())) for run in head)
+        self._error = error if abs(error) < max(_LEAST_GAP_SECONDS, self._jitter) else 0.0
 
-    def place(self, run: _AudioRun) -> int:
-        """Return the number of the run's first sample."""
-        if run.seconds[0] == self.start_seconds:
-            return 0
-        starts = run.starts()
-        stated = (float(np.median(starts)) - self._error - self.start_seconds) * self.rate
-        step = math.gcd(self._step, *run.sizes()[:-1].tolist()) or 1
-        nearest = self._phase + round((stated - self._phase) / step) * step
-        doubt = max(_ROUNDING_SECONDS, float(np.ptp(starts)), abs(self._error)) * self.rate
-        return nearest if abs(nearest - stated) <= doubt else round(stated)
+    def placed(self, runs: Iterable[_AudioRun]) -> Iterator[tuple[int, _AudioRun]]:
+        """Yield each run with the number of its first sample."""
+        end, last_jitter = None, 0.0
+        for run in runs:
+            starts, sizes = run.starts(), run.sizes()
+            stated = (float(np.median(starts)) - self._error - self.start_seconds) * self.rate
+            step = math.gcd(self._step, *sizes[:-1].tolist()) or 1
+            place = self._phase + round((stated - self._phase) / step) * step
+            jitter = float(np.ptp(starts))
+            doubt = max(_ROUNDING_SECONDS, jitter, abs(self._error))
+            # Timestamps that say when packets arrived may be too rough to find the grid by.
+            if (roughness := max(jitter, last_jitter, self._jitter)) > _LEAST_GAP_SECONDS:
+                doubt = roughness
+                if end is not None and abs(end - stated) <= doubt * self.rate:
+                    place = end
+            if run.seconds[0] == self.start_seconds:
+                place = 0
+            elif abs(place - stated) > doubt * self.rate:
+                place = round(stated)
+            yield place, run
+            end = place + round(sizes.sum() * self.rate / run.frames[0].sample_rate)
+            last_jitter = jitter
 
 
 # Relating the video's clock to the file's timestamps
@@ -268,10 +303,11 @@ class SoundReader:
         streams = self._container.streams
         if not streams.audio:
             raise NoSoundError(f"{name} has no sound: it holds no audio stream.")
-        best = streams.best("audio")
-        self._stream = next((each for each in streams.audio if each is best), streams.audio[0])
-        if self._stream.codec_context is None:
+        # An iPhone's default track is spatial audio, which FFmpeg ranks best but cannot decode.
+        if not (decodable := [each for each in streams.audio if each.codec_context]):
             raise SourceError(f"{name} uses an audio codec that FFmpeg cannot decode.")
+        best = streams.best("audio")
+        self._stream = next((each for each in decodable if each is best), decodable[0])
         self._stream.codec_context.thread_count = 1
         for other in streams:
             if other is not self._stream:
@@ -340,8 +376,8 @@ class SoundReader:
             if start >= end:
                 continue
             shift = round((self._grid.start_seconds - span.offset_seconds) * rate)
-            for run in self._runs_from(span, start / rate):
-                place = self._grid.place(run) + shift
+            for own_place, run in self._grid.placed(self._runs_from(span, start / rate)):
+                place = own_place + shift
                 if place >= end:
                     break
                 if place + run.sizes().sum() * rate / run.frames[0].sample_rate > start:
