@@ -142,6 +142,30 @@ def test_a_lost_keyframe_is_reported_on_opening(tmp_path, make, group):
         assert [read_number(frame) for frame in video] == [*range(group), *range(2 * group, COUNT)]
 
 
+@pytest.mark.parametrize(
+    ("name", "group", "settings"),
+    [("a.mp4", 17, ""), ("a.mkv", 33, ":cabac=0:ref=1"), ("a.ts", 17, ""), ("a.avi", 33, "")],
+)
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_keyframe_lost_where_the_frame_counter_wraps(tmp_path, name, group, settings, lost):
+    (tmp_path / "bad").mkdir()
+    x264(f"keyint={group}:bframes=0{settings}")(source := tmp_path / name, SMALL)
+    with vidkit.open(without(source, tmp_path / "bad", lost * group)) as video:
+        assert video.info.damage
+        numbers = [read_number(frame) for frame in video]
+    assert numbers == [n for n in range(COUNT) if n // group != lost]
+
+
+@pytest.mark.parametrize("group", [17, 33, 250])
+@pytest.mark.parametrize("late", [[17], [33], [34], [17, 50], range(1, COUNT, 4)], ids=str)
+def test_frames_dropped_before_encoding_are_no_damage(tmp_path, group, late):
+    seconds = (np.arange(COUNT) + np.isin(np.arange(COUNT), late).cumsum()) / 30
+    x264(f"keyint={group}:bframes=0", seconds=seconds)(path := tmp_path / "a.mp4", SMALL)
+    with vidkit.open(path) as video:
+        assert video.info.damage == ()
+        assert [read_number(frame) for frame in video] == list(range(COUNT))
+
+
 @pytest.mark.parametrize("is_announced", [False, True])
 def test_a_memory_reset_is_no_lost_keyframe(tmp_path, is_announced):
     with vidkit.open(with_a_reset(tmp_path / "a.h264", is_announced=is_announced)) as video:

@@ -36,6 +36,8 @@ _CUT_OFF = "It is cut off: the file ends in the middle of its data."
 # More than the block and cluster headers that lie between two Matroska packets.
 _MOST_FRAMING_BYTES = 128
 
+_SHORTEST_COUNTER_CYCLE = 16
+
 _ASF_BLOCK_BYTES = 2**20
 _BLANK_END_BYTES = 1024
 _OGG_PAGE, _LARGEST_OGG_PAGE_BYTES = b"OggS", 2**16
@@ -88,6 +90,7 @@ def scan_for_losses(
         if number < len(packets) or not kind.startswith("mov"):
             holes = sorted({*holes, number})
     packets.flags[blank_ends(session, packets)] |= BROKEN
+    packets.flags[lost_keyframes(session, packets)] |= BROKEN
     if session.codec.name == "ffv1":
         holes = sorted({*holes, *_short_groups(packets)})
     if is_cut_off:
@@ -123,6 +126,24 @@ def blank_ends(session: DecodeSession, packets: Packets) -> Integers:
     blank = np.flatnonzero(packets.mark[:-1] == 0)
     is_damage = session.codec.name == "hevc" and len(blank) <= max(2, len(packets) / 1000)
     return blank if is_damage else blank[:0]
+
+
+def lost_keyframes(session: DecodeSession, packets: Packets) -> list[int]:
+    """Return the H.264 and HEVC packets that follow a lost keyframe which their headers hide.
+
+    That happens where the frame counter had just wrapped to 0. A steady clock then skips where a
+    keyframe was due. A frame that was dropped before encoding leaves its group's length alone.
+    """
+    keys = np.flatnonzero(packets.flagged(ENTRY_POINT))
+    if session.codec.name not in ("h264", "hevc") or not len(keys):
+        return []
+    skips = np.array([n for n in _after_time_skips(packets) if n > keys[0]], np.int64)
+    groups, lengths = keys.searchsorted(skips) - 1, np.diff(keys, append=len(packets))
+    longest = np.delete(lengths, groups).max(initial=0)
+    before = skips - keys[groups]
+    is_halved = (2 * before - 1 == lengths[groups]) & (before > longest) & (groups < len(keys) - 1)
+    is_due = ((before == longest) | is_halved) & (before < lengths[groups])
+    return list(skips[is_due & (before % _SHORTEST_COUNTER_CYCLE == 1)].tolist())
 
 
 def _short_groups(packets: Packets) -> list[int]:
