@@ -9,11 +9,11 @@ with PyAV. A frame is wrong only if it is clearly more like another frame than t
 import sys
 from pathlib import Path
 
-import av
 import numpy as np
 
 import vidkit
 from tests.benchmarks.exactness import with_opencv
+from tests.decoders.awkward import open_input
 from vidkit.workers import WorkerError
 
 FRAMES = 16
@@ -74,7 +74,7 @@ def verdict(name, path, truth):
 def main(*paths):
     print(f"| right, of {FRAMES} | {' | '.join(READERS)} |\n|{'---|' * (len(READERS) + 1)}")
     for path in paths:
-        with av.open(path, metadata_errors="replace") as file:
+        with open_input(path) as file:
             frames = file.decode(file.streams.best("video"))
             truth = np.stack([small(frame.to_ndarray(format="rgb24")) for frame in frames])
         row = [f"`{Path(path).name}`", *(verdict(name, path, truth) for name in READERS)]

@@ -21,6 +21,12 @@ painted = cache(paint_number)
 _encoded = {}
 
 
+def open_input(path):
+    """Open with PyAV alone. Version 18 must be told that a title may not be UTF-8."""
+    lenient = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+    return av.open(str(path), **lenient)
+
+
 def encode(path, numbers, size=SIZE, **encoding):
     """Write frames that show these numbers. Each video is encoded only once in a process."""
     key = repr((path.suffix, numbers, size, encoding))
@@ -172,7 +178,8 @@ def add_sound(container, seconds=1):
 
 def add_cover(container):
     stream = container.add_stream("mjpeg", 1)
-    stream.height, stream.width, stream.pix_fmt = 480, 640, "yuvj420p"
+    codec = stream.codec_context
+    codec.height, codec.width, codec.pix_fmt = 480, 640, "yuvj420p"
     stream.disposition = av.stream.Disposition.attached_pic
     cover = av.VideoFrame.from_ndarray(paint_number(4095, 480, 640), "rgb24")
     return lambda: container.mux([*stream.encode(cover), *stream.encode()])
@@ -182,7 +189,7 @@ def with_cover_and_sound(path, size=SIZE):
     with av.open(str(path), "w") as container:
         write_cover = add_cover(container)
         stream = container.add_stream("libx264", 30, REGULAR)
-        stream.height, stream.width = size
+        stream.codec_context.height, stream.codec_context.width = size
         add_sound(container, 3)
         write_cover()
         for number in EVERY:
@@ -196,12 +203,12 @@ def with_cover_and_sound(path, size=SIZE):
 def with_a_second_stream(path, size=SIZE):
     with av.open(str(path), "w") as container:
         minor, main = (container.add_stream("libx264", 30, REGULAR) for _ in range(2))
-        main.height, main.width = size
-        minor.height, minor.width = main.height // 2, main.width // 2
+        main.codec_context.height, main.codec_context.width = size
+        minor.codec_context.height, minor.codec_context.width = size[0] // 2, size[1] // 2
         main.disposition = av.stream.Disposition.default
         for number in EVERY:
             for stream, shown in ((minor, number + 1000), (main, number)):
-                pixels = painted(shown, stream.height, stream.width)
+                pixels = painted(shown, stream.codec_context.height, stream.codec_context.width)
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux([*minor.encode(), *main.encode()])
     return EVERY

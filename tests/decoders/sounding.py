@@ -5,6 +5,8 @@ from fractions import Fraction
 import av
 import numpy as np
 
+from tests.decoders.awkward import open_input
+
 FPS = 5
 
 
@@ -22,9 +24,9 @@ def write(path, codec, samples, rate, *, video_at=0, sound_at=0, lose=(0, 0), op
     video_codec = {".webm": "libvpx", ".mpg": "mpeg2video", ".wmv": "wmv2"}.get(path.suffix)
     with av.open(path, "w", options=mux) as file:
         video = file.add_stream(video_codec or "libx264", rate=FPS, width=32, height=32)
-        video.gop_size = 2 * FPS
+        video.codec_context.gop_size = 2 * FPS
         sound = file.add_stream(codec, rate=rate, layout=layout, options=options or {})
-        sound.bit_rate = 64_000 * len(samples)
+        sound.codec_context.bit_rate = 64_000 * len(samples)
         packets = []
         for index in range(round(samples.shape[1] / rate * FPS)):
             picture = av.VideoFrame.from_ndarray(np.full((32, 32, 3), index % 256, np.uint8))
@@ -43,9 +45,9 @@ def write(path, codec, samples, rate, *, video_at=0, sound_at=0, lose=(0, 0), op
 
 def from_the_start(path):
     """All samples end to end, moved by how much later than the first picture they start."""
-    with av.open(path, metadata_errors="replace") as file:
+    with open_input(path) as file:
         first_picture = next(file.decode(file.streams.best("video"))).time
-    with av.open(path, metadata_errors="replace") as file:
+    with open_input(path) as file:
         frames = list(file.decode(file.streams.best("audio") or file.streams.audio[0]))
     late = round((frames[0].time - first_picture) * frames[0].sample_rate)
     to_float, channels = av.AudioResampler("flt"), frames[0].layout.nb_channels

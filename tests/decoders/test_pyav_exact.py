@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vidkit
-from tests.decoders.awkward import KINDS, REGULAR, SMALL, encode, with_a_second_stream
+from tests.decoders.awkward import KINDS, REGULAR, SMALL, encode, open_input, with_a_second_stream
 from tests.material import SHARED
 from vidkit.testing import read_number
 from vidkit_builtins.decoders.pyav.session import DecodeSession
@@ -60,7 +60,7 @@ def test_shared_awkward_files(shared):
 
 @cache
 def plainly_decoded(path):
-    with av.open(str(path), metadata_errors="ignore") as container:
+    with open_input(path) as container:
         return digests(
             np.rot90(frame.to_ndarray(format="rgb24", threads=1), frame.rotation // 90)
             for frame in container.decode(container.streams.best("video"))
@@ -160,7 +160,8 @@ def test_a_keyframe_that_gives_other_pixels_is_not_trusted_again(tmp_path):
     path = tmp_path / "palette.avi"
     with av.open(str(path), "w") as container:
         stream = container.add_stream("rawvideo", 10)
-        stream.height, stream.width, stream.pix_fmt = 16, 16, "pal8"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = 16, 16, "pal8"
         for number in range(200):
             palette = np.full((256, 4), 255, np.uint8)
             palette[:, 1:] = 50 * (number // 50)
@@ -185,7 +186,8 @@ def test_colours_follow_the_streams_matrix_and_range(tmp_path, matrix, red, blue
     tags = f"colormatrix={matrix}:fullrange={'on' if full_range else 'off'}:qp=0"
     with av.open(str(tmp_path / "a.h264"), "w") as container:
         stream = container.add_stream("libx264", 30, REGULAR | {"x264-params": tags})
-        stream.height, stream.width, stream.pix_fmt = 32, 32, "yuv444p"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = 32, 32, "yuv444p"
         frame = av.VideoFrame.from_ndarray(pixels, "yuv444p")
         container.mux([*stream.encode(frame), *stream.encode()])
     with vidkit.open(tmp_path / "a.h264") as video:

@@ -117,7 +117,9 @@ def test_a_pixel_aspect_that_only_the_container_states_is_kept(tmp_path, name):
     source = restated(numbered_video(tmp_path / "plain.mp4"), tmp_path / name, "-aspect", "8:3")
     with av.open(cut(tmp_path / "clip.mp4", (source, 1, 2))) as clip:
         stream = clip.streams.video[0]
-        assert stream.width * (stream.sample_aspect_ratio or 1) / stream.height == Fraction(8, 3)
+        assert stream.codec_context.width * (
+            stream.sample_aspect_ratio or 1
+        ) / stream.codec_context.height == Fraction(8, 3)
 
 
 def test_colours_that_only_the_container_states_are_kept(tmp_path):

@@ -22,7 +22,7 @@ def decoded(path):
     assert content.index(b"moov") < content.index(b"mdat")
     with av.open(path) as movie:
         stream = movie.streams.video[0]
-        assert (stream.codec_context.name, stream.format.name) == ("h264", "yuv420p")
+        assert (stream.codec_context.name, stream.codec_context.format.name) == ("h264", "yuv420p")
         frames = list(movie.decode(stream))
         pixels = np.array([frame.to_ndarray(format="rgb24") for frame in frames], np.int16)
         return pixels, [frame.time for frame in frames], movie.duration / av.time_base

@@ -102,10 +102,11 @@ def write_video(
     muxing = dict(container_options or {})
     with av.open(f"file:{path}", "w", container_options=muxing) as container:
         stream = cast(Any, container.add_stream(codec, rate, dict(options or {})))
-        stream.pix_fmt, stream.codec_context.time_base = pixel_format, clock
+        encoder = stream.codec_context
+        encoder.pix_fmt, encoder.time_base = pixel_format, clock
         for number, pixels in enumerate(frames):
             if number == 0:
-                stream.height, stream.width = pixels.shape[:2]
+                encoder.height, encoder.width = pixels.shape[:2]
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
             frame.time_base = clock
             frame.pts = number if seconds is None else round(seconds[number] / clock)

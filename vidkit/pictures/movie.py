@@ -40,7 +40,7 @@ def sounding(movie: OutputContainer, sound: Soundtrack | None) -> Iterator[Calla
         return
     layout, written = "mono" if sound.channels == 1 else "stereo", 0
     stream = movie.add_stream("aac", sound.sample_rate, {"aac_coder": "fast"}, layout=layout)
-    stream.bit_rate = sound.channels * min(64_000, 4 * sound.sample_rate)
+    stream.codec_context.bit_rate = sound.channels * min(64_000, 4 * sound.sample_rate)
 
     def advance(seconds: float) -> None:
         nonlocal written

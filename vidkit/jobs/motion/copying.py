@@ -25,6 +25,8 @@ from vidkit.video.video import Video
 Packets = Iterator["av.Packet[Any]"]
 
 # Those that state when each frame is shown.
+# PyAV 18 fails on a title that is not UTF-8 unless told otherwise. 19 has no such argument.
+_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
 _CONTAINERS = "mov,matroska,mpegts,flv"
 _BROWSER_FORMATS = ("yuv420p", "yuvj420p")
 _MOST_REORDERED = 16
@@ -167,7 +169,7 @@ def _packets_from(video: Video, keyframe: int) -> Iterator[tuple[Any, Packets]]:
     options = {"format_whitelist": _CONTAINERS}
     with (
         video.entry.open_bytes() as file,
-        av.open(file, "r", container_options=options, metadata_errors="ignore") as container,
+        av.open(file, "r", container_options=options, **_LENIENT) as container,
     ):
         stream = container.streams[info.header["stream_index"]]
         tick = float(stream.time_base or 1)

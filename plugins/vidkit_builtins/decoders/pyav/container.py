@@ -28,6 +28,8 @@ PIXEL_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS + 2**20)}
 # FFmpeg reads through our file object and may open nothing itself, so neither a name nor a
 # playlist can send it to another file or to the network.
 _OPTIONS = {"protocol_whitelist": "none", **PIXEL_LIMIT}
+# PyAV 18 fails on a title that is not UTF-8 unless told otherwise. 19 has no such argument.
+_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 _PLAYLISTS = (b"#EXTM3U", b"ffconcat", b"<MPD", b"v=0")
 _MOST_ERRORS_IN_A_ROW = 100
@@ -202,7 +204,7 @@ def open_container(file: SourceFile) -> InputContainer:
 def _open(file: SourceFile, options: dict[str, str]) -> InputContainer:
     file.seek(0)
     try:
-        container = av.open(file, "r", options=options, metadata_errors="replace")
+        container: InputContainer = av.open(file, "r", options=options, **_LENIENT)
     except (av.FFmpegError, OSError) as error:
         raise SourceError(f"{file.name} {_why_unreadable(file, error)}") from error
     file.check()
