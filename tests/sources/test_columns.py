@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 import vidkit
-from vidkit.errors import SourceError
+from vidkit.errors import SourceError, VidkitWarning
 
 
 def read(folder, text, name="list.csv", **options):
@@ -65,3 +65,13 @@ def test_a_name_among_floats_is_refused_and_a_float_among_names_is_a_name(tmp_pa
     with pytest.raises(SourceError, match=r"label of c\.mp4 is 'n/a'"):
         read(tmp_path, "a.mp4 1.5\nb.mp4 2.5\nc.mp4 n/a\n")
     assert read(tmp_path, "a.mp4 1.10\nb.mp4 run\nc.mp4 hop\n")[0].labels == ("1.10",)
+
+
+def test_a_decimal_comma_in_a_label_is_pointed_out(tmp_path):
+    with pytest.warns(VidkitWarning, match="1,5 is read as two"):
+        assert read(tmp_path, "path;label\na.mp4;10,5\n")[0].labels == (10, 5)
+
+
+def test_true_and_false_are_booleans(tmp_path):
+    entries = read(tmp_path, "path,seen\na.mp4,TRUE\nb.mp4,False\n")
+    assert repr([each.columns["seen"] for each in entries]) == "[True, False]"

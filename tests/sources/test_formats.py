@@ -23,6 +23,8 @@ WRITERS = {
     "t.parquet": lambda frame, path: frame.to_parquet(path),
     "t.json": lambda frame, path: frame.to_json(path, orient="records", indent=2),
     "t.jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
+    "array.jsonl": lambda frame, path: frame.to_json(path, orient="records"),
+    "excel.csv": lambda frame, path: frame.to_csv(path, sep=";", decimal=",", index=False),
     "lines.json": lambda frame, path: frame.to_json(path, orient="records", lines=True),
 }
 
@@ -85,7 +87,7 @@ def test_parquet_names_the_library_that_it_needs(tmp_path, monkeypatch):
         ("t.parquet", b"path,label\n", "cannot be read as Parquet"),
         ("t.jsonl", b'{"path": "a.mp4"}\n{"path": \n', "not valid JSON: .*line 3"),
         ("t.jsonl", b'{"path": "a.mp4"}\n{"label": 1}', "row 1: The path cell is empty"),
-        ("t.json", b'{"database": {"a": {}}}', "one object, with the keys database"),
+        ("t.json", b'{"database": {"a": {}}}', "one object, with the keys .*database"),
         ("t.json", b'[{"clip": "a.mp4"}]', "no column named path.*path=clip"),
         ("t.json", b"[]", "lists no sources"),
         ("t.xlsx", b"PK\x03\x04\x14\0\x81\x8d", 'Save it as "CSV UTF-8"'),
@@ -107,6 +109,7 @@ def test_a_table_that_cannot_be_read_says_why(tmp_path, name, content, cause):
     ("name", "text"),
     [
         ("t.csv", "a.mp4,1,5,walk\n"),
+        ("t.csv", "sep=;\na.mp4;1;5;walk\n"),
         ("t.txt", "a.mp4  1 5 walk\n"),
         ("t.csv", "file;first;last;what\na.mp4;1;5;walk\n"),
         ("t.jsonl", '["a.mp4", 1, 5, "walk"]'),

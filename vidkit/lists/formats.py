@@ -14,6 +14,7 @@ from vidkit.lists.rows import SEPARATORS, ListFile, ListRow, cells
 from vidkit.lists.tables import KINETICS_NAMES, USUAL_NAMES, Table, names_in, normal_name
 from vidkit.lists.text import PLAIN_HEADER
 from vidkit.lists.text_columns import TextColumn
+from vidkit.sources.cells import storable
 from vidkit.sources.places.urls import is_url
 from vidkit.sources.suffixes import JSON_SUFFIXES, VIDEO_SUFFIXES
 
@@ -21,6 +22,7 @@ _ROWS_ABOVE_HEADER = 10
 _ROWS_AT_ONCE = 1024
 # These mark a header even where no column is known to hold the paths.
 _HEADER_ONLY_NAME = re.compile(r"(video|clip|file|youtube|yt)u?id|(start|end)(seconds|timestamp)")
+_NESTED = {list, dict}
 _SPACE = re.compile(r"\s*")
 
 
@@ -83,12 +85,17 @@ def _from_json(file: ListFile) -> Table:
             rows.append(row)
     except (ValueError, RecursionError) as error:
         raise SourceError(f"{file.name} is not valid JSON: {error}.") from None
-    if len(rows) == 1 and file.name.lower().endswith(".json"):
-        if isinstance(rows[0], list):
+    if len(rows) == 1:
+        is_lines = not file.name.lower().endswith(".json")
+        if isinstance(rows[0], list) and (not is_lines or dict in map(type, rows[0])):
             rows = rows[0]
-        elif isinstance(rows[0], dict) and {list, dict} & set(map(type, rows[0].values())):
+        elif (
+            not is_lines
+            and isinstance(rows[0], dict)
+            and _NESTED & set(map(type, rows[0].values()))
+        ):
             raise SourceError(
-                f"{file.name} is one object, with the keys {', '.join(rows[0]):.200}. A list is an "
+                f"{file.name} is one object, with the keys {storable(list(rows[0]))!r:.200}. A list is an "
                 'array of rows, such as [{"path": "a.mp4", "label": 3}], or a row on each line.'
             )
     for number, row in enumerate(rows):
@@ -102,6 +109,8 @@ def _from_json(file: ListFile) -> Table:
 def _from_csv(file: ListFile, layout: str | None, columns: dict[str, str]) -> Table | None:
     rows = file.rows()
     top = list(islice(rows, _ROWS_ABOVE_HEADER))
+    if not top:
+        return Table(file.name, [], [])
     wanted = [normal_name(each) for each in names_in(columns.get("path", ""))]
     is_by_number = bool(columns) and all(map(str.isdecimal, wanted))
     paths = set(wanted if "path" in columns and not is_by_number else USUAL_NAMES["path"])
@@ -124,7 +133,7 @@ def _from_csv(file: ListFile, layout: str | None, columns: dict[str, str]) -> Ta
             pathless = pathless or (below, row, separator)
     if pathless:
         return _delimited(file, *pathless)
-    if is_by_number and top:
+    if is_by_number:
         separator, names = split_header(top[0].text)
         return _delimited(file, chain(top, rows), top[0], separator if names[1:] else " ", False)
     return None
@@ -152,7 +161,7 @@ def _delimited(
     names = [e if is_header else str(at) for at, e in enumerate(cells(first.text, separator))]
     # Concatenated lists repeat their header.
     rows = (row for row in rows if not (is_header and row.text == first.text))
-    columns = [TextColumn() for _ in names]
+    columns = [TextColumn(separator) for _ in names]
     lines = array("I")
     records = _records(file, rows, separator, len(names))
     while some := list(islice(records, _ROWS_AT_ONCE)):

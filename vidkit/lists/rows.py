@@ -272,7 +272,7 @@ class ListFile:
     def _has_content(self, text: str) -> bool:
         text = text.strip().strip(_BLANKS)
         # A file's name may start with `#`, but hardly with `# `.
-        if not text or text == "#" or text.startswith(("# ", "```", "~~~")):
+        if not text or text in ("#", "sep=") or text.startswith(("# ", "```", "~~~")):
             return False
         # A folder of frames may be called `total`.
         total = _TOTAL.fullmatch(text)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning, suggest
 from vidkit.lists.rows import Root, frames_from, labels_in, names_among, whole_number
-from vidkit.sources.cells import Cells
+from vidkit.sources.cells import Cells, storable
 from vidkit.sources.entry import Entry, Labels
 from vidkit.sources.places import is_readable, place_of
 from vidkit.sources.places.urls import without_secrets
@@ -144,9 +144,13 @@ def _positions(table: Table, named: Mapping[str, str], layout: str | None) -> di
 
 
 def _no_path_column(title: str, header: Sequence[str]) -> OptionError:
-    likely = [each for each in header if re.search("video|file|path|url|clip", normal_name(each))]
+    likely = [
+        each
+        for each in storable(header)
+        if re.search("video|file|path|url|clip", normal_name(each))
+    ]
     return OptionError(
-        f"{title} has no column named path, only {', '.join(header):.300}. Name the one with the "
+        f"{title} has no column named path, only {', '.join(storable(header)):.300}. Name the one with the "
         f"files: {_columns_hint({'path': (likely or ['NAME'])[0]} | _likely_times(header))}.",
         option="columns",
     )
@@ -210,6 +214,9 @@ class TableParser:
         title, header, columns, lines = self._table
         named = {name: columns[header.index(name)] for name in header if name}
         used = [(at, columns[at]) for at in {*self.at.values(), *self._fields.values()}]
+        if lines and "label" in self.at and columns[self.at["label"]].has_decimal_commas:
+            message = f"{title}: a label like 1,5 is read as two. Write 1.5, or 1 5 for two."
+            warnings.warn(message, VidkitWarning, stacklevel=2)
         at_path, entries = self.at.get("path"), []
         for row in range(len(columns[0])):
             values = {at: each.text(row) if lines else _cell(each[row]) for at, each in used}

@@ -16,10 +16,16 @@ _TYPES: dict[str, Callable[[str], Any]] = {
 }
 
 
+def _comma_float(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
 class TextColumn(Sequence[Any]):
     """The cells lie end to end, which takes far less memory than a string for each."""
 
-    def __init__(self) -> None:
+    def __init__(self, separator: str) -> None:
+        # Spreadsheets separate by semicolons where a comma marks decimals.
+        self._types = _TYPES | ({rf"-?{_WHOLE}(,\d+)?": _comma_float} if separator == ";" else {})
         self._bytes, self._bounds = bytearray(), array("I", [0])
 
     def extend(self, texts: Iterable[str]) -> None:
@@ -37,9 +43,13 @@ class TextColumn(Sequence[Any]):
         text = self.text(row)
         return text if self._type is None else self._type(text) if text else None
 
+    @property
+    def has_decimal_commas(self) -> bool:
+        return b"," in self._bytes and self._type is _comma_float
+
     @cached_property
     def _type(self) -> Callable[[str], Any] | None:
-        for pattern, convert in _TYPES.items():
+        for pattern, convert in self._types.items():
             filled = filter(None, map(self.text, range(len(self))))
             if self._bytes and all(map(re.compile(pattern, re.I).fullmatch, filled)):
                 return convert
