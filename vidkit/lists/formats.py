@@ -22,7 +22,6 @@ _ROWS_ABOVE_HEADER = 10
 _ROWS_AT_ONCE = 1024
 # These mark a header even where no column is known to hold the paths.
 _HEADER_ONLY_NAME = re.compile(r"(video|clip|file|youtube|yt)u?id|(start|end)(seconds|timestamp)")
-_NESTED = {list, dict}
 _SPACE = re.compile(r"\s*")
 
 
@@ -85,19 +84,15 @@ def _from_json(file: ListFile) -> Table:
             rows.append(row)
     except (ValueError, RecursionError) as error:
         raise SourceError(f"{file.name} is not valid JSON: {error}.") from None
-    if len(rows) == 1:
-        is_lines = not file.name.lower().endswith(".json")
-        if isinstance(rows[0], list) and (not is_lines or dict in map(type, rows[0])):
-            rows = rows[0]
-        elif (
-            not is_lines
-            and isinstance(rows[0], dict)
-            and _NESTED & set(map(type, rows[0].values()))
-        ):
-            raise SourceError(
-                f"{file.name} is one object, with the keys {storable(list(rows[0]))!r:.200}. A list is an "
-                'array of rows, such as [{"path": "a.mp4", "label": 3}], or a row on each line.'
-            )
+    only = rows[0] if len(rows) == 1 else None
+    is_lines = not file.name.lower().endswith(".json")
+    if isinstance(only, list) and (not is_lines or dict in map(type, only)):
+        rows = only
+    elif isinstance(only, dict) and not is_lines and {list, dict} & set(map(type, only.values())):
+        raise SourceError(
+            f"{file.name} is one object, with the keys {storable(list(only))!r:.200}. A list is an "
+            'array of rows, such as [{"path": "a.mp4", "label": 3}], or a row on each line.'
+        )
     for number, row in enumerate(rows):
         if not isinstance(row, dict):
             rows[number] = dict(enumerate(row)) if isinstance(row, list) else {"path": row}

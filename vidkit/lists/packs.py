@@ -5,7 +5,7 @@ import os
 import posixpath
 import warnings
 from collections import defaultdict
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from vidkit.errors import SourceError, VidkitError, VidkitWarning
@@ -42,7 +42,8 @@ class PackRoot(Root):
 
     def __init__(self, folder: Place, listing: Listing) -> None:
         super().__init__(folder)
-        self._is_local, self._listing, self._held = False, listing, cache(self._stretches)
+        self._is_local, self._listing = False, listing
+        self._held = lru_cache(16_384)(self._stretches)
         self._rows: dict[str, list[int]] = defaultdict(list)
         self._paths_by_key: dict[str, set[str]] = defaultdict(set)
         for number, (path, key) in enumerate(listing.paths_and_keys()):
@@ -82,6 +83,8 @@ class PackRoot(Root):
 
     def _path_of(self, written: str) -> str | None:
         """A source's path in the pack, which knows only the end of an absolute path or a URL."""
+        if written in self._rows:
+            return written
         if _is_absolute(written):
             parts = place_of(written).parts
             tails = ("/".join(parts[start:]) for start in range(len(parts)))

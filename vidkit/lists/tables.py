@@ -124,7 +124,7 @@ def _positions(table: Table, named: Mapping[str, str], layout: str | None) -> di
         chosen.pop("path", None)
         chosen |= {name: name for name in KINETICS_NAMES}
     elif "path" not in chosen:
-        raise _no_path_column(title, header)
+        raise _no_path_column(title, storable(header))
     if "path" not in named and {"status", "problems", "lostframes"} <= set(names) and table.lines:
         raise SourceError(
             f"{title} is an audit's report, which has the bad files too, and no labels. Give the "
@@ -144,13 +144,9 @@ def _positions(table: Table, named: Mapping[str, str], layout: str | None) -> di
 
 
 def _no_path_column(title: str, header: Sequence[str]) -> OptionError:
-    likely = [
-        each
-        for each in storable(header)
-        if re.search("video|file|path|url|clip", normal_name(each))
-    ]
+    likely = [each for each in header if re.search("video|file|path|url|clip", normal_name(each))]
     return OptionError(
-        f"{title} has no column named path, only {', '.join(storable(header)):.300}. Name the one with the "
+        f"{title} has no column named path, only {', '.join(header):.300}. Name the one with the "
         f"files: {_columns_hint({'path': (likely or ['NAME'])[0]} | _likely_times(header))}.",
         option="columns",
     )

@@ -333,8 +333,11 @@ def settle_missing(entries: list[Entry], missing: Missing) -> list[Entry]:
         raise OptionError(f"missing={missing!r} is not allowed. {hint}", option="missing")
     if missing == "keep":
         return entries
-    states = remote_states(entries)
-    there = [exists(e.address) if e.is_local else states[e.place].stamp for e in entries]
+    states = remote_states([e for e in entries if not (e.is_local or e.place.always_exists)])
+    there = [
+        exists(e.address) if e.is_local else e.place.always_exists or states[e.place].stamp
+        for e in entries
+    ]
     absent = [each for each, is_there in zip(entries, there, strict=True) if not is_there]
     if not absent:
         return entries

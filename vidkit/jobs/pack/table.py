@@ -70,6 +70,7 @@ class PartPlace(Place):
     """Named as the source was, so that a job's outputs are named alike from either."""
 
     decoder = PartDecoder()
+    always_exists = True  # It is made from a row of the table.
 
     def __init__(
         self, pack: str, name: str, part: str, size_bytes: int, checksum: int, error: str | None

@@ -47,6 +47,8 @@ class Place(ABC):
 
     #: The decoder that this kind of place needs. It overrides the user's choice.
     decoder: ClassVar[Any] = None
+    #: Whether places of this kind always exist, so that a long list need not check each.
+    always_exists: ClassVar[bool] = False
 
     @property
     @abstractmethod
