@@ -30,6 +30,7 @@ _TRIES_TO_FIT = 10
 
 _Size = tuple[int, int]
 _Box = tuple[int, int, int, int]
+_Side = Annotated[int, Field(ge=1, le=_LONGEST_SHORT_SIDE)]
 _Share = Annotated[float, Field(gt=0, le=1)]
 _Aspect = Annotated[float, Field(ge=0.01, le=100)]
 
@@ -149,7 +150,7 @@ class R2Plus1DTransform(StagedTransform):
 
 
 class ResizeCropTransform(ScaledTransform):
-    """Resize by the short side, crop squares, and normalise: for TSN, TimeSformer and SlowFast."""
+    """Resize by the short side, crop, and normalise: for TSN, TimeSformer and SlowFast."""
 
     name = "resize_crop"
 
@@ -159,8 +160,8 @@ class ResizeCropTransform(ScaledTransform):
     """Scale jitter: each clip's short side is drawn from `short_side` up to this."""
     crop: Literal["center", "three", "random", "random_resized", "none"] = "center"
     """The centre; three along the long side; one at random; one of any size; or the whole frame."""
-    crop_size: int = Field(224, ge=1, le=_LONGEST_SHORT_SIDE)
-    """Pixels along each side of a crop."""
+    crop_size: _Side | tuple[_Side, _Side] = 224
+    """Pixels along each side of a crop, or its height and width."""
     area: tuple[_Share, _Share] = (0.08, 1.0)
     """For `random_resized`: the least and the most of the frame that the crop covers."""
     aspect: tuple[_Aspect, _Aspect] = (3 / 4, 4 / 3)
@@ -173,7 +174,7 @@ class ResizeCropTransform(ScaledTransform):
     @model_validator(mode="after")
     def _check_crop_fits(self) -> Self:
         is_cut = self.crop not in ("none", "random_resized")
-        if is_cut and self.crop_size > self.short_side:
+        if is_cut and min(self._crop_shape) > self.short_side:
             raise OptionError(
                 f"crop_size={self.crop_size} does not fit in short_side={self.short_side}. "
                 "Lower crop_size, or raise short_side.",
@@ -190,13 +191,18 @@ class ResizeCropTransform(ScaledTransform):
                 raise OptionError(f"{option}={least, most} must rise. Swap them.", option=option)
         return self
 
+    @property
+    def _crop_shape(self) -> _Size:
+        size = self.crop_size
+        return (size, size) if isinstance(size, int) else size
+
     def prepare(self, frame: Pixels) -> Pixels:
         return resized(frame, *self._prepared(*frame.shape[:2]), antialias=self.antialias)
 
     def finish(self, prepared: Pixels, rng: np.random.Generator) -> NDArray[Any]:
         size, boxes = self._draw((prepared.shape[1], prepared.shape[2]), rng)
         flip = self.flip and rng.random() < 0.5
-        shape = size if self.crop == "none" else (self.crop_size, self.crop_size)
+        shape = size if self.crop == "none" else self._crop_shape
 
         def cut(frame: Pixels, box: _Box) -> Pixels:
             left, top, right, bottom = box
@@ -228,21 +234,24 @@ class ResizeCropTransform(ScaledTransform):
             return size, [(0, 0, size[1], size[0])]
         if self.crop == "random_resized":
             return size, [self._any_box(*size, rng)]
-        return size, self._squares(*size, rng)
+        # A wide crop may not fit in an upright frame, which then grows until it does.
+        growth = max(1, *np.divide(self._crop_shape, size))
+        size = round(size[0] * growth), round(size[1] * growth)
+        return size, self._boxes(*size, rng)
 
-    def _squares(self, height: int, width: int, rng: np.random.Generator) -> list[_Box]:
-        size = self.crop_size
-        spare_x, spare_y = width - size, height - size
+    def _boxes(self, height: int, width: int, rng: np.random.Generator) -> list[_Box]:
+        down, across = self._crop_shape
+        spare_x, spare_y = width - across, height - down
         x, y = round(spare_x / 2), round(spare_y / 2)
         if self.crop == "center":
             corners = [(x, y)]
         elif self.crop == "random":
             corners = [(int(rng.integers(spare_x + 1)), int(rng.integers(spare_y + 1)))]
-        elif width >= height:
+        elif spare_x >= spare_y:
             corners = [(0, y), (x, y), (spare_x, y)]
         else:
             corners = [(x, 0), (x, y), (x, spare_y)]
-        return [(left, top, left + size, top + size) for left, top in corners]
+        return [(left, top, left + across, top + down) for left, top in corners]
 
     def _any_box(self, height: int, width: int, rng: np.random.Generator) -> _Box:
         """Inception's crop: the first draw that fits, or else the largest box in the centre."""
@@ -332,6 +341,18 @@ class PixelBudgetTransform(ScaledTransform):
         return int(squares[0]) * self.multiple, int(squares[1]) * self.multiple
 
 
+class NoTransform(StagedTransform):
+    """Whole frames as they are, in bytes."""
+
+    name = "none"
+
+    def finish(self, prepared: Pixels, rng: np.random.Generator) -> NDArray[Any]:
+        return as_clip(map(planes_of, prepared), prepared.shape[:3], None, "uint8")
+
+    def keeps_bytes(self) -> bool:
+        return True
+
+
 @vidkit.hookimpl
 def vidkit_transforms() -> list[type[vidkit.Transform]]:
-    return [R2Plus1DTransform, ResizeCropTransform, PixelBudgetTransform]
+    return [R2Plus1DTransform, ResizeCropTransform, PixelBudgetTransform, NoTransform]

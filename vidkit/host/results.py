@@ -12,7 +12,9 @@ from zipfile import is_zipfile
 
 import numpy as np
 
-from vidkit.errors import SourceError, VidkitError
+from vidkit.errors import OptionError, SourceError, VidkitError
+from vidkit.files import Source, output_path
+from vidkit.sources.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -74,6 +76,18 @@ def checked_slice(key: slice, among: str) -> slice:
             "A slice takes whole numbers, and a step other than 0."
         ) from None
     return key
+
+
+def npz_path(path: Source) -> Path:
+    """Where to save arrays. A video's name would mislead, and could be the source's own."""
+    path = output_path(path)
+    if path.name.lower().endswith((*VIDEO_SUFFIXES, *IMAGE_SUFFIXES)):
+        raise OptionError(
+            f"save writes arrays, which {path.name} would not show. Name it {path.stem}.npz. "
+            "For something to look at, use picture().save('sheet.png').",
+            option="path",
+        )
+    return path
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from vidkit.host.info import VideoInfo
 from vidkit.host.libraries import require
 from vidkit.video.video import Video
 
-TransformChoice = Transform | str | Callable[[Any], Any]
+TransformChoice = Transform | str | Callable[[Any], Any] | None
 
 _GIB = 2**30
 MOST_BYTES = 8 * _GIB
@@ -71,11 +71,6 @@ class CallableTransform(Transform):
             random.setstate(states[0])
             np.random.set_state(states[1])
             torch.set_rng_state(states[2])
-
-
-def as_transform(choice: Any) -> Any:
-    is_function = callable(choice) and not isinstance(choice, Transform | type)
-    return CallableTransform(function=choice) if is_function else choice
 
 
 def checked_indices(sampler: Sampler, returned: object, info: VideoInfo) -> NDArray[np.int64]:

@@ -18,7 +18,6 @@ from vidkit.jobs.clips.assembly import (
     Assembly,
     CallableTransform,
     Randomness,
-    as_transform,
     checked_indices,
     stacked_clips,
 )
@@ -43,6 +42,17 @@ class Sampling(DisplayJob):
     """Gives the samples that a training dataset gives in that epoch."""
     frame_range: tuple[NonNegativeInt, NonNegativeInt] | None = None
     """Sample only from this first frame up to, but not including, this last one."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_transform(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        if "transform" not in settings:
+            return settings
+        # `None` would give any other component's default, which here would crop.
+        choice = "none" if settings["transform"] is None else settings["transform"]
+        if callable(choice) and not isinstance(choice, Transform | type):
+            choice = CallableTransform(function=choice)
+        return settings | {"transform": choice}
 
     @field_validator("frame_range", mode="before")
     @classmethod
@@ -107,6 +117,8 @@ class Sampling(DisplayJob):
             crops=crops,
             lost_frames=tuple(np.unique(indices[indices != assembly.indices]).tolist()),
             damage=video.info.damage,
+            fps=video.info.fps,
+            frame_count=len(video),
         )
 
     def assembly(
@@ -186,7 +198,8 @@ def sample_clips(source: Readable, *, key: str | None = None, **settings: Any) -
         **settings: Those of the `clips` job, which the reference lists. The usual ones:
             `sampler` chooses the frames and `transform` makes them a model's input; each is a name
             or a component, and a callable as `transform` gets each clip as a uint8 tensor
-            `(T, C, H, W)`. `seed` and `epoch` decide all that is random. `start_seconds` and
+            `(T, C, H, W)`; `None` gives whole frames as bytes.
+            `seed` and `epoch` decide all that is random. `start_seconds` and
             `end_seconds`, or `frame_range`, choose a stretch. `model` also runs a model.
 
     Returns:
@@ -196,17 +209,16 @@ def sample_clips(source: Readable, *, key: str | None = None, **settings: Any) -
         >>> vidkit.sample_clips("video.mp4", sampler=vidkit.sampler("uniform", clips=4)).data.shape
         (4, 3, 16, 112, 112)
     """
-    given = dict(settings)
-    if "transform" in given:
-        given["transform"] = as_transform(given["transform"])
-    for option in given.keys() - ClipsJob.model_fields.keys():
+    for option in settings.keys() - ClipsJob.model_fields.keys():
         for kind, base in ClipsJob.component_fields().items():
-            choice = given.get(kind) or ClipsJob.model_fields[kind].default
-            if choice and option in type(component := resolve(base, choice)).model_fields:
+            choice = settings.get(kind) or ClipsJob.model_fields[kind].default
+            if not choice or (callable(choice) and not isinstance(choice, base)):
+                continue
+            if option in type(component := resolve(base, choice)).model_fields:
                 raise OptionError(
                     f"{option} is an option of the {kind}. Pass "
-                    f"{kind}=vidkit.{kind}({component.name!r}, {option}={given[option]!r}).",
+                    f"{kind}=vidkit.{kind}({component.name!r}, {option}={settings[option]!r}).",
                     option=option,
                 )
     entry = as_entry(source)
-    return ClipsJob(**given).run(replace(entry, key=key) if key else entry)
+    return ClipsJob(**settings).run(replace(entry, key=key) if key else entry)

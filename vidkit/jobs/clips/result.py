@@ -15,7 +15,7 @@ from vidkit.host.components import Pixels, Progress
 from vidkit.host.job import Result
 from vidkit.host.libraries import require
 from vidkit.host.models import Normalization
-from vidkit.host.results import checked_position, open_npz
+from vidkit.host.results import checked_position, npz_path, open_npz
 from vidkit.jobs.clips.rawframes import clip_folders, write_frames
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 UNTRAINED = "Its weights are untrained, so it predicts nothing and no labels are shown."
 FORMAT_VERSION = 1
 
+_ABOUT = ("name", "decoder", "fps", "frame_count", "crops")
 _MOST_CLIPS_SHOWN, _MOST_FRAMES_SHOWN = 6, 16
 _MOST_LABELS_IN_FACTS, _MOST_LOST_IN_FACTS = 10, 20
 
@@ -110,6 +111,8 @@ class Clips(Result):
         seconds: `(clips, T)`: when those frames start, in seconds from the video's first frame.
         name: The source's name.
         decoder: The name of the decoder that read it.
+        fps: The source's average frames a second. It and `frame_count` are `None` in older files.
+        frame_count: The number of frames in the source.
         normalization: The `(mean, std)` for each channel that the transform applied, or `None`.
         slow_positions: For a two-pathway sampler, the positions along `T` of the slow pathway.
         crops: How many consecutive rows are crops of one clip.
@@ -129,6 +132,8 @@ class Clips(Result):
     seconds: NDArray[np.float64]
     name: str | None
     decoder: str | None
+    fps: float | None = None
+    frame_count: int | None = None
     normalization: Normalization = None
     slow_positions: NDArray[np.int64] | None = None
     crops: int | None = 1
@@ -175,6 +180,32 @@ class Clips(Result):
         import torch
 
         return torch.from_numpy(self.data)
+
+    def to_transformers(self) -> dict[str, Any]:
+        """Return the clips as keyword arguments for a transformers processor.
+
+        Returns:
+            `videos`, which has each clip as RGB uint8 `(T, H, W, 3)`, so that the processor scales
+            it only once; `video_metadata`, with each clip's true `timestamps` in seconds; and
+            `do_sample_frames=False`, since the frames are chosen already.
+
+        Raises:
+            UnavailableError: transformers is not installed.
+
+        Example:
+            >>> clips = vidkit.sample_clips("video.mp4", sampler="rate", transform=None)
+            >>> clips.to_transformers()["video_metadata"][0].duration
+            10.0
+        """
+        require("transformers", "to_transformers()")
+        from vidkit.jobs.clips.metadata import ClipMetadata
+
+        videos = [self.pixels(row) for row in range(len(self))]
+        metadata = [
+            ClipMetadata.of(*each, self.fps, self.frame_count)
+            for each in zip(videos, self.indices, self.seconds, strict=True)
+        ]
+        return {"videos": videos, "video_metadata": metadata, "do_sample_frames": False}
 
     def pixels(self, clip: int = 0) -> Pixels:
         """Return one clip as pictures to look at, with its normalisation undone.
@@ -223,9 +254,9 @@ class Clips(Result):
             >>> vidkit.load_result(path).data.shape
             (1, 3, 16, 112, 112)
         """
-        path = output_path(path)
         if self.save_as == "jpeg":
-            return self._save_frames(path, progress)
+            return self._save_frames(output_path(path), progress)
+        path = npz_path(path)
         arrays: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "data": self.data,
@@ -239,7 +270,7 @@ class Clips(Result):
             arrays["slow_positions"] = self.slow_positions
         if self.prediction:
             arrays |= self.prediction.arrays()
-        about = {name: getattr(self, name) for name in ("name", "decoder", "crops", "damage")}
+        about = {name: getattr(self, name) for name in (*_ABOUT, "damage")}
         arrays["about"] = json.dumps(about | (self.prediction.facts() if self.prediction else {}))
         with whole(path) as scratch, scratch.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
@@ -329,14 +360,12 @@ def load_clips(path: Path) -> Clips | None:
             data=saved["data"],
             indices=saved["indices"],
             seconds=saved["seconds"],
-            name=about.get("name"),
-            decoder=about.get("decoder"),
             normalization=(values[0], values[1]) if values else None,
             slow_positions=saved.get("slow_positions"),
-            crops=about.get("crops"),
             lost_frames=tuple(saved["lost_frames"].tolist()),
             damage=None if about.get("damage") is None else tuple(about["damage"]),
             prediction=_prediction(saved, about),
+            **{name: about.get(name) for name in _ABOUT},
         )
 
 

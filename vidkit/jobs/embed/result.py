@@ -10,11 +10,11 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.files import Source, output_path, printable, whole
+from vidkit.files import Source, printable, whole
 from vidkit.host.components import Progress
 from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import feature_loader
-from vidkit.host.results import open_npz
+from vidkit.host.results import npz_path, open_npz
 from vidkit.jobs.embed.rows import write_rows
 from vidkit.jobs.features.result import Features
 from vidkit.sources.entry import Entry
@@ -124,7 +124,7 @@ class Embeddings(Features):
         labels = {"labels": record.label_ids, "label_names": record.label_names}
         arrays |= {name: values for name, values in labels.items() if values}
         arrays |= {f"{stream}_len": rows.shape[0] for stream, rows in record.streams.items()}
-        with whole(path := output_path(path)) as scratch:
+        with whole(path := npz_path(path)) as scratch:
             with scratch.open("wb") as file:
                 np.savez(file, allow_pickle=False, **arrays)
             with ZipFile(scratch, "a") as archive:

@@ -15,13 +15,13 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from vidkit.errors import VidkitError, suggest
-from vidkit.files import Source, output_path, whole
+from vidkit.files import Source, whole
 from vidkit.host.components import FeatureLoader, Progress
 from vidkit.host.job import Result
 from vidkit.host.libraries import require
 from vidkit.host.records import FeatureRecord
 from vidkit.host.registry import describe
-from vidkit.host.results import PositionError, checked_position, checked_slice
+from vidkit.host.results import PositionError, checked_position, checked_slice, npz_path
 
 if TYPE_CHECKING:
     import torch
@@ -268,7 +268,7 @@ class Features(Result):
             most = max(map(len, names))
             padded = [each + [""] * (most - len(each)) for each in names]
             about["label_names"] = np.array(padded, str).reshape((*shape, most))
-        with whole(path := output_path(path)) as scratch:
+        with whole(path := npz_path(path)) as scratch:
             write_npz(scratch, about, self._columns, self.records, shape, progress)
         return path
 
