@@ -1,7 +1,8 @@
 """The built-in transforms, which turn a clip's frames into a model's input."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -70,9 +71,6 @@ class ScaledTransform(StagedTransform):
     def normalization(self) -> Normalization:
         return (self.mean, self.std) if self.normalize and not self.keeps_bytes() else None
 
-    def scaled(self, frames: Iterable[Pixels], shape: tuple[int, int, int]) -> NDArray[Any]:
-        return as_clip(frames, shape, self.normalization(), self.dtype)
-
 
 def resized(frame: Pixels, height: int, width: int, *, antialias: bool = False) -> Pixels:
     """Resize bilinearly, with half-pixel centres."""
@@ -108,17 +106,20 @@ def as_clip(
 ) -> NDArray[Any]:
     """Stack `(3, h, w)` byte frames as `(3, T, h, w)`. Floats are in [0, 1], then normalised."""
     clip = np.empty((3, *shape), dtype)
-    mean, std = np.reshape(normalization or ([0] * 3, [1] * 3), (2, 3, 1, 1))
-    gain, offset = (1 / (255 * std)).astype(np.float32), (mean / std).astype(np.float32)
-    # Frame by frame, so that each step finds its values in the processor's cache.
     for values, planes in zip(clip.swapaxes(0, 1), frames, strict=True):
-        values[:] = planes
-        if normalization:
-            values *= gain
-            values -= offset
-        elif dtype != "uint8":
-            values /= 255
+        _scale_into(values, planes, normalization)
     return clip
+
+
+def _scale_into(values: NDArray[Any], planes: Pixels, normalization: Normalization) -> None:
+    """Frame by frame, each step finds its values in the processor's cache."""
+    values[:] = planes
+    if normalization:
+        mean, std = np.reshape(normalization, (2, 3, 1, 1))
+        values *= (1 / (255 * std)).astype(np.float32)
+        values -= (mean / std).astype(np.float32)
+    elif values.dtype != np.uint8:
+        values /= 255
 
 
 def in_source(region: Region, resized: tuple[int, int], source: tuple[int, int]) -> Region:
@@ -200,20 +201,22 @@ class ResizeCropTransform(ScaledTransform):
         return resized(frame, *self._prepared(*frame.shape[:2]), antialias=self.antialias)
 
     def finish(self, prepared: Pixels, rng: np.random.Generator) -> NDArray[Any]:
-        size, boxes = self._draw((prepared.shape[1], prepared.shape[2]), rng)
+        return self.finish_stream(iter(prepared), len(prepared), rng)
+
+    def finish_stream(
+        self, prepared: Iterator[Pixels], length: int, rng: np.random.Generator
+    ) -> NDArray[Any]:
+        first = next(prepared)
+        size, boxes = self._draw((first.shape[0], first.shape[1]), rng)
         flip = self.flip and rng.random() < 0.5
         shape = size if self.crop == "none" else self._crop_shape
-
-        def cut(frame: Pixels, box: _Box) -> Pixels:
-            left, top, right, bottom = box
-            crop = resized(frame, *size, antialias=self.antialias)[top:bottom, left:right]
-            return planes_of(resized(crop, *shape, antialias=self.antialias), flip=flip)
-
-        crops = [
-            self.scaled((cut(frame, box) for frame in prepared), (len(prepared), *shape))
-            for box in boxes
-        ]
-        return np.stack(crops) if len(crops) > 1 else crops[0]
+        crops = np.empty((len(boxes), 3, length, *shape), self.dtype)
+        for place, held in enumerate(chain([first], prepared)):
+            frame = resized(held, *size, antialias=self.antialias)
+            for clip, (left, top, right, bottom) in zip(crops, boxes, strict=True):
+                crop = resized(frame[top:bottom, left:right], *shape, antialias=self.antialias)
+                _scale_into(clip[:, place], planes_of(crop, flip=flip), self.normalization())
+        return crops if len(crops) > 1 else crops[0]
 
     def regions(self, height: int, width: int, rng: np.random.Generator) -> list[Region]:
         size, boxes = self._draw(self._prepared(height, width), rng)
@@ -327,7 +330,9 @@ class PixelBudgetTransform(ScaledTransform):
                 )
             size = self._size(*size, min(each, self.max_pixels))
         frames = (resized(frame, *size, antialias=True) for frame in prepared)
-        return self.scaled(map(planes_of, frames), (len(prepared), *size))
+        return as_clip(
+            map(planes_of, frames), (len(prepared), *size), self.normalization(), self.dtype
+        )
 
     def _size(self, height: int, width: int, budget: int) -> tuple[int, int]:
         """Return the multiples nearest to the frame's sides, scaled to keep within the limits."""

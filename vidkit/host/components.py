@@ -201,6 +201,15 @@ class Transform(Component):
         """The rest of `apply`, with its `rng`, on one clip's frames once `prepared` and stacked."""
         return self.apply(prepared, rng)
 
+    def finish_stream(
+        self, prepared: Iterator[NDArray[Any]], length: int, rng: np.random.Generator
+    ) -> NDArray[np.float32]:
+        """`finish` with that `rng`, on a clip's `length` frames as each is decoded and `prepared`.
+
+        Override this where holding whole frames until the last one comes would cost time.
+        """
+        return self.finish(np.stack(list(prepared)), rng)
+
     def regions(
         self, height: int, width: int, rng: np.random.Generator
     ) -> list[tuple[float, float, float, float]]:

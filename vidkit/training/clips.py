@@ -45,6 +45,8 @@ class ClipDataset(EpochDataset):
             callable. A callable gets each clip as a uint8 tensor `(T, C, H, W)`, and `data` is
             then `(clips, *what it returns)`. `None` gives whole frames, as bytes.
         decoder: What reads the videos. By default it is chosen to suit each one.
+        as_stored: Give frames as the file stores them, without the square pixels, clean aperture
+            and tone mapping that a player shows.
         root: The folder that a list's paths start from, as for `vidkit.read_list`.
         layout: The form of a list's rows, as for `vidkit.read_list`.
         columns: A table's column for each role, as for `vidkit.read_list`.
@@ -80,6 +82,7 @@ class ClipDataset(EpochDataset):
         sampler: Sampler | str = "uniform",
         transform: TransformChoice = "r2plus1d",
         decoder: Decoder | str | None = None,
+        as_stored: bool = False,
         root: Source | None = None,
         layout: str | None = None,
         columns: Columns | None = None,
@@ -94,7 +97,9 @@ class ClipDataset(EpochDataset):
         sound_seconds: float | None = None,
     ) -> None:
         super().__init__(seed=seed, on_error=on_error, keep_columns=keep_columns)
-        self._job = ClipsJob(sampler=sampler, transform=transform, decoder=decoder)
+        self._job = ClipsJob(
+            sampler=sampler, transform=transform, decoder=decoder, as_stored=as_stored
+        )
         sound_options = _SoundOptions(
             sample_rate=sample_rate, channels=channels, sound_seconds=sound_seconds
         )

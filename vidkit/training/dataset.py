@@ -17,7 +17,7 @@ from vidkit.errors import FrameIndexError, OptionError, SourceError, TooShortErr
 from vidkit.host.options import Options
 from vidkit.host.results import checked_position
 from vidkit.sources.entry import Entry
-from vidkit.training.batches import Item
+from vidkit.training.batches import Item, gathered
 from vidkit.training.epochs import UNSET, SharedEpoch
 from vidkit.training.labels import LabelEncoder
 from vidkit.training.splits import Grouping, Rows, cell_of, split_rows
@@ -121,16 +121,15 @@ class EpochDataset(Dataset[Item | None], ABC):
     def _item(self, index: int) -> Item: ...
 
     def __getitem__(self, index: int) -> Item | None:
-        return self._items([index])[0]
+        return self._in_step([self._read(index)], [index])[0]
 
     def __getitems__(self, indices: Sequence[int]) -> list[Item | None]:
         # A DataLoader prefers this method, which must not get round a subclass's own.
         if type(self).__getitem__ is not EpochDataset.__getitem__:
             return [self[index] for index in indices]
-        return self._items(indices)
+        return self._in_step(gathered(map(self._read, indices), len(indices)), indices)
 
-    def _items(self, indices: Sequence[int]) -> list[Item | None]:
-        items = [self._read(index) for index in indices]
+    def _in_step(self, items: list[Item | None], indices: Sequence[int]) -> list[Item | None]:
         if any(items):
             self._last_read = [item["index"] for item in items if item]
         elif items and self._is_one_of_ranks():

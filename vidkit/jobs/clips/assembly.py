@@ -6,6 +6,7 @@ import unicodedata
 from bisect import bisect_left
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -182,36 +183,15 @@ class Assembly:
         while unfinished:
             if lost:
                 self._substitute(sorted(unfinished), lost)
-            for row, prepared in self._complete_clips(unfinished, lost):
-                yield row, self.transform.finish(prepared, self.rng_of(row))
-                unfinished.remove(row)
-
-    def _complete_clips(self, rows: set[int], lost: set[int]) -> Iterator[tuple[int, NDArray[Any]]]:
-        """Yield each of those clips as its last frame arrives, and add to `lost` what never does.
-
-        A frame is prepared once, and held only until the last clip that needs it.
-        """
-        clips = {row: self.indices[row].tolist() for row in rows}
-        due = deque(sorted((max(clip), row) for row, clip in clips.items()))
-        uses = Counter(index for clip in clips.values() for index in clip)
-        missing, length = set(uses), self.indices.shape[1]
-        held: dict[int, NDArray[Any]] = {}
-        for done, frame in enumerate(self.video.stream(sorted(uses)), start=1):
-            index = int(frame.indices)
-            held[index] = np.asarray(self.transform.prepare(frame.pixels))
-            check_size(length * held[index].nbytes, f"One clip of {self.video.info.name}")
-            missing.remove(index)
-            while due and due[0][0] <= index:
-                row = due.popleft()[1]
-                if missing.isdisjoint(clips[row]):
-                    yield row, np.stack([held[each] for each in clips[row]])
-                uses.subtract(clips[row])
-                for each in clips[row]:
-                    if not uses[each]:
-                        held.pop(each, None)
-            if self.progress:
-                self.progress(done, len(uses))
-        lost |= missing
+            clips = {row: self.indices[row].tolist() for row in unfinished}
+            frames = _Prepared(self, Counter(index for clip in clips.values() for index in clip))
+            for row in sorted(clips, key=lambda row: (max(clips[row]), row)):
+                clip = map(frames.take, clips[row])
+                with suppress(_LostFrameError):
+                    yield row, self.transform.finish_stream(clip, len(clips[row]), self.rng_of(row))
+                    unfinished.remove(row)
+                frames.release(clip)
+            lost |= frames.lost
 
     def _substitute(self, rows: list[int], lost: set[int]) -> None:
         """Put the nearest frame that decodes in each lost frame's place, looking ever wider."""
@@ -244,6 +224,44 @@ class Assembly:
             start, covered = max(gap - reach, covered), min(gap + reach + 1, self.frames.stop)
             near.update(range(start, covered))
         return near
+
+
+class _LostFrameError(Exception):
+    pass
+
+
+class _Prepared:
+    """Decodes frames in one pass. Each is prepared once, and held only until its last use."""
+
+    def __init__(self, assembly: Assembly, uses: Counter[int]) -> None:
+        self._assembly, self._uses = assembly, uses
+        self._stream = enumerate(assembly.video.stream(sorted(uses)), start=1)
+        self._held: dict[int, NDArray[Any]] = {}
+        self._latest = -1
+        self.lost: set[int] = set()
+
+    def take(self, index: int) -> NDArray[Any]:
+        assembly, name = self._assembly, self._assembly.video.info.name
+        while self._latest < index and (found := next(self._stream, None)):
+            done, frame = found
+            self._latest = int(frame.indices)
+            prepared = np.asarray(assembly.transform.prepare(frame.pixels))
+            self._held[self._latest] = prepared
+            check_size(assembly.indices.shape[1] * prepared.nbytes, f"One clip of {name}")
+            if assembly.progress:
+                assembly.progress(done, len(self._uses))
+        if index not in self._held:
+            self.lost.add(index)
+            raise _LostFrameError
+        self._uses[index] -= 1
+        return self._held[index] if self._uses[index] else self._held.pop(index)
+
+    def release(self, rest: Iterator[NDArray[Any]]) -> None:
+        """Go through what is left of a clip, so that all its lost frames are known."""
+        while True:
+            with suppress(_LostFrameError):
+                deque(rest, maxlen=0)
+                return
 
 
 def _nearest(ordered: list[int], index: int) -> int:
