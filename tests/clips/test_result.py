@@ -69,3 +69,10 @@ def test_pixels_of_a_row_that_is_not_there(numbered, row):
     with pytest.raises(vidkit.VidkitError, match=r"2 rows.*from 0 to 1") as caught:
         clips.pixels(row)
     assert isinstance(caught.value, IndexError)
+
+
+def test_arrays_are_not_saved_under_a_videos_name(numbered, tmp_path):
+    (tmp_path / "x.MP4").write_text("a video")
+    with pytest.raises(vidkit.errors.OptionError, match=r"Name it x\.npz"):
+        vidkit.sample_clips(numbered).save(tmp_path / "x.MP4")
+    assert (tmp_path / "x.MP4").read_text() == "a video"

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -125,3 +126,20 @@ def test_a_sliver_of_a_frame_is_not_blown_up():
 def test_frames_of_another_layout_or_type_are_refused(name, spoil):
     with pytest.raises(OptionError, match=r"uint8 \(T, H, W, 3\)"):
         apply(spoil(noise(40, 60)), name)
+
+
+@pytest.mark.parametrize("shape", [(32, 48), (48, 32), (48, 80)])
+def test_a_crop_need_not_be_square(shape):
+    frames = np.random.default_rng(0).integers(0, 256, (2, 48, 64, 3), np.uint8)
+    transform = vidkit.transform("resize_crop", short_side=48, crop_size=shape, dtype="uint8")
+    clip = np.moveaxis(transform.apply(frames, np.random.default_rng(0)), 0, -1)
+    # A frame that is too narrow grows until the crop fits.
+    whole = frames[0] if shape[1] <= 64 else cv2.resize(frames[0], (80, 60))
+    top, left = (np.array(whole.shape[:2]) - shape) // 2
+    np.testing.assert_array_equal(clip[0], whole[top : top + shape[0], left : left + shape[1]])
+
+
+def test_no_transform_gives_whole_frames(numbered):
+    clips = vidkit.sample_clips(numbered, transform=None)
+    frames = vidkit.open(numbered)[clips.indices[0]].pixels
+    np.testing.assert_array_equal(clips.data[0], np.moveaxis(frames, -1, 0), strict=True)

@@ -59,6 +59,8 @@ def test_a_dataset_gives_the_same_items_with_the_same_crops(pack, rows):
     settings = {"sampler": "tsn", "transform": transform, "on_error": "skip", "seed": 3}
     originals, packed = (training.ClipDataset(each, **settings) for each in (rows, pack))
     assert originals.classes == packed.classes == 8
+    originals.set_epoch(0)
+    packed.set_epoch(0)
     for expected, found in zip(originals, packed, strict=True):
         assert (expected is None) == (found is None)
         if expected:

@@ -37,6 +37,7 @@ def test_its_randomness_follows_the_item_and_leaves_the_callers_alone(numbered):
         return torch.tensor([torch.rand(()), random.random(), np.random.rand()])
 
     dataset = training.ClipDataset([numbered, numbered], sampler=TWO_CLIPS, transform=draws)
+    dataset.set_epoch(0)
     first = dataset[0]["data"]
     before = torch.get_rng_state(), random.getstate(), np.random.get_state()[1:3]
     others = dataset[1]["data"]
@@ -54,8 +55,11 @@ def test_sample_clips_reproduces_an_item_made_with_torchvision(numbered):
     v2 = pytest.importorskip("torchvision.transforms.v2")
     steps = v2.Compose([v2.RandomResizedCrop(32), v2.ColorJitter(0.4)])
     dataset = training.ClipDataset([numbered] * 2, sampler=TWO_CLIPS, transform=steps, seed=5)
-    clips = vidkit.sample_clips(dataset.entries[1], sampler=TWO_CLIPS, transform=steps, seed=5)
-    np.testing.assert_array_equal(clips.data, dataset[1]["data"], strict=True)
+    item = dataset[1]
+    clips = vidkit.sample_clips(
+        dataset.entries[1], sampler=TWO_CLIPS, transform=steps, seed=5, epoch=item["epoch"]
+    )
+    np.testing.assert_array_equal(clips.data, item["data"], strict=True)
     assert clips.pixels(1).shape == (4, 32, 32, 3)
     assert "at 32x32" in clips.summary()
     with pytest.raises(OptionError, match="callable"):
@@ -70,7 +74,9 @@ def test_a_plugins_bytes_still_become_floats(numbered):
 def test_stretches_and_repeats_draw_apart_and_a_first_row_draws_as_alone(numbered):
     rows = [vidkit.Entry(numbered, frame_range=(n, n + 100)) for n in (0, 100, 100, 200)]
     settings = {"sampler": {"name": "tsn", "train": True}, "transform": WHOLE_FRAME}
-    drawn = [item["indices"].tolist() for item in training.ClipDataset(rows, **settings)]
+    dataset = training.ClipDataset(rows, **settings)
+    dataset.set_epoch(0)
+    drawn = [item["indices"].tolist() for item in dataset]
     assert len({str(np.array(each) % 100) for each in drawn}) == 4
     assert drawn[0] == vidkit.sample_clips(rows[0], **settings).indices.tolist()
 

@@ -71,6 +71,7 @@ def test_epochs_reach_persistent_workers(tree):
 
 def test_ranks_share_out_the_items_that_one_process_would_get(tree):
     dataset = training.ClipDataset(tree, **RANDOM)
+    dataset.set_epoch(0)
     seen = {}
     for rank in range(2):
         sampler = torch.utils.data.DistributedSampler(dataset, num_replicas=2, rank=rank)

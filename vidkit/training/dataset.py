@@ -28,6 +28,8 @@ OnError = Literal["raise", "skip"]
 SOURCE_ERRORS = (SourceError, TooShortError, FrameIndexError)
 
 _MOST_EPOCHS = 2**63
+# A drawn epoch stays exact as a float, which is how logs and JSON may keep it.
+_DRAWN_EPOCHS = 2**53
 _MOST_STAND_INS_TRIED = 1000
 
 
@@ -169,7 +171,7 @@ class EpochDataset(Dataset[Item | None], ABC):
     def _draw(self) -> int:
         """The epoch that was set, or else a new one for this read."""
         epoch = self._epoch.get()
-        return int(torch.randint(_MOST_EPOCHS - 1, (), device="cpu")) if epoch == UNSET else epoch
+        return int(torch.randint(_DRAWN_EPOCHS, (), device="cpu")) if epoch == UNSET else epoch
 
     def _check_columns(self) -> None:
         for name in self._kept:

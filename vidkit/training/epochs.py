@@ -20,19 +20,20 @@ class SharedEpoch:
     """
 
     def __init__(self, value: int = UNSET, parents: c_int64 | None = None) -> None:
-        self._value, self._cell = value, parents
-        self._owner: int | None = None
+        self._value = value
+        self._cell = RawValue(c_int64, value) if parents is None else parents
+        self._owner = os.getpid() if parents is None else None
         _ALL.add(self)
 
     def get(self) -> int:
-        return self._cell.value if self._cell is not None and get_worker_info() else self._value
+        return self._cell.value if get_worker_info() else self._value
 
     def set(self, value: int) -> None:
         self._value = self.cell().value = value
 
     def cell(self) -> c_int64:
         """This process's own shared memory. All of a process's cells lie in one mapped file."""
-        if self._cell is None or self._owner != os.getpid():
+        if self._owner != os.getpid():
             self._cell, self._owner = RawValue(c_int64, self.get()), os.getpid()
         return self._cell
 
