@@ -119,6 +119,8 @@ assert not registry.failures, registry.failures
 assert len([each.unavailable() for each in registry.registrations]) > 10
 heavy = {"av", "cv2", "decord", "numba", "torch", "cupy", "ipywidgets"} & set(sys.modules)
 assert not heavy, heavy
+assert vidkit.testing.write_video
+assert "training" not in dir(vidkit)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 

@@ -39,11 +39,13 @@ def moving_square(path, step, shade):
 
 
 def test_the_training_tutorial_learns(torch):
+    pytest.importorskip("lightning")
     for action, step in {"fall": (1, 0), "slide": (0, 1)}.items():
-        moving_square(Path("train", action, "a.mp4"), step, 230)
-        moving_square(Path("val", action, "b.mp4"), step, 220)
+        for person, shade in {"a": 230, "b": 220}.items():
+            moving_square(Path("videos", action, f"{person}_{action}.avi"), step, shade)
     names = run_page("tutorials/training.md")
-    assert (names["right"], len(names["val"]), names["guess"]) == (2, 2, "fall")
+    assert (names["score"]["accuracy"], len(names["val"]), names["guess"]) == (1, 2, "fall")
+    assert len(set(names["model"].starts)) > 1
 
 
 def test_the_footage_tutorial_finds_a_visit_that_spans_midnight():
@@ -91,10 +93,11 @@ def test_training(torch):
     for name in "abc":
         shutil.copy("video.mp4", f"{name}.mp4")
     Path("train.txt").write_text("a.mp4 0\nb.mp4 1\nc.mp4 1\n")
+    Path("table.csv").write_text("path,person,caption\na.mp4,x,a\nb.mp4,x,b\nc.mp4,y,c\n")
     Path("features").mkdir()
     demo_features("features")
     names = run_page("training.md")
-    assert (names["train"].classes, names["train"].epoch) == (2, 1)
+    assert (names["train"].classes, names["held_out"][0]["caption"]) == (2, "c")
     assert names["batch"]["index"].tolist() == [0, 1]
 
 

@@ -2,11 +2,13 @@
 
 import re
 import shutil
+import sys
 
 import nbformat
 import pytest
 
 import vidkit
+from tests.interpreter import finished
 from tests.material import ROOT
 from tests.sources.finding import entries_of
 from tests.workbench.media import as_demo, outputs
@@ -47,3 +49,11 @@ def test_the_training_notebook_packs_each_dataset_alone(tmp_path, numbered, inli
         exec(packing, variables)
         assert [row["key"] for row in variables["pack"].rows] == [f"walk/{name}.mp4"]
     assert len(list(tmp_path.glob("out/*.pack"))) == 2
+
+
+def test_the_training_notebook_says_what_to_install(tmp_path):
+    cells = nbformat.read(ROOT / "notebooks/training.ipynb", 4).cells
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    without_torch = f"import sys; sys.modules['torch'] = None\n{code}"
+    done = finished([sys.executable, "-c", without_torch], cwd=tmp_path)
+    assert "needs torch. Install it" in done.stderr

@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 import vidkit
+from tests.interpreter import run_script
 from tests.training.test_clip_dataset import RANDOM
 from tests.training.test_feature_dataset import LOADER, record
 
@@ -73,3 +74,7 @@ def test_a_dataset_holds_no_file_of_its_own(numbered):
         dataset.set_epoch(epoch)
     assert psutil.Process().num_fds() <= before + 2
     assert [dataset.epoch for dataset in datasets] == list(range(50))
+
+
+def test_a_bare_import_reaches_the_datasets(tmp_path):
+    run_script("import vidkit\nvidkit.training.ClipDataset", tmp_path)

@@ -82,7 +82,7 @@ class EpochDataset(Dataset[Item | None], ABC):
             >>> dataset[0]["indices"].equal(first["indices"])
             True
         """
-        if not hasattr(epoch, "__index__") or not 0 <= epoch < _MOST_EPOCHS:
+        if not hasattr(epoch, "__index__") or not 0 <= int(epoch) < _MOST_EPOCHS:
             raise OptionError(f"epoch={epoch!r} must be a whole number from 0.", option="epoch")
         self._epoch.set(operator.index(epoch))
 
