@@ -74,10 +74,10 @@ class ScaledTransform(StagedTransform):
 
 def resized(frame: Pixels, height: int, width: int, *, antialias: bool = False) -> Pixels:
     """Resize bilinearly, with half-pixel centres."""
-    import cv2
-
     if frame.shape[:2] == (height, width):
         return frame
+    import cv2
+
     if antialias:
         from PIL import Image
 

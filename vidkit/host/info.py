@@ -235,6 +235,8 @@ class VideoInfo:
                     f"which has frames 0 to {count - 1}. Correct frame_range, or the list's row."
                 )
             return frames
+        if stretch.is_whole:
+            return range(count)
         start, end = stretch.start_seconds or 0, stretch.end_seconds or math.inf
         if start >= self.duration_seconds:
             raise FrameIndexError(

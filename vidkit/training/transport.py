@@ -6,7 +6,9 @@ torch shares each tensor of each batch in new memory, which costs as much as dec
 import math
 import os
 import weakref
-from collections import defaultdict, deque
+from collections import defaultdict
+from collections.abc import Callable
+from multiprocessing import active_children
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
@@ -20,12 +22,16 @@ _MOST_BUFFERS = 4
 #: Smaller tensors travel quicker within the message than in shared memory.
 SMALL_BYTES = 2**16
 
+#: The worker's process id, and a token, since ids are reused.
+_Name = tuple[int, bytes]
+
 
 class _Buffer:
-    def __init__(self, size: int) -> None:
-        self.shared = torch.zeros(_HEAD_BYTES + size, dtype=torch.uint8)
-        self.shared.share_memory_()  # type: ignore[no-untyped-call]
-        self.memory = self.shared.numpy()
+    def __init__(self, size: int, name: _Name) -> None:
+        self.name = name
+        self._unsent: torch.Tensor | None = torch.zeros(_HEAD_BYTES + size, dtype=torch.uint8)
+        self._unsent.share_memory_()  # type: ignore[no-untyped-call]
+        self.memory = self._unsent.numpy()
         self._loan: weakref.ref[NDArray[Any]] | None = None
 
     def is_free(self) -> bool:
@@ -37,56 +43,77 @@ class _Buffer:
         self._loan = weakref.ref(loan)
         return torch.from_numpy(loan)
 
+    def holds(self, tensor: torch.Tensor) -> bool:
+        return bool(tensor.data_ptr() == self.memory.ctypes.data + _HEAD_BYTES)
 
-_BUFFERS: dict[int, deque[_Buffer]] = defaultdict(lambda: deque(maxlen=_MOST_BUFFERS))
+    def send(self) -> torch.Tensor | None:
+        """Mark it as on its way. The receiver needs the memory itself only the first time."""
+        self.memory[0] = 1
+        shared, self._unsent = self._unsent, None
+        return shared
+
+
+#: Each worker's buffers by number, under its process id, since a fork inherits them.
+_OWN: dict[int, dict[int, _Buffer]] = defaultdict(dict)
+#: The receiver keeps each mapped for as long as a `DataLoader` keeps its worker.
+_MAPPED: dict[_Name, NDArray[Any]] = {}
 
 
 def empty_batch(count: int, like: torch.Tensor) -> torch.Tensor:
     """Room for that many such tensors, which a `Batch` sends without copying them in the worker."""
-    buffers, size = _BUFFERS[os.getpid()], count * like.nbytes
-    buffer = next((each for each in buffers if each.is_free()), None)
-    if buffer is not None:
-        buffers.remove(buffer)
-    if buffer is None or len(buffer.memory) < _HEAD_BYTES + size:
-        buffer = _Buffer(size)
-    buffers.append(buffer)
-    return buffer.lend(size).view(like.dtype).view(count, *like.shape)
+    buffers, size = _OWN[os.getpid()], count * like.nbytes
+    for number in range(_MOST_BUFFERS):
+        buffer = buffers.get(number)
+        if buffer is None or (buffer.is_free() and len(buffer.memory) < _HEAD_BYTES + size):
+            name = buffer.name if buffer else (os.getpid(), os.urandom(8))
+            buffer = buffers[number] = _Buffer(size, name)
+        if buffer.is_free():
+            return buffer.lend(size).view(like.dtype).view(count, *like.shape)
+    return like.new_empty((count, *like.shape))
 
 
 class Batch(dict[str, Any]):
     """A worker's batch. It arrives as a plain dict of tensors that the receiver owns."""
 
 
-class _Sent:
-    """Stands for a tensor in a message, and is unpickled as one."""
+class _Call:
+    """Is unpickled as what the function returns."""
 
-    def __init__(self, *recipe: Any) -> None:
-        self._recipe = recipe
+    def __init__(self, function: Callable[..., torch.Tensor], *arguments: Any) -> None:
+        self._call = function, arguments
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _received, self._recipe
+        return self._call
 
 
 def _sent(value: Any) -> Any:
-    if type(value) is not torch.Tensor or value.requires_grad or not value.is_cpu:
+    is_plain = type(value) is torch.Tensor and value.is_cpu and not value.requires_grad
+    if not is_plain or not value.numel() or not value.is_contiguous():
         return value
-    if not value.numel() or not value.is_contiguous():
-        return value
-    for buffer in list(_BUFFERS[os.getpid()]):
-        if value.data_ptr() == buffer.shared.data_ptr() + _HEAD_BYTES and not buffer.memory[0]:
-            buffer.memory[0] = 1
-            return _Sent(buffer.shared, value.dtype, value.shape)
+    form = value.dtype, tuple(value.shape)
+    for buffer in list(_OWN[os.getpid()].values()):
+        if buffer.holds(value) and not buffer.memory[0]:
+            return _Call(_from_buffer, buffer.name, buffer.send(), *form)
     if value.nbytes > SMALL_BYTES:
         return value
-    return _Sent(value.view(-1).view(torch.uint8).numpy(), value.dtype, value.shape)
+    return _Call(_from_bytes, bytearray(value.view(-1).view(torch.uint8).numpy()), *form)
 
 
-def _received(data: Any, dtype: torch.dtype, shape: torch.Size) -> torch.Tensor:
-    if isinstance(data, torch.Tensor):
-        memory = data.numpy()
-        data = memory[_HEAD_BYTES:][: math.prod(shape) * dtype.itemsize].copy()
-        memory[0] = 0
-    return torch.from_numpy(np.require(data, requirements="W")).view(dtype).view(shape)
+def _from_buffer(
+    name: _Name, shared: torch.Tensor | None, dtype: torch.dtype, shape: tuple[int, ...]
+) -> torch.Tensor:
+    if shared is not None:
+        _MAPPED[name] = shared.numpy()
+        for worker in active_children():
+            if worker.pid == name[0]:
+                weakref.finalize(worker, _MAPPED.pop, name, None)
+    data = _MAPPED[name][_HEAD_BYTES:][: math.prod(shape) * dtype.itemsize].copy()
+    _MAPPED[name][0] = 0
+    return torch.from_numpy(data).view(dtype).view(shape)
+
+
+def _from_bytes(data: bytearray, dtype: torch.dtype, shape: tuple[int, ...]) -> torch.Tensor:
+    return torch.frombuffer(data, dtype=dtype).view(shape)
 
 
 ForkingPickler.register(

@@ -363,8 +363,8 @@ class PartReader(Reader):
 
     def _block(self, number: int) -> bytes:
         ends = self._index.ends
-        start = self._file.seek(int(ends[number - 1]) if number else 0)
-        data = self._file.read(int(ends[number]) - start)
-        if zlib.crc32(data) != self._index.checksums[number]:
+        start = self._file.seek(ends.item(number - 1) if number else 0)
+        data = self._file.read(ends.item(number) - start)
+        if zlib.crc32(data) != self._index.checksums.item(number):
             raise damaged(self._name, f"bytes {start:,} to {ends[number]:,} are altered")
         return data
