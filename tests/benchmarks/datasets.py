@@ -24,7 +24,7 @@ from tests.material import SHARED
 from vidkit.training import ClipDataset
 
 COPIES = 180
-TARGETS = {"pack": 5, "stretches": 1.3}
+TARGETS = {"pack": {"uint8": 10, "float32": 5}, "stretches": {"uint8": 1.3, "float32": 1.3}}
 
 
 def looped(source, path):
@@ -78,7 +78,7 @@ def main(folder):
     samplers = "tsn", "uniform", "strided"
     mean = geometric_mean(ratio(sources, rows, s, given.dtype, given.rounds) for s in samplers)
     print(f"{mean:.2f}x TorchCodec in geometric mean")
-    return mean < TARGETS[given.source]
+    return mean < TARGETS[given.source][given.dtype]
 
 
 if __name__ == "__main__":
