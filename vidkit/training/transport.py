@@ -12,7 +12,6 @@ from multiprocessing import active_children
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 
