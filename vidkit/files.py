@@ -161,7 +161,7 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, ob
     """Write rows so that a spreadsheet takes no text in them for a formula."""
     with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         writer = csv.writer(file)
-        writer.writerow(columns)
+        writer.writerow(map(_as_text, columns))
         writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
 
 
@@ -169,3 +169,8 @@ def _as_text(cell: object) -> object:
     if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS):
         return f"'{cell}"
     return cell
+
+
+def unguarded(cell: str) -> str:
+    """A cell's text as `write_csv` was given it."""
+    return cell[1:] if cell.startswith("'") and _as_text(cell[1:]) == cell else cell

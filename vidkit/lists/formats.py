@@ -9,9 +9,17 @@ from itertools import chain, islice
 from typing import Any
 
 from vidkit.errors import OptionError, SourceError
+from vidkit.files import unguarded
 from vidkit.host.libraries import require
 from vidkit.lists.rows import SEPARATORS, ListFile, ListRow, cells
-from vidkit.lists.tables import KINETICS_NAMES, USUAL_NAMES, Table, names_in, normal_name
+from vidkit.lists.tables import (
+    KINETICS_NAMES,
+    USUAL_NAMES,
+    VERSION_COLUMN,
+    Table,
+    names_in,
+    normal_name,
+)
 from vidkit.lists.text import PLAIN_HEADER
 from vidkit.lists.text_columns import TextColumn
 from vidkit.sources.cells import storable
@@ -162,7 +170,8 @@ def _delimited(
     while some := list(islice(records, _ROWS_AT_ONCE)):
         lines.extend(line for line, _ in some)
         for at, column in enumerate(columns):
-            column.extend([values[at] for _, values in some])
+            texts = [values[at] for _, values in some]
+            column.extend(map(unguarded, texts) if VERSION_COLUMN in names else texts)
     return Table(file.name, names, columns, lines)
 
 
@@ -174,7 +183,7 @@ def _records(
     def texts() -> Iterator[str]:
         for row in rows:
             taken.append(row)
-            yield f"{row.text}\n"
+            yield row.gap + row.text if len(taken) > 1 else row.text
 
     # The NUL is a sentinel: if it turns up inside a cell, a quote was never closed.
     reader = csv.reader(chain(texts(), "\0"), delimiter=separator, skipinitialspace=True)

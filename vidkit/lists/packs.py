@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from vidkit.errors import SourceError, VidkitError, VidkitWarning
+from vidkit.files import Source
 from vidkit.host.job import Listing, ListJob
 from vidkit.host.registry import installed
 from vidkit.lists.rows import Root, names_among
@@ -35,6 +36,11 @@ def listing_of(source: object) -> Listing | None:
             message = f"{owner} failed to check a source and was passed over: {error!r}"
             warnings.warn(message, VidkitWarning, stacklevel=2)
     return None
+
+
+def root_at(root: Source | None) -> Root:
+    listing = listing_of(root)
+    return PackRoot(place_of(root), listing) if root and listing else Root.named(root)
 
 
 class PackRoot(Root):

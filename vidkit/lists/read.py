@@ -8,11 +8,12 @@ from typing import Any
 from vidkit.errors import OptionError, SourceError, suggest
 from vidkit.files import Source
 from vidkit.lists.formats import is_table, table_in_file, table_in_memory
+from vidkit.lists.packs import root_at
 from vidkit.lists.rows import ListFile, Root, floats_in, names_among
 from vidkit.lists.tables import Columns, Table, TableParser, checked_columns, pair_entries
 from vidkit.lists.text import counted_from_zero, is_ucf101, text_entries
 from vidkit.sources.entry import Entry, Missing, numbered, settle_missing
-from vidkit.sources.places import Readable, is_readable, place_of
+from vidkit.sources.places import Readable, is_readable
 
 LAYOUTS = ("videos", "frames", "frames_with_offset", "kinetics", "ucf101", "csv")
 
@@ -65,22 +66,15 @@ def listed(source: Any, root: Source | None, layout: str | None, columns: Any) -
     columns = checked_columns(columns)
     if is_table(source):
         table = table_in_memory(source)
-        title, entries = table.title, _table_entries(table, _root(root), layout, columns)
+        title, entries = table.title, _table_entries(table, root_at(root), layout, columns)
     elif isinstance(source, Iterable) and not is_readable(source):
-        title, entries = "The sequence", list(pair_entries(source, _root(root)))
+        title, entries = "The sequence", list(pair_entries(source, root_at(root)))
     else:
-        file = ListFile(source, None if root is None else _root(root))
+        file = ListFile(source, None if root is None else root_at(root))
         title, entries = file.name, _entries(file, layout, columns)
     if not entries:
         raise SourceError(f"{title} lists no sources.")
     return _with_labels_of_one_type(title, entries)
-
-
-def _root(root: Source | None) -> Root:
-    from vidkit.lists.packs import PackRoot, listing_of  # It loads the plugins.
-
-    listing = listing_of(root)
-    return PackRoot(place_of(root), listing) if root and listing else Root.named(root)
 
 
 def _table_entries(

@@ -209,6 +209,8 @@ class ListRow(NamedTuple):
 
     line: int
     text: str
+    #: The spaces and lines between the row before and this one, which count within quotes.
+    gap: str = ""
 
     def __str__(self) -> str:
         """As a message quotes it."""
@@ -243,12 +245,17 @@ class ListFile:
             raise SourceError(f"{self.name} cannot be read: {error.strerror}.") from error
 
     def rows(self) -> Iterator[ListRow]:
+        gap: list[str] = []
         for line, text in enumerate(self.lines(), 1):
             row = ListRow(line, text.strip(" \n"))
             if len(row.text) > _LONGEST_ROW or "\0" in text:
                 raise self.error(row, _NOT_TEXT)
             if self._has_content(row.text):
-                yield row
+                before, _, after = text.partition(row.text)
+                yield ListRow(line, row.text, "".join(gap) + before)
+                gap = [after]
+            else:
+                gap.append(text)
 
     @cached_property
     def _encoding(self) -> str:

@@ -12,6 +12,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning, suggest
+from vidkit.lists.packs import root_at
 from vidkit.lists.rows import Root, frames_from, labels_in, names_among, whole_number
 from vidkit.sources.cells import Cells, storable
 from vidkit.sources.entry import Entry, Labels
@@ -36,6 +37,8 @@ USUAL_NAMES = {
     "frame_count": ("framecount",),
 }  # fmt: skip
 KINETICS_NAMES = ("youtubeid", "timestart", "timeend")
+#: Marks a list that vidkit wrote, whose columns `key` and `in_pack` then count.
+VERSION_COLUMN, LIST_VERSION = "vidkit_list", 1
 
 _SECONDS, _FRAMES = {"start_seconds", "end_seconds"}, {"start_frame", "frame_count"}
 _START_OR_END = re.compile(
@@ -204,7 +207,7 @@ class TableParser:
         self._table, self._root, self._path = table, root, columns.get("path", "")
         self._fields = {name: _position(table, name) for name, _ in _FIELD.findall(self._path)}
         self._has_stretch = bool(self.at.keys() - {"path", "label", *KINETICS_NAMES})
-        self._kinetics_folders = cache(self._class_folders)
+        self._kinetics_folders, self._packs = cache(self._class_folders), cache(root_at)
 
     def entries(self) -> list[Entry]:
         title, header, columns, lines = self._table
@@ -247,7 +250,20 @@ class TableParser:
         else:
             written, labels = self._kinetics_row(values, label)
         stretch = self._stretch(values) if self._has_stretch else {}
+        if VERSION_COLUMN in cells:
+            return self._own_entry(written, labels, cells, **stretch)
         return self._root.entry(written, labels, columns=cells, **stretch)
+
+    def _own_entry(self, written: Any, labels: Labels, cells: Cells, **stretch: Any) -> Entry:
+        """A row of a list that vidkit wrote, which a person may have edited."""
+        if isinstance(version := cells[VERSION_COLUMN], int) and version > LIST_VERSION:
+            raise SourceError(
+                f"It has format version {version}; this vidkit reads up to {LIST_VERSION}. "
+                "Upgrade vidkit."
+            )
+        root = self._packs(cells["in_pack"]) if cells.get("in_pack") else self._root
+        entry = root.entry(written, labels, columns=cells, **stretch)
+        return replace(entry, key=str(cells.get("key") or entry.key))
 
     def _stretch(self, values: Mapping[int, Any]) -> dict[str, Any]:
         frames = ("start_frame", "frame_count")

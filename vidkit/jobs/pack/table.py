@@ -90,6 +90,10 @@ class PartPlace(Place):
     def parts(self) -> tuple[str, ...]:
         return below(self._pack, self._name).parts
 
+    @property
+    def pack(self) -> str:
+        return place_of(self._pack).address
+
     def open(self) -> BinaryIO:
         if self._error:
             raise SourceError(f"{self._name} could not be packed: {self._error}")

@@ -74,6 +74,11 @@ class Place(ABC):
         """Whether `address` leaves out a password or a query string that reading needs."""
         return False
 
+    @property
+    def pack(self) -> str | None:
+        """The address of the pack that this is a row of."""
+        return None
+
     @abstractmethod
     def open(self) -> BinaryIO:
         """Open a new, seekable file. A failed read raises, and never comes back short."""
