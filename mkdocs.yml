@@ -70,6 +70,7 @@ nav:
       - clips.md
       - training.md
       - packs.md
+      - cut.md
   - Motion:
       - motion.md
       - review.md

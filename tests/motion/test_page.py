@@ -15,8 +15,8 @@ from tests.motion.footage import record, table, with_beep
 from tests.motion.pages import browser, made_up_page
 from tests.motion.test_bursts import photo, visit
 from tests.workbench.browser import PATIENCE_MS
-from vidkit.jobs.motion.cutting import Cutter
 from vidkit.testing import numbered_video, read_number
+from vidkit.video.cutting import Cutter
 
 ODD = "a#1 100%25 it's & é猫" + ' "?<img src=x onerror=alert(1)><script>' * (os.name != "nt")
 PLAYS = "() => document.querySelector('.current video')?.currentTime > 0.2"

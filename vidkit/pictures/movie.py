@@ -65,11 +65,12 @@ def write_movie(
     fps: float,
     pixel_aspect: float = 1.0,
     preset: str = "veryfast",
+    crf: int = 21,
     sound: Soundtrack | None = None,
 ) -> None:
     """Encode `(pixels, seconds)` pairs. The movie runs from the first of them to `end_seconds`."""
     # Without B-frames packets leave in the order of their frames, so the last one ends the movie.
-    options = {"preset": preset, "crf": "21", "bf": "0"}
+    options = {"preset": preset, "crf": str(crf), "bf": "0"}
     with new_movie(path) as movie, ExitStack() as tracks:
         stream = movie.add_stream("libx264", Fraction(fps).limit_denominator(1001) or 1, options)
         add_sound = tracks.enter_context(sounding(movie, sound))

@@ -21,7 +21,6 @@ from vidkit.jobs.motion.reading import (
     OVERVIEW_SIZE,
     Excerpt,
     end_seconds,
-    patched_stream,
     read,
     read_ahead,
 )
@@ -29,6 +28,7 @@ from vidkit.jobs.motion.regions import watched_box
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.window import Window
 from vidkit.sources.entry import Entry
+from vidkit.video.patching import patched_stream
 
 _STUDY_PASSES, _YOUNG_FRAMES = 3, 32
 _MOST_PRIMING_FRAMES = 32

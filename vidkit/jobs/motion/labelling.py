@@ -15,10 +15,10 @@ from vidkit.host.components import Pixels, Progress
 from vidkit.host.models import RunningModel
 from vidkit.jobs.models import choose_model, started
 from vidkit.jobs.motion.photos import are_photos
-from vidkit.jobs.motion.reading import patched_stream
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.jobs.motion.tracks import Track
 from vidkit.jobs.motion.verdict import Judgement
+from vidkit.video.patching import patched_stream
 from vidkit.video.video import Video
 
 # A crop is a square this many times the longer side of a track's box, and at least this wide.

@@ -20,11 +20,10 @@ from vidkit.host.job import stage
 from vidkit.host.progress import progress_or_bar
 from vidkit.host.registry import describe
 from vidkit.jobs.motion.checkpoints import UNSETTLED_FRAMES
-from vidkit.jobs.motion.cutting import Cutter
 from vidkit.jobs.motion.events import Event
 from vidkit.jobs.motion.foreground import source_masks
 from vidkit.jobs.motion.memory import MODEL_FILE, REPORT_FILE, SCENE_FILE
-from vidkit.jobs.motion.reading import end_seconds, patched_stream
+from vidkit.jobs.motion.reading import end_seconds
 from vidkit.jobs.motion.result import Findings
 from vidkit.jobs.motion.tracks import mot_lines, tracks_to_arrays
 from vidkit.jobs.motion.verdict import Doubt
@@ -32,7 +31,9 @@ from vidkit.jobs.motion.window import Window
 from vidkit.pictures.motion import THUMBNAIL_PIXELS, draw_path, heat_picture, overlay, thumbnail
 from vidkit.pictures.movie import write_movie
 from vidkit.sources.places.urls import without_secrets
+from vidkit.video.cutting import Cutter
 from vidkit.video.frames import Frames
+from vidkit.video.patching import patched_stream
 from vidkit.video.video import Video
 
 FORMAT_VERSION, PARTICULARS_VERSION = 1, 2

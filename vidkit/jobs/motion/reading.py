@@ -2,9 +2,8 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -12,8 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.errors import SourceError
-from vidkit.host.components import Pixels, Reader
+from vidkit.host.components import Pixels
 from vidkit.host.info import VideoInfo
 from vidkit.jobs.motion.window import Window
 from vidkit.video.frames import Frames
@@ -68,39 +66,6 @@ def read_ahead(frames: Generator[Frames], info: VideoInfo, window: Window) -> Ge
         while len((chunk := coming.result()).indices):
             coming = thread.submit(_gather, *request)
             yield chunk
-
-
-def patched_stream(
-    video: Video, indices: Sequence[int], min_size: tuple[int, int] | None = None
-) -> Generator[Frames]:
-    """Those frames, given in order. For each that is lost, the decoder's guess if it has one."""
-    info = video.info
-    with ExitStack() as opened:
-
-        @cache
-        def patcher() -> Reader | None:
-            decoder = video.decoder.patching()
-            reader = decoder and opened.enter_context(decoder.open_entry(video.entry))
-            return reader if reader and reader.info.frame_count == len(video) else None
-
-        def guesses(lost: Sequence[int]) -> Iterator[Frames]:
-            with suppress(SourceError):  # They stay lost, as `video` has reported.
-                if len(lost) and (reader := patcher()):
-                    size = video.display.least_stored(min_size or (info.width, info.height))
-                    for index, pixels in reader.stream_reduced(lost, size):
-                        shown = video.display(pixels)
-                        yield Frames(shown, np.array(index), np.array(info.seconds[index]))
-
-        done = 0
-        whole = len(indices) == len(video)
-        for frame in video.stream(None if whole else indices, min_size=min_size):
-            place = done
-            while indices[place] != frame.indices:
-                place += 1
-            yield from guesses(indices[done:place])
-            yield frame
-            done = place + 1
-        yield from guesses(indices[done:])
 
 
 def _gather(frames: Iterator[Frames], count: int, info: VideoInfo, window: Window) -> Excerpt:

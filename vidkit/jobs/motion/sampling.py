@@ -13,9 +13,10 @@ from vidkit.host.components import Pixels
 from vidkit.host.info import VideoInfo
 from vidkit.jobs.motion.foreground import Segmenter
 from vidkit.jobs.motion.photos import are_photos
-from vidkit.jobs.motion.reading import patched_stream, reduced
+from vidkit.jobs.motion.reading import reduced
 from vidkit.jobs.motion.window import Window
 from vidkit.video.frames import Frames
+from vidkit.video.patching import patched_stream
 from vidkit.video.video import Video
 
 # Frames that change too little to tell are sampled anyway, and less often once that has lasted.

@@ -18,7 +18,6 @@ from vidkit.jobs.motion.measurements import Measurements
 from vidkit.jobs.motion.outputs import Motion
 from vidkit.jobs.motion.photos import are_photos, photo_names
 from vidkit.jobs.motion.pipeline import Pipeline
-from vidkit.jobs.motion.reading import patched_stream
 from vidkit.jobs.motion.recording import Segment, lead_in, overlap_seconds
 from vidkit.jobs.motion.score import TrackFeatures, score_of
 from vidkit.jobs.motion.settings import MotionSettings
@@ -28,6 +27,7 @@ from vidkit.jobs.motion.verdict import Judge, unseen_parts
 from vidkit.jobs.motion.visibility import Visibility
 from vidkit.jobs.motion.window import Window
 from vidkit.sources.entry import Entry
+from vidkit.video.patching import patched_stream
 from vidkit.video.video import Video
 
 

@@ -9,10 +9,10 @@ import av
 from vidkit.errors import VidkitError, muted_warnings
 from vidkit.files import printable
 from vidkit.host.progress import progress_or_bar
-from vidkit.jobs.motion.cutting import Cut, Cutter
 from vidkit.jobs.motion.review.footage import ReviewedEvent, ReviewedSource
 from vidkit.jobs.motion.review.written import CLIPS, REEL, WrittenFiles
 from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.video.cutting import Cut, Cutter
 
 #: What costs one clip or one copy, and not the report.
 MISHAPS = (VidkitError, OSError, av.FFmpegError)

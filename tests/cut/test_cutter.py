@@ -12,8 +12,8 @@ import pytest
 import vidkit
 from tests.decoders.rendering import write_anamorphic
 from tests.motion.footage import beeps, record, with_beep
-from vidkit.jobs.motion.cutting import Cutter
 from vidkit.testing import numbered_video, paint_number, read_number, write_video
+from vidkit.video.cutting import Cutter
 
 
 def cut(path, *stretches, reel=False):

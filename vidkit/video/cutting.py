@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from vidkit.errors import SourceError, VidkitError
 from vidkit.host.components import Decoder, Pixels
-from vidkit.jobs.motion.copying import copy_frames
-from vidkit.jobs.motion.reading import patched_stream
 from vidkit.pictures.movie import Soundtrack, write_movie
 from vidkit.pictures.sheet import text_card
 from vidkit.sources.entry import Entry
+from vidkit.video.copying import copy_frames
+from vidkit.video.patching import patched_stream
 from vidkit.video.video import Video
 
 # Stored times are rounded.
@@ -27,6 +27,8 @@ _SOUND_CHUNK_SECONDS = 4
 _AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 _REEL_SIDE_PIXELS = 1280
 _MOST_OPEN = 4
+# x264's quality. The lower is hard to tell from the original.
+_REVIEW_CRF, _EXACT_CRF = 21, 16
 
 
 class Cut(NamedTuple):
@@ -63,11 +65,15 @@ class Cutter:
 
     def cut(self, source: Entry, start: float, end: float, caption: str = "") -> Cut:
         """The frames that are on show between two times."""
-        video = self._open(source)
-        info = video.info
+        info = self.open(source).info
         first = max(0, int(info.seconds.searchsorted(start + _SLACK_SECONDS, "right")) - 1)
         frames = range(first, max(first + 1, int(info.seconds.searchsorted(end - _SLACK_SECONDS))))
-        seconds = np.append(info.seconds[first : frames.stop], info.span_seconds(frames)[1])
+        return self.cut_frames(source, frames, caption)
+
+    def cut_frames(self, source: Entry, frames: range, caption: str = "") -> Cut:
+        video = self.open(source)
+        info = video.info
+        seconds = np.append(info.seconds[frames.start : frames.stop], info.span_seconds(frames)[1])
         if "start_time" in info.header:
             seconds = np.append(0, np.diff(seconds).clip(max=_PHOTO_SECONDS).cumsum())
         sound = None
@@ -77,21 +83,26 @@ class Cutter:
             sound = rate, min(len(heard.samples), 2)
         return Cut(source, frames, seconds, sound, caption)
 
-    def write_clip(self, path: Path, cuts: Sequence[Cut]) -> None:
-        """One after the other, and without encoding the frames again where they allow it."""
-        stretches = [(cut.source, cut.frames) for cut in cuts]
-        if not copy_frames(path, stretches, self._open, self._soundtrack(cuts), self._reached):
-            info = self._open(cuts[0].source).info
-            self._encode(path, cuts, (info.width, info.height), info.pixel_aspect)
+    def write_clip(self, path: Path, cuts: Sequence[Cut], *, exact: bool = False) -> bool:
+        """One after the other. Returns whether the frames could be copied, and not encoded again.
+
+        An `exact` clip is for models: it holds no other frame, hidden or not, and loses less.
+        """
+        stretches, sound = [(cut.source, cut.frames) for cut in cuts], self._soundtrack(cuts)
+        if copy_frames(path, stretches, self.open, sound, self._reached, exact=exact):
+            return True
+        info, crf = self.open(cuts[0].source).info, _EXACT_CRF if exact else _REVIEW_CRF
+        self._encode(path, cuts, (info.width, info.height), info.pixel_aspect, crf)
+        return False
 
     def write_reel(self, path: Path, cuts: Sequence[Cut]) -> None:
         """Cuts of any shapes, each with its caption, in the shape of the first."""
-        info = self._open(cuts[0].source).info
+        info = self.open(cuts[0].source).info
         sides = np.array([info.width * info.pixel_aspect, info.height])
         width, height = np.ceil(sides * min(1, _REEL_SIDE_PIXELS / sides.max())).astype(int)
-        self._encode(path, cuts, (int(width), int(height)), 1)
+        self._encode(path, cuts, (int(width), int(height)), 1, _REVIEW_CRF)
 
-    def _open(self, source: Entry) -> Video:
+    def open(self, source: Entry) -> Video:
         video = self._videos.pop(source, None)
         video = video or Video(source, self._decoder, as_stored=self._as_stored)
         self._videos[source] = video
@@ -100,12 +111,12 @@ class Cutter:
         return video
 
     def _encode(
-        self, path: Path, cuts: Sequence[Cut], size: tuple[int, int], pixel_aspect: float
+        self, path: Path, cuts: Sequence[Cut], size: tuple[int, int], pixel_aspect: float, crf: int
     ) -> None:
         def timed() -> Iterator[tuple[Pixels, float]]:
             at, is_empty = 0.0, True
             for cut in cuts:
-                video = self._open(cut.source)
+                video = self.open(cut.source)
                 card = np.asarray(text_card(cut.caption)) if cut.caption else None
                 for frame in patched_stream(video, cut.frames):
                     self._reached(number := int(frame.indices))
@@ -116,7 +127,7 @@ class Cutter:
                     is_empty = False
                 at += cut.duration_seconds
             if is_empty:
-                raise SourceError(f"None of the event's frames of {cuts[0].source.name} decodes.")
+                raise SourceError(f"None of the wanted frames of {cuts[0].source.name} decodes.")
 
         write_movie(
             path,
@@ -124,6 +135,7 @@ class Cutter:
             end_seconds=sum(cut.duration_seconds for cut in cuts),
             fps=len(cuts[0].frames) / (cuts[0].duration_seconds or 1),
             pixel_aspect=pixel_aspect,
+            crf=crf,
             sound=self._soundtrack(cuts),
         )
 
@@ -144,7 +156,7 @@ class Cutter:
                 chunk = np.zeros((channels, stop - start), np.float32)
                 if cut.sound:
                     with suppress(VidkitError):  # It is silent there.
-                        video = self._open(cut.source)
+                        video = self.open(cut.source)
                         heard = video.sound(start / rate, stop / rate, rate, channels).samples
                         chunk[:, : heard.shape[1]] = np.nan_to_num(heard[:, : stop - start])
                 yield chunk.clip(-1, 1)

@@ -24,9 +24,9 @@ from vidkit.video.video import Video
 
 Packets = Iterator["av.Packet[Any]"]
 
-# Those that state when each frame is shown.
 # PyAV 18 fails on a title that is not UTF-8 unless told otherwise. 19 has no such argument.
 _LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
+# Those that state when each frame is shown.
 _CONTAINERS = "mov,matroska,mpegts,flv"
 _BROWSER_FORMATS = ("yuv420p", "yuvj420p")
 _MOST_REORDERED = 16
@@ -52,19 +52,24 @@ def copy_frames(
     opened: Callable[[Entry], Video],
     sound: Soundtrack | None,
     reached: Callable[[int], object],
+    *,
+    exact: bool,
 ) -> bool:
     """Write those frames as one clip, or return false if they have to be encoded again.
 
-    The clip may run on for a few frames, which the last wanted ones are predicted from.
+    Unless `exact`, the clip may hide frames before the first, and run on for a few frames that the
+    last wanted ones are predicted from.
     """
     try:
         plans, ticks, at = list[_Plan](), [], 0.0
         for place, (source, frames) in enumerate(stretches):
             video = opened(source)
             plan = _plan(video, frames)
-            if not plan or (plans and (plan.keyframe, plan.coding) != (frames[0], plans[0].coding)):
+            if not plan or (plans and plan.coding != plans[0].coding):
                 return False
-            if place + 1 < len(stretches) and plan.keyframe + len(plan.seconds) > frames.stop:
+            starts_early = plan.keyframe < frames.start and (exact or place > 0)
+            runs_on = plan.keyframe + len(plan.seconds) > frames.stop
+            if starts_early or (runs_on and (exact or place + 1 < len(stretches))):
                 return False
             plans.append(plan)
             ticks.append(((at + plan.seconds) * CLOCK.denominator).round().astype(int))
