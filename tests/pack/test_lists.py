@@ -47,6 +47,7 @@ def test_a_pack_stores_no_secrets_or_bytes(folder, tmp_path):
         "caption": "See https://example.org/a?token=hunter2 for more. Why?",
         "nested": [{"link": "s3://key:hunter2@bucket/a", "bytes": b"hunter2"}],
         "signed": "a.mp4?sig=hunter2",
+        "question": "Which is it?A=cat",
         "box": np.array([1, 2]),
         "day": date(2020, 1, 2),
     }
@@ -57,6 +58,7 @@ def test_a_pack_stores_no_secrets_or_bytes(folder, tmp_path):
         "caption": "See https://example.org/a for more. Why?",
         "nested": [{"link": "s3://bucket/a", "bytes": None}],
         "signed": "a.mp4",
+        "question": "Which is it?A=cat",
         "box": [1, 2],
         "day": "2020-01-02",
     }
@@ -91,6 +93,13 @@ def test_what_the_pack_lacks_is_named(folder):
     for row in ("talk.mp4,0.5,2", "talk.mp4,,"):
         with pytest.raises(SourceError, match=r"line 2: .* holds only 0s-1s, 1\.5s-3s"):
             read(folder, "all.pack", HEADER + row)
+
+
+def test_an_absolute_path_is_not_taken_for_another_that_ends_alike(folder):
+    rows = f"{folder}/val/x/a.mp4,,,1,\n{folder}/videos/x/a.mp4,,,2,\n"
+    with pytest.warns(VidkitWarning, match="1 of 2 sources are missing"):
+        [entry] = read(folder, "all.pack", HEADER + rows, missing="skip")
+    assert (entry.labels, entry.is_local) == ((2,), False)
 
 
 def test_a_key_of_two_sources_is_refused(folder, tmp_path):

@@ -1,9 +1,12 @@
 """A row's cells on its entry, and labels that are floats."""
 
+import csv
 import pickle
 from dataclasses import replace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import vidkit
 from vidkit.errors import SourceError, VidkitWarning
@@ -29,14 +32,14 @@ def test_cells_of_a_csv_have_their_columns_type(tmp_path):
 
 
 def test_columns_are_read_only_and_survive_copies():
-    given = {"caption": "a dog", "boxes": [1, 2]}
-    entry = vidkit.Entry("a.mp4", columns=given)
+    cells = {"caption": "a dog", "boxes": [1, 2]}
+    entry = vidkit.Entry("a.mp4", columns=cells)
     for copy in (pickle.loads(pickle.dumps(entry)), replace(entry, repeat=0)):
-        assert copy.columns == given
+        assert copy.columns == cells
         assert {copy} == {entry}
     with pytest.raises(TypeError):
         entry.columns["caption"] = "a cat"
-    given.clear()
+    cells.clear()
     assert entry.columns["caption"] == "a dog"
 
 
@@ -75,3 +78,32 @@ def test_a_decimal_comma_in_a_label_is_pointed_out(tmp_path):
 def test_true_and_false_are_booleans(tmp_path):
     entries = read(tmp_path, "path,seen\na.mp4,TRUE\nb.mp4,False\n")
     assert repr([each.columns["seen"] for each in entries]) == "[True, False]"
+
+
+LINES = st.sampled_from(["", " ", "text", '"', "# a heading", "total", "path,caption", ",,", "```"])
+
+
+@given(st.lists(st.lists(LINES, max_size=4).map("\n".join), min_size=1, max_size=3))
+def test_a_quoted_cell_keeps_every_line(tmp_path_factory, captions):
+    path = tmp_path_factory.mktemp("quoted") / "list.csv"
+    with path.open("w", newline="") as file:
+        rows = [(f"{number}.mp4", each) for number, each in enumerate(captions)]
+        csv.writer(file).writerows([("path", "caption"), *rows])
+    entries = vidkit.read_list(path, missing="keep")
+    assert [each.columns["caption"] for each in entries] == [each.strip() for each in captions]
+
+
+def test_a_dataframe_has_the_cells_of_its_parquet_file(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    cells = {
+        "path": ["a.mp4", "b.mp4"],
+        "tags": [[1, 2], [3]],
+        "who": ["x", None],
+        "n": [0.5, None],
+    }
+    pandas.DataFrame(cells).to_parquet(tmp_path / "list.parquet")
+    for table in (tmp_path / "list.parquet", pandas.read_parquet(tmp_path / "list.parquet")):
+        entries = vidkit.read_list(table, missing="keep")
+        assert repr({name: [each.columns[name] for each in entries] for name in cells}) == repr(
+            cells
+        )

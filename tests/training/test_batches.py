@@ -25,6 +25,12 @@ def with_the_first_ever(items):
     return {"data": torch.stack([KEPT[0], *(item["data"] for item in items)])}
 
 
+def with_one_strided_value(items):
+    batch = training.collate(items)
+    batch["first"] = batch["indices"][:1, 0, 0]
+    return batch
+
+
 def dataset_of(numbered, transform=None):
     dataset = training.ClipDataset([numbered] * 13, sampler=SAMPLER, transform=transform)
     dataset.set_epoch(0)
@@ -54,6 +60,17 @@ def test_a_users_collate_may_change_or_keep_what_it_gets(numbered, collate):
     found = list(DataLoader(dataset, 2, collate_fn=collate, **FORKED))
     for batch, wanted in zip(found, DataLoader(dataset, 2, collate_fn=collate), strict=True):
         assert batch["data"].equal(wanted["data"])
+
+
+def test_a_slice_of_one_value_reaches_the_trainer(numbered):
+    loader = DataLoader(dataset_of(numbered), 7, collate_fn=with_one_strided_value, **FORKED)
+    for batch in loader:
+        assert batch["first"].tolist() == [batch["indices"][0, 0, 0]]
+
+
+def test_a_column_of_whole_and_fractional_numbers_keeps_its_digits():
+    values = [3, 1_700_000_000.25]
+    assert training.collate([{"when": each} for each in values])["when"].tolist() == values
 
 
 def test_items_of_several_shapes_reach_a_users_collate(numbered):

@@ -1,5 +1,7 @@
 """What a job declares, so that commands, the runner and panels can serve any of them."""
 
+import hashlib
+import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -260,9 +262,14 @@ class Listing(Sequence[Entry]):
         """Some rows that between them have every label, and every number of labels."""
         return self
 
-    def paths_and_keys(self) -> Iterable[tuple[str, str]]:
-        """For each row, the two names that a list may call its source by. Only keys may clash."""
-        return ((each.key, each.key) for each in self)
+    def source_names(self) -> Iterable[tuple[str, str, str | None]]:
+        """For each row, its source's path in the folder, key and `origin`. Paths cannot clash."""
+        return ((each.key, each.key, None) for each in self)
+
+    @staticmethod
+    def origin(address: str) -> str:
+        """Recognises where a source was read from, without telling."""
+        return hashlib.sha256(os.fsencode(address)).hexdigest()[:16]
 
 
 def _component_in(annotation: Any) -> type[Component] | None:

@@ -46,11 +46,19 @@ def table_in_memory(source: Any) -> Table:
         message = f"{title} holds the splits {', '.join(source)}. Give one of them."
         raise OptionError(message, option="source")
     if hasattr(source, "dtypes"):
-        series = source if hasattr(source, "iter_columns") else (e for _, e in source.items())
-        return Table(title, list(map(str, source.columns)), [each.to_list() for each in series])
+        is_polars = hasattr(source, "iter_columns")
+        columns = [e.to_list() for e in source] if is_polars else list(_pandas_columns(source))
+        return Table(title, list(map(str, source.columns)), columns)
     if hasattr(source, "with_format"):  # As Arrow, a dataset does not decode its videos.
         return _from_arrow(title, source.with_format("arrow").iter(_ROWS_AT_ONCE))
     return _from_arrow(title, [source])
+
+
+def _pandas_columns(frame: Any) -> Iterator[list[Any]]:
+    """The cells as Parquet gives them: `None` where one is empty, and lists for arrays."""
+    for _, series in frame.items():
+        values = series.astype(object).where(series.notna(), None)
+        yield [each.tolist() if hasattr(each, "tolist") else each for each in values]
 
 
 def table_in_file(file: ListFile, layout: str | None, columns: dict[str, str]) -> Table | None:
@@ -110,8 +118,7 @@ def _from_json(file: ListFile) -> Table:
 
 
 def _from_csv(file: ListFile, layout: str | None, columns: dict[str, str]) -> Table | None:
-    rows = file.rows()
-    top = list(islice(rows, _ROWS_ABOVE_HEADER))
+    top = list(islice(file.rows(), _ROWS_ABOVE_HEADER))
     if not top:
         return Table(file.name, [], [])
     wanted = [normal_name(each) for each in names_in(columns.get("path", ""))]
@@ -123,22 +130,21 @@ def _from_csv(file: ListFile, layout: str | None, columns: dict[str, str]) -> Ta
         # A folder or a class may be called `video`. A row with numbers or a file is no header.
         if any(map(str.isdecimal, names[1:])) or _names_a_video(row) or file.root.locate(row.text):
             continue
-        below = chain(top[number + 1 :], rows)
         is_kinetics = layout != "csv" and set(KINETICS_NAMES) <= set(names)
         if is_kinetics or (layout != "kinetics" and not paths.isdisjoint(names)):
-            return _delimited(file, below, row, separator)
+            return _delimited(file, row, separator)
         is_header = (
             (columns and not is_by_number)
             or any(map(_HEADER_ONLY_NAME.fullmatch, names))
             or (number == 0 and _heads_videos(file, top, separator))
         )
         if is_header and names[1:] and layout != "kinetics":
-            pathless = pathless or (below, row, separator)
+            pathless = pathless or (row, separator)
     if pathless:
         return _delimited(file, *pathless)
     if is_by_number:
         separator, names = split_header(top[0].text)
-        return _delimited(file, chain(top, rows), top[0], separator if names[1:] else " ", False)
+        return _delimited(file, top[0], separator if names[1:] else " ", False)
     return None
 
 
@@ -157,16 +163,12 @@ def _heads_videos(file: ListFile, top: list[ListRow], separator: str) -> bool:
     )
 
 
-def _delimited(
-    file: ListFile, rows: Iterator[ListRow], first: ListRow, separator: str, is_header: bool = True
-) -> Table:
+def _delimited(file: ListFile, first: ListRow, separator: str, is_header: bool = True) -> Table:
     """As many columns as `first` has cells. Without a header, they are named by number."""
     names = [e if is_header else str(at) for at, e in enumerate(cells(first.text, separator))]
-    # Concatenated lists repeat their header.
-    rows = (row for row in rows if not (is_header and row.text == first.text))
     columns = [TextColumn(separator) for _ in names]
     lines = array("I")
-    records = _records(file, rows, separator, len(names))
+    records = _records(file, first, separator, len(names), is_header)
     while some := list(islice(records, _ROWS_AT_ONCE)):
         lines.extend(line for line, _ in some)
         for at, column in enumerate(columns):
@@ -176,14 +178,17 @@ def _delimited(
 
 
 def _records(
-    file: ListFile, rows: Iterator[ListRow], separator: str, width: int
+    file: ListFile, first: ListRow, separator: str, width: int, is_header: bool
 ) -> Iterator[tuple[int, list[str]]]:
     taken: list[ListRow] = []  # Those of the present record; a quoted cell may span several.
 
     def texts() -> Iterator[str]:
-        for row in rows:
-            taken.append(row)
-            yield row.gap + row.text if len(taken) > 1 else row.text
+        for row in islice(file.raw_rows(), first.line - 1, None):
+            # Concatenated lists repeat their header.
+            is_names = is_header and row.text.strip(" \n") == first.text
+            if taken or (file.has_content(row.text) and not is_names):
+                taken.append(row)
+                yield row.text
 
     # The NUL is a sentinel: if it turns up inside a cell, a quote was never closed.
     reader = csv.reader(chain(texts(), "\0"), delimiter=separator, skipinitialspace=True)

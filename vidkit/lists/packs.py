@@ -52,8 +52,10 @@ class PackRoot(Root):
         self._held = lru_cache(16_384)(self._stretches)
         self._rows: dict[str, list[int]] = defaultdict(list)
         self._paths_by_key: dict[str, set[str]] = defaultdict(set)
-        for number, (path, key) in enumerate(listing.paths_and_keys()):
+        self._paths_by_origin: dict[str | None, set[str]] = defaultdict(set)
+        for number, (path, key, origin) in enumerate(listing.source_names()):
             self._rows[path].append(number)
+            self._paths_by_origin[origin].add(path)
             if key != path:
                 self._paths_by_key[key].add(path)
         self._folders: dict[str, dict[str, bool]] = defaultdict(dict)
@@ -88,16 +90,19 @@ class PackRoot(Root):
         return Entry(packed, key=key, labels=labels, label_names=names_among(labels), **fields)
 
     def _path_of(self, written: str) -> str | None:
-        """A source's path in the pack, which knows only the end of an absolute path or a URL."""
+        """A source's path in the pack. Going by an absolute path's end would mix up splits."""
         if written in self._rows:
             return written
         if _is_absolute(written):
-            parts = place_of(written).parts
-            tails = ("/".join(parts[start:]) for start in range(len(parts)))
-            return next(filter(self._rows.__contains__, tails), None)
-        if (key := _key_of(written)) in self._rows:
+            place, top = place_of(written), self.folder.parts
+            if place.parts[: len(top)] == top:
+                return self._path_of("/".join(place.parts[len(top) :]))
+            key, found = place.address, self._paths_by_origin.get(Listing.origin(place.address))
+        elif (key := _key_of(written)) in self._rows:
             return key
-        paths = sorted(self._paths_by_key.get(key, ()))
+        else:
+            found = self._paths_by_key.get(key)
+        paths = sorted(found or ())
         if len(paths) > 1:
             raise SourceError(f"{key} may be {paths[0]} or {paths[1]} of {self}. Write which one.")
         return next(iter(paths), None)

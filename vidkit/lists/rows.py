@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Collection, Iterator
 from decimal import Decimal
 from functools import cache, cached_property, lru_cache
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from vidkit.errors import OptionError, SourceError
@@ -209,8 +210,6 @@ class ListRow(NamedTuple):
 
     line: int
     text: str
-    #: The spaces and lines between the row before and this one, which count within quotes.
-    gap: str = ""
 
     def __str__(self) -> str:
         """As a message quotes it."""
@@ -244,18 +243,17 @@ class ListFile:
         except OSError as error:
             raise SourceError(f"{self.name} cannot be read: {error.strerror}.") from error
 
-    def rows(self) -> Iterator[ListRow]:
-        gap: list[str] = []
-        for line, text in enumerate(self.lines(), 1):
-            row = ListRow(line, text.strip(" \n"))
-            if len(row.text) > _LONGEST_ROW or "\0" in text:
+    def raw_rows(self) -> Iterator[ListRow]:
+        """Every line as it is, since spaces and blank lines count within a CSV's quotes."""
+        for row in starmap(ListRow, enumerate(self.lines(), 1)):
+            if len(row.text) > _LONGEST_ROW or "\0" in row.text:
                 raise self.error(row, _NOT_TEXT)
-            if self._has_content(row.text):
-                before, _, after = text.partition(row.text)
-                yield ListRow(line, row.text, "".join(gap) + before)
-                gap = [after]
-            else:
-                gap.append(text)
+            yield row
+
+    def rows(self) -> Iterator[ListRow]:
+        for line, text in self.raw_rows():
+            if self.has_content(text):
+                yield ListRow(line, text.strip(" \n"))
 
     @cached_property
     def _encoding(self) -> str:
@@ -276,7 +274,7 @@ class ListFile:
             raise UnicodeError
         return match.encoding
 
-    def _has_content(self, text: str) -> bool:
+    def has_content(self, text: str) -> bool:
         text = text.strip().strip(_BLANKS)
         # A file's name may start with `#`, but hardly with `# `.
         if not text or text in ("#", "sep=") or text.startswith(("# ", "```", "~~~")):

@@ -8,8 +8,8 @@ from typing import Any
 
 from vidkit.sources.places.urls import is_url, without_secrets
 
-# A URL within prose, or a query string whose URL is relative or has a space in it.
-_LINK = re.compile(r'(\b\w+://[^\s"<>]+)|\?[\w.-]+=[^\s"<>]*')
+# A URL within prose, or the query of a relative one: after a file's name, or the cell's first word.
+_LINK = re.compile(r'(\b\w+://[^\s"<>]+)|(^[^\s?]*|[./]\w+)\?[\w.-]+=[^\s"<>]*')
 
 
 class Cells(Mapping[str, Any]):
@@ -57,7 +57,7 @@ NO_CELLS = Cells.of({})
 def storable(cell: Any) -> Any:
     """A cell, or a mapping of them, in JSON's types: without bytes, and without URLs' secrets."""
     if isinstance(cell, str):
-        text = _LINK.sub(lambda link: without_secrets(link[1] or ""), cell)
+        text = _LINK.sub(lambda link: without_secrets(link[1] or link[2]), cell)
         return without_secrets(text) if is_url(text) else text
     if isinstance(cell, int | float | None):
         return cell

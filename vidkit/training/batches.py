@@ -75,6 +75,8 @@ def _stacked(values: list[Any]) -> Any:
         if len(values) * first.nbytes <= SMALL_BYTES:
             return torch.stack(values)
     is_numeric = all(isinstance(value, int | float | np.generic) for value in values)
+    if is_numeric and float in map(type, values):
+        return torch.tensor(values, dtype=torch.float64)  # torch goes by the first, maybe an int.
     # torch would refuse an empty cell, and turn a column of lists on its side.
     return default_collate(values) if is_numeric or _holds_arrays(first) else values
 

@@ -34,7 +34,8 @@ class _Buffer:
         self._loan: weakref.ref[NDArray[Any]] | None = None
 
     def is_free(self) -> bool:
-        return not self.memory[0] and (self._loan is None or self._loan() is None)
+        # The loan first: the sending thread sets the flag, and only then lets the loan go.
+        return (self._loan is None or self._loan() is None) and not self.memory[0]
 
     def lend(self, size: int) -> torch.Tensor:
         """Bytes that keep this buffer busy for as long as any view of them lives."""
@@ -95,7 +96,8 @@ def _sent(value: Any) -> Any:
             return _Call(_from_buffer, buffer.name, buffer.send(), *form)
     if value.nbytes > SMALL_BYTES:
         return value
-    return _Call(_from_bytes, bytearray(value.view(-1).view(torch.uint8).numpy()), *form)
+    flat = value.as_strided([value.numel()], [1])  # One element is contiguous at any stride.
+    return _Call(_from_bytes, bytearray(flat.view(torch.uint8).numpy()), *form)
 
 
 def _from_buffer(

@@ -107,6 +107,7 @@ class Row(TypedDict):
     key: str
     #: The part's path in the pack, without `PART_SUFFIX`.
     name: str
+    origin: NotRequired[str]
     labels: NotRequired[list[int | float | str]]
     label_names: NotRequired[list[str]]
     frame_range: NotRequired[list[int]]
@@ -125,7 +126,7 @@ _OF_ENTRY = ("labels", "label_names", *_STRETCH, "repeat")
 
 
 def row_of(entry: Entry, name: str) -> Row:
-    row: Any = {"key": entry.key, "name": name}
+    row: Any = {"key": entry.key, "name": name, "origin": Listing.origin(entry.address)}
     row |= {
         field: value for field in _OF_ENTRY if (value := getattr(entry, field)) not in (None, ())
     }
@@ -198,8 +199,8 @@ class Table(Listing):
     def label_examples(self) -> list[Entry]:
         return [self[number] for number in self._header["label_rows"]]
 
-    def paths_and_keys(self) -> Iterator[tuple[str, str]]:
-        return ((_source_of(row), row["key"]) for row in self.rows())
+    def source_names(self) -> Iterator[tuple[str, str, str | None]]:
+        return ((_source_of(row), row["key"], row.get("origin")) for row in self.rows())
 
     def __getstate__(self) -> tuple[str, Path, bytes]:
         return self._location, self._path, self._bytes[self._starts[-1] :]
