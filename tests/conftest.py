@@ -70,6 +70,16 @@ def _real_starts_by_file(request):
         request.getfixturevalue("real_starts")
 
 
+@pytest.fixture(autouse=sys.platform == "linux")
+def _no_real_time_priority():
+    """A library that takes real-time priority would stall every later test, and not its own."""
+    yield
+    left = os.sched_getscheduler(0)
+    if left == os.SCHED_FIFO:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    assert left != os.SCHED_FIFO
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _temporary_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

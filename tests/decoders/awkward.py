@@ -1,5 +1,6 @@
 """Self-made videos with the quirks of real footage. Each frame shows its own number."""
 
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from functools import cache, partial
 
@@ -31,7 +32,10 @@ def encode(path, numbers, size=SIZE, **encoding):
     """Write frames that show these numbers. Each video is encoded only once in a process."""
     key = repr((path.suffix, numbers, size, encoding))
     if key not in _encoded:
-        write_video(path, (painted(number, *size) for number in numbers), **encoding)
+        frames = (painted(number, *size) for number in numbers)
+        # As root, SVT-AV1 leaves its caller with real-time priority, which starves the machine.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(write_video, path, frames, **encoding).result()
         _encoded[key] = path.read_bytes()
     path.write_bytes(_encoded[key])
     return path
