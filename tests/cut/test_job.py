@@ -91,3 +91,20 @@ def test_the_list_has_labels_and_columns_moves_and_leaves_out_what_failed(tmp_pa
     with (tmp_path / "moved/clips.csv").open() as file:
         first = next(csv.DictReader(file))
     assert (first["original"], first["original_start_frame"]) == ("a.mp4", "30")
+
+
+def test_clips_beside_their_sources_are_not_cut_again(tmp_path):
+    numbered_video(tmp_path / "a.mp4", 5)
+    numbered_video(tmp_path / "b.mkv", 5)
+    assert len(cut(tmp_path, tmp_path).done) == 2
+    numbered_video(tmp_path / "c.mp4", 5)
+    again = cut(tmp_path, tmp_path)
+    assert ([each.name for each in again.done], len(again.already_done)) == (["c.mp4"], 2)
+
+
+def test_a_source_that_has_the_name_of_a_clip_is_not_written_over(tmp_path):
+    numbered_video(tmp_path / "a.mkv", 5)
+    mine = numbered_video(tmp_path / "a.mkv.mp4", 9).read_bytes()
+    with pytest.raises(vidkit.errors.OptionError, match="destroy its own input"):
+        cut(tmp_path, tmp_path)
+    assert (tmp_path / "a.mkv.mp4").read_bytes() == mine

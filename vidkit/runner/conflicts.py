@@ -124,12 +124,15 @@ def _protect_inputs(
     is_list = isinstance(folder.job, ListJob) or issubclass(folder.stored_job, ListJob)
     sources = (task.entry.address for task in tasks if not is_url(task.entry.address))
     real_folder, inside = cache(os.path.realpath), f"{out}{os.sep}"
+    planned = cache(lambda: {out / folder.output_of(task) for task in tasks})
     for paths, unsafe in ((sources, {out} if is_list else at_risk), (inputs, at_risk | manifests)):
-        for given in paths if unsafe else ():
+        for given in paths:
             parent, name = os.path.split(given)
             # Long lists have few folders. Each file is looked at only before a deletion.
             real = os.path.realpath(given) if doomed else f"{real_folder(parent)}{os.sep}{name}"
-            if real.startswith(inside) and unsafe.intersection([Path(real), *Path(real).parents]):
+            if real.startswith(inside) and (
+                Path(real) in planned() or unsafe.intersection([Path(real), *Path(real).parents])
+            ):
                 raise OptionError(
                     f"This run reads {given}, so it cannot write to {folder.path}: that could "
                     "destroy its own input. Choose another output folder.",

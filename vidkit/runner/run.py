@@ -27,6 +27,7 @@ from vidkit.runner.chains import link_of, tasks_left, tidy_checkpoints
 from vidkit.runner.cluster import connected, run_on_cluster
 from vidkit.runner.conflicts import Confirm, named, to_delete
 from vidkit.runner.folder import OutputFolder
+from vidkit.runner.manifest import Manifest, job_in
 from vidkit.runner.settings import named_paths
 from vidkit.runner.summary import BatchSummary
 from vidkit.runner.tasks import Task, plan, rows_of
@@ -34,6 +35,7 @@ from vidkit.runner.trials import show_forecast, try_settings
 from vidkit.runner.work import Made, Staged, Work, save_aside
 from vidkit.sources.entry import Entry
 from vidkit.sources.places.copies import remove_orphans
+from vidkit.sources.suffixes import VIDEO_SUFFIXES
 from vidkit.workers import WorkerError, WorkerStartError, run_isolated
 
 _LONGEST_ERROR = 1000
@@ -67,7 +69,7 @@ class RunOptions(Options):
             kind=job.reads,
             burst_gap_seconds=job.burst_gap(),
         )
-        return _without_outputs(found, out)
+        return _without_outputs(found, out, job)
 
 
 def run_batch(
@@ -217,9 +219,16 @@ def _save_report(job: Job, report: Result, folder: Path) -> None:
             report.save(scratch)
 
 
-def _without_outputs(entries: list[Entry], out: Path) -> list[Entry]:
+def _without_outputs(entries: list[Entry], out: Path, running: Job) -> list[Entry]:
     """Outputs that are written among the sources must not become sources of the next run."""
     jobs, inside = [each.component for each in installed().of_kind(Job)], f"{out}{os.sep}"
+    # An ending that sources have too marks no output. Only the manifest can tell those.
+    endings = {f"{job.output_suffix}/" for job in jobs if job.output_suffix not in VIDEO_SUFFIXES}
+
+    @cache
+    def recorded() -> set[Path]:
+        records = Manifest(out).records() if job_in(out) == running.name else {}
+        return {out / each.output for each in records.values() if each.output}
 
     @cache
     def is_report(name: str) -> bool:
@@ -231,7 +240,8 @@ def _without_outputs(entries: list[Entry], out: Path) -> list[Entry]:
 
     def is_output(entry: Entry) -> bool:
         return entry.address.startswith(inside) and (
-            any(f"{job.output_suffix}/" in f"{entry.key}/" for job in jobs)
+            any(ending in f"{entry.key}/" for ending in endings)
+            or Path(entry.address) in recorded()
             or is_report(entry.address.removeprefix(inside).partition(os.sep)[0])
         )
 
