@@ -8,12 +8,15 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 import vidkit
 from tests.sources.finding import entries_of
 from vidkit import Entry
 from vidkit.errors import SourceError, VidkitWarning
-from vidkit.lists.write import write_list
+from vidkit.lists.write import list_row, write_list, write_rows
+from vidkit.sources.places.base import LocalFile
+from vidkit.sources.places.burst import Burst
 
 TEXT = st.text("ab é=-+@,;\"'#\n", min_size=1, max_size=8).map(lambda text: f"{text.strip()}x")
 NAMES = st.text("ab é=-@,", max_size=6).map(lambda text: " ".join(f"{text}x".split()))
@@ -77,3 +80,19 @@ def test_a_quoted_cell_keeps_its_blank_lines_and_headings(tmp_path):
     text = "first  \n\n# A heading\n  - indented\nTotal 3\nlast"
     (tmp_path / "rows.csv").write_text(f'path,caption\n\n# a comment\na.mp4,"{text}"\n')
     assert vidkit.read_list(tmp_path / "rows.csv", missing="keep")[0].columns["caption"] == text
+
+
+def test_a_row_may_span_files_or_be_a_burst(tmp_path, numbered):
+    for name in ("IMG_1.JPG", "IMG_2.JPG", "IMG_3.JPG"):
+        Image.new("RGB", (64, 48)).save(tmp_path / name)
+    burst = Entry(place=Burst(LocalFile(str(tmp_path)), ("IMG_1.JPG", "IMG_3.JPG")))
+    later = Entry(shutil.copy(numbered, tmp_path / "b.mp4"), start_seconds=0, end_seconds=1)
+    parts = [Entry(numbered, start_seconds=9, end_seconds=10, labels="fox"), later]
+    write_rows(tmp_path / "rows.csv", [list_row(each, tmp_path) for each in (parts, [burst])])
+    first, second, photos = vidkit.read_list(tmp_path / "rows.csv")
+    assert [(e.address, e.stretch, e.labels) for e in (first, second)] == [
+        (e.address, e.stretch, ("fox",)) for e in parts
+    ]
+    assert len(vidkit.open(photos)) == 2
+    write_list(tmp_path / "again.csv", [first, second])
+    assert len(vidkit.read_list(tmp_path / "again.csv")) == 2

@@ -7,6 +7,7 @@ from typing import Any
 
 from vidkit.errors import OptionError, SourceError, suggest
 from vidkit.files import Source
+from vidkit.lists import decisions
 from vidkit.lists.formats import is_table, table_in_file, table_in_memory
 from vidkit.lists.packs import root_at
 from vidkit.lists.rows import ListFile, Root, floats_in, names_among
@@ -80,7 +81,9 @@ def listed(source: Any, root: Source | None, layout: str | None, columns: Any) -
 def _table_entries(
     table: Table, root: Root, layout: str | None, columns: dict[str, str]
 ) -> list[Entry]:
-    return TableParser(table, root, layout, columns).entries() if any(table.columns) else []
+    entries = TableParser(table, root, layout, columns).entries() if any(table.columns) else []
+    is_decisions = decisions.VERSION_COLUMN in table.header
+    return decisions.kept(table.title, entries) if is_decisions else entries
 
 
 def _entries(file: ListFile, layout: str | None, columns: dict[str, str]) -> list[Entry]:

@@ -1,5 +1,6 @@
 """From a table of any format to entries: the role of each column, and a row's source."""
 
+import json
 import os
 import re
 import shlex
@@ -17,6 +18,8 @@ from vidkit.lists.rows import Root, frames_from, labels_in, names_among, whole_n
 from vidkit.sources.cells import Cells, storable
 from vidkit.sources.entry import Entry, Labels
 from vidkit.sources.places import is_readable, place_of
+from vidkit.sources.places.base import LocalFile
+from vidkit.sources.places.burst import Burst
 from vidkit.sources.places.urls import without_secrets
 
 #: A column's name or number for each role: a mapping, or text such as "path=video_id,label=verb".
@@ -39,6 +42,8 @@ USUAL_NAMES = {
 KINETICS_NAMES = ("youtubeid", "timestart", "timeend")
 #: Marks a list that vidkit wrote, whose columns `key` and `in_pack` then count.
 VERSION_COLUMN, LIST_VERSION = "vidkit_list", 1
+#: In such a list: the photos of a row that is a burst, and the files of one that spans several.
+BURST_COLUMN, PARTS_COLUMN = "vidkit_burst", "vidkit_parts"
 
 _SECONDS, _FRAMES = {"start_seconds", "end_seconds"}, {"start_frame", "frame_count"}
 _START_OR_END = re.compile(
@@ -141,7 +146,7 @@ def _positions(table: Table, named: Mapping[str, str], layout: str | None) -> di
     elif named.keys() & _FRAMES:
         chosen = {role: name for role, name in chosen.items() if role not in _SECONDS}
     found_at = {role: _position(table, name) for role, name in chosen.items()}
-    if "path" in chosen:
+    if "path" in chosen and VERSION_COLUMN not in header:
         _warn_of_unused(title, header, found_at, named)
     return found_at
 
@@ -220,7 +225,10 @@ class TableParser:
         for row in range(len(columns[0])):
             values = {at: each.text(row) if lines else _cell(each[row]) for at, each in used}
             try:
-                entry = self._entry(values, Cells(named, row))
+                entry = self._entry(values, cells := Cells(named, row))
+                if PARTS_COLUMN in named and cells[PARTS_COLUMN]:
+                    entries += self._parts(entry)
+                    continue
             except (SourceError, OptionError) as error:
                 where = f"line {lines[row]}" if lines else f"row {row}"
                 raise SourceError(f"{title}, {where}: {error}") from None
@@ -251,19 +259,40 @@ class TableParser:
             written, labels = self._kinetics_row(values, label)
         stretch = self._stretch(values) if self._has_stretch else {}
         if VERSION_COLUMN in cells:
-            return self._own_entry(written, labels, cells, **stretch)
+            return self._own_entry(written, labels, cells, columns=cells, **stretch)
         return self._root.entry(written, labels, columns=cells, **stretch)
 
-    def _own_entry(self, written: Any, labels: Labels, cells: Cells, **stretch: Any) -> Entry:
+    def _own_entry(
+        self, written: Any, labels: Labels, cells: Mapping[str, Any], **fields: Any
+    ) -> Entry:
         """A row of a list that vidkit wrote, which a person may have edited."""
-        if isinstance(version := cells[VERSION_COLUMN], int) and version > LIST_VERSION:
+        if isinstance(version := cells.get(VERSION_COLUMN), int) and version > LIST_VERSION:
             raise SourceError(
                 f"It has format version {version}; this vidkit reads up to {LIST_VERSION}. "
                 "Upgrade vidkit."
             )
         root = self._packs(cells["in_pack"]) if cells.get("in_pack") else self._root
-        entry = root.entry(written, labels, columns=cells, **stretch)
-        return replace(entry, key=str(cells.get("key") or entry.key))
+        entry = root.entry(written, labels, **fields)
+        place = entry.place
+        if photos := cells.get(BURST_COLUMN):
+            place = Burst(LocalFile(str(entry.path.parent)), tuple(photos.split("/")))
+        return replace(entry, key=str(cells.get("key") or entry.key), place=place)
+
+    def _parts(self, row: Entry) -> list[Entry]:
+        try:
+            return [
+                self._own_entry(
+                    part["path"],
+                    row.labels,
+                    part,
+                    columns=row.columns,
+                    start_seconds=part["start_seconds"],
+                    end_seconds=part["end_seconds"],
+                )
+                for part in json.loads(row.columns[PARTS_COLUMN])
+            ]
+        except (ValueError, KeyError, TypeError):
+            raise SourceError(f"{PARTS_COLUMN} is not as vidkit wrote it. Empty it.") from None
 
     def _stretch(self, values: Mapping[int, Any]) -> dict[str, Any]:
         frames = ("start_frame", "frame_count")

@@ -1,21 +1,30 @@
 """Writing entries as a list that every command reads back."""
 
 import json
+import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from vidkit.errors import VidkitWarning
 from vidkit.files import write_csv
-from vidkit.lists.tables import LIST_VERSION, VERSION_COLUMN, normal_name
+from vidkit.lists.tables import (
+    BURST_COLUMN,
+    LIST_VERSION,
+    PARTS_COLUMN,
+    VERSION_COLUMN,
+    normal_name,
+)
 from vidkit.sources.cells import storable
 from vidkit.sources.entry import Entry, Labels
 
 _FIRST = ("key", "label", "start_frame", "frame_count", "start_seconds", "end_seconds")
-_LAST = ("path", "in_pack", VERSION_COLUMN)
-_OWN = set(map(normal_name, _FIRST + _LAST))
+_PREFIX = "vidkit_"
+_OWN = set(map(normal_name, (*_FIRST, "path", "in_pack")))
+
+Row = Mapping[str, Any]
 
 
 def write_list(path: Path, entries: Iterable[Entry], folder: Path | None = None) -> None:
@@ -28,10 +37,7 @@ def write_list(path: Path, entries: Iterable[Entry], folder: Path | None = None)
         folder: Where the list will lie. Paths below it are relative, so that it can be moved.
     """
     entries = list(entries)
-    rows = [_row(entry, folder) for entry in entries]
-    others = (name for name in dict.fromkeys(chain(*rows)) if name not in _FIRST + _LAST)
-    last = (name for name in _LAST if name != "in_pack" or any(row[name] for row in rows))
-    write_csv(path, [*_FIRST, *others, *last], rows)
+    write_rows(path, [list_row([entry], folder) for entry in entries])
     for entry in entries:
         if entry.place.has_secrets or entry.address.startswith(("bytes://", "stream://")):
             warnings.warn(
@@ -44,20 +50,49 @@ def write_list(path: Path, entries: Iterable[Entry], folder: Path | None = None)
             break
 
 
-def _row(entry: Entry, folder: Path | None) -> dict[str, Any]:
+def write_rows(path: Path, rows: Sequence[Row], **marks: int) -> None:
+    """Write what `list_row` gives, with `marks` in every row. Columns for machines come last."""
+    rows = [{**row, **marks, VERSION_COLUMN: LIST_VERSION} for row in rows]
+    names = dict.fromkeys(chain(_FIRST, *rows, ["path"], marks, [VERSION_COLUMN]))
+    if not any(row.get("in_pack") for row in rows):
+        names.pop("in_pack", None)
+    last = ("path", "in_pack")
+    write_csv(path, sorted(names, key=lambda e: (e.startswith(_PREFIX), e in last)), rows)
+
+
+def list_row(
+    parts: Sequence[Entry], folder: Path | None = None, top: Path | None = None
+) -> dict[str, Any]:
+    """The cells of a row that reads back as these entries, with the first's labels and columns.
+
+    Args:
+        parts: One entry or, as for an event that spans files, several in seconds.
+        folder: Where the list will lie.
+        top: Paths below this are relative to `folder`. By default it is `folder`.
+    """
+    entry, places = parts[0], [_place_cells(each, folder, top or folder) for each in parts]
     cells = storable(entry.columns)
-    row = {name: _spelt(cell) for name, cell in cells.items() if normal_name(name) not in _OWN}
-    is_inside = folder and entry.is_local and entry.path.is_relative_to(folder)
-    row["path"] = (
-        entry.path.relative_to(folder).as_posix() if folder and is_inside else entry.address
-    )
-    row |= {"key": entry.key, "label": _label(entry.labels), "in_pack": entry.place.pack}
-    if (frames := entry.frame_range) is None:
-        row |= {"start_seconds": entry.start_seconds, "end_seconds": entry.end_seconds}
-    else:
+    row = {
+        name: _spelt(cell)
+        for name, cell in cells.items()
+        if normal_name(name) not in _OWN and not name.startswith(_PREFIX)
+    }
+    row |= places[0] | {"label": _label(entry.labels)}
+    if (frames := entry.frame_range) is not None:
         row |= {"start_frame": frames.start, "frame_count": len(frames)}
         row |= {name: cells.get(name) for name in ("start_seconds", "end_seconds")}
+    if len(parts) > 1:
+        row[PARTS_COLUMN] = _spelt(places)
     return row | {VERSION_COLUMN: LIST_VERSION}
+
+
+def _place_cells(entry: Entry, folder: Path | None, top: Path | None) -> dict[str, Any]:
+    path, photos = entry.address, entry.place.photos()
+    if top and (entry.is_local or photos) and Path(path).is_relative_to(top):
+        path = Path(os.path.relpath(path, folder)).as_posix()
+    cells: dict[str, Any] = {"key": entry.key, "path": path, "in_pack": entry.place.pack}
+    cells |= {BURST_COLUMN: "/".join(each.name for each in photos)} if photos else {}
+    return cells | {"start_seconds": entry.start_seconds, "end_seconds": entry.end_seconds}
 
 
 def _label(labels: Labels) -> object:
