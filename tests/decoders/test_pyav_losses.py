@@ -156,6 +156,15 @@ def test_a_keyframe_lost_where_the_frame_counter_wraps(tmp_path, name, group, se
     assert numbers == [n for n in range(COUNT) if n // group != lost]
 
 
+def test_such_a_loss_is_found_in_a_long_mp4_too(tmp_path):
+    (tmp_path / "bad").mkdir()
+    options = {"x264-params": "keyint=17:bframes=0:scenecut=0", "preset": "ultrafast"}
+    source = numbered_video(tmp_path / "a.mp4", 255, height=48, width=64, options=options)
+    with vidkit.open(without(source, tmp_path / "bad", 170)) as video:
+        assert video.info.damage
+        assert [read_number(frame) for frame in video] == [*range(170), *range(187, 255)]
+
+
 @pytest.mark.parametrize("group", [17, 33, 250])
 @pytest.mark.parametrize("late", [[17], [33], [34], [17, 50], range(1, COUNT, 4)], ids=str)
 def test_frames_dropped_before_encoding_are_no_damage(tmp_path, group, late):

@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +15,8 @@ from vidkit.testing import read_number
 
 class Remote:
     """All that the decoder may ask of an entry. The call numbered `fails_at` raises."""
+
+    place = SimpleNamespace(change_time=lambda: 0, is_remote=True)
 
     def __init__(self, path, fails_at=None, error=ConnectionResetError):
         self.name, self.address = path.name, f"remote://{path}"

@@ -17,7 +17,12 @@ from vidkit_builtins.decoders.pyav.container import SourceFile, has_format_flag
 from vidkit_builtins.decoders.pyav.convert import FrameConverter, Geometry, picture_info
 from vidkit_builtins.decoders.pyav.decoding import DamageFoundError, ForwardPass, index_by_decoding
 from vidkit_builtins.decoders.pyav.index import FrameIndex, index_from_headers, mark_damage
-from vidkit_builtins.decoders.pyav.losses import blank_ends, is_fragmented, scan_for_losses
+from vidkit_builtins.decoders.pyav.losses import (
+    blank_ends,
+    is_fragmented,
+    lost_keyframes,
+    scan_for_losses,
+)
 from vidkit_builtins.decoders.pyav.mp4_tables import has_long_tables, scan_tables
 from vidkit_builtins.decoders.pyav.packets import KEYFRAME, MISSING, Packets, mark_of
 from vidkit_builtins.decoders.pyav.session import (
@@ -103,7 +108,11 @@ def _scan(
     if has_long_tables(session) and not is_fragmented(session.file):
         session.ignore_other_streams()
         packets = scan_tables(session, report)
-        if packets and not len(blank_ends(session, packets)):
+        if (
+            packets
+            and not len(blank_ends(session, packets))
+            and not lost_keyframes(session, packets)
+        ):
             session.next_number = len(packets)
             return session, packets, []
         session.close()
