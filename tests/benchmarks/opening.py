@@ -102,7 +102,7 @@ def measure(path, rounds):
     libraries = ("TorchCodec", "vidkit")
     work = {library: partial(first_open_and_clip, library, path) for library in libraries}
     assert np.abs(work["vidkit"]().astype(np.int16) - work["TorchCodec"]()).mean() < 2
-    yield "first open, and 16 frames", in_turns(work, rounds), 3
+    yield "first open, and 16 frames", in_turns(work, rounds), 1
     times = [[open_in_new_process(library, path) for library in libraries] for _ in range(3)]
     yield "a later open", dict(zip(libraries, map(median, np.transpose(times)), strict=True)), 0.2
     for name, seconds in stretches(path, rounds // 3):

@@ -76,6 +76,16 @@ def test_a_lost_beginning_moves_no_later_frame(awkward, tmp_path, name, last):
     assert set(frames) >= set(range(15, COUNT))
 
 
+def test_a_blank_av1_packet_keeps_its_index(awkward, tmp_path):
+    source = awkward("av1.mp4")[0]
+    for position, size in spans(source)[34:38]:
+        video, frames, warned = read_what_is_left(
+            overwritten(source, tmp_path, position, bytes(size))
+        )
+        assert (len(video), warned, bool(video.info.damage)) == (COUNT, [VidkitWarning], True)
+        assert [read_number(frame) for frame in frames.values()] == list(frames)
+
+
 @pytest.mark.parametrize("threads", [1, 2, 4])
 def test_a_patched_up_frame_is_never_passed_off(tmp_path, threads):
     """The second half of a picture is missing, which only decoding reveals."""

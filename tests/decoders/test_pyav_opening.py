@@ -162,7 +162,7 @@ def test_a_change_that_keeps_size_and_time_is_noticed(long, tmp_path):
 
 
 def test_a_stale_index_raises_once_and_is_dropped(long):
-    decoder, remote = vidkit.decoder("pyav"), Remote(long)
+    decoder, remote = vidkit.decoder("pyav", scan=True), Remote(long)
     with decoder.open_entry(remote) as video:
         packets = video._index.packets
     end = packets.position[3000] + packets.size[3000]

@@ -124,6 +124,10 @@ class Decoder(Component):
         """Override this to read `entry.open_bytes()` with no local path, or to report progress."""
         return self.open(entry.local_path())
 
+    def scanning(self) -> Self:
+        """This decoder, set to check a whole file on opening, for jobs that read all of it."""
+        return self
+
     def patching(self) -> Self | None:
         """This decoder, set to give its best guess at the frames that it loses, if it can."""
         return None

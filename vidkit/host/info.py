@@ -46,7 +46,8 @@ class VideoInfo:
         crop: The part of the upright frame that players show, as `(left, top, width, height)` in
             pixels; `None` for all of it.
         header: Other metadata of the stream, as plain values. The keys depend on the decoder.
-        damage: The damage that was found on opening, one sentence each.
+        damage: The damage that was found on opening, one sentence each. Reading a remote MP4
+            may add to it.
         pauses: `(seconds, length_seconds)` for each place where the recorder paused. `seconds`
             leaves pauses out: for a frame's clock time, add those at or before its start.
 

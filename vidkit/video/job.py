@@ -47,7 +47,11 @@ class VideoJob(Job):
             progress: The job's own, which is told that work goes on while a long file opens.
         """
         entry, told = as_entry(source).within(self.stretch()), stage(progress, 0, 0)
-        return Video(entry, self.decoder, told, as_stored=self.reads_stored())
+        return Video(entry, self.decoder, told, as_stored=self.reads_stored(), scan=self.scans())
+
+    def scans(self) -> bool:
+        """Whether `open` checks all of a remote file. If not, it reads only what is asked for."""
+        return True
 
     def reads_stored(self) -> bool:
         """Whether `open` gives frames as they are stored. If not, they are what a player shows."""

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -45,6 +46,7 @@ class Video(Shown):
         progress: Called with the work done and the total while a long file is indexed.
         as_stored: If false, frames and `info` are what a player shows, as jobs read them: cut to
             the clean aperture, with square pixels, and tone-mapped to SDR.
+        scan: Check all of a remote MP4 on opening, whichever decoder is chosen.
 
     Attributes:
         info (VideoInfo): The frame count, size, rate and each frame's time.
@@ -64,6 +66,7 @@ class Video(Shown):
         progress: Progress | None = None,
         *,
         as_stored: bool = True,
+        scan: bool = False,
     ) -> None:
         self.entry = as_entry(source)
         if (decoder := self.entry.place.decoder or decoder) is None:
@@ -75,13 +78,17 @@ class Video(Shown):
                     f"tar://NAME::{self.entry.name}, or give it to a batch or a dataset."
                 )
         self.decoder = resolve(Decoder, decoder or "pyav")
+
+        def opened(decoder: Decoder) -> Reader:
+            return (decoder.scanning() if scan else decoder).open_entry(self.entry, progress)
+
         with holding() as self._copies:
-            self._reader = self.decoder.open_entry(self.entry, progress)
+            self._reader = opened(self.decoder)
             # A decoder has all the bits to tone-map from.
             mapping = self._reader.info.hdr and not as_stored and self.decoder.tone_mapping()
             if mapping and mapping != self.decoder:
                 self._reader.close()
-                self.decoder, self._reader = mapping, mapping.open_entry(self.entry, progress)
+                self.decoder, self._reader = mapping, opened(mapping)
         self._as_stored = as_stored
         self.display = Display.of(self._reader.info, self.decoder, as_stored=as_stored)
         self.info = self.display.shown
@@ -232,9 +239,11 @@ class Video(Shown):
         reader, least = self.reader, min_size and self.display.least_stored(min_size)
         decoded = reader.stream_reduced(wanted, least) if least else reader.stream(wanted)
         for index, pixels in decoded:
+            self._note_damage()
             while (expected := next(pending)) != index:
                 self._note_lost(expected)
             yield self._frames(self.display(pixels), np.asarray(index, np.int64))
+        self._note_damage()
         for index in pending:
             self._note_lost(index)
 
@@ -309,7 +318,10 @@ class Video(Shown):
                 "Use video.chunks(), or ask for fewer."
             )
         unique, places = np.unique(indices.ravel(), return_inverse=True)
-        pixels = (self.reader.read_stored if as_stored else self.reader.read)(unique.tolist())
+        try:
+            pixels = (self.reader.read_stored if as_stored else self.reader.read)(unique.tolist())
+        finally:
+            self._note_damage()
         if not (as_stored or self.display.is_plain):
             pixels = np.stack([self.display(each) for each in pixels])
         if not np.array_equal(unique, indices.ravel()):
@@ -318,6 +330,12 @@ class Video(Shown):
 
     def _frames(self, pixels: Pixels, indices: NDArray[np.int64]) -> Frames:
         return Frames(pixels, indices, np.asarray(self.info.seconds[indices]))
+
+    def _note_damage(self) -> None:
+        """Report damage that the reader has found since opening, as it may in a remote file."""
+        if (damage := self._reader.info.damage) != self.info.damage:
+            self.info = replace(self.info, damage=damage)
+            self._warn_once(" ".join(damage))
 
     def _note_lost(self, index: int) -> None:
         self._lost.add(index)
@@ -341,7 +359,8 @@ def open(source: Readable, decoder: Decoder | str | None = None) -> Video:
     """Open a video, a folder of frames or an MRI volume.
 
     The first open reads the whole file once to index its frames, and saves the index of a long
-    one. A damaged file opens with a warning.
+    one. A damaged file opens with a warning. Of a long remote MP4 it reads only the tables and
+    both ends, so damage elsewhere is reported when a read first meets it.
 
     Args:
         source: A path, a URL, an archive member such as `"tar://a.mp4::shard.tar"`, bytes, a file

@@ -38,8 +38,15 @@ class PyAVDecoder(vidkit.Decoder):
     window: IntensityWindow = None
     """The stored values to show as black and as white, such as 0 and 4095 for 12 bits in 16."""
 
+    scan: bool = False
+    """Read all of a remote MP4 on opening, so that its frame count and damage are sure at once."""
+
+    def scanning(self) -> Self:
+        return self.model_copy(update={"scan": True})
+
     def patching(self) -> Self | None:
-        return None if self.keep_concealed else self.model_copy(update={"keep_concealed": True})
+        patching = self.scanning().model_copy(update={"keep_concealed": True})
+        return None if self.keep_concealed else patching
 
     def tone_mapping(self) -> Self:
         return self if self.window else self.model_copy(update={"tone_map": True})
@@ -66,6 +73,7 @@ class PyAVDecoder(vidkit.Decoder):
             entry,
             threads,
             report,
+            scan=self.scan,
             keep_concealed=self.keep_concealed,
             tone_map=self.tone_map,
             crop=self.crop,

@@ -72,6 +72,9 @@ class Sampling(DisplayJob):
     def stretch(self) -> Stretch:
         return Stretch.checked(self.frame_range, self.start_seconds, self.end_seconds)
 
+    def scans(self) -> bool:
+        return False
+
     def indices(self, video: Video) -> NDArray[np.int64]:
         """The frames `(clips, T)` that the sampler chooses. Nothing is decoded."""
         frames = video.stretch

@@ -84,6 +84,10 @@ class Member(Place):
     def has_secrets(self) -> bool:
         return self.archive.has_secrets
 
+    @property
+    def is_remote(self) -> bool:
+        return self.archive.is_remote
+
     def folder(self) -> Place | None:
         if self._extent or self.name.lower().endswith(VIDEO_SUFFIXES):
             return None

@@ -75,6 +75,11 @@ class Place(ABC):
         return False
 
     @property
+    def is_remote(self) -> bool:
+        """Whether the bytes are behind a URL, so that reading few of them matters most."""
+        return False
+
+    @property
     def pack(self) -> str | None:
         """The address of the pack that this is a row of."""
         return None

@@ -85,6 +85,10 @@ class Remote(Place):
     def has_secrets(self) -> bool:
         return bool(secrets_in(self.url))
 
+    @property
+    def is_remote(self) -> bool:
+        return True
+
     def parent(self) -> Place:
         return self.joined("..")
 

@@ -10,6 +10,7 @@ nearest entry point in that index, and identifies each frame by its packet, neve
     packets       a table with a row for each packet, from one pass without decoding
     mp4_tables    the same table, built faster from an MP4's sample tables
     losses        data that is missing from the container
+    groups        a remote MP4's table without reading its packets, which are checked on first use
     index         which packet gives which frame, and where decoding may start
     timestamps    each frame's time
     session       a demuxer and a decoder that always know their packet number

@@ -8,15 +8,26 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit_builtins.decoders.pyav.bitstream import BROKEN, NO_PICTURE, SECOND_FIELD
+from vidkit_builtins.decoders.pyav.bitstream import BROKEN, DISPOSABLE, NO_PICTURE, SECOND_FIELD
 from vidkit_builtins.decoders.pyav.convert import FrameConverter
+from vidkit_builtins.decoders.pyav.groups import check_group
 from vidkit_builtins.decoders.pyav.index import NO_FRAME, FrameIndex
-from vidkit_builtins.decoders.pyav.packets import DISCARD, KEYFRAME, MISSING, Integers, Packets
+from vidkit_builtins.decoders.pyav.packets import (
+    DISCARD,
+    KEYFRAME,
+    MISSING,
+    UNCHECKED,
+    Integers,
+    Packets,
+)
 from vidkit_builtins.decoders.pyav.session import DecodeSession
 
 
 class DamageFoundError(Exception):
-    """A fast pass met damage. Only a careful pass can tell which packet it is in."""
+    """A fast pass met damage. Only a careful pass can tell which packet it is in.
+
+    In a file that has not been scanned, it may also be that the container's tables are wrong.
+    """
 
 
 @dataclass(frozen=True)
@@ -80,9 +91,15 @@ class ForwardPass:
 
     def _step(self, target: int, request: FrameRequest) -> None:
         index, number = self._index, self.session.next_number
-        last = index.last_fed if request.last_packet is None else request.last_packet
+        # Checksums are of a pass that was never drained early.
+        last = request.last_packet if index.checksums is None else None
+        last = index.last_fed if last is None else last
         # Damage makes FFmpeg drop intact frames that are waiting, so drain those first.
         is_over = number > last or (index.damaged[number] and self._may_stop(number, target))
+        if not is_over and index.packets.mark[number] == UNCHECKED:
+            if not check_group(self.session.file, self.session.codec, index.packets, number):
+                raise DamageFoundError
+            index.disposable = index.packets.flagged(DISPOSABLE)
         packet = None if is_over else self.session.take(index.packets)
         if packet is None:
             self._drained = True

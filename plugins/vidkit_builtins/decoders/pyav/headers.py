@@ -173,7 +173,7 @@ class Av1(InOrderReader):
         place, has_sequence, frames = 0, False, []
         while place < len(packet):
             head = packet[place]
-            if head & 0x80:
+            if head & 0x80 or not head:  # a forbidden bit, or blanked data
                 raise BadHeaderError
             if head & 4 or not head & 2:
                 raise NeedsDecodingError  # layers, or units that state no size

@@ -54,9 +54,10 @@ def scan_tables(session: DecodeSession, report: Callable[[int], None]) -> Packet
     if not isinstance(headers, NalReader) or not headers.size_bytes:
         return None
     try:
-        position, size, pts, dts, duration, flags = _columns(session)
+        position, size, pts, dts, duration, flags = columns(session)
+        _require(size >= 5)
         bulk, marks = _BulkHeaders(headers, (flags & KEYFRAME).astype(np.bool_)), []
-        for rows in _blocks(position):
+        for rows in blocks(position):
             starts = position[rows] - position[rows.start]
             ends = starts + size[rows]
             block = session.file.bytes_at(int(position[rows.start]), int(ends[-1]))
@@ -86,12 +87,13 @@ def has_long_tables(session: DecodeSession) -> bool:
     )
 
 
-def _blocks(position: Integers) -> Iterator[slice]:
+def blocks(position: Integers) -> Iterator[slice]:
+    """Split packets into runs that are each read at once."""
     firsts = np.flatnonzero(np.diff(position // _BLOCK_BYTES, prepend=-1)).tolist()
     return map(slice, firsts, [*firsts[1:], len(position)])
 
 
-def _columns(session: DecodeSession) -> tuple[Integers, ...]:
+def columns(session: DecodeSession) -> tuple[Integers, ...]:
     """Return position, size, pts, dts, duration and flags for every packet.
 
     FFmpeg's index has the edit list applied, but has no pts.
@@ -101,7 +103,7 @@ def _columns(session: DecodeSession) -> tuple[Integers, ...]:
         np.fromiter(map(attrgetter(name), entries), np.int64, len(entries))
         for name in ("pos", "size", "timestamp", "flags")
     )
-    if size.min() < 5 or (np.diff(position) < size[:-1]).any() or (np.diff(dts) <= 0).any():
+    if size.min() < 1 or (np.diff(position) < size[:-1]).any() or (np.diff(dts) <= 0).any():
         raise NeedsDecodingError
     flags = np.where(listed & _LISTED_KEYFRAME, KEYFRAME, 0)
     flags |= np.where(listed & _LISTED_DISCARD, DISCARD, 0)

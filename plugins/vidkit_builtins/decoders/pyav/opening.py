@@ -16,6 +16,7 @@ from vidkit_builtins.decoders.pyav.cache import IndexedVideo
 from vidkit_builtins.decoders.pyav.container import SourceFile, has_format_flag
 from vidkit_builtins.decoders.pyav.convert import FrameConverter, Geometry, picture_info
 from vidkit_builtins.decoders.pyav.decoding import DamageFoundError, ForwardPass, index_by_decoding
+from vidkit_builtins.decoders.pyav.groups import listed_packets
 from vidkit_builtins.decoders.pyav.index import FrameIndex, index_from_headers, mark_damage
 from vidkit_builtins.decoders.pyav.losses import (
     blank_ends,
@@ -47,19 +48,30 @@ class OpenResult:
 
 
 def open_video(
-    file: SourceFile, threads: int, progress: Callable[[int, int], None], *, strict: bool
+    file: SourceFile,
+    threads: int,
+    progress: Callable[[int, int], None],
+    *,
+    strict: bool,
+    lazy: bool,
 ) -> OpenResult:
     """Index a video. With `strict`, decoders are told to fail on damage that they would hide.
 
+    With `lazy`, an MP4's packets are left unchecked if its tables raise no doubt.
     The first half of `progress` is reading the file. The second is decoding it, if that is needed.
     """
 
     def report(done: float) -> None:
         progress(min(int(done), 2 * file.size), 2 * file.size)
 
+    def scanned() -> OpenResult:
+        return open_video(SourceFile(file.entry), threads, progress, strict=strict, lazy=False)
+
     session = DecodeSession(file, threads, strict=strict)
     # A small file is read too quickly to report progress.
-    session, packets, damage = _scan(session, (lambda _: None) if session.is_short(0) else report)
+    session, packets, damage = _scan(
+        session, (lambda _: None) if session.is_short(0) else report, lazy=lazy
+    )
     parameters, is_short = _codec_parameters(session, packets), session.is_short(len(packets))
     if not len(packets):
         raise SourceError(f"{file.name} has a video stream, but no frames in it.")
@@ -70,6 +82,8 @@ def open_video(
         frames, is_clean = [], False
     if not is_clean:
         session.close()
+        if packets.has_unchecked:
+            return scanned()
         session = session.fresh(1)
         frames, is_clean = _first_frames(session, packets)
     if not frames:
@@ -80,6 +94,9 @@ def open_video(
 
     forward = None
     index = index_from_headers(packets, first.pts or 0, session.codec.reorder_depth)
+    if index is None and packets.has_unchecked:
+        session.close()
+        return scanned()
     if index is None:
         parameters = None
         index = _decode_for_index(
@@ -102,17 +119,13 @@ def open_video(
 
 
 def _scan(
-    session: DecodeSession, report: Callable[[int], None]
+    session: DecodeSession, report: Callable[[int], None], *, lazy: bool
 ) -> tuple[DecodeSession, Packets, list[str]]:
     """Return the session to go on with, the packet table, and messages about damage."""
     if has_long_tables(session) and not is_fragmented(session.file):
         session.ignore_other_streams()
-        packets = scan_tables(session, report)
-        if (
-            packets
-            and not len(blank_ends(session, packets))
-            and not lost_keyframes(session, packets)
-        ):
+        packets = (lazy and listed_packets(session, report)) or scan_tables(session, report)
+        if packets and not (len(blank_ends(session, packets)) or lost_keyframes(session, packets)):
             session.next_number = len(packets)
             return session, packets, []
         session.close()

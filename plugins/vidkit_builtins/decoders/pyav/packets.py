@@ -26,6 +26,8 @@ from vidkit_builtins.decoders.pyav.headers import header_reader
 # Flags of the packet itself, beside those of the codec's headers.
 KEYFRAME, DISCARD, INCOMPLETE = 16, 32, 64
 MISSING = -(2**63)
+#: The mark of a packet that is known only from the container's tables so far.
+UNCHECKED = -1
 #: No codec shows a frame this many frames away from its place in the file.
 MOST_REORDERED = 32
 _PACKETS_PER_REPORT = 256
@@ -81,6 +83,10 @@ class Packets:
 
     def flagged(self, flags: int) -> NDArray[np.bool_]:
         return (self.flags & flags).astype(np.bool_)
+
+    @property
+    def has_unchecked(self) -> bool:
+        return bool((self.mark == UNCHECKED).any())
 
     @property
     def ends_mid_packet(self) -> bool:

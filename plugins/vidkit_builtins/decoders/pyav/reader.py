@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import vidkit
-from vidkit.errors import DamagedFrameError
+from vidkit.errors import DamagedFrameError, SourceError
 from vidkit.support import usable_cores
 from vidkit_builtins.decoders.pixels import IntensityWindow, Pixels
 from vidkit_builtins.decoders.pyav import cache
@@ -60,6 +60,7 @@ class PyAVReader(vidkit.Reader):
         threads: int,
         progress: Callable[[int, int], None],
         *,
+        scan: bool,
         keep_concealed: bool,
         tone_map: bool,
         crop: bool,
@@ -68,17 +69,19 @@ class PyAVReader(vidkit.Reader):
         self._entry, self._threads, self._keep_concealed = entry, threads, keep_concealed
         file = SourceFile(entry)
         self._is_local = file.is_local
+        self._progress: Callable[[int, int], None] | None = progress
         try:
-            found, forward = self._open(file, progress)
+            self._size, self._fingerprint = file.size, file.fingerprint(file.size)
+            self._cache_path = cache.path_for(file, (self._fingerprint, not keep_concealed))
+            found, forward = self._open(file, lazy=entry.place.is_remote and not scan)
         except BaseException:
             file.close()
             raise
         self._rendering = RenderOptions(
             tone_map=tone_map, window=window, crop=found.info.crop if crop else None
         )
-        self.info, self._index = self._rendering.describe(found.info), found.index
-        self._geometry, self._parameters = found.geometry, found.parameters
-        self._may_seek = True
+        self._use(found)
+        self._may_seek, self._is_misnumbered = True, False
         # Positions in `entries`: those that need a careful pass, and those that gave wrong pixels.
         self._needs_care: set[int] = set()
         self._false_entries: set[int] = set()
@@ -86,19 +89,47 @@ class PyAVReader(vidkit.Reader):
         self._forward = forward
 
     def _open(
-        self, file: SourceFile, progress: Callable[[int, int], None]
+        self, file: SourceFile, *, lazy: bool
     ) -> tuple[cache.IndexedVideo, ForwardPass | None]:
         strict = not self._keep_concealed
-        self._size, self._fingerprint = file.size, file.fingerprint(file.size)
-        self._cache_path = cache.path_for(file, (self._fingerprint, strict))
-        if self._cache_path and (found := cache.load(self._cache_path)):
+        found = cache.load(self._cache_path) if self._cache_path else None
+        if found and (lazy or not found.index.packets.has_unchecked):
             session = DecodeSession(file, self._threads, found.parameters, strict=strict)
             return found, ForwardPass(session, found.index, 0, careful=False)
-        opened = open_video(file, self._threads, progress, strict=strict)
+        opened = open_video(
+            file, self._threads, self._progress or (lambda *_: None), strict=strict, lazy=lazy
+        )
         # A file that changes meanwhile gets another version, so nobody will load this.
         if self._cache_path and opened.is_worth_saving:
             cache.save(self._cache_path, opened.indexed)
         return opened.indexed, opened.forward
+
+    def _use(self, found: cache.IndexedVideo) -> None:
+        self.info, self._index = self._rendering.describe(found.info), found.index
+        self._geometry, self._parameters = found.geometry, found.parameters
+        self._is_scanned = not found.index.packets.has_unchecked
+        if self._is_scanned:
+            self._progress = None
+
+    def _scan(self) -> None:
+        """Replace an index from the container's tables by a scan's, if no frame moves."""
+        with self._reopened() as file:
+            found, forward = self._open(file, lazy=False)
+            if forward:
+                forward.session.close()
+        self._is_misnumbered = not (
+            np.array_equal(found.index.shown, self._index.shown)
+            and np.array_equal(found.info.seconds, self.info.seconds)
+        )
+        if not self._is_misnumbered:
+            self._use(found)
+
+    def _reopened(self) -> SourceFile:
+        file = SourceFile(self._entry)
+        if file.fingerprint(self._size) != self._fingerprint:
+            file.close()
+            raise changed_error(file.name)
+        return file
 
     def _reset(self) -> None:
         self._process, self._lock = os.getpid(), threading.Lock()
@@ -108,7 +139,7 @@ class PyAVReader(vidkit.Reader):
 
     def __getstate__(self) -> dict[str, Any]:
         live = ("_lock", "_converter", "_forward", "_sound")
-        return {k: v for k, v in vars(self).items() if k not in live}
+        return {k: v for k, v in vars(self).items() if k not in live} | {"_progress": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -217,7 +248,7 @@ class PyAVReader(vidkit.Reader):
         # Draining the decoder is the quickest way to end, but then it cannot go on.
         may_go_on &= bool(len(frames) == 1 or frames[-1] == frames[-2] + 1)
         for start, end in zip([0, *ends], ends, strict=False):
-            stays_open = index.checksums is not None or (end == len(frames) and may_go_on)
+            stays_open = end == len(frames) and may_go_on
             last_packet = None if stays_open else index.last_packet(int(last_packets[end - 1]))
             yield indices[start:end], FrameRequest(wanted, indices[-1], last_packet)
 
@@ -232,20 +263,27 @@ class PyAVReader(vidkit.Reader):
 
         After a wrong seek, damage or a wrong checksum, it tries again in a safer way.
         """
+        if self._is_misnumbered:
+            raise SourceError(
+                f"{self._entry.name} holds other frames than its tables list, so the numbers and "
+                "times taken from them are wrong. Open it again with the decoder option scan=True."
+            ) from None
         index = self._index
         place = int(index.entry_place(frame))
         while not self._is_refused(frame):
             careful = place in self._needs_care
             start = self._start_place(place, careful=careful)
+            is_rough = rendering.skips_deblocking and index.checksums is None
             try:
-                forward = self._pass_to(
-                    frame, start, careful=careful, skips_deblocking=rendering.skips_deblocking
-                )
+                forward = self._pass_to(frame, start, careful=careful, skips_deblocking=is_rough)
                 decoded = forward.decode(frame, request)
             except BaseException as error:
                 self._end_pass()
                 if isinstance(error, SeekMismatchError):
                     self._may_seek = False
+                elif isinstance(error, DamageFoundError) and not self._is_scanned:
+                    self._scan()
+                    return self._pixels(frame, request, rendering)
                 elif isinstance(error, DamageFoundError):
                     self._needs_care.add(place)
                 else:
@@ -305,10 +343,7 @@ class PyAVReader(vidkit.Reader):
                 self._forward = ForwardPass(forward.session, index, first_frame, careful=careful)
                 return self._forward
         self._end_pass()
-        file = SourceFile(self._entry)
-        if file.fingerprint(self._size) != self._fingerprint:
-            file.close()
-            raise changed_error(file.name)
+        file = self._reopened()
         threads, strict = 1 if careful else self._threads, not self._keep_concealed
         session = DecodeSession(
             file, threads, self._parameters, strict=strict, may_seek=self._may_seek

@@ -27,7 +27,7 @@ from vidkit_builtins.decoders.pyav.container import (
     main_stream,
     open_container,
 )
-from vidkit_builtins.decoders.pyav.packets import KEYFRAME, MISSING, Packets, mark_of
+from vidkit_builtins.decoders.pyav.packets import KEYFRAME, MISSING, UNCHECKED, Packets, mark_of
 
 #: Decoders that need nothing from the container but `CodecParameters`.
 SELF_CONTAINED = {"h264", "hevc", "av1", "vp8", "vp9", "mpeg4"}
@@ -214,8 +214,12 @@ class DecodeSession:
             packet.is_keyframe = bool(packets.flags[number] & KEYFRAME)
         else:
             packet = next(self._packets, None)
-        expected = size, packets.mark[number]
-        if packet is None or (packet.size, mark_of(memoryview(packet))) != expected:
+        mark = packets.mark[number]
+        if (
+            packet is None
+            or packet.size != size
+            or mark not in (mark_of(memoryview(packet)), UNCHECKED)
+        ):
             raise SeekMismatchError if self._has_sought else changed_error(self.file.name)
         return packet
 
