@@ -15,7 +15,7 @@ from tests.decoders.rendering import write_with_aperture
 from tests.embed.fakes import Numbers, Reading, colour_onnx
 from vidkit.errors import PluginError, SourceError, VidkitWarning
 from vidkit.jobs.embed import rows
-from vidkit.testing import paint_number, write_video
+from vidkit.testing import numbered_video, paint_number, write_video
 
 
 def embed(source, length=1, **settings):
@@ -171,3 +171,9 @@ def test_the_model_sees_what_a_player_shows():
     assert (
         vidkit.embed(source, model=model, onnx_normalizes=True, as_stored=True).features.max() < 0.5
     )
+
+
+def test_a_model_that_a_script_registered_serves_several_sources():
+    sources = [numbered_video(f"{name}.mp4", 3) for name in "ab"]
+    summary = vidkit.run_batch({"name": "embed", "model": "numbers"}, sources, "out", workers=1)
+    assert len(summary.done) == 2

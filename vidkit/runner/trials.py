@@ -2,12 +2,12 @@
 
 import sys
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
 
 from vidkit.errors import OptionError, SourceError, UnavailableError, VidkitError
 from vidkit.host.components import Progress
 from vidkit.host.job import Job
+from vidkit.runner.work import pack_job, unpack_job
 from vidkit.sources.entry import Entry
 from vidkit.workers import Worker, WorkerError
 
@@ -19,9 +19,9 @@ _FORECAST_SECONDS = 30
 def try_settings(job: Job, *, on_cluster: bool) -> None:
     """In a child, which takes any crash, and gives back a model's memory and GPU afterwards."""
     with Worker() as worker:
-        for option, trial in job.trials().items():
+        for option in job.trials():
             try:
-                worker.call(_run, trial, timeout_seconds=_TRIAL_SECONDS)
+                worker.call(_run, pack_job(job), option, timeout_seconds=_TRIAL_SECONDS)
             except (SourceError, WorkerError) as error:
                 raise OptionError(f"{option} cannot be used. {error}", option=option) from error
             except UnavailableError:
@@ -38,7 +38,7 @@ def show_forecast(job: Job, entries: list[Entry]) -> None:
                 print(said, file=sys.stderr)
 
 
-def _run(trial: Callable[[], object], *, progress: Progress) -> None:
+def _run(packed: bytes, option: str, *, progress: Progress) -> None:
     # Each source gives the same warnings again, and records them.
     with warnings.catch_warnings(action="ignore"):
-        trial()
+        unpack_job(packed).trials()[option]()

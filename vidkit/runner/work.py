@@ -87,14 +87,12 @@ class Work:
 
     @classmethod
     def of(cls, job: Job, staging: Path) -> "Work":
-        # Components that the job holds travel in it. Those chosen per source must be sent too.
-        by_hand = [each for each in _chosen_later(job) if not installed().is_packaged(each)]
-        return cls(pickled((job, by_hand)), staging, Path.cwd())
+        return cls(pack_job(job), staging, Path.cwd())
 
     def __call__(self, task: Task, *, progress: Progress) -> Staged:
         with suppress(OSError):
             os.chdir(self.directory)
-        job = _unpack(self.packed)
+        job = unpack_job(self.packed)
         # Warnings go to the manifest, not to the worker's terminal.
         with warnings.catch_warnings(record=True), holding() as _copies:
             warnings.simplefilter("always", VidkitWarning)
@@ -125,8 +123,14 @@ def _chosen_later(job: Job) -> list[type[Component]]:
     return found
 
 
+def pack_job(job: Job) -> bytes:
+    # Components that the job holds travel in it. Those chosen per source must be sent too.
+    by_hand = [each for each in _chosen_later(job) if not installed().is_packaged(each)]
+    return pickled((job, by_hand))
+
+
 @lru_cache(maxsize=1)
-def _unpack(packed: bytes) -> Job:
+def unpack_job(packed: bytes) -> Job:
     try:
         job, by_hand = cast(tuple[Job, list[type[Component]]], pickle.loads(packed))
     except Exception as error:
