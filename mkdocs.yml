@@ -79,6 +79,7 @@ nav:
       - subtractors.md
   - Features:
       - embed.md
+      - search.md
       - actions.md
       - features.md
   - Running jobs:

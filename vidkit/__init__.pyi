@@ -29,6 +29,7 @@ from .jobs.clips.job import sample_clips as sample_clips
 from .jobs.clips.result import Clips as Clips
 from .jobs.embed.job import embed as embed
 from .jobs.embed.result import Embeddings as Embeddings
+from .jobs.embed.search import search as search
 from .jobs.features.job import load_features as load_features
 from .jobs.features.result import Features as Features
 from .jobs.motion.events import Event as Event

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import nbformat
@@ -5,9 +6,8 @@ import numpy as np
 import pytest
 
 import vidkit
-from tests.embed.fakes import colour_onnx
+from tests.embed.fakes import colour_onnx, painted
 from tests.workbench.media import press
-from vidkit.jobs.embed.search import similar_moments, thumbnail
 from vidkit.lab import run_notebook
 from vidkit.lab.settings import Settings
 from vidkit.testing import write_video
@@ -26,24 +26,87 @@ def settings():
     return {"model": colour_onnx("colour.onnx"), "onnx_normalizes": True, "workers": 1}
 
 
+def hits(panel):
+    """The name, time and score on each tile."""
+    shown = (tile for tile in panel.tiles if tile.widget.layout.display != "none")
+    found = (re.fullmatch(r"(.*)\n(.*) s, score (.*)", tile.label.text) for tile in shown)
+    return [(each[1], float(each[2]), float(each[3])) for each in found]
+
+
+@pytest.mark.usefixtures("in_process")
 def test_the_panel_searches_the_folder_before_and_after_a_run(settings):
     Path("videos/junk.mp4").write_text("junk")
     with EmbedPanel("videos", output_dir="out", **settings) as panel:
         panel.wait()
         assert (panel.status.text, panel.overview.drawn) == ("", True)
-        assert "2 of 3 sources" in panel.similar.caption.text
-        red = panel.similar.image.value
-        panel.scrubber.go(40)
-        panel.wait()
-        assert panel.similar.image.value != red
-        embedded = panel.settings.job.embedded(panel.settings.entries(), panel.run())
+        assert panel.searched.text == "This moment: the best matches in 2 of 3 sources"
+        assert [each[:2] for each in hits(panel)[:2]] == [("a.mp4", 0), ("b.mp4", 6)]
+        panel.scrubber.go(20)
+        panel.run()
         panel.wait()
         assert panel.status.text == ""
-        first, _ = embedded
-        moments = similar_moments(embedded, first, 0, count=4)
-        assert [each.entry.key for each in moments] == ["a.mp4", "a.mp4", "b.mp4", "b.mp4"]
-        assert moments[0].frame == 0
-        assert all(thumbnail(panel.job, each)[0, 0].argmax() == 0 for each in moments)
+        saved = vidkit.search("out", like=vidkit.open("videos/a.mp4")[20], top=8)
+        assert hits(panel) == [
+            (hit.key, hit.columns["peak_seconds"], round(hit.columns["score"], 3)) for hit in saved
+        ]
+
+
+def test_a_text_finds_hits_and_a_click_goes_to_one():
+    name = "day one/a <b>rather long name for a video.mp4"
+    painted("videos/a.mp4", "rgr")
+    painted(f"videos/{name}", "ggbbg")
+    with EmbedPanel("videos", model="colours") as panel:
+        panel.text.value = "blue"
+        panel.wait()
+        assert hits(panel)[0] == (name, 2, 1)
+        assert "<b>" not in panel.tiles[0].label.widget.value
+        press(panel, panel.tiles[0].button)
+        assert (panel.files.value.key, panel.scrubber.position) == (name, 10)
+        assert all(tile.picture.drawn for tile in panel.tiles[: len(hits(panel))])
+        panel.scrubber.go(0)
+        press(panel, panel.tiles[0].button)
+        assert (panel.files.value.key, panel.scrubber.position) == (name, 10)
+
+
+def test_a_text_for_a_model_without_a_text_side_is_explained(settings):
+    with EmbedPanel("videos", **settings) as panel:
+        panel.text.value = "red"
+        panel.wait()
+        assert "siglip" in panel.refusal.text
+        assert (panel.status.text, hits(panel)[0]) == ("", ("a.mp4", 0, 1))
+        panel.text.value = ""
+        panel.wait()
+        assert panel.refusal.text == ""
+
+
+@pytest.mark.parametrize("length", [1, 2])
+def test_this_moment_is_the_frame_on_show_though_no_row_is_near(length):
+    painted("videos/a.mp4", "rrbrr")
+    painted("videos/b.mp4", "b")
+    options = {"model_options": {"length": length}, "clip_fps": 5}
+    with EmbedPanel("videos", model="colours", fps=0.25, **options) as panel:
+        panel.wait()
+        panel.scrubber.go(11)
+        panel.wait()
+        assert hits(panel)[0] == ("b.mp4", 0, 1)
+
+
+@pytest.mark.parametrize("replaced", ["a.mp4", "b.mp4"])
+@pytest.mark.parametrize("has_run", [False, True])
+@pytest.mark.usefixtures("in_process")
+def test_a_replaced_file_gets_new_scores(replaced, has_run):
+    for name in "ab":
+        painted(f"videos/{name}.mp4", "rr")
+    with EmbedPanel("videos", model="colours") as panel:
+        panel.text.value = "green"
+        if has_run:
+            panel.run()
+        panel.wait()
+        assert hits(panel)[0][2] < 0.1
+        painted(f"videos/{replaced}", "rrg")
+        panel.scrubber.go(1)
+        panel.wait()
+        assert hits(panel)[0] == (replaced, 2, 1)
 
 
 @pytest.mark.slow

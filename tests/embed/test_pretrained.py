@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 import vidkit
 import vidkit_builtins.models
@@ -116,6 +116,37 @@ def test_a_model_of_pictures_and_text(scene):
     result = vidkit.embed(scene, model="tiny")
     pooled = module.vision_model(**processor(images(scene, result), return_tensors="pt"))
     assert_alike(result.features, module.visual_projection(pooled.pooler_output))
+
+
+@pytest.mark.usefixtures("in_process")
+def test_a_search_gives_the_cosines_of_transformers(scene):
+    words = {word: at for at, word in enumerate(["[PAD]", "[UNK]", "a", "person", "waving"])}
+    tokenizer = transformers.BertTokenizer(words, model_input_names=["input_ids"])
+    config = transformers.SiglipConfig(text_config=TINY, vision_config=TINY)
+    processor = transformers.SiglipImageProcessor(size={"height": 32, "width": 32})
+    module, _ = saved(transformers.SiglipModel(config), processor)
+    tokenizer.save_pretrained("tiny")
+    shots = [vidkit.Entry(scene, frame_range=(at, at + 1)) for at in range(2)]
+    vidkit.run_batch({"name": "embed", "model": "tiny"}, shots, "rows", progress=False)
+    frames = [Image.fromarray(each) for each in vidkit.open(scene)[:].pixels]
+    photo, exif = frames[0].crop((0, 0, 200, 100)), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    photo.rotate(90, expand=True).save("turned.png", exif=exif)
+
+    tokens = tokenizer(
+        ["a person waving"], padding="max_length", max_length=64, return_tensors="pt"
+    )
+    output = module(**tokens, **processor([*frames, photo], return_tensors="pt"))
+    by_text, by_photo = output.text_embeds[0], output.image_embeds[2]
+    for query, row in [
+        ({"text": "a person waving"}, by_text),
+        ({"like": "turned.png"}, by_photo),
+        ({"like": Image.open("turned.png")}, by_photo),
+    ]:
+        hits = vidkit.search("rows", **query)
+        scores = {hit.frame_range.start: hit.columns["score"] for hit in hits}
+        expected = dict(enumerate((output.image_embeds[:2] @ row).tolist()))
+        assert scores == pytest.approx(expected, abs=1e-5)
 
 
 def embedded(scene, module):

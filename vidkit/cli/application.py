@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from vidkit.cli import commands, jobs
+from vidkit.cli import commands, jobs, search
 from vidkit.cli.output import complain
 from vidkit.errors import OptionError, VidkitError, VidkitWarning
 from vidkit.host.job import Job
@@ -48,6 +48,7 @@ def _application(chosen: str | None) -> typer.Typer:
     application.callback()(_vidkit)
     for each in installed().of_kind(Job):
         jobs.add_command(application, each.component, with_flags=each.component.name == chosen)
+    application.command(no_args_is_help=True)(search.search)
     application.command()(commands.info)
     application.command()(commands.plugins)
     application.command()(commands.run)

@@ -101,6 +101,8 @@ class Job(Component):
     reads: ClassVar[Reads] = "video"
     #: The names under which the result of `combine` is saved in the output folder.
     report_files: ClassVar[tuple[str, ...]] = ()
+    #: Whether the manifest also keeps each source's key, columns and pack, to rebuild its entry.
+    records_rows: ClassVar[bool] = False
 
     @abstractmethod
     def run(self, source: Entry, *, progress: Progress | None = None) -> Result:

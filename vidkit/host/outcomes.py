@@ -33,6 +33,8 @@ class Record:
     link: tuple[str, ...] = field(default=(), repr=False)
     #: Whether the job read frames as a player shows them. No job of earlier releases did.
     displayed: bool = field(default=False, repr=False)
+    #: For a job that `records_rows`: the key, columns and pack of the source, as JSON.
+    row_json: str = field(default="", repr=False)
     #: Kept as text, which takes a tenth of the memory.
     facts_json: str = field(default="{}", repr=False)
 

@@ -33,12 +33,14 @@ def _bar(**style: Any) -> "tqdm[Any]":
 
 
 @contextmanager
-def progress_or_bar(progress: Progress | None, label: str) -> Iterator[Progress]:
+def progress_or_bar(
+    progress: Progress | None, label: str, unit: str = "frame"
+) -> Iterator[Progress]:
     """The caller's `progress`, or else one that draws a bar once the work proves long."""
     if progress:
         yield progress
         return
-    with _bar(desc=label, unit="frame", leave=False, delay=_DELAY_SECONDS) as bar:
+    with _bar(desc=label, unit=unit, leave=False, delay=_DELAY_SECONDS) as bar:
 
         def show(done: int, total: int) -> None:
             bar.total = total

@@ -2,6 +2,7 @@
 
 import filecmp
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Collection, Iterator
@@ -12,6 +13,7 @@ from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from posixpath import basename
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -32,6 +34,7 @@ from vidkit.lists.find import BATCH_FOLDER
 from vidkit.runner.manifest import Manifest
 from vidkit.runner.settings import difference, settings_of
 from vidkit.runner.tasks import Task
+from vidkit.sources.cells import storable
 from vidkit.sources.entry import UNREADABLE
 from vidkit.video.job import DisplayJob
 
@@ -204,11 +207,18 @@ class OutputFolder:
                 if self.job.depends_on_as_stored(task.entry):
                     return None
                 self._note(record := replace(record, displayed=self._displays))
-        source, labels = task.entry.address, task.entry.labels
-        if (source, labels, None) != (record.source, record.labels, record.draft_settings):
-            record = replace(record, source=source, labels=labels, draft_settings=None)
-            self._note(record)
+        now: dict[str, Any] = self.origin_of(task) | {"draft_settings": None}
+        if any(getattr(record, name) != value for name, value in now.items()):
+            self._note(record := replace(record, **now))
         return record
+
+    def origin_of(self, task: Task) -> dict[str, Any]:
+        """What a record says of its source. It follows the list, with no output made again."""
+        entry, row = task.entry, ""
+        if self.job.records_rows:
+            cells = storable(entry.columns)
+            row = json.dumps({"key": entry.key, "columns": cells, "pack": entry.place.pack})
+        return {"source": entry.address, "labels": entry.labels, "row_json": row}
 
     def commit(self, record: Record, staged: Path | None = None) -> Record:
         """In this order, a kill at any point leaves no output that the manifest misdescribes."""

@@ -273,7 +273,7 @@ def _run_tasks(
     job, finished = folder.job, {task: folder.finished(task) for task in tasks}
     ended = {
         task.name: folder.commit(
-            _record(task, "missing", error=f"{task.entry.address} does not exist.")
+            _record(task, folder, "missing", error=f"{task.entry.address} does not exist.")
         )
         for task in tasks
         if task.stamp is None
@@ -328,26 +328,27 @@ def _commit_outcome(task: Task, outcome: Staged | VidkitError, folder: OutputFol
         try:
             return _commit_done(task, outcome, folder)
         except OptionError as error:
-            return _record(task, "failed", error=str(error))  # What is in the way stays.
+            return _record(task, folder, "failed", error=str(error))  # What is in the way stays.
         except OSError as error:
             if error.errno not in _BAD_NAME:
                 raise
             outcome = VidkitError(f"{folder.output_of(task)} cannot be written: {error.strerror}.")
     ended = isinstance(outcome, WorkerError) and outcome.reason != "raised" and outcome.reason
     cause = " ".join(str(outcome).split())[:_LONGEST_ERROR]
-    return folder.commit(_record(task, ended or "failed", error=cause))
+    return folder.commit(_record(task, folder, ended or "failed", error=cause))
 
 
 def _commit_done(task: Task, staged: Staged, folder: OutputFolder) -> Record:
     context = staged.context
     told = {"facts_json": staged.facts_json, "warnings": staged.warnings}
-    done = _record(task, "done", output=folder.output_of(task), link=link_of(task, context), **told)
+    told |= {"link": link_of(task, context)}
+    done = _record(task, folder, "done", output=folder.output_of(task), **told)
     record = folder.commit(done, staged.path)
     if context and not context.may_grow:
         context.checkpoint.unlink(missing_ok=True)
     return record
 
 
-def _record(task: Task, status: Status, **outcome: Any) -> Record:
-    outcome |= {"source": task.entry.address, "labels": task.entry.labels}
+def _record(task: Task, folder: OutputFolder, status: Status, **outcome: Any) -> Record:
+    outcome |= folder.origin_of(task)
     return Record(name=task.name, status=status, source_stamp=task.stamp, **outcome)

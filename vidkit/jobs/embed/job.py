@@ -16,7 +16,15 @@ from vidkit.host.components import Progress
 from vidkit.host.job import stage
 from vidkit.host.models import Model, RunningModel
 from vidkit.jobs.embed.result import Embeddings
-from vidkit.jobs.embed.rows import Floats, RowStore, ahead, clips_of, plan_windows, sound_at
+from vidkit.jobs.embed.rows import (
+    Floats,
+    RowStore,
+    ahead,
+    clips_of,
+    plan_windows,
+    row_ends,
+    sound_at,
+)
 from vidkit.jobs.models import (
     ModelJob,
     choose_model,
@@ -43,6 +51,7 @@ class EmbedJob(ModelJob, DisplayJob):
 
     name = "embed"
     output_suffix = ".npz"
+    records_rows = True
 
     model: str = "facebook/dinov2-small"
     """A Hugging Face name, a model's folder, an ONNX file, or a name from `vidkit plugins`."""
@@ -69,9 +78,12 @@ class EmbedJob(ModelJob, DisplayJob):
             running = {setting: started(model, progress) for setting, model in models.items()}
             picture_model, sound_model = running["model"], running.get("sound_model")
             share = 0.5 if sound_model else 1
-            windows, streams["rgb"] = self._embed_frames(
-                video, picture_model, stage(progress, 0, share)
+            windows = self.windows(video, picture_model)
+            kept, streams["rgb"] = self._embed_frames(
+                video, windows, picture_model, stage(progress, 0, share)
             )
+            stops, ends = (each[kept] for each in row_ends(video, windows))
+            windows = windows[kept]
             if sound_model:
                 streams["audio"] = self._embed_sound(
                     video, windows, sound_model, stage(progress, share, 1)
@@ -87,7 +99,10 @@ class EmbedJob(ModelJob, DisplayJob):
                 "lost_frame_count": len(video.lost_frames),
                 "lost_frames": video.lost_frames[:_MOST_LOST_IN_FACTS],
             }
-            return Embeddings.of(source, streams, windows, video.info.seconds[windows[:, 0]], about)
+            seconds = video.info.seconds[windows[:, 0]]
+            return Embeddings.of(
+                source, streams, windows, seconds, about, stop_indices=stops, end_seconds=ends
+            )
 
     @classmethod
     def load(cls, path: Path) -> Embeddings | None:
@@ -113,24 +128,31 @@ class EmbedJob(ModelJob, DisplayJob):
 
     def similar_sheet(self, embedded: Mapping[Entry, Embeddings]) -> "Image":
         """The middle of the first source, and the moments in all of them that are most like it."""
-        from vidkit.jobs.embed.search import moments_sheet, similar_moments
+        from vidkit.jobs.embed.hits import unit
+        from vidkit.jobs.embed.moments import best_moments, moments_sheet
         from vidkit.pictures.sheet import stacked, text_card
 
-        entry, first = next(iter(embedded.items()))
-        moments = similar_moments(embedded, entry, len(first.indices) // 2)
+        rows = next(iter(embedded.values())).features
+        moments = best_moments(embedded, unit(rows[len(rows) // 2]))
         title = text_card("A moment, then the most similar ones, with their cosines")
         return stacked([title, moments_sheet(self, moments)])
 
-    def _embed_frames(
-        self, video: Video, model: RunningModel, progress: Progress
-    ) -> tuple[Any, Floats]:
-        """The windows that decoded, and a row for each."""
+    def picture_model(self) -> Model:
+        return self._model()
+
+    def windows(self, video: Video, model: RunningModel) -> Any:
+        """The frames of each row."""
         clip_fps = self.clip_fps or model.fps or _USUAL_CLIP_FPS
         warn_of_rate(model, clip_fps, "clip_fps")
+        return plan_windows(video, self.fps, model.frames_per_clip, clip_fps)
+
+    def _embed_frames(
+        self, video: Video, windows: Any, model: RunningModel, progress: Progress
+    ) -> tuple[Any, Floats]:
+        """Which windows decoded, and a row for each of those."""
         if model.trained is False:
             message = f"{model.name} is untrained, so its features mean little."
             warnings.warn(message, VidkitWarning, stacklevel=2)
-        windows = plan_windows(video, self.fps, model.frames_per_clip, clip_fps)
         size = max(1, _FRAMES_IN_A_BATCH.get(model.device, 8) // model.frames_per_clip)
         kept = np.zeros(len(windows), bool)
         with (
@@ -144,7 +166,7 @@ class EmbedJob(ModelJob, DisplayJob):
                 progress(rows[-1] + 1, len(windows))
             if not kept.any():
                 raise SourceError(f"None of the frames chosen from {video.info.name} decodes.")
-            return windows[kept], store.rows()
+            return kept, store.rows()
 
     def _embed_sound(
         self, video: Video, windows: Any, model: RunningModel, progress: Progress

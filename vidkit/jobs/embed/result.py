@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 FORMAT_VERSION = 1
+_ENDS = ("stop_indices", "end_seconds")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -35,6 +36,9 @@ class Embeddings(Features):
     Attributes:
         window_indices: `(rows, T)`: the numbers of the frames that each row was made from.
         seconds: When each row's first frame starts, in seconds from the video's first frame.
+        stop_indices: The frame after those that each row stands for: the next row's first, or the
+            end of the stretch or of a longer window. `None` in the files of earlier releases.
+        end_seconds: When that frame starts; likewise `None`.
         about: The models and their revisions, the device, the decoder and any damage.
 
     Example:
@@ -47,6 +51,8 @@ class Embeddings(Features):
 
     window_indices: NDArray[np.int64]
     seconds: NDArray[np.float64]
+    stop_indices: NDArray[np.int64] | None = None
+    end_seconds: NDArray[np.float64] | None = None
     about: Mapping[str, Any]
 
     @classmethod
@@ -57,6 +63,7 @@ class Embeddings(Features):
         windows: NDArray[np.int64],
         seconds: NDArray[np.float64],
         about: Mapping[str, Any],
+        **ends: NDArray[Any],
     ) -> Self:
         """Build the result for an entry, with its key and labels. The embed job calls this."""
         record = FeatureRecord(
@@ -67,7 +74,9 @@ class Embeddings(Features):
             label_ids=tuple(each for each in entry.labels if isinstance(each, int)) or None,
             label_names=tuple(entry.label_names),
         )
-        return cls._from_record(record, window_indices=windows, seconds=seconds, about=about)
+        return cls._from_record(
+            record, window_indices=windows, seconds=seconds, about=about, **ends
+        )
 
     @classmethod
     def _from_record(cls, record: FeatureRecord, **own: Any) -> Self:
@@ -84,6 +93,7 @@ class Embeddings(Features):
                 window_indices=saved["window_indices"],
                 seconds=saved["seconds"],
                 about=json.loads(str(saved["about"])),
+                **{name: saved[name] for name in _ENDS if name in saved},
             )
 
     @property
@@ -121,6 +131,7 @@ class Embeddings(Features):
             "window_indices": self.window_indices,
             "seconds": self.seconds,
         }
+        arrays |= {name: ends for name in _ENDS if (ends := getattr(self, name)) is not None}
         labels = {"labels": record.label_ids, "label_names": record.label_names}
         arrays |= {name: values for name, values in labels.items() if values}
         arrays |= {f"{stream}_len": rows.shape[0] for stream, rows in record.streams.items()}

@@ -43,6 +43,14 @@ def plan_windows(video: Video, fps: float, length: int, clip_fps: float) -> NDAr
     return windows + video.stretch.start
 
 
+def row_ends(
+    video: Video, windows: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """The frame and time at which each row ends: at the next, or the end of a longer window."""
+    stops = np.maximum(np.append(windows[1:, 0], video.stretch.stop), windows[:, -1] + 1)
+    return stops, np.append(video.info.seconds, video.info.duration_seconds)[stops]
+
+
 def clips_of(
     video: Video, windows: NDArray[np.int64], model: RunningModel
 ) -> Iterator[tuple[int, Floats]]:
