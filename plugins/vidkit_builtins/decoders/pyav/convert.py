@@ -37,6 +37,8 @@ Size = tuple[int, int]
 Crop = tuple[int, int, int, int]
 
 _BT2020_VARIANTS = (10, 14)
+# These tell a phone's zone, and whether its `creation_time` is the start or the end.
+_CLOCK_TAGS = ("com.apple.quicktime.creationdate", "com.android.", "com.samsung.android.utc_offset")
 
 
 @dataclass(frozen=True)
@@ -179,7 +181,7 @@ PLAIN_RGB = RenderOptions()
 
 def picture_info(file: SourceFile, stream: VideoStream, first: av.VideoFrame) -> dict[str, Any]:
     """Return the fields of `VideoInfo` that describe colour, cropping and the stream's header."""
-    tick = stream.time_base
+    tick, tags = stream.time_base, stream.metadata | stream.container.metadata
     return {
         "hdr": first.color_trc in HDR_TRANSFERS,
         "bit_depth": bit_depth(first),
@@ -190,7 +192,8 @@ def picture_info(file: SourceFile, stream: VideoStream, first: av.VideoFrame) ->
             "start_seconds": None
             if stream.start_time is None
             else float(stream.start_time * (tick or 1)),
-            "creation_time": (stream.metadata | stream.container.metadata).get("creation_time"),
+            "creation_time": tags.get("creation_time"),
+            **{key: tags[key] for key in tags if key.startswith(_CLOCK_TAGS)},
             "bit_rate": stream.codec_context.bit_rate,
             "pixel_format": first.format.name,
             "color_primaries": int(first.color_primaries),
