@@ -42,9 +42,10 @@ def report(folder):
     return vidkit.audit([folder, folder / "missing.mp4"], sampler=sampler)
 
 
-@pytest.mark.parametrize("name", ["b_frames.mp4", "still.mp4", "frames"])
-def test_sound_sources_have_no_findings(report, name):
-    assert (report[name].status, report[name].problems) == ("ok", ())
+@pytest.mark.parametrize("name", ["b_frames.mp4", "frames"])
+def test_sound_sources_have_no_findings(folder, name):
+    [file] = vidkit.audit(folder / name, sampler=vidkit.sampler("uniform", frames_per_clip=8))
+    assert (file.status, file.problems) == ("ok", ())
 
 
 @pytest.mark.parametrize(
@@ -55,6 +56,7 @@ def test_sound_sources_have_no_findings(report, name):
         ("unfinished.mp4", "unreadable", "error", "moov"),
         ("damaged.mp4", "damaged", "error", "loses"),
         ("short.mp4", "too_short", "error", "needs 8"),
+        ("still.mp4", "frozen", "warning", "one picture"),
         ("overstated_count.avi", "wrong_header_count", "warning", "900 frames; there are 90"),
         ("variable_rate.mp4", "variable_rate", "warning", "33.3 to 100.0 ms"),
         ("turned_90.mp4", "rotated", "warning", "90 degrees"),

@@ -18,8 +18,8 @@ def test_files_that_need_a_decoder_option_are_pointed_out(tmp_path):
     assert {file.name: file.problems for file in report} == {
         "twelve.mkv": ("unused_bits",),
         "twelve.tif": ("unused_bits",),
-        "sixteen.mkv": (),
-        "honest.mkv": (),
+        "sixteen.mkv": ("duplicate",),
+        "honest.mkv": ("duplicate",),
         "pq.mkv": ("hdr",),
         "aperture.mov": ("cropped",),
     }

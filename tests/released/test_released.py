@@ -72,13 +72,21 @@ def test_a_motion_batch_goes_on_and_loses_nothing():
 
 def test_an_audit_goes_on_with_a_new_file():
     [stored] = rows("audit/audit.csv")
-    shutil.copy("in/walk.mp4", "in/added.mp4")
+    write_video("in/added.mp4", walk()[::-1], fps=10)
     command("audit", "audit")
     found = {row["name"]: row for row in rows("audit/audit.csv")}
     assert set(found) == {"added.mp4", "walk.mp4"}
     for column in set(stored) - {"path", "format_version", "decord"}:
         assert found["walk.mp4"][column] == stored[column], column
     assert len(json.loads(Path("audit/audit.json").read_text())["files"]) == 2
+
+
+def test_the_files_of_an_audit_get_the_checks_that_are_new():
+    shutil.copy("in/walk.mp4", "in/with-another-name.mp4")
+    command("audit", "audit")
+    [pair] = rows("audit/duplicates.csv")
+    assert (pair["source"], pair["other_source"]) == ("with-another-name.mp4", "walk.mp4")
+    assert [entry.key for entry in vidkit.read_list("audit/keep.csv")] == ["walk.mp4"]
 
 
 def test_a_mog2_model_goes_on_as_if_it_had_never_stopped():

@@ -143,7 +143,7 @@ def test_rows_of_ids_find_their_files(tmp_path):
 
 def test_an_audits_report_is_no_list_unless_its_paths_are_asked_for(tmp_path, video):
     report = vidkit.audit([video], peers=False, progress=False).save(tmp_path / "audit.csv")
-    with pytest.raises(SourceError, match=r"audit's report.*path=path"):
+    with pytest.raises(SourceError, match=r"audit's report.*keep\.csv.*path=path"):
         entries_of(report)
     assert entries_of(report, columns="path=path")[0].path == video
 

@@ -139,6 +139,10 @@ def test_problem_files_are_filtered_and_their_evidence_shown():
         panel.kind.value, panel.search.value = "opencv", "VARIABLE"
         assert listed() == ["variable-rate.mp4"]
         assert panel.evidence.drawn
+        panel.kind.value, panel.search.value = "duplicate", "cut"
+        assert listed() == ["cut-off.mp4"]
+        assert "same footage as raw-stream.h264" in panel.findings.text
+        assert panel.evidence.drawn
         panel.kind.value, panel.search.value = "all", ""
         assert len(listed()) == 5
 

@@ -45,7 +45,7 @@ def _faulty_videos(folder: Path) -> Path:
         write = partial(write_video, frames=frames, options={"g": "30", "preset": "veryfast"})
         with whole(folder) as made:
             made.mkdir()
-            write(made / "sound.mp4")
+            write(made / "sound.mp4", frames=frames[::-1])  # So that it is no copy of the rest.
             slowing = [frame / 30 + max(0, frame - 60) / 10 for frame in range(120)]
             write(made / "variable-rate.mp4", seconds=slowing)
             write(made / "raw-stream.h264")

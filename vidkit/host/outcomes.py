@@ -53,13 +53,19 @@ class Records(list[Record]):
         named: Mapping[str, Record] = {},
         saved: Mapping[str, Record] = {},
         given: Callable[[], Iterable[tuple[Entry, str]]] = tuple,
+        origins: Callable[[], Iterable[str]] = tuple,
     ) -> None:
         super().__init__(named[name] for name in sorted(named))
         #: All that the output folder holds, also from earlier runs, by name.
         self.saved = saved
-        self._named, self._given = named, given
+        self._named, self._given, self._origins = named, given, origins
 
     @cached_property
     def rows(self) -> list[tuple[Entry, Record]]:
         """The sources as they were given, in order and with repeats, each with its record."""
         return [(entry, self._named[name]) for entry, name in self._given()]
+
+    @cached_property
+    def origins(self) -> list[str]:
+        """For each of `rows`, the list or folder that it came from, if several were given."""
+        return list(self._origins())

@@ -136,7 +136,7 @@ def _positions(table: Table, named: Mapping[str, str], layout: str | None) -> di
     if "path" not in named and {"status", "problems", "lostframes"} <= set(names) and table.lines:
         raise SourceError(
             f"{title} is an audit's report, which has the bad files too, and no labels. Give the "
-            "sources that were audited, less those whose status is error. To read every file "
+            "keep.csv that the audit writes, which has the usable rows. To read every file "
             f"that it names, give {_columns_hint({'path': 'path'})}."
         )
     if named.keys() & _FRAMES and not chosen.keys() >= _FRAMES:

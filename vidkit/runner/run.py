@@ -4,6 +4,7 @@ import errno
 import os
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Generator, Mapping
 from contextlib import closing, nullcontext, suppress
 from functools import cache, partial
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 from pydantic import PositiveFloat, PositiveInt
 
-from vidkit.errors import OptionError, OutputError, VidkitError, VidkitWarning
+from vidkit.errors import OptionError, OutputError, VidkitError, VidkitWarning, muted_warnings
 from vidkit.files import FULL_DISK, Source, absolute, exists, output_path, whole
 from vidkit.host.components import Progress
 from vidkit.host.job import Job, ListJob, Result
@@ -21,7 +22,7 @@ from vidkit.host.outcomes import Record, Records, Status
 from vidkit.host.progress import BatchProgress, progress_or_bar
 from vidkit.host.registry import installed, resolve
 from vidkit.host.stateful import StatefulJob
-from vidkit.lists.find import Sources, find_sources
+from vidkit.lists.find import Sources, find_sources, is_single
 from vidkit.lists.tables import Columns
 from vidkit.runner.chains import link_of, tasks_left, tidy_checkpoints
 from vidkit.runner.cluster import connected, run_on_cluster
@@ -35,6 +36,7 @@ from vidkit.runner.trials import show_forecast, try_settings
 from vidkit.runner.work import Made, Staged, Work, save_aside
 from vidkit.sources.entry import Entry
 from vidkit.sources.places.copies import remove_orphans
+from vidkit.sources.places.urls import without_secrets
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
 from vidkit.workers import WorkerError, WorkerStartError, run_isolated
 
@@ -187,7 +189,8 @@ def run_job(
             else _run_tasks(tasks, folder, options, client)
         )
         folder.tidy()
-        records = Records(kept | ended, folder.records, partial(rows_of, entries, tasks))
+        origins = partial(_origins, entries, job, sources, folder.path, options)
+        records = Records(kept | ended, folder.records, partial(rows_of, entries, tasks), origins)
         if (report := job.combine(folder.path, records)) is not None:
             _save_report(job, report, folder.path)
 
@@ -207,6 +210,20 @@ def run_job(
         elapsed_seconds=time.monotonic() - began,
         report=report,
     )
+
+
+def _origins(
+    entries: list[Entry], job: Job, sources: object, out: Path, options: RunOptions
+) -> list[str]:
+    """Entries do not know their list, so each is read again, for the few jobs that ask."""
+    given = sources if isinstance(sources, list | tuple) and len(sources) > 1 else ()
+    names = defaultdict(list)
+    for each in reversed(given):
+        with muted_warnings(), suppress(VidkitError):
+            if isinstance(each, str | Path) and not is_single(each, job.reads):
+                for entry in options.entries(job, each, out):
+                    names[entry.place, entry.stretch].append(without_secrets(str(each)))
+    return [(names.get((e.place, e.stretch)) or [""]).pop() for e in entries]
 
 
 def _save_report(job: Job, report: Result, folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -16,13 +16,20 @@ from vidkit.sources.places.urls import path_or_url
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from vidkit.jobs.audit.fingerprint import Fingerprint
+
 FORMAT_VERSION = 1
+#: Of the set of checks. A source that had an earlier set is audited again.
+CHECKS_VERSION = 2
 
 #: Every kind of finding, with its label.
 KINDS = {
     "unreadable": "unreadable",
     "damaged": "damaged",
     "too_short": "too short",
+    "black": "black",
+    "frozen": "frozen",
+    "duplicate": "duplicate",
     "wrong_header_count": "wrong header count",
     "variable_rate": "variable rate",
     "rotated": "rotated",
@@ -32,7 +39,7 @@ KINDS = {
     "opencv": "misread by OpenCV",
     "decord": "misread by decord",
 }
-# These cost frames with any decoder; the others matter only to some tools.
+# These cost frames with any decoder; the others matter only to some tools or uses.
 _ERRORS = ("unreadable", "damaged", "too_short")
 
 _MEASURES = (
@@ -40,19 +47,21 @@ _MEASURES = (
     "rotation_degrees", "codec", "decoder", "opencv", "decord",
 )  # fmt: skip
 COLUMNS = ("name", "status", "problems", *_MEASURES, "details", "path")
-_ROW_FILE = "row.json"
-SAVED_FILES = (_ROW_FILE, "opencv.jpg", "decord.jpg")
+_ROW_FILE, FINGERPRINT_FILE = "row.json", "fingerprint.npz"
+SAVED_FILES = (_ROW_FILE, FINGERPRINT_FILE, "opencv.jpg", "decord.jpg", "duplicate.jpg")
 
 
 @dataclass(frozen=True)
 class Finding:
     kind: str
     message: str
-    #: A JPEG of the right frame beside a peer's, or the file that holds it.
-    evidence: bytes | Path | None = field(default=None, repr=False)
+    #: A JPEG of two frames side by side, the file that holds it, or a function that draws it.
+    evidence: bytes | Path | Callable[[], bytes | None] | None = field(default=None, repr=False)
 
     def jpeg(self) -> bytes | None:
-        return self.evidence.read_bytes() if isinstance(self.evidence, Path) else self.evidence
+        if isinstance(self.evidence, Path):
+            return self.evidence.read_bytes()
+        return self.evidence() if callable(self.evidence) else self.evidence
 
     def picture(self) -> "Image | None":
         from PIL import Image
@@ -70,6 +79,8 @@ class FileAudit(Result):
     findings: tuple[Finding, ...] = ()
     #: Counts, size, rate and each peer's verdict, as far as they are known.
     measures: Mapping[str, Any] = field(default_factory=dict)
+    #: For finding its copies, until it is saved. A black or frozen source has none.
+    fingerprint: "Fingerprint | None" = None
 
     @classmethod
     def failed(cls, name: str, path: Source, message: str) -> Self:
@@ -88,7 +99,7 @@ class FileAudit(Result):
 
     def row(self) -> dict[str, Any]:
         """Plain values under `COLUMNS`."""
-        values = self.facts() | {
+        values = self._values() | {
             "name": self.name,
             "problems": " ".join(self.problems),
             "details": " ".join(finding.message for finding in self.findings),
@@ -97,6 +108,10 @@ class FileAudit(Result):
         return {column: values[column] for column in COLUMNS}
 
     def facts(self) -> dict[str, Any]:
+        start = self.measures.get("start_frame")
+        return self._values() | {"start_frame": start, "checks_version": CHECKS_VERSION}
+
+    def _values(self) -> dict[str, Any]:
         return {
             "status": self.status,
             "problems": {finding.kind: finding.message for finding in self.findings},
@@ -105,15 +120,17 @@ class FileAudit(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """The file as `audit.json` lists it."""
-        return {"name": self.name, "path": str(self.path), **self.facts()}
+        return {"name": self.name, "path": str(self.path), **self._values()}
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
-        """Write the folder `path`: `row.json`, and evidence as `opencv.jpg` and `decord.jpg`."""
+        """Write the folder `path`: `row.json`, `fingerprint.npz`, and evidence as JPEGs."""
         path = output_path(path)
         with whole(path, SAVED_FILES) as folder:
             folder.mkdir()
             stored = {"format_version": FORMAT_VERSION, **self.to_dict()}
             (folder / _ROW_FILE).write_text(json.dumps(stored, indent=1) + "\n")
+            if self.fingerprint:
+                self.fingerprint.save(folder / FINGERPRINT_FILE)
             for finding in self.findings:
                 if jpeg := finding.jpeg():
                     (folder / f"{finding.kind}.jpg").write_bytes(jpeg)
@@ -150,7 +167,8 @@ class FileAudit(Result):
 
     def in_memory(self) -> Self:
         """With its evidence read, so that the folder it came from may go."""
-        return replace(self, findings=tuple(replace(e, evidence=e.jpeg()) for e in self.findings))
+        read = (e if callable(e.evidence) else replace(e, evidence=e.jpeg()) for e in self.findings)
+        return replace(self, findings=tuple(read))
 
     def summary(self) -> str:
         lines = [f"{printable(self.name)}: {self.status}"]

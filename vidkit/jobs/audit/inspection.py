@@ -3,20 +3,24 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from math import ceil
 from typing import Any
 
+import cv2
 import numpy as np
 
 from vidkit.errors import SourceError, TooShortError
 from vidkit.host.components import Progress, Sampler
 from vidkit.host.info import VideoInfo
 from vidkit.jobs.audit.findings import Finding
+from vidkit.jobs.audit.fingerprint import Fingerprint, Fingerprinter, thumbnail
 from vidkit.jobs.audit.matching import Match, Matcher
 from vidkit.jobs.audit.peers import PEERS, Answer, Glimpse, ask_peers, choose_probes
 from vidkit.jobs.audit.pictures import side_by_side_jpeg
+from vidkit.jobs.audit.stillness import Stillness
 from vidkit.video.video import Video
 
-_MOST_LOST_NAMED = 8
+_MOST_LOST_NAMED, _FEWEST_PROBES = 8, 2
 # Cameras pad their values to 12 or 16 bits. Two unused bits leave a quarter of the range.
 _LEAST_PADDED_BITS, _QUARTER_LEVEL = 12, 64
 
@@ -28,35 +32,45 @@ _LONGEST_CAUSE = 200
 
 def inspect_video(
     video: Video, sampler: Sampler | None, probes: int, timeout_seconds: float, progress: Progress
-) -> tuple[tuple[Finding, ...], dict[str, Any]]:
-    """The findings and the measures of a row. Only the video's stretch is decoded."""
+) -> tuple[tuple[Finding, ...], dict[str, Any], Fingerprint | None]:
+    """A row's findings, measures and fingerprint. Only the video's stretch is decoded."""
     info, frames = video.info, video.stretch
     part = info.part(frames)
     answers, right = {}, {}
     if probes and video.decoder.name == "pyav":
-        indices = [frames[each] for each in choose_probes(part, probes)]
+        # A probe may decode a whole group of pictures, so the stretches of a file share them.
+        share = ceil(probes * len(frames) / info.frame_count)
+        count = min(probes, max(share, _FEWEST_PROBES))
+        indices = [frames[each] for each in choose_probes(part, count)]
         beat = partial(progress, 0, len(frames))
         for frame in video.stream(indices):
             right[int(frame.indices)] = Glimpse.of(frame.pixels)
             beat()
         answers = ask_peers(video.entry.local_path(), indices, timeout_seconds, beat)
-    matcher = Matcher(answers, right)
+    matcher, stillness, fingerprinter = Matcher(answers, right), Stillness(), Fingerprinter(part)
     brightest = (0, frames.start)
     for frame in video.stream(frames):
         if info.bit_depth >= _LEAST_PADDED_BITS:
             brightest = max(brightest, (int(frame.pixels.max()), int(frame.indices)))
         matcher.see(int(frame.indices), frame.pixels)
+        grey: Any = cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY)
+        stillness.see(grey, small := thumbnail(grey))
+        fingerprinter.see(int(frame.indices) - frames.start, small)
         progress(int(frame.indices) + 1 - frames.start, len(frames))
     lost = video.lost_frames
     if len(lost) == len(frames):
         raise SourceError(f"None of the {len(lost)} frames of {info.name} decodes.")
-    findings = [*_damage(info, lost), *_too_short(part, sampler), *_surprises(info)]
-    findings += _unused_bits(video, *brightest)
-    measures = _measures(info) | {"lost_frames": len(lost), "decoder": video.decoder.name}
+    fingerprint, unused = fingerprinter.finish(), [*_unused_bits(video, *brightest)]
+    # Unused bits hide the picture, which is there all the same.
+    blank = [] if unused else stillness.findings(fingerprint.cells)
+    findings = [*_damage(info, frames, lost), *_too_short(part, sampler), *blank]
+    findings += [*_surprises(info, part), *unused]
+    measures = _measures(part) | {"lost_frames": len(lost), "decoder": video.decoder.name}
+    measures["start_frame"] = frames.start
     for peer, answer in answers.items():
         measures[peer], finding = judge(peer, answer, matcher.matches(peer), info)
         findings += [finding] if finding else []
-    return tuple(findings), measures
+    return tuple(findings), measures, None if blank else fingerprint
 
 
 def _measures(info: VideoInfo) -> dict[str, Any]:
@@ -72,12 +86,13 @@ def _measures(info: VideoInfo) -> dict[str, Any]:
     }
 
 
-def _damage(info: VideoInfo, lost: list[int]) -> Iterator[Finding]:
-    sentences = list(info.damage)
+def _damage(info: VideoInfo, frames: range, lost: list[int]) -> Iterator[Finding]:
+    # Damage elsewhere in the file does not harm a stretch, unless it cuts it off.
+    sentences = list(info.damage) if lost or frames.stop == info.frame_count else []
     if lost:
         named = ", ".join(map(str, lost[:_MOST_LOST_NAMED]))
         more = " and more" if len(lost) > _MOST_LOST_NAMED else ""
-        sentences.append(f"Decoding loses {len(lost)} of {info.frame_count} frames: {named}{more}.")
+        sentences.append(f"Decoding loses {len(lost)} of {len(frames)} frames: {named}{more}.")
     if sentences:
         yield Finding("damaged", " ".join(sentences))
 
@@ -112,14 +127,14 @@ def _unused_bits(video: Video, peak_level: int, brightest_frame: int) -> Iterato
         )
 
 
-def _surprises(info: VideoInfo) -> Iterator[Finding]:
+def _surprises(info: VideoInfo, part: VideoInfo) -> Iterator[Finding]:
     if info.header_frame_count not in (None, 0, info.frame_count):
         yield Finding(
             "wrong_header_count",
             f"The header says {info.header_frame_count} frames; there are {info.frame_count}.",
         )
-    if info.variable_rate:
-        steps = np.diff(info.seconds) * 1000
+    if part.variable_rate:
+        steps = np.diff(part.seconds) * 1000
         yield Finding(
             "variable_rate", f"Frames last from {steps.min():.1f} to {steps.max():.1f} ms."
         )

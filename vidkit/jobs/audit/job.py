@@ -1,5 +1,6 @@
 """The audit's settings, and its report on many sources."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib.util import find_spec
@@ -9,13 +10,19 @@ from typing import Any, cast
 
 from pydantic import Field
 
-from vidkit.errors import VidkitError, muted_warnings
+from vidkit.errors import VidkitError, VidkitWarning, muted_warnings
 from vidkit.files import Source
 from vidkit.host.components import Progress, Sampler
 from vidkit.host.job import stage
 from vidkit.host.outcomes import Records
-from vidkit.jobs.audit.findings import SAVED_FILES, FileAudit
-from vidkit.jobs.audit.report import AuditReport, load_audit
+from vidkit.jobs.audit.findings import CHECKS_VERSION, SAVED_FILES, FileAudit
+from vidkit.jobs.audit.report import (
+    DUPLICATES_FILE,
+    KEEP_FILE,
+    AuditReport,
+    is_own_table,
+    load_audit,
+)
 from vidkit.lists.find import Sources
 from vidkit.lists.tables import Columns
 from vidkit.sources.entry import Entry
@@ -28,11 +35,11 @@ _PEER_SECONDS_PER_MB = 1
 
 
 class AuditJob(VideoJob):
-    """Find files that are unreadable, damaged, too short or misread by OpenCV or decord."""
+    """Find videos that are damaged, black, frozen, copies, or misread by OpenCV or decord."""
 
     name = "audit"
     output_suffix = ".audit"
-    report_files = ("audit.csv", "audit.json")
+    report_files = ("audit.csv", "audit.json", DUPLICATES_FILE, KEEP_FILE)
 
     sampler: Sampler | None = None
     """Report videos that are too short for this sampler."""
@@ -41,7 +48,7 @@ class AuditJob(VideoJob):
     """Check whether OpenCV's and decord's own seeking returns the right frames."""
 
     probes: int = Field(24, ge=1, le=500)
-    """How many frames to ask each of them for."""
+    """How many frames to ask each of them for. A stretch gets its share, and at least two."""
 
     stall_seconds: float = Field(20, gt=0)
     """A decoder that gives no frame for this long, plus some for the file's size, has hung."""
@@ -68,21 +75,30 @@ class AuditJob(VideoJob):
         return load_audit(path)
 
     def combine(self, folder: Path, records: Records) -> AuditReport:
-        return AuditReport(
-            FileAudit.from_facts(each.name, each.source, each.facts, folder / each.output)
+        from vidkit.jobs.audit.duplicates import report_with_copies
+
+        files = {
+            each.name: FileAudit.from_facts(
+                each.name, each.source, each.facts, folder / each.output
+            )
             if each.output
             else FileAudit.failed(each.name, each.source, each.error or each.status)
             for each in records
-        )
+        }
+        return report_with_copies(files, records, folder, self.decoder)
 
     @classmethod
     def owns(cls, folder: Path, name: str) -> bool:
+        if name in (KEEP_FILE, DUPLICATES_FILE):
+            return is_own_table(folder / name)
         output, _, file = name.rpartition("/")
         return (
             file in SAVED_FILES if output.endswith(cls.output_suffix) else name in cls.report_files
         )
 
     def is_current(self, facts: Mapping[str, Any]) -> bool:
+        if facts.get("checks_version", 1) < CHECKS_VERSION:
+            return False
         return facts.get("decord") != "not installed" or not find_spec("decord")
 
 
@@ -117,9 +133,11 @@ def audit(
     from vidkit.runner.run import run_batch
 
     how: dict[str, Any] = {"root": root, "layout": layout, "columns": columns, "workers": workers}
-    with TemporaryDirectory() as out:
+    with TemporaryDirectory() as out, warnings.catch_warnings():
+        # That file is thrown away, and `report.keep` leads back to any source.
+        warnings.filterwarnings("ignore", KEEP_FILE, VidkitWarning)
         batch = run_batch(AuditJob(**settings), sources, out, progress=progress, **how)
-        files = {file.name: file.in_memory() for file in cast(AuditReport, batch.report)}
-    return AuditReport(
-        replace(files[record.name], name=entry.key) for entry, record in batch.records.rows
-    )
+        report = cast(AuditReport, batch.report)
+        files = {file.name: file.in_memory() for file in report}
+    rows = (replace(files[record.name], name=entry.key) for entry, record in batch.records.rows)
+    return AuditReport(rows, report.duplicates, report.keep)

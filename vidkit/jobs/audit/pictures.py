@@ -7,10 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from vidkit.errors import VidkitError, muted_warnings
+from vidkit.files import printable
+from vidkit.host.components import Decoder
+from vidkit.jobs.audit.alignment import Alignment
 from vidkit.pictures.sheet import INK, PAPER, contact_sheet
+from vidkit.sources.entry import Entry
+from vidkit.video.video import Video
+
+#: A source, its frames and its name.
+Named = tuple[Entry, range, str]
 
 _CELL, _WIDTH = 240, 736
-_MOST_GAIN = 32
+_MOST_GAIN, _LONGEST_CAPTION = 32, 34
 _BAR_STEP, _BAR_LEFT, _MARGIN = 22, 150, 10
 _GOOD, _BAD = (48, 164, 108), (240, 160, 48)
 
@@ -25,6 +34,27 @@ def side_by_side_jpeg(
         gain = int(np.clip(255 // max(1, np.percentile(difference, 99.5)), 1, _MOST_GAIN))
         frames.append((difference * gain).clip(0, 255).astype(np.uint8))
         labels.append("difference" + (f" x{gain}" if gain > 1 else ""))
+    return _jpeg(frames, labels)
+
+
+def copies_jpeg(
+    one: Named, other: Named, place: Alignment, decoder: Decoder | None
+) -> bytes | None:
+    """The middle of what two copies share, in each; `None` if one can no longer be read."""
+    middle = (max(place.start, 0) + min(place.end, 1)) / 2
+    shares = middle, (middle - place.start) / (place.end - place.start)
+    pictures = []
+    try:
+        for (entry, frames, _), share in zip((one, other), shares, strict=True):
+            with muted_warnings(), Video(entry, decoder) as video:
+                start, end = video.info.span_seconds(frames)
+                pictures.append(video.at(start + share * (end - start)).pixels)
+    except (VidkitError, IndexError):
+        return None
+    return _jpeg(pictures, [printable(name)[-_LONGEST_CAPTION:] for *_, name in (one, other)])
+
+
+def _jpeg(frames: list[NDArray[np.uint8]], labels: list[str]) -> bytes:
     buffer = io.BytesIO()
     contact_sheet(frames, labels, cell_size=_CELL).save(buffer, "JPEG", quality=88)
     return buffer.getvalue()

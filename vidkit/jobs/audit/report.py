@@ -21,12 +21,25 @@ from vidkit.jobs.audit.findings import (
     FileAudit,
     Finding,
 )
+from vidkit.lists.tables import VERSION_COLUMN
+from vidkit.lists.write import write_list
+from vidkit.sources.entry import Entry
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+KEEP_FILE, DUPLICATES_FILE = "keep.csv", "duplicates.csv"
+_PAIR_COLUMNS = (
+    "source", "other_source", "kept", "score", "offset_seconds", "group", "other_group",
+    "groups_differ", "label", "other_label", "labels_differ", "source_path", "other_path",
+)  # fmt: skip
+
 _MOST_NAMED = 20
 _MOST_PICTURES = 3
+_MISMATCHES = {
+    "groups_differ": "in different folders or lists",
+    "labels_differ": "with different labels",
+}
 
 _MOST_ROWS = 200
 _MOST_ROWS_WITH_PICTURES = 12
@@ -39,14 +52,30 @@ _HEADINGS = ("File", "Status", "Frames", "Size", "Rate", "Findings")
 class AuditReport(Result):
     """A `FileAudit` for each source, found by position or by name.
 
+    Attributes:
+        duplicates: A mapping for each pair of copies, with the columns of `duplicates.csv`.
+        keep: The usable entries, with one of each set of copies. It is `None` in a part of a
+            report and in a loaded one, whose list is the folder's `keep.csv`.
+
     Example:
         >>> report = vidkit.audit(["video.mp4", "gone.mp4"], peers=False, progress=False)
         >>> [(file.name, file.problems) for file in report.problems()]
         [('gone.mp4', ('unreadable',))]
     """
 
-    def __init__(self, files: Iterable[FileAudit]) -> None:
-        self.files = tuple(files)
+    def __init__(
+        self,
+        files: Iterable[FileAudit],
+        duplicates: Iterable[dict[str, Any]] = (),
+        keep: list[Entry] | None = None,
+    ) -> None:
+        self.files, self.duplicates, self.keep = tuple(files), list(duplicates), keep
+
+    def _part(self, files: Iterable[FileAudit]) -> "AuditReport":
+        files = list(files)
+        paths = {str(file.path) for file in files if "duplicate" in file.problems}
+        pairs = (e for e in self.duplicates if paths & {e["source_path"], e["other_path"]})
+        return AuditReport(files, pairs)
 
     def __len__(self) -> int:
         return len(self.files)
@@ -61,7 +90,7 @@ class AuditReport(Result):
     def __getitem__(self, key: int | str | slice) -> "FileAudit | AuditReport":
         among = f"the report's {len(self)} files"
         if isinstance(key, slice):
-            return AuditReport(self.files[checked_slice(key, among)])
+            return self._part(self.files[checked_slice(key, among)])
         if not isinstance(key, str):
             return self.files[checked_position(key, len(self), among)]
         found = [file for file in self if key in (file.name, str(file.path))]
@@ -77,10 +106,10 @@ class AuditReport(Result):
     def problems(self, kind: str | None = None) -> "AuditReport":
         """The files with a finding of that `kind`, such as `"damaged"`, or of any."""
         if kind is None:
-            return AuditReport(file for file in self if file.findings)
+            return self._part(file for file in self if file.findings)
         if kind not in KINDS:
             raise OptionError(f"No finding is of the kind {kind!r}. {suggest(kind, KINDS)}")
-        return AuditReport(file for file in self if kind in file.problems)
+        return self._part(file for file in self if kind in file.problems)
 
     def counts(self) -> dict[str, int]:
         """How many files have each kind of finding."""
@@ -88,17 +117,31 @@ class AuditReport(Result):
         return {kind: found[kind] for kind in KINDS}
 
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
-        """Write the report at `path`, which ends in `.csv` or `.json`. `progress` is not used."""
+        """Write the report at `path`, which ends in `.csv` or `.json`. `progress` is not used.
+
+        Under the names `keep.csv` and `duplicates.csv`, it writes those tables.
+        """
         path = output_path(path)
         suffix = path.suffix.lower()
         if suffix not in (".csv", ".json"):
             raise OptionError(f"{path.name} must end in .csv or .json.", option="path")
+        if path.name == KEEP_FILE and self.keep is None:
+            raise OptionError(
+                f"Only a whole audit's report has the list {KEEP_FILE}, and this one is a part or "
+                "was loaded. Save what vidkit.audit returned, or choose another name.",
+                option="path",
+            )
         version = {"format_version": FORMAT_VERSION}
         with whole(path) as file:
-            if suffix == ".csv":
+            if path.name == KEEP_FILE and self.keep is not None:
+                write_list(file, self.keep)
+            elif path.name == DUPLICATES_FILE:
+                write_csv(file, (*_PAIR_COLUMNS, *version), (e | version for e in self.duplicates))
+            elif suffix == ".csv":
                 write_csv(file, (*COLUMNS, *version), (each.row() | version for each in self))
             else:
                 stored = {"counts": self.counts(), "files": [each.to_dict() for each in self]}
+                stored["duplicates"] = self.duplicates
                 file.write_text(json.dumps(version | stored, indent=1) + "\n")
         return path
 
@@ -111,6 +154,11 @@ class AuditReport(Result):
         )
         kinds = [f"{count} {KINDS[kind]}" for kind, count in self.counts().items() if count]
         line += f" Found: {', '.join(kinds)}." if kinds else ""
+        for column, words in _MISMATCHES.items():
+            if count := sum(pair[column] for pair in self.duplicates):
+                line += f" {count} pair{'s' * (count != 1)} of copies {words}."
+        if self.keep is not None:
+            line += f" {len(self.keep)} to keep."
         if any(file.measures.get("decord") == "not installed" for file in self):
             line += " decord was not checked, as it is not installed. To add it: pip install decord"
         return line
@@ -195,7 +243,7 @@ def _finding(finding: Finding, *, picture: bool) -> str:
     if not picture or not (jpeg := finding.jpeg()):
         return text
     return (
-        f'{text}<img alt="The right frame beside the one returned" '
+        f'{text}<img alt="The two frames that the finding compares" '
         'style="max-width:100%;margin:4px 0 8px" '
         f'src="data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}">'
     )
@@ -215,7 +263,19 @@ def load_audit(path: Path) -> AuditReport | FileAudit | None:
         return None
     check_version(report, stored["format_version"], FORMAT_VERSION)
     # A batch keeps each source's evidence beside the report.
-    return AuditReport(
+    files = (
         FileAudit.from_facts(row["name"], row["path"], row, report.parent / f"{row['name']}.audit")
         for row in stored["files"]
     )
+    return AuditReport(files, stored.get("duplicates", ()))
+
+
+def is_own_table(path: Path) -> bool:
+    """Whether a `keep.csv` or `duplicates.csv` is vidkit's. Users have files of those names too."""
+    marks = [VERSION_COLUMN] if path.name == KEEP_FILE else ["other_source", "groups_differ"]
+    try:
+        with path.open("rb") as file:
+            header = file.readline()
+    except OSError:
+        return False
+    return all(mark.encode() in header for mark in marks)
