@@ -54,14 +54,10 @@ def made_up_page(folder, count, cameras=2, doubts=0):
         media = f"{number}.jpg", "clip.mp4"
         events.append(ReviewedEvent([part], 0.9, 0.1, *media, labels, None, start_time=start))
         if number < doubts:
-            doubt = dict.fromkeys(["start_time", "end_time"]) | {"box": (0, 0, 9, 9), "photos": ()}
-            doubt |= {
-                "start_seconds": 30,
-                "end_seconds": 31,
-                "peak_frame": 0,
-                "score": 0.49 * number / doubts,
-            }
-            reason = f"Slight movement at 0:30.00, upper left (score {doubt['score']:.2f})."
-            footage.doubts.append(doubt | {"reason": reason, "thumbnail": media[0]})
+            score = 0.49 * number / doubts
+            reason = f"Slight movement at 0:30.00, upper left (score {score:.2f})."
+            doubt = ReviewedEvent([EventPart(footage, 30, 31)], score, 0, media[0], None, {}, None)
+            doubt.kind, doubt.number, doubt.reason = "doubt", doubts - number, reason
+            footage.doubts.append(doubt)
         sources.append(footage)
     return Review(folder, sources, events).save(folder / "index.html")

@@ -168,7 +168,12 @@ def test_saving_again_removes_only_what_vidkit_wrote(square, again):
         vidkit.run_batch("motion", square, "out", overwrite=True)
     else:
         notebook.run_and_save(event_clips=False)
-    assert sorted(each.name for each in events.iterdir()) == ["0001.jpg", "fox.mp4", "notes.txt"]
+    assert sorted(each.name for each in events.iterdir()) == [
+        "0001-plain.jpg",
+        "0001.jpg",
+        "fox.mp4",
+        "notes.txt",
+    ]
 
 
 def test_a_users_file_under_an_outputs_name_is_not_replaced(square):

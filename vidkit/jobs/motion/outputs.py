@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain
@@ -12,6 +12,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from vidkit.errors import SourceError, muted_warnings
 from vidkit.files import Source, output_path, whole, write_csv
@@ -28,7 +29,7 @@ from vidkit.jobs.motion.result import Findings
 from vidkit.jobs.motion.tracks import mot_lines, tracks_to_arrays
 from vidkit.jobs.motion.verdict import Doubt
 from vidkit.jobs.motion.window import Window
-from vidkit.pictures.motion import THUMBNAIL_PIXELS, draw_path, heat_picture, overlay, thumbnail
+from vidkit.pictures.motion import draw_path, heat_picture, overlay, thumbnail
 from vidkit.pictures.movie import write_movie
 from vidkit.sources.places.urls import without_secrets
 from vidkit.video.cutting import Cutter
@@ -42,9 +43,12 @@ _CONTENTS = (
     *("events.csv", REPORT_FILE, "tracks.txt", "scores.npz", PARTICULARS_FILE, "overlay.mp4"),
     *("background.png", "heat_map.png", "timeline.png", MODEL_FILE, SCENE_FILE),
 )
+# Of a source without events or doubts. Its background would leave out what a person looks for.
+_BUSIEST_FRAME, _PICTURE_PIXELS = "frame.jpg", 1280
 # An overlay shows this many frames of the path behind each subject.
 _PATH_FRAMES = 100
 _SIDES = ("left", "top", "right", "bottom")
+_MEDIA = ("thumbnail", "picture", "clip")
 _LISTS = ("labels", "label_scores", "photos")
 # A card has thousands of bursts, whose backgrounds are only enlarged from the analysed size.
 _PHOTO_BACKGROUND_PIXELS = 960
@@ -85,7 +89,6 @@ def write_outputs(motion: Motion, path: Path, progress: Progress | None) -> Path
     with whole(path, saved_files(path)) as folder:
         folder.mkdir()
         events, doubts = _records(motion, motion.events), _records(motion, motion.doubts)
-        _write_tables(motion, events, doubts, folder)
         _write_scene(motion, folder)
         motion.timeline().save(folder / "timeline.png")
         # Beside a pass over the masks, clips count as much, and thumbnails alone as nothing.
@@ -96,6 +99,9 @@ def write_outputs(motion: Motion, path: Path, progress: Progress | None) -> Path
             shown = media_share / 10 if _has_clips(motion) else media_share
             if events or doubts:
                 _write_thumbnails(motion, events + doubts, folder, stage(progress, 0, shown))
+            else:
+                _write_busiest_frame(motion, folder / _BUSIEST_FRAME)
+            _write_tables(motion, events, doubts, folder)
             if events and _has_clips(motion):
                 _write_clips(motion, events, folder, stage(progress, shown, media_share))
             if needs_masks:
@@ -116,8 +122,8 @@ def saved_files(folder: Path) -> frozenset[str]:
 @lru_cache(maxsize=1)  # It is asked about each of thousands of masks.
 def _files_named_in(stored: bytes) -> frozenset[str]:
     report = json.loads(stored)
-    records = [*report["events"], *report.get("doubts", ())]
-    media = (each[kind] for each in records for kind in ("thumbnail", "clip") if each.get(kind))
+    records = [report, *report["events"], *report.get("doubts", ())]
+    media = (each[kind] for each in records for kind in _MEDIA if each.get(kind))
     masks = range(*report["scanned_frames"]) if report["settings"].get("save_masks") else ()
     return frozenset([*_CONTENTS, *media, *map(_mask_file, masks)])
 
@@ -175,6 +181,7 @@ def _records(motion: Motion, events: Sequence[Event]) -> list[_Fields]:
                 "tracks": [track.id for track in event.tracks if kind == "event"],
                 "duration_seconds": round(event.duration_seconds, 6),
                 "thumbnail": f"{name}.jpg",
+                "picture": f"{name}-plain.jpg",
                 "clip": f"{name}.mp4" if kind == "event" and _has_clips(motion) else None,
             }
         )
@@ -194,6 +201,7 @@ def _write_tables(
         "verdict": motion.verdict,
         "score": motion.score,
         "reason": motion.reason,
+        "picture": _BUSIEST_FRAME if (folder / _BUSIEST_FRAME).exists() else None,
         "doubts": doubts,
         "photos": motion.photos,
         "video": motion.info.to_dict(),
@@ -225,24 +233,43 @@ def _write_thumbnails(
 ) -> None:
     peaks = defaultdict(list)
     for event, record in zip([*motion.events, *motion.doubts], records, strict=True):
-        peaks[event.peak_frame].append((event, folder / record["thumbnail"]))
+        peaks[event.peak_frame].append((event, record))
 
     def write(peak: int, pixels: Pixels) -> None:
         scale, placed = pixels.shape[1] / video.info.width, video.display.placed
-        for event, path in peaks.pop(peak):
+        for event, record in peaks.pop(peak):
             tracks = () if isinstance(event, Doubt) else event.tracks
             paths = ((t.id, placed(t.boxes) * scale, t.row_of(peak)) for t in tracks)
-            path.parent.mkdir(exist_ok=True)
+            (path := folder / record["thumbnail"]).parent.mkdir(exist_ok=True)
             thumbnail(pixels, placed(event.peak_box) * scale, paths).save(path, quality=88)
+            _write_picture(pixels, folder / record["picture"])
         progress(peak, motion.info.frame_count)
 
     with _reopened(motion) as video:
-        size = video.info.width, video.info.height
-        least = Window.fitting(size, (0, 0, *size), THUMBNAIL_PIXELS).size
-        for frame in patched_stream(video, sorted(peaks), least):
+        for frame in _pictured(video, sorted(peaks)):
             write(int(frame.indices), frame.pixels)
     for lost in list(peaks):
         write(lost, video.display.shaped(motion.background))
+
+
+def _write_busiest_frame(motion: Motion, path: Path) -> None:
+    scanned = motion.scanned_frames
+    number = int(motion.scores.argmax()) if motion.scores.any() else scanned[len(scanned) // 2]
+    # A verdict can be saved without its source.
+    with suppress(SourceError), _reopened(motion) as video:
+        for frame in _pictured(video, [number]):
+            _write_picture(frame.pixels, path)
+
+
+def _pictured(video: Video, indices: Sequence[int]) -> Iterator[Frames]:
+    size = video.info.width, video.info.height
+    return patched_stream(video, indices, Window.fitting(size, (0, 0, *size), _PICTURE_PIXELS).size)
+
+
+def _write_picture(pixels: Pixels, path: Path) -> None:
+    picture = Image.fromarray(pixels)
+    picture.thumbnail((_PICTURE_PIXELS,) * 2, Image.Resampling.BILINEAR)
+    picture.save(path, quality=85)
 
 
 def _write_clips(motion: Motion, records: list[_Fields], folder: Path, progress: Progress) -> None:

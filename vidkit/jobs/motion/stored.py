@@ -1,6 +1,7 @@
 """Reading a saved motion folder back."""
 
 import json
+import re
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -61,7 +62,7 @@ class SavedMotion(Motion):
         return "\n".join(lines + self._listing())
 
     def picture(self) -> Image.Image:
-        names = (name for name in saved_files(self.folder) if name.endswith(".jpg"))
+        names = (name for name in saved_files(self.folder) if re.fullmatch(r"\w+/\d+\.jpg", name))
         events = sorted(names, key=lambda name: (name.startswith("doubts"), name))
         wanted = (*events[:_EVENTS_SHOWN], "background.png", "heat_map.png")
         paths = [path for name in wanted if (path := self.folder / name).is_file()]

@@ -3,8 +3,9 @@
 import json
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,37 +20,66 @@ from vidkit.sources.entry import Entry
 _ROUNDING_SECONDS = 1e-4
 
 
+@dataclass(eq=False, kw_only=True)
+class Reviewed:
+    """What a row of any table has. Paths are from the output folder."""
+
+    kind: str
+    number: int = 0
+    reason: str = ""
+    #: The best frame, with nothing drawn on it.
+    picture: str | None = None
+    start_time: datetime | None = None
+    end_time: datetime | None = None
+    #: What a person decided, and the label that they gave.
+    decision: str = ""
+    label: str = ""
+
+    @property
+    def row(self) -> str:
+        """Its name in the tables and in `decisions.csv`."""
+        return f"{self.kind} {self.number}"
+
+
 @dataclass(eq=False)
-class ReviewedSource:
+class ReviewedSource(Reviewed):
     """One source of the run."""
 
     entry: Entry
     record: Record
     camera: str
+    kind: str = field(default="source", kw_only=True)
     verdict: str = "failed"
-    reason: str = ""
+    thumbnail: str | None = None
     duration_seconds: float | None = None
     fps: float = 0
     #: Each frame's file name, if it is a camera's photos.
     photos: Sequence[str] = ()
     score: float | None = None
-    #: Its doubts, as its `events.json` has them.
-    doubts: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    doubts: list["ReviewedEvent"] = field(default_factory=list, repr=False)
     clock: Clock | None = None
-    start_time: datetime | None = None
-    end_time: datetime | None = None
     #: The file before it in a joined recording.
     previous: "ReviewedSource | None" = field(default=None, repr=False)
     event_count: int = 0
+    #: Its name in the tables: the entry's key, where keys tell the sources apart.
+    key: str = ""
+
+    def __post_init__(self) -> None:
+        self.key = self.key or self.entry.key
+
+    @property
+    def file_name(self) -> str:
+        """Its name in the output folder, without any stretch."""
+        return self.record.name.removesuffix(f"@{self.entry.stretch}")
 
     @property
     def is_burst(self) -> bool:
         return bool(self.entry.place.photos())
 
     @property
-    def best_doubt(self) -> dict[str, Any] | None:
+    def best_doubt(self) -> "ReviewedEvent | None":
         """Where to look first, if the verdict is doubtful."""
-        return max(self.doubts, key=lambda doubt: doubt["score"], default=None)
+        return max(self.doubts, key=lambda doubt: doubt.score, default=None)
 
 
 class EventPart(NamedTuple):
@@ -61,8 +91,8 @@ class EventPart(NamedTuple):
 
 
 @dataclass(eq=False)
-class ReviewedEvent:
-    """An event, which may run on through several files. Paths are from the output folder."""
+class ReviewedEvent(Reviewed):
+    """An event, which may run on through several files, or a doubt."""
 
     parts: list[EventPart]
     score: float
@@ -73,8 +103,13 @@ class ReviewedEvent:
     #: The file and the frame that the thumbnail shows, if it shows one.
     peak: tuple[ReviewedSource, int] | None
     photos: Sequence[str] = ()
-    start_time: datetime | None = None
-    end_time: datetime | None = None
+    box: Sequence[int] = ()
+    kind: str = field(default="event", kw_only=True)
+    verdict: str = "motion"
+
+    @property
+    def ranked_labels(self) -> tuple[str, ...]:
+        return tuple(sorted(self.labels, key=lambda label: -self.labels[label]))
 
     @property
     def footage(self) -> ReviewedSource:
@@ -89,9 +124,9 @@ class ReviewedEvent:
         """Its photos, or its source and the time in that."""
         if self.photos:
             names = " to ".join(dict.fromkeys([self.photos[0], self.photos[-1]]))
-            key = self.footage.entry.key
+            key = self.footage.key
             return posixpath.join(posixpath.dirname(key) if self.footage.is_burst else key, names)
-        return f"{self.footage.entry.key} at {clock_time(self.start_seconds)}"
+        return f"{self.footage.key} at {clock_time(self.start_seconds)}"
 
     @property
     def duration_seconds(self) -> float:
@@ -116,12 +151,24 @@ def gather(
         sources += footage
         has_bursts = len(records) > 1 and any(entry.place.photos() for entry in entries)
         events += _camera_events(unjoined if has_bursts else job, folder, footage)
-    for event in events:
+    if len({each.key for each in sources}) < len({each.file_name for each in sources}):
+        for each in sources:
+            each.key = each.file_name
+    doubts = doubts_of(sources)
+    for event in (*events, *doubts):
         _place(event, job.time_zone)
     for event in events:
         _tell_of_spanning(event)
     events.sort(key=lambda event: event.start_time or datetime.max)
+    for items in (sources, events, doubts):
+        for number, item in enumerate(items, 1):
+            item.number = number
     return sources, events
+
+
+def doubts_of(sources: Iterable[ReviewedSource]) -> list[ReviewedEvent]:
+    """The highest score first."""
+    return sorted((doubt for each in sources for doubt in each.doubts), key=lambda e: -e.score)
 
 
 def _camera_events(
@@ -156,7 +203,15 @@ def _read(folder: Path, footage: ReviewedSource) -> dict[str, Any] | None:
         report: dict[str, Any] = json.loads((folder / record.output / REPORT_FILE).read_bytes())
         footage.duration_seconds = report["video"]["duration_seconds"]
         footage.fps = report["video"]["fps"]
-        footage.score, footage.doubts = report["score"], report["doubts"]
+        footage.score = report["score"]
+        footage.doubts = [
+            replace(_event(footage, each), kind="doubt", verdict="doubtful")
+            for each in report["doubts"]
+        ]
+        best = max(report["events"] or report["doubts"], key=itemgetter("score"), default=report)
+        footage.picture = best.get("picture") and f"{record.output}/{best['picture']}"
+        shown = best.get("thumbnail") or best.get("picture") or "background.png"
+        footage.thumbnail = f"{record.output}/{shown}"
         footage.photos = report["photos"]
         footage.verdict, footage.reason = report["verdict"], report["reason"]
     except (OSError, ValueError, KeyError) as error:
@@ -182,9 +237,6 @@ def _set_clock(
         footage.clock, footage.start_time = clock, clock.at(0, zone)
         if footage.duration_seconds:
             footage.end_time = clock.at(footage.duration_seconds, zone, is_end=True)
-    for doubt in footage.doubts:
-        doubt["start_time"] = clock and clock.at(doubt["start_seconds"], zone)
-        doubt["end_time"] = clock and clock.at(doubt["end_seconds"], zone, is_end=True)
 
 
 def _event(footage: ReviewedSource, found: dict[str, Any]) -> ReviewedEvent:
@@ -195,6 +247,9 @@ def _event(footage: ReviewedSource, found: dict[str, Any]) -> ReviewedEvent:
         photos=found.get("photos", ()),
         peak_score=found["peak_score"],
         thumbnail=f"{output}/{found['thumbnail']}",
+        picture=found.get("picture") and f"{output}/{found['picture']}",
+        reason=found.get("reason", ""),
+        box=found.get("box", ()),
         clip=found["clip"] and f"{output}/{found['clip']}",
         labels=dict(zip(found.get("labels", ()), found.get("label_scores", ()), strict=True)),
         peak=(footage, found["peak_frame"]) if "peak_frame" in found else None,
@@ -203,7 +258,7 @@ def _event(footage: ReviewedSource, found: dict[str, Any]) -> ReviewedEvent:
 
 def _place(event: ReviewedEvent, zone: str | None) -> None:
     first, last = event.parts[0], event.parts[-1]
-    first.footage.event_count += 1
+    first.footage.event_count += event.kind == "event"
     if first.footage.clock and last.footage.clock:
         event.start_time = first.footage.clock.at(first.start_seconds, zone)
         event.end_time = last.footage.clock.at(last.end_seconds, zone, is_end=True)
@@ -219,7 +274,7 @@ def _tell_of_spanning(event: ReviewedEvent) -> None:
     for footage in later:
         own = f" Events that start in it: {footage.event_count}." * bool(footage.event_count)
         footage.verdict = "motion"
-        footage.reason = f"An event runs on into it from {first.entry.key}.{own}"
+        footage.reason = f"An event runs on into it from {first.key}.{own}"
 
 
 # In a joined recording, the parts that several files have of one event are merged.
@@ -252,6 +307,7 @@ def reach_back(events: list["ReviewedEvent"], event: "ReviewedEvent") -> None:
     if met:
         best = max(reversed(met), key=lambda each: each.peak_score)
         event.peak_score, event.thumbnail, event.peak = best.peak_score, best.thumbnail, best.peak
+        event.picture, event.box = best.picture, best.box
         event.score = max(each.score for each in met)
     for label, score in (pair for each in met for pair in each.labels.items()):
         event.labels[label] = max(score, event.labels.get(label, 0))

@@ -1,11 +1,10 @@
 """The review page: one HTML file that loads only what lies beside it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
@@ -22,7 +21,7 @@ def write_page(
     folder: Path,
     sources: Sequence[ReviewedSource],
     events: Sequence[ReviewedEvent],
-    doubts: Sequence[Mapping[str, Any]],
+    doubts: Sequence[ReviewedEvent],
     reel: str | None,
 ) -> None:
     @cache
@@ -39,12 +38,12 @@ def write_page(
         path = Path(footage.entry.address)
         return file_link((path.parent if footage.is_burst else path) / footage.photos[frame])
 
-    def doubted(footage: ReviewedSource, doubt: Mapping[str, Any] | None) -> str:
+    def doubted(footage: ReviewedSource, doubt: ReviewedEvent | None) -> str:
         """A link to the photo or the moment that is in doubt, or else to the source's start."""
         if footage.photos:
-            return photo(footage, doubt["peak_frame"] if doubt else 0)
+            return photo(footage, doubt.peak[1] if doubt and doubt.peak else 0)
         link = original(footage)
-        return link and f"{link}#t={round(doubt['start_seconds'], 3) if doubt else 0}"
+        return link and f"{link}#t={round(doubt.start_seconds, 3) if doubt else 0}"
 
     starts = _starts(sources)
     cameras = {name: n for n, name in enumerate(dict.fromkeys(each.camera for each in sources))}

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,16 +14,15 @@ from vidkit.host.job import Result
 from vidkit.host.outcomes import Record
 from vidkit.jobs.motion.clock import named_moment
 from vidkit.jobs.motion.review.clips import MISHAPS, add_clips, update_reel
-from vidkit.jobs.motion.review.footage import ReviewedEvent, ReviewedSource, gather
+from vidkit.jobs.motion.review.footage import ReviewedEvent, ReviewedSource, doubts_of, gather
 from vidkit.jobs.motion.review.page import write_page
 from vidkit.jobs.motion.review.sorting import sort_sources
+from vidkit.jobs.motion.review.tables import Row, event_row, source_row
 from vidkit.jobs.motion.review.written import (
-    DOUBT_COLUMNS,
-    EVENT_COLUMNS,
+    COLUMNS,
     MARKS,
     REEL,
     SORTED,
-    SOURCE_COLUMNS,
     WrittenFiles,
     is_report,
 )
@@ -47,11 +45,25 @@ class Review(Result):
     problems: list[str] = field(default_factory=list)
 
     @cached_property
-    def doubts(self) -> list[dict[str, Any]]:
-        """The rows of `doubts.csv`, the highest score first, with `footage` and `peak_frame`."""
-        rows = [_doubt_row(each, doubt) for each in self.sources for doubt in each.doubts]
-        rows.sort(key=lambda row: -row["score"])
-        return [row | {"doubt": number} for number, row in enumerate(rows, 1)]
+    def doubts(self) -> list[ReviewedEvent]:
+        """The highest score first."""
+        return doubts_of(self.sources)
+
+    def tables(self) -> dict[str, list[Row]]:
+        """The rows of each table, by its file's name. Each has all of that table's columns."""
+        return self._tables
+
+    @cached_property
+    def _tables(self) -> dict[str, list[Row]]:
+        tables = {
+            "events.csv": (event_row(each, self.folder) for each in self.events),
+            "doubts.csv": (event_row(each, self.folder) for each in self.doubts),
+            "sources.csv": (source_row(each, self.folder) for each in self.sources),
+        }
+        return {
+            name: [{column: row.get(column) for column in COLUMNS[name]} for row in rows]
+            for name, rows in tables.items()
+        }
 
     def errors(self) -> list[str]:
         return self.problems
@@ -63,11 +75,11 @@ class Review(Result):
         count, verdicts = len(self.events), Counter(each.verdict for each in self.sources)
         told = ", ".join(f"{number} {verdict}" for verdict, number in verdicts.most_common())
         lines = [f"{count} event{'s' * (count != 1)}. Sources: {told}."]
-        lines += [_line(*each) for each in enumerate(self.events[:_EVENTS_LISTED], 1)]
+        lines += map(_line, self.events[:_EVENTS_LISTED])
         if count > _EVENTS_LISTED:
             lines.append(f"      and {count - _EVENTS_LISTED} more in events.csv")
         doubtful = [each for each in self.sources if each.verdict == "doubtful"]
-        lines += [f"  doubtful: {e.entry.key}: {e.reason}" for e in doubtful[:_DOUBTS_LISTED]]
+        lines += [f"  doubtful: {e.key}: {e.reason}" for e in doubtful[:_DOUBTS_LISTED]]
         lines += _rest(doubtful, "in sources.csv")
         if beside := sum(len(each.doubts) for each in self.sources if each.verdict == "motion"):
             lines.append(f"  doubts in sources with events: {beside}, in doubts.csv")
@@ -80,91 +92,22 @@ class Review(Result):
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
         """Write the file that `path` is named as. Its links hold in the run's output folder."""
         path = output_path(path)
-        if path.name == "events.csv":
-            write_csv(path, EVENT_COLUMNS, self._event_rows())
-        elif path.name == "sources.csv":
-            write_csv(path, SOURCE_COLUMNS, map(_source_row, self.sources))
-        elif path.name == "doubts.csv":
-            write_csv(path, DOUBT_COLUMNS, self.doubts)
+        if path.name in COLUMNS:
+            write_csv(path, COLUMNS[path.name], self.tables()[path.name])
         elif path.suffix == ".html":
             write_page(path, self.folder, self.sources, self.events, self.doubts, self.reel)
         else:
             raise OptionError(f"{path.name} is no part of a review. Use {', '.join(MARKS)}.")
         return path
 
-    def _event_rows(self) -> Iterator[dict[str, object]]:
-        for number, event in enumerate(self.events, 1):
-            footage, labels = event.footage, sorted(event.labels.items(), key=lambda e: -e[1])
-            yield {
-                "source": footage.entry.key,
-                "start_seconds": round(event.start_seconds, 6),
-                "end_seconds": round(event.start_seconds + event.duration_seconds, 6),
-                "start_time": _iso(event.start_time),
-                "end_time": _iso(event.end_time),
-                "duration_seconds": round(event.duration_seconds, 6),
-                "event": number,
-                "camera": footage.camera,
-                "time_from": footage.clock and footage.clock.origin,
-                "last_source": event.parts[-1].footage.entry.key,
-                "peak_score": round(event.peak_score, 6),
-                "labels": ";".join(label for label, _ in labels),
-                "label_scores": ";".join(str(score) for _, score in labels),
-                "thumbnail": event.thumbnail,
-                "clip": event.clip,
-                "score": round(event.score, 4),
-                "photos": ";".join(event.photos),
-            }
-
-
-def _doubt_row(footage: ReviewedSource, doubt: Mapping[str, Any]) -> dict[str, Any]:
-    start, end = doubt["start_seconds"], doubt["end_seconds"]
-    return {
-        "footage": footage,
-        "peak_frame": doubt["peak_frame"],
-        "source": footage.entry.key,
-        "start_seconds": round(start, 6),
-        "end_seconds": round(end, 6),
-        "start_time": _iso(doubt["start_time"]),
-        "end_time": _iso(doubt["end_time"]),
-        "camera": footage.camera,
-        "score": round(doubt["score"], 4),
-        "reason": doubt["reason"],
-        **dict(zip(("left", "top", "right", "bottom"), doubt["box"], strict=True)),
-        "thumbnail": f"{footage.record.output}/{doubt['thumbnail']}",
-        "photos": ";".join(doubt["photos"]),
-    }
-
-
-def _source_row(footage: ReviewedSource) -> dict[str, object]:
-    return {
-        "source": footage.entry.key,
-        "verdict": footage.verdict,
-        "reason": footage.reason,
-        "events": footage.event_count,
-        "camera": footage.camera,
-        "start_time": _iso(footage.start_time),
-        "end_time": _iso(footage.end_time),
-        "time_from": footage.clock and footage.clock.origin,
-        "duration_seconds": footage.duration_seconds and round(footage.duration_seconds, 6),
-        "follows": footage.previous and footage.previous.entry.key,
-        "output": footage.record.output,
-        "address": footage.entry.address,
-        "score": footage.score and round(footage.score, 4),
-        "doubts": len(footage.doubts),
-    }
-
 
 def _rest(listed: Sized, what: str) -> list[str]:
     return [f"  and {len(listed) - _DOUBTS_LISTED} more {what}"] * (len(listed) > _DOUBTS_LISTED)
 
 
-def _iso(time: datetime | None) -> str | None:
-    return time.isoformat(timespec="milliseconds") if time else None
-
-
-def _line(number: int, event: ReviewedEvent) -> str:
+def _line(event: ReviewedEvent) -> str:
     when = f"{event.start_time:%Y-%m-%d %H:%M:%S}  " if event.start_time else ""
-    labels = ", ".join(event.labels)
+    number, labels = event.number, ", ".join(event.labels)
     return f"{number:4}  {when}{event.duration_seconds:5.1f} s  {event.where}  {labels}".rstrip()
 
 

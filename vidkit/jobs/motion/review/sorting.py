@@ -57,8 +57,7 @@ def _files(
     footage: ReviewedSource, companions: Callable[[Path], Mapping[str, list[Path]]]
 ) -> list[tuple[str, Entry]]:
     """A source's files, each with its path below a verdict's folder."""
-    entry = footage.entry
-    name = footage.record.name.removesuffix(f"@{entry.stretch}")
+    entry, name = footage.entry, footage.file_name
     if footage.record.source_stamp in (None, UNREADABLE):
         return []
     if photos := entry.place.photos():

@@ -10,33 +10,48 @@ from typing import NamedTuple
 from vidkit.errors import OptionError
 from vidkit.files import whole
 from vidkit.host.results import check_version
+from vidkit.lists.decisions import ROW_COLUMN
 from vidkit.lists.find import BATCH_FOLDER
+from vidkit.lists.tables import BURST_COLUMN, PARTS_COLUMN, VERSION_COLUMN
 
 FORMAT_VERSION = 1
 #: What a review may make in an output folder, besides its tables and its page.
 CLIPS, REEL, SORTED = "event-clips", "all-events.mp4", "by-verdict"
 
-EVENT_COLUMNS = (
+_EVENT = (
     *("source", "start_seconds", "end_seconds", "start_time", "end_time", "duration_seconds"),
     *("event", "camera", "time_from", "last_source", "peak_score", "labels", "label_scores"),
     *("thumbnail", "clip", "score", "photos"),
 )
-SOURCE_COLUMNS = (
+_SOURCE = (
     *("source", "verdict", "reason", "events", "camera", "start_time", "end_time", "time_from"),
     *("duration_seconds", "follows", "output", "address", "score", "doubts"),
 )
-DOUBT_COLUMNS = (
+_DOUBT = (
     *("source", "start_seconds", "end_seconds", "start_time", "end_time", "doubt", "camera"),
     *("score", "reason", "left", "top", "right", "bottom", "thumbnail", "photos"),
 )
-GENERATOR = '<meta name="generator" content="vidkit">'
-#: What each report file has near its start. Tables that were stored without scores count too.
-MARKS = {
-    "events.csv": [",".join(EVENT_COLUMNS[:end]) + "\r\n" for end in (None, -2)],
-    "sources.csv": [",".join(SOURCE_COLUMNS[:end]) + "\r\n" for end in (None, -2)],
-    "doubts.csv": [",".join(DOUBT_COLUMNS) + "\r\n"],
-    "index.html": [GENERATOR],
+_STRETCH = ("start_frame", "frame_count", "start_seconds", "end_seconds")
+_LIST = (
+    *("picture", "decision", "key", "label", "path", "in_pack"),
+    *(ROW_COLUMN, BURST_COLUMN, PARTS_COLUMN, VERSION_COLUMN),
+)
+COLUMNS = {
+    "events.csv": (*_EVENT, "verdict", "reason", *_LIST),
+    "doubts.csv": (*_DOUBT, "duration_seconds", "clip", "verdict", *_LIST),
+    "sources.csv": (*_SOURCE, *_STRETCH, "thumbnail", "clip", *_LIST),
 }
+_EARLIER_COLUMNS: dict[str, list[tuple[str, ...]]] = {
+    "events.csv": [_EVENT, _EVENT[:-2]],
+    "doubts.csv": [_DOUBT],
+    "sources.csv": [_SOURCE, _SOURCE[:-2]],
+}
+GENERATOR = '<meta name="generator" content="vidkit">'
+#: What each report file has near its start.
+MARKS = {
+    name: [",".join(each) + "\r\n" for each in (columns, *_EARLIER_COLUMNS[name])]
+    for name, columns in COLUMNS.items()
+} | {"index.html": [GENERATOR]}
 
 
 def is_report(path: Path) -> bool:
