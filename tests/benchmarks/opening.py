@@ -25,11 +25,12 @@ from tests.benchmarks.timing import in_turns
 from tests.material import SHARED
 
 CLIP = SHARED / "real/videos/R6llTwEh07w.mp4"
+LARGER_CLIP = SHARED / "real/videos/cockatoo_yuv420.mp4"
 SECONDS, STRETCHES = 1800, 16
 
 
-def write_long(path):
-    with av.open(str(CLIP)) as old, av.open(str(path), "w") as new:
+def write_long(path, clip=CLIP):
+    with av.open(str(clip)) as old, av.open(str(path), "w") as new:
         streams = [new.add_stream_from_template(each, opaque=True) for each in old.streams]
         packets = [each for each in old.demux() if each.size]
         length = max(stream.frames * first_step(packets, stream) for stream in old.streams)
@@ -55,9 +56,13 @@ def open_with(library, path):
     return VideoDecoder(path, seek_mode="exact", num_ffmpeg_threads=1, dimension_order="NHWC")
 
 
-def first_open_and_clip(library, path):
+def first_open(library, path):
     shutil.rmtree(os.environ["VIDKIT_CACHE"], ignore_errors=True)
-    video = open_with(library, path)
+    return open_with(library, path)
+
+
+def first_open_and_clip(library, path):
+    video = first_open(library, path)
     indices = list(range(len(video) // 2, len(video) // 2 + 32, 2))
     return np.asarray(video[indices] if library == "vidkit" else video.get_frames_at(indices).data)
 
@@ -103,6 +108,11 @@ def measure(path, rounds):
     work = {library: partial(first_open_and_clip, library, path) for library in libraries}
     assert np.abs(work["vidkit"]().astype(np.int16) - work["TorchCodec"]()).mean() < 2
     yield "first open, and 16 frames", in_turns(work, rounds), 1
+    with tempfile.TemporaryDirectory() as folder:
+        larger = write_long(Path(folder, "larger.mp4"), LARGER_CLIP)
+        for name, file in (("first open alone", path), ("first open alone, at 720p", larger)):
+            work = {library: partial(first_open, library, file) for library in libraries}
+            yield name, in_turns(work, rounds), 1
     times = [[open_in_new_process(library, path) for library in libraries] for _ in range(3)]
     yield "a later open", dict(zip(libraries, map(median, np.transpose(times)), strict=True)), 0.2
     for name, seconds in stretches(path, rounds // 3):
