@@ -1,10 +1,16 @@
 """Clock times and cameras, from names and metadata."""
 
+import json
 import os
-from datetime import datetime
+import random
+from datetime import datetime, timedelta
 
+import av
 import pytest
 
+import vidkit
+from tests.motion.footage import record, table
+from tests.motion.test_bursts import photo
 from vidkit import Entry
 from vidkit.jobs.motion.clock import Clock, by_camera, clock_of, stated_clock
 from vidkit.jobs.motion.recording import follows_on
@@ -53,6 +59,12 @@ def start_of(path, video=VIDEO, given=None):
         "2026-12-25/001/dav/23/23.58.00-23.59.00[M][0@0][0].dav",
         "20261225/23/58.mp4",
         "2026Y12M25D23H/58M00S.mp4",
+        "2026Y12M25D23H/58M00S60.mp4",
+        "2026Y12M25D23H/E158M00S07.mp4",
+        "2026-12-25T23_58_00-0800.mp4",
+        "2026-12-25T22_58_00+00_00.mp4",
+        "2026-12-25 23.58.00 GMT+5.30.mp4",
+        "GMT20261225-225800_Recording.mp4",
         "2026122523/58M00S_1798239480.mp4",
         "2026-12-25/22/front/58.00.mp4",
         "2027-01-03_10-00-00/2026-12-25_23-58-00-front.mp4",
@@ -159,6 +171,28 @@ def test_pauses_midnight_and_summer_time():
         [["cam1"], ["cam2"], ["door_9", "door_10"]],
         [["cam1_0009", "cam1_0010"], ["cam2_0009"]],
         [["DCIM/100MEDIA/IMG_9999", "DCIM/101MEDIA/IMG_0001"]],
+        [["DCIM/100APPLE/IMG_0001"], ["DCIM/101CANON/IMG_0002"]],
+        [["2026-12-25_1/IMG_0001"], ["2026-12-25_2/IMG_0002"]],
+        [["20261225235940_20261226000000_1"], ["20261226000000_20261226000020_2"]],
+        [["20261225_235940_cam_101"], ["20261226_000000_cam_102"]],
+        [["20261225_235940_10.0.0.101"], ["20261226_000000_10.0.0.102"]],
+        [["20261226_000000 [back]"], ["20261225_235940 [front]"]],
+        [["20261225_235940_000123B"], ["20261226_000000_000124F"]],
+        [["20261225_235940_30s", "20261226_000010_8s", "20261226_000018_30s"]],
+        [[f"202612{day}_120{n}00_00{n}" for day in (25, 26) for n in (1, 2, 3)]],
+        [[f"20261226_000{n}00_{3053 + n:06}" for n in range(10)]],
+        [["2026-12-25_09-00-00-11-00-00", "2026-12-25_11-00-00-13-00-00"]],
+        [["2026-12-25_0900-0930", "2026-12-25_0930-1000"]],
+        [["20261225_235940_1234ab", "20261226_000000_77be02"]],
+        [["M_20261225_235940_235959_6D28808_9F1", "M_20261226_000000_000019_6D28800_ABC"]],
+        [["a 2026-11-01T01_59_54-0400", "a 2026-11-01T01_00_00-0500"]],
+        [["20261025T015954+0100", "20261025T010000+0000"]],
+        [["2026-12-25_10-00-00-0299", "2026-12-25_10-01-00-0300", "2026-12-25_10-02-00-0301"]],
+        [[f"a {t} GMT+1 - {t} GMT+1" for t in ("12-25-2026, 9.59.00pm", "12-25-2026, 10.00.00pm")]],
+        [
+            ["R_20261225_120000_120100_6D28808_1A468F"],
+            ["R_20261225_120020_120120_6D28808_20B17C"],
+        ],
     ],
 )
 def test_cameras_are_told_apart_by_folder_or_name(tmp_path, cameras):
@@ -183,3 +217,139 @@ def test_cameras_are_told_apart_by_folder_or_name(tmp_path, cameras):
 def test_a_gap_shows_though_the_date_is_unsure(tmp_path, earlier, later, follows):
     first, second = (stated_clock(Entry(tmp_path / f"{e}.mp4"), VIDEO) for e in (earlier, later))
     assert follows_on(first, 20, second) == follows
+
+
+# How recorders name a file from `t` to `end`. `n` counts files, and `x` is any number.
+STYLES = [
+    "{camera}/RecM02_DST{t:%Y%m%d_%H%M%S}_{end:%H%M%S}_0_800_800_033C8{flag}0000_{x:X}",
+    "{camera}/{t:%Y-%m-%d}/RecS07_{t:%Y%m%d_%H%M%S}_{end:%H%M%S}_{flag}_A714C0A000_{x:X}",
+    "{camera}/{t:%YY%mM%dD%HH/%MM%SS}{length:02}",
+    "{camera}/{t:%YY%mM%dD%HH}/E{flag}{t:%MM%SS}{length:02}",
+    "{camera}/{t:%Y%m%d%H/%MM%SS}_{unix}",
+    "{camera}/{unix}-{unix_end}",
+    "{t:%Y-%m-%d}/{camera}/dav/{t:%H/%H.%M.%S}-{end:%H.%M.%S}[M][0@0][0]",
+    "Gate ({camera}) - {t:%Y-%m-%d - %H.%M.%S}-0700",
+    "{t:%Y%m%d_%H%M%S}_{camera}",
+    "{t:%Y%m%d_%H%M%S}_{end:%H%M%S}_{camera}",
+    "{t:%Y%m%d%H%M%S}_{end:%Y%m%d%H%M%S}_{camera}",
+    "{t:%Y_%m%d_%H%M%S}_{n:06}{lens}",
+    "{camera}_{t:%Y%m%d_%H%M%S}_{n:06}",
+    "{camera}_{t:%Y%m%dT%H%M%S}_{x:08x}-abcd-4{n:03x}-8f00-{x:012x}",
+]
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("take_turns", [False, True])
+def test_two_cameras_are_each_one_recording_and_never_mix(tmp_path, style, take_turns):
+    """Cameras that take turns make files which follow on as one camera's would."""
+    for seed in range(10):
+        rng, cameras = random.Random(seed), [[], []]
+        first = datetime(2026, 12, 31, 23, 55) + timedelta(hours=rng.choice([0, 7]))
+        starts = [first, first + timedelta(seconds=rng.randrange(30))]
+        for n in range(24):
+            which, length = n % 2, rng.randrange(20, 61)
+            t = max(starts) if take_turns else starts[which]
+            end = starts[which] = t + timedelta(seconds=length)
+            name = style.format(
+                **{"camera": ("1101", "1201")[which], "lens": "BF"[which], "n": 3040 + n},
+                **{"t": t, "end": end, "length": length, "flag": rng.choice("017")},
+                **{"unix": int(t.timestamp()), "unix_end": int(end.timestamp())},
+                x=rng.randrange(0x10000, 0xFFFFFFF),
+            )
+            cameras[which].append(Entry(tmp_path / f"{name}.mp4"))
+        assert list(by_camera(rng.sample(cameras[0] + cameras[1], 24)).values()) == cameras
+        assert list(by_camera(cameras[0][:2]).values()) == [cameras[0][:2]]
+
+
+# Through the job
+# ---------------
+
+
+def review(sources, out, *columns, name="sources.csv", **settings):
+    job = {"name": "motion", **settings}
+    assert vidkit.run_batch(job, sources, out, workers=1, progress=False).ok
+    return [tuple(row[each] for each in columns) for row in table(out / name)]
+
+
+def tagged(plain, path, tags):
+    with (
+        av.open(plain) as given,
+        av.open(path, "w", options={"movflags": "use_metadata_tags"}) as made,
+    ):
+        made.metadata.update({"creation_time": "2026-05-28T01:22:26Z", **tags})
+        stream = made.add_stream_from_template(given.streams.video[0])
+        for packet in filter(lambda each: each.size, given.demux()):
+            packet.stream = stream
+            made.mux(packet)
+    return path
+
+
+def test_a_phone_s_tags_give_its_local_start(tmp_path, inline):
+    apple, samsung = "com.apple.quicktime.creationdate", "com.samsung.android.utc_offset"
+    phones = [
+        ({apple: "2026-05-27T19:22:26-0600"}, "2026-05-27T19:22:26"),
+        ({apple: "2026-01-02T03:04:05+0000"}, "2026-01-02T03:04:05"),
+        ({apple: "never"}, "2026-05-28T10:22:26"),
+        ({"com.android.version": "14"}, "2026-05-28T10:22:22"),
+        ({"com.android.capture.fps": "10.0"}, "2026-05-28T10:22:22"),
+        ({"com.android.version": "14", samsung: "-0330"}, "2026-05-27T21:52:22"),
+    ]
+    plain = record(tmp_path / "plain.mp4")
+    files = [tagged(plain, tmp_path / f"{n}.mov", tags) for n, (tags, _) in enumerate(phones)]
+    found = review(files, tmp_path / "out", "start_time", time_zone="Asia/Tokyo")
+    assert found == [(f"{start}.000",) for _, start in phones]
+
+
+def test_a_recording_runs_on_through_the_hour_that_comes_twice(tmp_path, inline):
+    names = ["2026-11-01 01.59.56-0400.mp4", "2026-11-01 01.00.00-0500.mp4"]
+    record(tmp_path / "night" / names[0], [(2.5, 5.5)])
+    record(tmp_path / "night" / names[1], [(2.5, 5.5), (10, 12)], seconds=9, first=4)
+    wanted = ("source", "start_time", "end_time")
+    assert review(tmp_path / "night", tmp_path / "out", *wanted, name="events.csv", join=True) == [
+        (names[0], "2026-11-01T01:59:58.500", "2026-11-01T01:00:01.500"),
+        (names[1], "2026-11-01T01:00:06.000", "2026-11-01T01:00:08.000"),
+    ]
+
+
+def test_a_card_s_camera_is_named_after_its_first_folder(tmp_path, inline):
+    for name in (
+        "a/DCIM/100MEDIA/IMG_9999",
+        "a/DCIM/101MEDIA/IMG_0001",
+        "b/DCIM/103MEDIA/IMG_0001",
+    ):
+        record(tmp_path / f"cards/{name}.mp4", seconds=1)
+    found = review(tmp_path / "cards", tmp_path / "out", "camera")
+    assert found == [("a/DCIM/100MEDIA/IMG",)] * 2 + [("b/DCIM/103MEDIA/IMG",)]
+
+
+@pytest.mark.parametrize("settings", [{}, {"burst_gap_seconds": 9000}, {"decoder": "images"}])
+def test_photos_end_with_the_last_one(tmp_path, inline, settings):
+    for name, minutes in (("IMG_0001.JPG", 14 * 60), ("IMG_0002.JPG", 16 * 60 + 10)):
+        photo(tmp_path / "card" / name, minutes * 60)
+    rows = review(tmp_path / "card", tmp_path / "out", "start_time", "end_time", **settings)
+    assert (rows[0][0], rows[-1][1]) == ("2026-05-01T21:00:00.000", "2026-05-01T23:10:01.000")
+
+
+@pytest.mark.parametrize("name", ["iphone_local_time", "android_end_time"])
+def test_reported_phones(shared, name):
+    [path] = (shared / "faults/reports" / name).glob("card/*")
+    with vidkit.open(path) as video:
+        start, _ = start_of(path, video.info.to_dict())
+    expected = datetime.fromisoformat((path.parents[1] / "expected.txt").read_text())
+    assert start == expected + timedelta(hours=2 * (name == "android_end_time"))  # UTC in Oslo
+
+
+@pytest.mark.parametrize("name", ["clock_change_night", "reolink_hub_names", "yi_names"])
+def test_reported_recorders(shared, tmp_path, inline, name):
+    folder = shared / "faults/reports" / name
+    rows = review(folder / "card", tmp_path, "source", "start_time", "camera", "follows", join=True)
+    expected = json.loads((folder / "expected.json").read_text())
+    assert [[row[0].split("/")[-1], row[1][:19]] for row in rows] == expected
+    assert rows[1][2:] == (rows[0][2], rows[0][0])
+
+
+def test_a_reported_card_is_sorted_whole(shared, tmp_path, inline):
+    card = shared / "faults/reports/lone_photo/card"
+    review(card, tmp_path, sort="copy")
+    copies, files = (tmp_path / "by-verdict").rglob("DSCF*"), card.rglob("DSCF*")
+    assert sorted(each.name for each in copies) == sorted(each.name for each in files)

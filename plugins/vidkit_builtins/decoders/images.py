@@ -231,6 +231,7 @@ def _with_photo_times(info: vidkit.VideoInfo, files: Sequence[Path]) -> vidkit.V
     seconds = np.array([(each - first).total_seconds() for each in taken])
     if seconds[-1] <= 0 or (np.diff(seconds) < 0).any():
         return info
+    info = replace(info, header=info.header | {"last_photo_seconds": float(seconds[-1])})
     # EXIF times are whole seconds, so spread the photos of a burst evenly over their second.
     starts, stops = seconds.searchsorted(seconds), seconds.searchsorted(seconds, "right")
     seconds += (np.arange(len(seconds)) - starts) / (stops - starts)

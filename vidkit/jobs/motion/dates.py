@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 from typing import NamedTuple
 
 #: Cameras whose clock was never set write the start of their epoch.
@@ -27,12 +27,19 @@ _DATES = [
 ]
 _HOUR, _SIXTY = r"(?:[01]\d|2[0-3])", r"[0-5]\d"
 _FRACTION = r"(?:\.?(?P<fraction>\d{3}(?:\d{3})?))?"
-_TAIL = (
-    r"(?!\d|x\d|p(?!m))(?:[\s_]?(?P<half>[ap])\.?m(?![a-z]))?"
-    r"(?P<utc>(?:Z|[ _]?(?:UTC|GMT)|\+00:?00)(?![a-z+]|-\d\d?(?!\d)))?"
+# A minus sign may only part two fields, so it needs a real offset and a time in ISO's style.
+_ZONE = (
+    r"(?P<zone>[ _]?(?:UTC|GMT)(?:[-+](?:1[0-4]|0?\d)(?:[-_.:]?(?:00|30|45))?)?|Z"
+    r"|\+(?:1[0-4]|0\d)(?:[-_.:]?(?:00|30|45))?"
+    r"|(?:(?<=\D\d\d)|(?<=\.\d{3})|(?<=T\d{6}))-(?:1[01]|0[2-9])[-_:]?[03]0(?![-_.:]\d\d\b))"
 )
+_TAIL = rf"(?!\d|x\d|p(?!m))(?:[\s_]?(?P<half>[ap])\.?m(?![a-z]))?(?:{_ZONE}(?![a-z\d]))?"
 _PARTED = rf"(?P<h>{_HOUR}|\d)(?P<mark>[-_.: ])(?P<m>{_SIXTY})(?P=mark)(?P<s>{_SIXTY}){_FRACTION}"
-_LETTERED = rf"(?P<h>{_HOUR}|\d)(?:h/?|[/时時])(?P<m>{_SIXTY})(?:[-_.m分](?P<s>{_SIXTY})[s秒]?|m)?"
+# Yi cameras put the trigger before the minute, and the length after the second: 14H/E122M52S08.
+_LETTERED = (
+    rf"(?P<h>{_HOUR}|\d)(?:h[-_/]?(?:E\d)?|[/时時])(?P<m>{_SIXTY})"
+    rf"(?:[-_.m分](?P<s>{_SIXTY})(?:s\d{{0,3}}|秒)?|m)?"
+)
 _BARE = rf"(?P<bare>(?P<h>{_HOUR})(?P<m>{_SIXTY})(?P<s>{_SIXTY})){_FRACTION}"
 _MINUTES = rf"(?P<bare>(?P<h>{_HOUR}|\d(?=[.:]))[-_.:]?(?P<m>{_SIXTY}))(?![-_.:]\d\d(?:\d\d)?\b)"
 _AFTER_DATE = [
@@ -40,8 +47,11 @@ _AFTER_DATE = [
     for each in (_PARTED, _BARE, _LETTERED, _MINUTES)
 ]
 _APART = [re.compile(rf"(?<!\d){each}{_TAIL}", re.I) for each in (_PARTED, _BARE)]
-# Frigate writes DATE/HOUR/CAMERA/MINUTE.SECOND, and Pixel phones PXL_DATE_TIME, both in UTC.
+# Frigate's DATE/HOUR/CAMERA/MINUTE.SECOND is in UTC, as are Pixel's PXL_DATE and Zoom's GMTDATE.
 _FRIGATE = re.compile(rf"/(?P<h>{_HOUR})(?P<camera>/[^/]+/)(?P<m>{_SIXTY})\.(?P<s>{_SIXTY})$")
+_END = re.compile(rf"[-_ ~]+({_HOUR})[-_.:]?({_SIXTY})[-_.:]?({_SIXTY})(?![a-z\d])", re.I)
+_LONGEST_FILE = timedelta(minutes=65)
+_HOURS = re.compile(rf"(?:[-_ T]?(?:\d{{4,}}(?:-\d{{4,}})?|{_HOUR}H?))?(?!\d)", re.I)
 _UNIX = re.compile(r"(?<!\d)(1\d{9})(?:\.\d+|\d{3})?(?!\d)")
 _FOLDERS_READ = 5
 
@@ -60,6 +70,8 @@ class Named(NamedTuple):
     after: str
     #: Where the time lies in the path, if a count of files would be written alike.
     counter: tuple[int, int] | None = None
+    #: How long the recording is, if the name also states when it ends.
+    length: timedelta = timedelta()
 
 
 def moment_in(path: str, order: str | None = None) -> Named | None:
@@ -91,8 +103,20 @@ def moment_in(path: str, order: str | None = None) -> Named | None:
 def without_dates(path: str) -> str:
     """Also without a time that follows a date."""
     for pattern in _DATES[:-1]:
-        path = re.sub(rf"{pattern.pattern}(?:[-_ T]?\d[-\d_.:H]*)?(?!\d)", "", path, flags=re.I)
+        for date in reversed(list(pattern.finditer(path))):
+            rest = path[date.end() :].partition("/")[0]
+            times = (each.match(rest) for each in (*_AFTER_DATE, _HOURS))
+            if time := next(filter(None, times), None):
+                path = path[: date.start()] + path[date.end() + time.end() :]
     return path
+
+
+def zone_in(text: str) -> timezone | None:
+    """Read a zone such as `Z`, `GMT+1` or `-0530`."""
+    if offset := re.search(r"([-+])(1[0-4]|0?\d)\D?(\d\d)?$", text):
+        sign, hours, minutes = offset.groups("0")
+        return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
+    return UTC if text else None
 
 
 def _dates(path: str, order: str | None) -> Iterator[tuple[re.Match[str], list[datetime]]]:
@@ -134,8 +158,9 @@ def _named(
     hour, second = int(parts["h"]), int(parts.get("s") or 0)
     if (half := parts.get("half")) and hour <= 12:
         hour = hour % 12 + 12 * (half.lower() == "p")
-    in_utc = parts.get("utc") or time.re is _FRIGATE or path[: date.start()].endswith("PXL_")
-    micro, zone = int((parts.get("fraction") or "").ljust(6, "0")), UTC if in_utc else None
+    in_utc = time.re is _FRIGATE or path[: date.start()].endswith(("PXL_", "GMT"))
+    zone = zone_in(parts.get("zone") or "Z" * in_utc)
+    micro = int((parts.get("fraction") or "").ljust(6, "0"))
     times = tuple(
         datetime(day.year, day.month, day.day, hour, int(parts["m"]), second, micro, zone)
         for day in days
@@ -145,6 +170,11 @@ def _named(
     between = re.sub(rf"/{hour:02}(?=/)", "", path[cut:resume]) + (parts.get("camera") or "")
     # Counts with six digits do not reach 010000.
     may_count = "bare" in parts and not half and ("s" not in parts or hour == 0)
+    length = timedelta()
+    if stop := _END.match(path, end):
+        h, m, s = map(int, stop.groups())
+        stated = (times[0].replace(hour=h, minute=m, second=s) - times[0]) % timedelta(days=1)
+        length, end = (stated, stop.end()) if stated <= _LONGEST_FILE else (length, end)
     return Named(
         times,
         is_sure and len(times) == 1 and (bool(order) or "short" not in date.groupdict()),
@@ -152,4 +182,5 @@ def _named(
         path[:start] + between,
         path[end:],
         time.span("bare") if may_count else None,
+        length,
     )

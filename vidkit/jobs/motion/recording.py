@@ -8,7 +8,7 @@ from typing import NamedTuple
 from vidkit.errors import SourceError, VidkitError, muted_warnings
 from vidkit.host.components import Progress
 from vidkit.host.stateful import SourceContext
-from vidkit.jobs.motion.clock import HOUR_ONLY, Clock, stated_clock
+from vidkit.jobs.motion.clock import HOUR_ONLY, Clock, have_zones, stated_clock
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.video.video import Video
 
@@ -94,7 +94,9 @@ def follows_on(earlier: Clock | None, seconds: float, later: Clock | None) -> bo
     # The chapters that a camera cuts one recording into may all state its start.
     if later.origin in ("metadata", "exif") and earlier.start == later.start:
         return True
-    gap = (later.at(0, "UTC") - earlier.at(seconds, "UTC", is_end=True)).total_seconds()
+    in_utc = have_zones([earlier, later])
+    end = earlier.at(seconds, None, is_end=True, in_utc=in_utc)
+    gap = (later.at(0, None, in_utc=in_utc) - end).total_seconds()
     if HOUR_ONLY in (earlier.origin, later.origin):
         gap = math.remainder(gap, _DAY_SECONDS)
     return abs(gap) <= _MOST_GAP_SECONDS

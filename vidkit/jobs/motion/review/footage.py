@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vidkit.host.outcomes import Record
-from vidkit.jobs.motion.clock import Clock, by_camera, clock_of, stated_clock
+from vidkit.jobs.motion.clock import Clock, by_camera, clock_of, have_zones, stated_clock
 from vidkit.jobs.motion.memory import REPORT_FILE
 from vidkit.jobs.motion.recording import follows_on
 from vidkit.jobs.motion.settings import MotionSettings
@@ -159,7 +159,8 @@ def gather(
         _place(event, job.time_zone)
     for event in events:
         _tell_of_spanning(event)
-    events.sort(key=lambda event: event.start_time or datetime.max)
+    in_utc = have_zones(each.clock for each in sources)  # A local hour can come twice.
+    events.sort(key=lambda event: _start(event, job.time_zone, in_utc))
     for items in (sources, events, doubts):
         for number, item in enumerate(items, 1):
             item.number = number
@@ -169,6 +170,11 @@ def gather(
 def doubts_of(sources: Iterable[ReviewedSource]) -> list[ReviewedEvent]:
     """The highest score first."""
     return sorted((doubt for each in sources for doubt in each.doubts), key=lambda e: -e.score)
+
+
+def _start(event: ReviewedEvent, zone: str | None, in_utc: bool) -> datetime:
+    clock = event.footage.clock
+    return clock.at(event.start_seconds, zone, in_utc=in_utc) if clock else datetime.max
 
 
 def _camera_events(
