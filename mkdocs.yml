@@ -70,6 +70,7 @@ nav:
       - clips.md
       - training.md
       - packs.md
+      - shots.md
       - cut.md
   - Motion:
       - motion.md

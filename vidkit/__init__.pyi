@@ -40,6 +40,9 @@ from .jobs.motion.mask_scores import score_masks as score_masks
 from .jobs.motion.outputs import Motion as Motion
 from .jobs.motion.verdict import Doubt as Doubt
 from .jobs.pack.job import pack as pack
+from .jobs.shots.job import detect_shots as detect_shots
+from .jobs.shots.result import Shots as Shots
+from .jobs.shots.transition import Transition as Transition
 from .lists.read import read_list as read_list
 from .runner.loading import load_result as load_result
 from .runner.run import run_batch as run_batch

@@ -15,9 +15,9 @@ import vidkit
 from tests.workbench.media import edit, pixels, widgets_in
 from vidkit.errors import OptionError, SourceError
 from vidkit.testing import numbered_video, read_number
-from vidkit.widgets import AuditPanel, ClipsPanel, FeaturesPanel, MotionPanel
+from vidkit.widgets import AuditPanel, ClipsPanel, FeaturesPanel, MotionPanel, ShotsPanel
 
-PANELS = [ClipsPanel, MotionPanel, FeaturesPanel, AuditPanel]
+PANELS = [ClipsPanel, MotionPanel, FeaturesPanel, AuditPanel, ShotsPanel]
 
 
 @pytest.fixture

@@ -45,6 +45,7 @@ def papermill(name, *words, status=0):
         ("motion", "demo.mp4.motion/events.json", "3 events", 2),
         ("features", "demo-features.pkl.npz", "records, read by youtube8m", 2),
         ("audit", "audit.csv", "5 files: 1 ok", 1),
+        ("shots", "shots.csv", "4 shots in 7.00 s, with 1 cut, 1 dissolve, 1 fade", 1),
     ],
 )
 def test_a_notebook_runs_on_its_demo_and_shows_in_a_static_viewer(name, saved, said, pictures):

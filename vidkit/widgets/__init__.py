@@ -2,7 +2,7 @@
 
 from vidkit.widgets.plain import JobPanel
 
-_BUILT_IN = ("Audit", "Clips", "Embed", "Features", "Motion", "Pack")
+_BUILT_IN = ("Audit", "Clips", "Embed", "Features", "Motion", "Pack", "Shots")
 
 __all__ = ["JobPanel", *(f"{job}Panel" for job in _BUILT_IN)]
 

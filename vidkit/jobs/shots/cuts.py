@@ -1,0 +1,80 @@
+"""Finding hard cuts: one step between frames that stands out from the steps around it."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from vidkit.jobs.shots.matching import NOISE, Floats, correlation, detail_of, relit
+from vidkit.jobs.shots.thumbnails import Thumbnails
+from vidkit.jobs.shots.transition import Candidate
+
+# A mismatch must pass a floor and a share of its neighbours' mismatch. So must a jump.
+_MISMATCH_FLOOR, _MISMATCH_SHARE = 0.26, 0.8
+_JUMP_FLOOR, _JUMP_SHARE = 0.12, 2.0
+# Steps on each side that show how much a shot moves. Animation holds a picture for several.
+_REACH = 8
+# Between two flat frames, in levels of 255.
+_FLAT_CONTRAST, _FLAT_STEP = 4, 20
+
+
+def find_cuts(run: Thumbnails, least: float) -> Iterator[Candidate]:
+    """Cuts with at least that evidence. Step `i` leads from frame `i` to the next."""
+    steps = _steps(run.covariances(1), run.energy[:-1], run.energy[1:])
+    evidence = _flat_changes(run)
+    # Matching is slow, so it is kept for large steps that stand out, if only a little.
+    for step in np.flatnonzero(steps > 0.5).tolist():
+        if steps[step] > min(0.8, 1.3 * np.median(steps[max(0, step - 2) : step + 3])):
+            evidence[step] = max(evidence[step], _new_picture(run, step, least))
+    # What was cut out of one scene shows only as a sudden change within it.
+    moves = np.where(evidence < 1, steps, 0)
+    for step in np.flatnonzero(moves > least * _JUMP_FLOOR).tolist():
+        around = [*moves[max(0, step - _REACH) : step], *moves[step + 1 : step + 1 + _REACH]]
+        # Two frames are too few to tell a jump from motion.
+        if around and steps[step] > least * (_JUMP_FLOOR + _JUMP_SHARE * max(around)):
+            evidence[step] = max(evidence[step], _jump(run, step, max(around)))
+    for step in np.flatnonzero(evidence >= least).tolist():
+        yield Candidate("cut", step, step + 1, step + 1, float(evidence[step]))
+
+
+def _steps(covariance: Floats, energy: Floats, other_energy: Floats) -> Floats:
+    """0 between equal pictures and about 1 between unrelated ones."""
+    return np.asarray(np.sqrt((1 - correlation(covariance, energy, other_energy)).clip(0)))
+
+
+def _flat_changes(run: Thumbnails) -> Floats:
+    """Plain colours have no detail to compare."""
+    is_flat = run.contrast < _FLAT_CONTRAST
+    changes = np.zeros(len(run) - 1, np.float32)
+    for step in np.flatnonzero(is_flat[:-1] & is_flat[1:]).tolist():
+        changes[step] = max(cv2.mean(cv2.absdiff(run.pixels[step], run.pixels[step + 1])))
+    padded = np.pad(changes, 1)
+    return np.asarray(changes / (_FLAT_STEP + 2 * np.minimum(padded[:-2], padded[2:])))
+
+
+def _new_picture(run: Thumbnails, step: int, least: float) -> float:
+    def at(step: int) -> float:
+        return run.mismatch(step, step + 1) if 0 <= step < len(run) - 1 else 0
+
+    if at(step) < least * _MISMATCH_FLOOR:
+        return 0
+    # A neighbour with calm beyond it is the other end of a one-frame shot.
+    usual = max(min(at(step + side), 4 * at(step + 2 * side)) for side in (-1, 1))
+    return at(step) / (
+        _MISMATCH_FLOOR + _MISMATCH_SHARE * usual + 0.03 * min(_gap(run, step) - 1, 6)
+    )
+
+
+def _jump(run: Thumbnails, step: int, usual: float) -> float:
+    darker, lighter = sorted((step, step + 1), key=run.brightness.__getitem__)
+    change = run.detail[lighter] - detail_of(relit(run.pixels[darker], run.pixels[lighter]))
+    # A caption or a clock changes only a few rows.
+    power = np.quantile((change**2).mean(axis=(1, 2)), 0.6)
+    size = np.sqrt(power / (2 * (run.energy[lighter] + 4 * NOISE**2)))
+    return float(size / (_JUMP_FLOOR + _JUMP_SHARE * usual * _gap(run, step)))
+
+
+def _gap(run: Thumbnails, step: int) -> float:
+    """How many usual steps this one spans, where frames were lost or dropped."""
+    gaps = np.diff(run.numbers[max(0, step - _REACH) : step + _REACH + 2])
+    return max(1, float((run.numbers[step + 1] - run.numbers[step]) / np.median(gaps)))

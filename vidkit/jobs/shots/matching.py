@@ -1,0 +1,68 @@
+"""Comparing two thumbnails in ways that motion and light do not disturb."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+#: What compression leaves in a flat area, in levels of 255.
+NOISE = 1.5
+
+
+def detail_of(pixels: NDArray[Any]) -> Floats:
+    """An RGB picture less its local mean."""
+    pixels = pixels.astype(np.float32)
+    return np.asarray(pixels - cv2.blur(pixels, (9, 9)))
+
+
+def correlation(covariance: Any, energy: Any, other_energy: Any, noise: float = NOISE) -> Any:
+    """Two pictures that hold nothing but noise count as the same."""
+    return (covariance + noise**2) / np.sqrt((energy + noise**2) * (other_energy + noise**2))
+
+
+def relit(pixels: NDArray[np.uint8], like: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The picture with the other's histogram in each channel, and so with its clipping too."""
+    one, other = pixels.reshape(-1, 3), like.reshape(-1, 3)
+    matched = np.empty_like(one)
+    np.put_along_axis(matched, one.argsort(0, kind="stable"), np.sort(other, 0, kind="stable"), 0)
+    return matched.reshape(pixels.shape)
+
+
+def mismatch(detail: Floats, other: Floats) -> float:
+    """Near 0 where motion and light explain the change, and over 0.5 for unrelated pictures."""
+    moved, seen = aligned(other, detail)
+    a, b = _levelled(detail)[seen], _levelled(moved)[seen]
+    return 1 - float(correlation((a * b).mean(), (a * a).mean(), (b * b).mean(), noise=0.15))
+
+
+def aligned(detail: Floats, onto: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    """`detail` moved by a shift and optical flow to fit `onto`, and which pixels it reaches."""
+    fixed, moving = _levelled(onto), _levelled(detail)
+    height, width = fixed.shape
+    places = np.dstack(np.meshgrid(np.arange(width), np.arange(height))) + _shift(fixed, moving)
+    seen = cv2.inRange(origins := places.astype(np.float32), (0, 0), (width - 1, height - 1)) > 0
+    shifted = cv2.remap(moving, origins, None, cv2.INTER_NEAREST)
+    solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    solver.setFinestScale(0)
+    grey = (cv2.convertScaleAbs(each, None, 50, 128) for each in (fixed, shifted))
+    origins += solver.calc(*grey, None)  # type: ignore[call-overload]
+    moved = cv2.remap(detail, origins, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    return np.asarray(moved, np.float32), seen
+
+
+def _levelled(detail: Floats) -> Floats:
+    """Grey detail with the same contrast everywhere, so that no logo or lamp outweighs the rest."""
+    grey = cv2.cvtColor(detail, cv2.COLOR_RGB2GRAY)
+    power = grey * grey
+    return np.asarray(grey / np.sqrt(cv2.blur(power, (11, 11)) + 0.15 * power.mean() + NOISE**2))
+
+
+def _shift(fixed: Floats, moving: Floats) -> tuple[int, int]:
+    """How far the picture has moved: up to half its width and a third of its height."""
+    rows, columns = fixed.shape[0] // 3, fixed.shape[1] // 2
+    padded = cv2.copyMakeBorder(moving, rows, rows, columns, columns, cv2.BORDER_CONSTANT)
+    *_, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(padded, fixed, cv2.TM_CCORR))
+    return x - columns, y - rows
