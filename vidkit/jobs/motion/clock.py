@@ -1,6 +1,5 @@
 """What time it was, and which camera recorded it, from a source's name or metadata."""
 
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -52,14 +51,15 @@ class Clock(NamedTuple):
     origin: str
     pauses: Sequence[Sequence[float]] = ()
     #: Where the clock stops. Photos end with the last one, however long a player would show it.
-    end_seconds: float = math.inf
+    end_seconds: float | None = None
 
     def at(
         self, seconds: float, zone: str | None, *, is_end: bool = False, in_utc: bool = False
     ) -> datetime:
         """The local time, or UTC if the clock has a zone. What ends at a pause ends before it."""
         paused = sum(n for at, n in self.pauses if at < seconds + (-1e-4 if is_end else 1e-4))
-        time = self.start + timedelta(seconds=round(min(seconds, self.end_seconds) + paused, 3))
+        seconds = min(seconds, self.end_seconds or seconds)
+        time = self.start + timedelta(seconds=round(seconds + paused, 3))
         if time.tzinfo and in_utc:
             time = time.astimezone(UTC)
         # Any other zone that a file states is the camera's own.
@@ -82,7 +82,7 @@ def stated_clock(
     """Like `clock_of`, but a time of day will do. That shows whether a file follows another."""
     source = as_entry(source)  # `MotionJob.run` has always taken a path too.
     pauses, header = video.get("pauses") or (), video.get("header") or {}
-    end = header.get("last_photo_seconds", math.inf) + 1
+    end = header["last_photo_seconds"] + 1 if "last_photo_seconds" in header else None
     if given:
         return Clock(datetime.fromisoformat(given), "option", pauses, end)
     if isinstance(burst := source.place, Burst) and burst.start:
