@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from vidkit.cli import commands, jobs, search
+from vidkit.cli import commands, jobs, review, search
 from vidkit.cli.output import complain
 from vidkit.errors import OptionError, VidkitError, VidkitWarning
 from vidkit.host.job import Job
@@ -54,6 +54,7 @@ def _application(chosen: str | None) -> typer.Typer:
     application.command()(commands.run)
     passing_on = {"allow_extra_args": True, "ignore_unknown_options": True}
     application.command(context_settings=passing_on)(commands.lab)
+    application.command(context_settings=passing_on)(review.review)
     return application
 
 

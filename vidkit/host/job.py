@@ -141,11 +141,6 @@ class Job(Component):
         return name in cls.report_files
 
     @classmethod
-    def review_lists(cls) -> tuple[str, ...]:
-        """Which of `report_files` `vidkit review` shows. With none, it shows the sources."""
-        return tuple(each for each in cls.report_files if each.endswith(".csv"))
-
-    @classmethod
     def apply_decisions(cls, folder: Path) -> None:
         """Bring an output folder's reports in line with its `decisions.csv`, which has changed."""
 

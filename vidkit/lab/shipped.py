@@ -88,6 +88,7 @@ def start_lab(folder: Path | None = None, jupyter_arguments: Sequence[str] = ())
     defaults = [
         f"--ServerApp.root_dir={notebook_folder(folder)}",
         "--ServerApp.kernel_spec_manager_class=vidkit.lab.kernel.ThisPythonSpecs",
+        "--ServerApp.jpserver_extensions=vidkit.review.server=True",
         "--LabApp.default_url=/lab/tree/clips.ipynb",
     ]
     # So that JupyterLab's terminal finds `vidkit` and this environment's `pip`.

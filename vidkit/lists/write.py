@@ -70,14 +70,14 @@ def list_row(
         folder: Where the list will lie.
         top: Paths below this are relative to `folder`. By default it is `folder`.
     """
-    entry, places = parts[0], [_place_cells(each, folder, top or folder) for each in parts]
+    entry, places = parts[0], [place_cells(each, folder, top or folder) for each in parts]
     cells = storable(entry.columns)
     row = {
         name: _spelt(cell)
         for name, cell in cells.items()
         if normal_name(name) not in _OWN and not name.startswith(_PREFIX)
     }
-    row |= places[0] | {"label": _label(entry.labels)}
+    row |= places[0] | {"label": label_cell(entry.labels)}
     if (frames := entry.frame_range) is not None:
         row |= {"start_frame": frames.start, "frame_count": len(frames)}
         row |= {name: cells.get(name) for name in ("start_seconds", "end_seconds")}
@@ -86,7 +86,7 @@ def list_row(
     return row | {VERSION_COLUMN: LIST_VERSION}
 
 
-def _place_cells(entry: Entry, folder: Path | None, top: Path | None) -> dict[str, Any]:
+def place_cells(entry: Entry, folder: Path | None, top: Path | None) -> dict[str, Any]:
     path, photos = entry.address, entry.place.photos()
     if top and (entry.is_local or photos) and Path(path).is_relative_to(top):
         path = Path(os.path.relpath(path, folder)).as_posix()
@@ -95,7 +95,7 @@ def _place_cells(entry: Entry, folder: Path | None, top: Path | None) -> dict[st
     return cells | {"start_seconds": entry.start_seconds, "end_seconds": entry.end_seconds}
 
 
-def _label(labels: Labels) -> object:
+def label_cell(labels: Labels) -> object:
     return _spelt(list(labels)) if len(labels) > 1 else next(iter(labels), None)
 
 

@@ -1,5 +1,6 @@
 """Clips with sound, from stretches of one source or of several."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -83,24 +84,28 @@ class Cutter:
             sound = rate, min(len(heard.samples), 2)
         return Cut(source, frames, seconds, sound, caption)
 
-    def write_clip(self, path: Path, cuts: Sequence[Cut], *, exact: bool = False) -> bool:
+    def write_clip(
+        self, path: Path, cuts: Sequence[Cut], *, exact: bool = False, side_pixels: float = np.inf
+    ) -> bool:
         """One after the other. Returns whether the frames could be copied, and not encoded again.
 
         An `exact` clip is for models: it holds no other frame, hidden or not, and loses less.
+        Frames that are encoded again are shrunk to `side_pixels`.
         """
         stretches, sound = [(cut.source, cut.frames) for cut in cuts], self._soundtrack(cuts)
         if copy_frames(path, stretches, self.open, sound, self._reached, exact=exact):
             return True
         info, crf = self.open(cuts[0].source).info, _EXACT_CRF if exact else _REVIEW_CRF
-        self._encode(path, cuts, (info.width, info.height), info.pixel_aspect, crf)
+        self._encode(
+            path, cuts, _shrunk(info.width, info.height, side_pixels), info.pixel_aspect, crf
+        )
         return False
 
     def write_reel(self, path: Path, cuts: Sequence[Cut]) -> None:
         """Cuts of any shapes, each with its caption, in the shape of the first."""
         info = self.open(cuts[0].source).info
-        sides = np.array([info.width * info.pixel_aspect, info.height])
-        width, height = np.ceil(sides * min(1, _REEL_SIDE_PIXELS / sides.max())).astype(int)
-        self._encode(path, cuts, (int(width), int(height)), 1, _REVIEW_CRF)
+        size = _shrunk(info.width * info.pixel_aspect, info.height, _REEL_SIDE_PIXELS)
+        self._encode(path, cuts, size, 1, _REVIEW_CRF)
 
     def open(self, source: Entry) -> Video:
         video = self._videos.pop(source, None)
@@ -160,6 +165,11 @@ class Cutter:
                         heard = video.sound(start / rate, stop / rate, rate, channels).samples
                         chunk[:, : heard.shape[1]] = np.nan_to_num(heard[:, : stop - start])
                 yield chunk.clip(-1, 1)
+
+
+def _shrunk(width: float, height: float, side_pixels: float) -> tuple[int, int]:
+    scale = min(1, side_pixels / max(width, height))
+    return math.ceil(width * scale), math.ceil(height * scale)
 
 
 def _boxed(pixels: Pixels, size: tuple[int, int], stretch: float) -> Pixels:

@@ -11,7 +11,9 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import quote
 
+import anywidget
 import ipywidgets as ui
+import traitlets
 
 from vidkit.errors import OverwriteError, VidkitError, recorded_warnings
 from vidkit.files import printable
@@ -22,12 +24,18 @@ from vidkit.runner.manifest import Manifest
 from vidkit.widgets.controls import Control
 from vidkit.widgets.kernel import attended, notebook_path
 from vidkit.widgets.latest import LatestOnly, Superseded
-from vidkit.widgets.parts import Figure, Note, box, button, explain, mark, reveal, styled
+from vidkit.widgets.parts import Figure, Note, asset, box, button, explain, mark, reveal, styled
 
 _MOST_LINKS = 12
 _PROGRESS_SECONDS = 0.1
-_OPENED_BY_JUPYTER = (".csv", ".html", ".jpg", ".json", ".png", ".yaml")
+_OPENED_BY_JUPYTER = (".csv", ".jpg", ".json", ".png", ".yaml")
 _OUT_OF_DATE = "Out of date: the source or the settings have changed since this was made."
+
+
+class _ReviewLink(anywidget.AnyWidget):
+    _esm = asset("review_link.js")
+    folder = traitlets.Unicode().tag(sync=True)
+    command = traitlets.Unicode().tag(sync=True)
 
 
 class Saving:
@@ -66,12 +74,15 @@ class Saving:
         self.warnings = Note("notice")
         # JupyterLab resolves the links in an output, but not those in an HTML widget.
         self.links = styled(ui.Output, "links")
+        self.review = _ReviewLink(_dom_classes=["vk-review"])
         self.picture = Figure(tall=True)
         self._outcome = box("natural", self.summary.widget, self.picture.widget)
 
         output.row.children += (self.run, self.save)
         notes = (self.error.widget, self.replace, self.warnings.widget, self.outdated.widget)
-        self.widget = box("saving", output.widget, self._busy, *notes, self.links, self._outcome)
+        self.widget = box(
+            "saving", output.widget, self._busy, *notes, self.links, self.review, self._outcome
+        )
         self._show_busy(False)
         self._ask(None)
 
@@ -110,7 +121,7 @@ class Saving:
             note.show("")
         self._ask(None)
         self.picture.show(None)
-        self.links.outputs = ()
+        self.links.outputs, self.review.folder = (), ""
         self._show_busy(True)
         try:
             self.running = settings
@@ -141,13 +152,18 @@ class Saving:
         self._ran(settings, result)
         self.picture.show(None if save else result.picture())
         if batch:
-            reports = [batch.folder / name for name in settings.job.report_files]
+            # Jupyter would show a page without its pictures.
+            names = (name for name in settings.job.report_files if not name.endswith(".html"))
+            reports = [batch.folder / name for name in names]
             reports.append(Manifest(batch.folder).table)
             self._link(batch.folder, [*filter(Path.exists, reports), *batch.outputs])
         elif save:
             batch = settings.save_one(result, partial(self._tick, "Saving"))
             first, *_ = batch.outputs
             self._link(first if first.is_dir() else first.parent, _files(batch.outputs))
+        if batch and settings.job.reads == "video":
+            self.review.command = printable(shell_line(["vidkit", "review", str(batch.folder)]))
+            self.review.folder = printable(batch.folder)
         warnings = dict.fromkeys([*(origin.warnings if origin else ()), *told])
         self.warnings.show("\n".join(f"warning: {each}" for each in warnings))
         self.error.show("\n".join(f"error: {each}" for each in batch.errors) if batch else "")

@@ -22,7 +22,8 @@ class CutJob(DisplayJob):
     report_files = (LIST,)
 
     def run(self, source: Entry, *, progress: Progress | None = None) -> "Clip":
-        return Clip(self, source.within(self.stretch()))
+        with self.open(source, progress) as video:  # A bad source fails here, and not on saving.
+            return Clip(self, video.entry)
 
     def combine(self, folder: Path, records: Records) -> "ClipList":
         rows = {record.name: (entry, record) for entry, record in records.rows if record.output}

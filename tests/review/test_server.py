@@ -1,0 +1,163 @@
+"""What `vidkit review` serves, and the decisions that it keeps."""
+
+import csv
+import io
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import av
+import numpy as np
+import pytest
+import requests
+from PIL import Image
+
+import vidkit
+from tests.review.serving import review
+from tests.runner.moody import run_vidkit
+from tests.sources.finding import entries_of
+from vidkit.errors import SourceError
+from vidkit.testing import numbered_video, read_number
+
+ROWS = """path,label,start_frame,frame_count,caption
+a.mp4,run,40,21,=first
+old.avi,run,,,"two, with a comma"
+a.mp4,hop,40,21,the same frames again
+gone.mp4,hop,,,
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, numbered):
+    (folder := tmp_path / "data").mkdir()
+    shutil.copy(numbered, folder / "a.mp4")
+    numbered_video(folder / "old.avi", 100, codec="mpeg4", fps=3)
+    (folder / "val.csv").write_text(ROWS)
+    return folder
+
+
+def numbers_in(answer):
+    with av.open(io.BytesIO(answer.content)) as file:
+        assert file.streams.video[0].codec_context.name == "h264"
+        return [read_number(each.to_ndarray(format="rgb24")) for each in file.decode(video=0)]
+
+
+def played(server, row):
+    pieces = range(len(server.get("pieces", row=row).json()))
+    return [numbers_in(server.get("clip", row=row, piece=each)) for each in pieces]
+
+
+def test_a_row_shows_its_own_frames_and_nothing_else_is_served(folder):
+    with review(folder / "val.csv") as server:
+        stretch, long, _, gone = server.lists()["val"]
+        picture = Image.open(io.BytesIO(server.get("thumbnail", row=stretch).content))
+        assert read_number(np.asarray(picture)) == 50
+        [shown] = played(server, stretch)
+        assert shown[:21] == list(range(40, 61))
+        pieces = played(server, long)
+        assert (len(pieces), np.concatenate(pieces).tolist()) == (3, list(range(100)))
+        answer = server.get("pieces", row=gone)
+        assert (answer.status_code, "gone.mp4 does not exist" in answer.text) == (409, True)
+
+        assert server.address.startswith("http://127.0.0.1:")
+        for what in ("", "/clip", "/thumbnail", "/pieces", "/decisions"):
+            answer = requests.get(server.address + what, {"row": stretch}, allow_redirects=False)
+            assert "/login" in answer.headers["Location"]
+        data = {"row": stretch, "decision": "keep", "label": ""}
+        assert requests.post(f"{server.address}/decisions", data).status_code == 403
+        top = server.address.removesuffix("/vidkit/review")
+        for path in ("api/kernels", "api/contents", "files/val.csv", "api/terminals"):
+            assert requests.get(f"{top}/{path}", headers=server.headers).status_code == 404
+        assert server.get("clip", row=folder / "a.mp4").status_code == 409
+        assert "val.csv" in server.get(list=folder.parent).text
+    assert not (folder / "val.csv.review").exists()
+
+
+def test_decisions_outlive_a_crash_an_edit_and_a_move(folder):
+    with review(folder / "val.csv") as server:
+        first, second, third, gone = server.lists()["val"]
+        server.decide(first, "reject")
+        server.decide(first, "keep", "=hop, high")
+        server.decide(second, "keep")
+        server.decide(second, "reject")
+        server.decide(gone, "keep")
+        server.decide(gone, "")
+        assert server.decide(third, "perhaps").status_code == 409
+        server.decide(third, "keep")
+        server.process.kill()
+    folder = folder.rename(folder.with_name("moved"))
+    decisions = folder / "val.csv.review/decisions.csv"
+    assert [
+        (each.path, each.frame_range, each.labels, each.columns["caption"])
+        for each in vidkit.read_list(decisions)
+    ] == [
+        (folder / "a.mp4", range(40, 61), ("=hop, high",), "=first"),
+        (folder / "a.mp4", range(40, 61), ("hop",), "the same frames again"),
+    ]
+    with decisions.open(newline="") as file:
+        assert not any(cell.startswith("=") for row in csv.reader(file) for cell in row)
+
+    header, *rows = ROWS.splitlines()
+    (folder / "val.csv").write_text("\n".join([header, "a.mp4,new,0,5,", rows[1], rows[0]]))
+    with review(folder / "val.csv") as server:
+        decided = server.get("decisions").json()
+        assert [decided.get(each) for each in server.lists()["val"]] == [
+            None,
+            ["reject", "run"],
+            ["keep", "=hop, high"],
+        ]
+    shutil.copy(folder / "val.csv", folder / "train.csv")
+    refused = run_vidkit("review", folder / "train.csv", "--out", decisions.parent)
+    assert (refused.returncode, "belongs to another list" in refused.stderr) == (2, True)
+
+
+def test_two_servers_lose_none_of_each_others_decisions(folder):
+    (folder / "val.csv").write_text(
+        "path,start_seconds\n" + "".join(f"a.mp4,{n / 10}\n" for n in range(40))
+    )
+    with review(folder / "val.csv") as one, review(folder / "val.csv") as other:
+        rows = one.lists()["val"]
+        with ThreadPoolExecutor(4) as threads:
+            threads.map(lambda server, row: server.decide(row, "keep"), [one, other] * 20, rows)
+    assert len(vidkit.read_list(folder / "val.csv.review/decisions.csv")) == 40
+
+
+def test_an_output_folder_keeps_its_decisions_and_a_packs_rows_play(folder, inline):
+    rows = [vidkit.Entry(folder / "a.mp4", frame_range=(n, n + 6), labels=n) for n in (0, 30)]
+    vidkit.pack(rows, pack := folder / "set.pack", progress=False)
+    with review(pack) as server:
+        [(first, second)] = server.lists().values()
+        assert played(server, second) == [list(range(30, 36))]
+        server.decide(first, "reject")
+        with pytest.raises(SourceError, match="keeps no row"):
+            vidkit.read_list(pack / "decisions.csv")
+        server.decide(second, "keep")
+    vidkit.pack(rows, pack, overwrite=True, progress=False)
+    vidkit.run_batch("cut", pack / "decisions.csv", folder / "clips", progress=False)
+    [clip] = entries_of(folder / "clips/clips.csv")
+    assert (clip.labels, read_number(vidkit.open(clip)[0].pixels)) == ((30,), 30)
+
+
+def test_a_job_without_a_list_shows_its_sources(folder, inline):
+    rows = [vidkit.Entry(folder / "a.mp4", start_seconds=n, end_seconds=n + 1) for n in (1, 5)]
+    vidkit.run_batch("clips", rows, folder / "out", progress=False)
+    with review(folder / "out") as server:
+        assert [played(server, row)[0][0] for row in server.lists()["sources"]] == [30, 150]
+
+
+def test_a_list_cannot_have_another_file_served_as_its_picture(folder):
+    (folder / "out").mkdir()
+    (folder / "private.jpg").write_text("private")
+    rows = "path,thumbnail,vidkit_list\n../a.mp4,../private.jpg,1\n../a.mp4,hits.csv,1\n"
+    (folder / "out/hits.csv").write_text(rows)
+    with review(folder / "out") as server:
+        for row in server.lists()["hits"]:
+            assert Image.open(io.BytesIO(server.get("thumbnail", row=row).content)).size == (
+                128,
+                96,
+            )
+
+
+def test_a_file_of_the_users_is_not_replaced(folder):
+    (folder / "decisions.csv").write_text("path,decision\na.mp4,mine\n")
+    refused = run_vidkit("review", folder / "val.csv", "--out", folder)
+    assert (refused.returncode, "is not vidkit's" in refused.stderr) == (2, True)

@@ -1,0 +1,1 @@
+"""One page for any list, and the decisions that are made on it."""
