@@ -198,7 +198,7 @@ def test_labels_are_in_the_tables_and_filters_of_a_run(street, tmp_path):
     vidkit.run_batch(job, street, tmp_path, progress=False)
     last = table(tmp_path / "events.csv")[-1]
     assert (last["labels"], last["label_scores"]) == ("person;dog", "0.99;0.89")
-    assert '<option value="dog">' in (tmp_path / "index.html").read_text("utf-8")
+    assert "person;dog" in (tmp_path / "index.html").read_text("utf-8")
 
 
 def test_no_label_removes_an_event(street):

@@ -88,7 +88,7 @@ class Player {
       this.slider.value = number;
       this.where.value = from === undefined ? `${number + 1} of ${this.pieces.length}` : `from ${clockOf(from)}`;
     }
-    if (!url) return this.fail(`${number ? "The rest of this" : "This"} is in a file that is no longer there.`);
+    if (!url) return this.fail(`${number ? "The rest of this" : "This"} is in a file that this page cannot reach.`);
     this.pane.firstChild.replaceWith(photo ? this.photo : this.video);
     if (photo) {
       this.photo.src = url;

@@ -3,10 +3,9 @@
 import hashlib
 import math
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,13 +35,13 @@ class Media:
     def picture(self, parts: Sequence[Entry]) -> Future[Path]:
         return self._lanes[".jpg"][0].submit(self._file, ".jpg", _write_picture, parts)
 
-    def piece_starts(self, parts: Sequence[Entry], lead_seconds: float) -> Future[list[float]]:
+    def piece_starts(self, parts: Sequence[Entry]) -> Future[list[float]]:
         thread, worker = self._lanes[".mp4"]
-        return thread.submit(worker.call, _piece_starts, parts, lead_seconds)
+        return thread.submit(worker.call, _piece_starts, parts)
 
-    def piece(self, parts: Sequence[Entry], lead_seconds: float, number: int) -> Future[Path]:
+    def piece(self, parts: Sequence[Entry], number: int) -> Future[Path]:
         thread, _ = self._lanes[".mp4"]
-        return thread.submit(self._file, ".mp4", _write_piece, parts, lead_seconds, number)
+        return thread.submit(self._file, ".mp4", _write_piece, parts, number)
 
     def close(self) -> None:
         for thread, worker in self._lanes.values():
@@ -87,17 +86,15 @@ def _write_picture(path: Path, parts: Sequence[Entry], *, progress: Progress) ->
     raise SourceError(f"No frame of {parts[0].name} decodes.")
 
 
-def _piece_starts(parts: Sequence[Entry], lead: float, *, progress: Progress) -> list[float]:
+def _piece_starts(parts: Sequence[Entry], *, progress: Progress) -> list[float]:
     with muted_warnings(), _cutter(progress) as cutter:
-        cuts = list(_cuts(cutter, parts, lead))
+        cuts = _cuts(cutter, parts)
     return _bounds(cuts)[:-1]
 
 
-def _write_piece(
-    path: Path, parts: Sequence[Entry], lead: float, number: int, *, progress: Progress
-) -> None:
+def _write_piece(path: Path, parts: Sequence[Entry], number: int, *, progress: Progress) -> None:
     with muted_warnings(), _cutter(progress) as cutter:
-        cuts, at, pieces = list(_cuts(cutter, parts, lead)), 0.0, []
+        cuts, at, pieces = _cuts(cutter, parts), 0.0, []
         bounds = _bounds(cuts)[number : number + 2]
         for cut in cuts if len(bounds) == 2 else ():
             first, stop = (cut.seconds[:-1] - cut.seconds[0] + at).searchsorted(bounds)
@@ -115,12 +112,8 @@ def _cutter(progress: Progress) -> "Cutter":
     return Cutter(None, lambda frame: progress(frame, frame + 1))
 
 
-def _cuts(cutter: "Cutter", parts: Sequence[Entry], lead_seconds: float) -> Iterator["Cut"]:
-    first, *later = parts
-    if lead_seconds and first.start_seconds:
-        first = replace(first, start_seconds=max(0, first.start_seconds - lead_seconds))
-    for part in (first, *later):
-        yield cutter.cut_frames(part, cutter.open(part).stretch)
+def _cuts(cutter: "Cutter", parts: Sequence[Entry]) -> list["Cut"]:
+    return [cutter.cut_frames(part, cutter.open(part).stretch) for part in parts]
 
 
 def _bounds(cuts: Sequence["Cut"]) -> list[float]:

@@ -9,7 +9,6 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from vidkit.lists.decisions import ROW_COLUMN
 from vidkit.lists.write import label_cell
 from vidkit.review.rows import Lists, Row, entries_in, rows_of
 from vidkit.sources.cells import storable
@@ -18,12 +17,6 @@ from vidkit.sources.cells import storable
 MEDIA_COLUMNS = ("thumbnail", "picture", "clip")
 
 _UNSHOWN = {"key", "path", "in_pack", "address", "output", *MEDIA_COLUMNS}
-_DOUBT_LEAD_SECONDS = 2
-
-
-def lead_seconds(row: Row) -> float:
-    """A doubt is brief, so the eye needs the moments before it."""
-    return _DOUBT_LEAD_SECONDS * ("doubt" in row.cells and ROW_COLUMN in row.cells)
 
 
 def served_page(title: str, lists: Lists, server: Mapping[str, Any]) -> str:
@@ -52,10 +45,9 @@ def write_page(
             named = cells["photos"].split(";") if cells.get("photos") else photos
             return found | {"pieces": [{"url": link(holder / e), "photo": True} for e in named]}
         pieces = []
-        for part in row.parts:
-            start = max(0, (part.start_seconds or 0) - lead_seconds(row))
+        for part in row.played:
             url = link(part.path) if part.is_local else None
-            pieces.append({"url": url, "start": start, "end": part.end_seconds})
+            pieces.append({"url": url, "start": part.start_seconds, "end": part.end_seconds})
         return found | {"pieces": pieces}
 
     lists = {

@@ -6,6 +6,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -30,7 +31,7 @@ HITS = "hits.csv"
 
 # In `decisions.csv`, the list that they belong to.
 _LIST_COLUMN = "vidkit_from"
-_LONGEST_LABEL = 200
+_LONGEST_LABEL, _LEAD_SECONDS = 200, 2
 _STRETCH_IN_NAME = re.compile(r"@(?:(\d+)-(\d+)|([\d.]+)s-(?:([\d.]+)s|end))$")
 
 
@@ -45,6 +46,15 @@ class Row(NamedTuple):
     @property
     def cells(self) -> Mapping[str, Any]:
         return self.parts[0].columns
+
+    @property
+    def played(self) -> list[Entry]:
+        """One of motion's doubts is brief, so the eye needs the moments around it."""
+        first = self.parts[0]
+        if not (str(self.cells.get(ROW_COLUMN)).startswith("doubt") and first.end_seconds):
+            return self.parts
+        start, end = max(0, (first.start_seconds or 0) - _LEAD_SECONDS), first.end_seconds + 1
+        return [replace(first, start_seconds=start, end_seconds=end)]
 
 
 #: By the name of each list, its rows by their ids.
@@ -131,11 +141,12 @@ class Subject:
         return found or {"sources": list(map(_source_of, Manifest(self.home).records().values()))}
 
 
-def apply_decisions(folder: Path) -> None:
-    """Let the job whose output this is bring its reports in line with the decisions."""
-    for each in installed().of_kind(Job):
-        if each.component.name == job_in(folder):
-            each.component.apply_decisions(folder)
+def apply_decisions(folder: Path) -> bool:
+    """Let the job whose output this is update its reports. Returns whether it could do so now."""
+    jobs = (each.component for each in installed().of_kind(Job))
+    return all(
+        job.apply_decisions(folder) is not False for job in jobs if job.name == job_in(folder)
+    )
 
 
 def rows_of(entries: Iterable[Entry], folder: Path, top: Path) -> dict[str, Row]:

@@ -91,9 +91,12 @@ class ReviewExtension(ExtensionApp):
     def _apply(self, folder: Path) -> None:
         from vidkit.review.rows import apply_decisions
 
+        loop = asyncio.get_running_loop()
+
         def work() -> None:
             try:
-                apply_decisions(folder)
+                if not apply_decisions(folder):  # A run holds the folder.
+                    loop.call_soon_threadsafe(self.decided_in, folder)
             except Exception as error:
                 self.log.error("The reports in %s do not show the decisions yet: %s", folder, error)
 
@@ -172,12 +175,10 @@ class _Decisions(_Handler):
 class _Pieces(_Handler):
     @_allowed
     async def get(self) -> None:
-        from vidkit.review.page import lead_seconds
-
         subject, row = await self.row()
         starts = [0.0]
         if not _stored(subject, row, "clip"):
-            asked = self.review.media.piece_starts(row.parts, lead_seconds(row))
+            asked = self.review.media.piece_starts(row.played)
             starts = await asyncio.wrap_future(asked)
         self.set_header("Content-Type", "application/json")
         self.finish(json.dumps(starts))
@@ -190,12 +191,10 @@ class _File(_Handler, web.StaticFileHandler):
 
     @_allowed
     async def get(self, path: str, include_body: bool = True) -> None:
-        from vidkit.review.page import lead_seconds
-
         subject, row = await self.row()
         media, piece = self.review.media, self.get_argument("piece", "0")
         file = _stored(subject, row, path) or await asyncio.wrap_future(
-            media.piece(row.parts, lead_seconds(row), int(piece) if piece.isdecimal() else 0)
+            media.piece(row.played, int(piece) if piece.isdecimal() else 0)
             if path == "clip"
             else media.picture(row.parts)
         )

@@ -15,7 +15,6 @@ from vidkit.host.outcomes import Record
 from vidkit.jobs.motion.clock import named_moment
 from vidkit.jobs.motion.review.clips import MISHAPS, add_clips, update_reel
 from vidkit.jobs.motion.review.footage import ReviewedEvent, ReviewedSource, doubts_of, gather
-from vidkit.jobs.motion.review.page import write_page
 from vidkit.jobs.motion.review.sorting import sort_sources
 from vidkit.jobs.motion.review.tables import Row, event_row, source_row
 from vidkit.jobs.motion.review.written import (
@@ -27,6 +26,7 @@ from vidkit.jobs.motion.review.written import (
     is_report,
 )
 from vidkit.jobs.motion.settings import MotionSettings
+from vidkit.review.page import write_page
 from vidkit.sources.entry import Entry
 
 _EVENTS_LISTED, _DOUBTS_LISTED = 200, 10
@@ -95,7 +95,7 @@ class Review(Result):
         if path.name in COLUMNS:
             write_csv(path, COLUMNS[path.name], self.tables()[path.name])
         elif path.suffix == ".html":
-            write_page(path, self.folder, self.sources, self.events, self.doubts, self.reel)
+            write_page(path, self.folder, self.tables(), [*filter(None, [self.reel]), *COLUMNS])
         else:
             raise OptionError(f"{path.name} is no part of a review. Use {', '.join(MARKS)}.")
         return path
