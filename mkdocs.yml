@@ -85,6 +85,7 @@ nav:
       - features.md
   - Running jobs:
       - commands.md
+      - page.md
       - notebooks.md
       - batches.md
       - results.md

@@ -36,7 +36,7 @@ forking.install()
 # These are about how processes start and end, so they do without the fork server.
 REAL_STARTS = ("test_workers.py", "test_interruptions.py")
 # Folders with long files start first, so that no process is left alone with one at the end.
-LONGEST = ("workbench", "pack", "tests", "motion", "runner", "decoders")
+LONGEST = ("workbench", "review", "pack", "tests", "motion", "runner", "decoders")
 
 
 @pytest.hookimpl(optionalhook=True)

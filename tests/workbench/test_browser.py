@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
+import vidkit
 from tests.workbench.browser import CHROMIUM, open_lab
 from tests.workbench.media import as_demo
 from vidkit.testing import numbered_video, write_video
@@ -167,6 +168,18 @@ def test_motion(lab, expect):
         upright = "image => image.offsetHeight > image.offsetWidth"
         lab.page.wait_for_function(upright, arg=view.element_handle())
     assert len({round(view.bounding_box()["y"]) for view in views}) == 1
+
+    lab.type("output_dir", "phone")
+    lab.button("Save").click()
+    with lab.page.expect_popup() as opened:
+        lab.panel.get_by_role("link", name="Review on a page").click()
+    opened.value.wait_for_function("document.querySelector('article img')?.naturalWidth")
+    opened.value.keyboard.type("jy")
+    expect(opened.value.locator("#saved")).to_have_text("1 kept, 0 rejected")
+    assert [each.key for each in vidkit.read_list(lab.folder / "phone/decisions.csv")] == [
+        "phone.mp4"
+    ]
+    opened.value.close()
 
 
 def test_features(lab):

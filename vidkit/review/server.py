@@ -184,7 +184,7 @@ class _Pieces(_Handler):
         self.finish(json.dumps(starts))
 
 
-class _File(_Handler, web.StaticFileHandler):
+class _File(_Handler, web.StaticFileHandler):  # type: ignore[misc]
     """Tornado's handler answers the range requests of a video."""
 
     root = ""
