@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import vidkit
-from tests.workbench.browser import CHROMIUM, open_lab
+from tests.workbench.browser import CHROMIUM, PATIENCE_MS, open_lab
 from tests.workbench.media import as_demo
 from vidkit.testing import numbered_video, write_video
 
@@ -173,6 +173,7 @@ def test_motion(lab, expect):
     lab.button("Save").click()
     with lab.page.expect_popup() as opened:
         lab.panel.get_by_role("link", name="Review on a page").click()
+    opened.value.set_default_timeout(PATIENCE_MS)
     opened.value.wait_for_function("document.querySelector('article img')?.naturalWidth")
     opened.value.keyboard.type("jy")
     expect(opened.value.locator("#saved")).to_have_text("1 kept, 0 rejected")

@@ -125,7 +125,7 @@ def _positions(table: Table, named: Mapping[str, str], layout: str | None) -> di
         if (found := next((each for each in usual if each in names), None))
     }
     for name, column in zip(names, table.columns, strict=True):
-        if name in USUAL_NAMES["path"] and not table.lines and _is_embedded(column[0]):
+        if name in USUAL_NAMES["path"] and table.lines is None and _is_embedded(column[0]):
             chosen["path"] = name  # The videos themselves, rather than where they came from.
     chosen |= {role: names_in(name)[0] if role == "path" else name for role, name in named.items()}
     if set(KINETICS_NAMES) <= set(names) and (layout == "kinetics" or "path" not in chosen):

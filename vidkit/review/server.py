@@ -141,6 +141,10 @@ def _allowed(method: Any) -> Any:
 
 class _Page(_Handler):
     @_allowed
+    def head(self) -> None:
+        """A panel asks whether there is a page."""
+
+    @_allowed
     async def get(self) -> None:
         from vidkit.review.page import served_page
 
