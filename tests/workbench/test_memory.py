@@ -1,6 +1,7 @@
 """A panel comes back as it was left, and takes settings back from what was saved."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import vidkit
 from tests.workbench.cells import in_a_cell
 from tests.workbench.media import edit
 from vidkit.errors import OptionError
-from vidkit.widgets import ClipsPanel, MotionPanel
+from vidkit.widgets import ClipsPanel, FeaturesPanel, MotionPanel
 
 pytestmark = pytest.mark.usefixtures("no_preview")
 
@@ -79,6 +80,60 @@ def test_nothing_else_is_given_a_panels_edits(cell):
         edit(in_script, "seed", 99)
     edit(cell(person=False), "seed", 99)
     assert cell().settings == settings
+
+
+@pytest.mark.parametrize("renamed_before", ["the panel", "the tuning", "the restart"])
+def test_the_edits_follow_a_renamed_notebook(cell, renamed_before):
+    """A kernel knows its notebook by the name that it had when the kernel started."""
+
+    def before(step):
+        if step == renamed_before:
+            Path("mine.ipynb").rename("yard.ipynb")
+
+    Path("mine.ipynb").touch()
+    Path("other.ipynb").touch()
+    edit(cell(notebook="other"), "seed", 3)
+    before("the panel")
+    panel = cell()
+    before("the tuning")
+    settings = tuned(panel)
+    before("the restart")
+    Path("mine.ipynb").touch()  # As `vidkit lab` puts back a shipped notebook.
+    shutil.copy("yard.ipynb", "copy.ipynb")
+    assert (cell(notebook="copy").job.seed, cell(notebook="other").job.seed) == (0, 3)
+    assert cell(notebook="yard").settings == settings
+    edit(cell(), "seed", 4)
+    assert cell(notebook="yard").settings == settings
+
+
+def test_a_notebook_that_gets_its_old_name_back_has_its_newest_edits(cell):
+    Path("mine.ipynb").touch()
+    edit(cell(), "seed", 1)
+    os.utime(stored(), (1, 1))
+    Path("mine.ipynb").rename("yard.ipynb")
+    edit(cell(notebook="yard"), "seed", 2)
+    Path("yard.ipynb").rename("mine.ipynb")
+    assert cell().job.seed == 2
+
+
+def test_notebooks_that_a_tool_writes_anew_keep_their_own_edits(cell):
+    for name, seed in {"mine": 1, "yard": 2}.items():
+        Path(f"{name}.ipynb").touch()
+        edit(cell(notebook=name), "seed", seed)
+    # Each gets the other's inode, as it may from git or an editor.
+    for old, new in [("mine", "between"), ("yard", "mine"), ("between", "yard")]:
+        Path(f"{old}.ipynb").rename(f"{new}.ipynb")
+    assert (cell().job.seed, cell(notebook="yard").job.seed) == (1, 2)
+
+
+def test_what_a_release_kept_comes_back_and_then_follows_a_rename(cell):
+    shutil.copytree(Path(__file__).parents[1] / "released/1d894d6/panel", ".ipynb_checkpoints")
+    Path("mine.ipynb").touch()
+    for name in ("mine", "yard"):
+        next(Path().glob("*.ipynb")).rename(f"{name}.ipynb")
+        panel = cell(FeaturesPanel, notebook=name, source="a.pkl", output_dir="/out")
+        assert panel.settings.source == "b.pkl"
+        assert panel.job.loader == vidkit.feature_loader("youtube8m", max_len=300)
 
 
 def test_no_secret_is_stored(cell):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL.ImageColor import getrgb
 
 from tests.motion.footage import record, record_anamorphic
 from tests.motion.test_bursts import visit
@@ -22,6 +23,7 @@ from vidkit.widgets.latest import Superseded
 from vidkit.widgets.parts import Stepper
 
 MOST_PIXELS_UNASKED = "vidkit.jobs.motion.panel._MOST_PIXELS_UNASKED"
+EVENT, DOUBT, FAILED = "#2b7de9", "#f2b53c", "#e0443a"
 
 
 @pytest.fixture
@@ -72,6 +74,27 @@ def test_one_region_is_removed_and_each_change_undone(unscanned):
     assert panel.job == all_three
     press(panel, panel.regions.undo)
     assert (panel.job.watch, panel.job.ignore) == (all_three.watch[:1], all_three.ignore)
+
+
+@pytest.mark.parametrize("since", ["reset", "load", "typing", "another size"])
+def test_undo_brings_back_no_regions_from_before_they_were_set_otherwise(unscanned, since):
+    panel, exported = unscanned, unscanned.export()
+    draw(panel, "watch", *box(0, 0, 1, 0.5))
+    press(panel, panel.regions.clear)
+    {
+        "reset": panel.inputs.reset_button.click,
+        "load": lambda: panel.load(exported),
+        "typing": lambda: edit(panel, "ignore", "[[[0, 0], [9, 0], [9, 9]]]"),
+        "another size": lambda: edit(panel, "source", str(still("small.mp4", 48, 80))),
+    }[since]()
+    panel.wait()
+    job = panel.job
+    press(panel, panel.regions.undo)
+    assert (panel.job, panel.regions.undo.disabled) == (job, True)
+    draw(panel, "watch", *box(0, 0, 0.5, 0.5))
+    edit(panel, "padding_seconds", 2)
+    press(panel, panel.regions.undo)
+    assert (panel.job.watch, panel.job.ignore) == ((), job.ignore)
 
 
 @pytest.mark.parametrize(("side", "percent"), [("take_now", 50), ("take_kept", 1)])
@@ -163,6 +186,27 @@ def test_a_folders_events_are_on_one_timeline_that_leads_to_them(square):
         assert (panel.files.label, panel.scrubber.position in SQUARE_FRAMES) == ("2.mp4", True)
         edit(panel, "sensitivity", "low")
         assert panel.folder.figure.caption.text.startswith("Out of date")
+
+
+@pytest.mark.usefixtures("inline")
+def test_the_timelines_have_the_review_pages_colours():
+    def columns(figure, colour):
+        """Where it is found below the legend, from 0 to 1."""
+        found = (pixels(figure)[34:, :, :3] == getrgb(colour)).all(axis=-1).any(axis=0)
+        return np.flatnonzero(found) / len(found)
+
+    Path("night").mkdir()
+    record(Path("night/1.mp4"), [(0.5, 2), (4, 4.2)], seconds=6)
+    Path("night/2.mp4").touch()
+    record(Path("night/3.mp4"), [(4, 4.2)], seconds=6)
+    with MotionPanel("night", workers=1) as panel:
+        press(panel, panel.saving.run)
+        assert columns(panel.timeline, DOUBT).mean() == pytest.approx(4.1 / 6, abs=0.05)
+        top = pixels(panel.timeline)[38, :, :3]
+        assert tuple(top[len(top) // 5]) == getrgb(EVENT)
+        folder = panel.folder.figure
+        assert columns(folder, EVENT).max() <= 0.5 <= columns(folder, DOUBT).min()
+        assert columns(folder, FAILED).mean() == pytest.approx(0.5, abs=0.01)
 
 
 def test_another_video_opens_at_its_own_first_event(square):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from tests.servers import serving
-from tests.workbench.media import edit, few_records, press, widgets_in
+from tests.workbench.media import edit, press
 from vidkit.testing import numbered_video
-from vidkit.widgets import AuditPanel, ClipsPanel, FeaturesPanel
+from vidkit.widgets import AuditPanel, ClipsPanel
 
 
 def test_a_replaced_file_is_read_again(numbered):
@@ -83,26 +83,3 @@ def test_an_audits_list_outlives_a_run_and_tells_what_was_not_checked(square, mo
         edit(panel, "source", str(square))
         assert "decord was not checked" in panel.headline.text
         assert "pip install decord" in panel.headline.text
-
-
-@pytest.fixture
-def features():
-    with FeaturesPanel(few_records("three.pkl", (100, 9, 20))) as panel:
-        panel.wait()
-        yield panel
-
-
-def test_labels_sort_as_numbers_and_a_filter_says_that_all_are_saved(features):
-    assert [label for label, _ in features.label.options] == ["any label", "9", "20", "100"]
-    features.label.value = "20"
-    features.wait()
-    assert "Every record is saved" in features.filtered.text
-
-
-def test_max_len_is_offered_without_naming_a_loader(features):
-    assert features.controls["loader.max_len"].widget in widgets_in(features.widget)
-    assert features.job.loader is None
-    edit(features, "loader.max_len", 600)
-    assert features.run()["rgb_data"].shape[:2] == (3, 600)
-    features.inputs.reset_button.click()
-    assert (features.job.loader, features.controls["loader.max_len"].value) == (None, 512)

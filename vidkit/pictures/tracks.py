@@ -12,7 +12,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 Colour = tuple[int, int, int]
 
-GREY, BLUE, ORANGE, RED = (135, 139, 146), (56, 142, 235), (240, 150, 20), (220, 80, 80)
+# As on the review page, an event is blue, a doubt amber and a failure red.
+BLUE, AMBER, RED = (43, 125, 233), (242, 181, 60), (224, 68, 58)
+GREY, ORANGE, PURPLE = (135, 139, 146), (240, 150, 20), (176, 102, 214)
 _WIDTH, _LANE, _FONT_SIZE = 1400, 32, 24
 _AXIS_HEIGHT, _LEGEND_HEIGHT = 38, 34
 _LEAST_TICK_SPACING = 140
@@ -47,14 +49,16 @@ def score_track(
     lost_frames: Sequence[int] = (),
     size: tuple[int, int] = (_WIDTH, 200),
     photos: Sequence[str] = (),
+    doubts: Sequence[tuple[float, float]] = (),
 ) -> Image.Image:
-    """One or two `(name, scores, events' start and end seconds)`, on one scale.
+    """One or two `(name, scores, events' start and end seconds)` on one scale, and `doubts`.
 
     If the frames are `photos`, the axis has their names in place of times.
     """
-    colours = (ORANGE, BLUE)[: len(curves)]
+    colours = (BLUE, PURPLE)[: len(curves)]
     highest = max((float(np.nan_to_num(scores).max()) for _, scores, _ in curves), default=0)
     legend = [(curve[0], colour) for curve, colour in zip(curves, colours, strict=True)]
+    legend += [("doubts", AMBER)] if doubts else []
     legend += [("did not decode", RED)] if lost_frames else []
     named = list(zip(seconds.tolist(), photos, strict=True)) if photos else []
     track = _Timeline(float(seconds[0]), end_seconds, size, legend, named)
@@ -64,11 +68,13 @@ def score_track(
     if curves:
         scale = f"peak: {highest:.2%} of the frame"
         track.pen.text((size[0], 2), scale, GREY, track.font, anchor="ra")
-    for place, ((_, scores, events), colour) in enumerate(zip(curves, colours, strict=True)):
+    lanes = [(events, colour) for (*_, events), colour in zip(curves, colours, strict=True)]
+    for place, (spans, colour) in enumerate([*lanes, (doubts, AMBER)]):
         top = _LEGEND_HEIGHT + 12 * place
-        for span in events:
+        for span in spans:
             start, end = track.x(np.array(span))
             track.pen.rectangle((start, top, end + 2, top + 8), colour)
+    for (_, scores, _), colour in zip(curves, colours, strict=True):
         # The highest score in each column, so that a brief event in a long video still shows.
         columns, starts = np.unique(track.x(seconds), return_index=True)
         peaks = np.maximum.reduceat(np.nan_to_num(scores), starts) / (highest or 1)
@@ -81,15 +87,19 @@ def sources_track(
     edges: NDArray[np.float64], verdicts: Sequence[str], events: Sequence[tuple[float, float]]
 ) -> Image.Image:
     """Sources end to end between `edges`, with a lane for their events and one for verdicts."""
-    colours = {"motion": ORANGE, "doubtful": BLUE, "empty": GREY}
+    colours = {"motion": BLUE, "doubtful": AMBER, "empty": GREY}
+    colours |= {"failed": RED} if "failed" in verdicts else {}
     legend = [(f"{name} ({verdicts.count(name):,})", each) for name, each in colours.items()]
     track = _Timeline(0, float(edges[-1]), (_WIDTH, 200), legend)
     bounds, top = track.x(edges).tolist(), track.floor - _LANE
-    for left, right, verdict in zip(bounds, bounds[1:], verdicts, strict=False):
-        track.pen.rectangle((left, top + 8, max(left, right - 3), track.floor), colours[verdict])
+    # Failures come last and have a least width, since most have no length.
+    bars = sorted(zip(verdicts, bounds, bounds[1:], strict=False), key=lambda e: e[0] == "failed")
+    for verdict, left, right in bars:
+        end = max(left + 6 * (verdict == "failed"), right - 3)
+        track.pen.rectangle((left, top + 8, end, track.floor), colours[verdict])
     for span in events:
         left, right = track.x(np.array(span))
-        track.pen.rectangle((left, _LEGEND_HEIGHT, right + 2, top), ORANGE)
+        track.pen.rectangle((left, _LEGEND_HEIGHT, right + 2, top), BLUE)
     return track.picture
 
 

@@ -23,11 +23,26 @@ def try_settings(job: Job, *, on_cluster: bool) -> None:
             try:
                 worker.call(_run, pack_job(job), option, timeout_seconds=_TRIAL_SECONDS)
             except (SourceError, WorkerError) as error:
-                raise OptionError(f"{option} cannot be used. {error}", option=option) from error
+                raise _unusable(option, error) from error
             except UnavailableError:
                 # A cluster's workers may have the GPU or the network that this machine lacks.
                 if not on_cluster:
                     raise
+
+
+def setting_at_fault(job: Job) -> OptionError | None:
+    """The error of a setting that names a bad file, which would else pass for a bad source."""
+    for option, trial in job.trials().items():
+        with suppress(Exception):  # Any other error is not the one to be explained.
+            try:
+                trial()
+            except SourceError as error:
+                return _unusable(option, error)
+    return None
+
+
+def _unusable(option: str, error: Exception) -> OptionError:
+    return OptionError(f"{option} cannot be used. {error}", option=option)
 
 
 def show_forecast(job: Job, entries: list[Entry]) -> None:

@@ -30,6 +30,8 @@ from vidkit.widgets.parts import NOT_SET, Note, box, chosen, close_widgets
 # How far past its usual value a slider reaches when the option has no near upper limit.
 _SLIDER_REACH = 4
 _NUMBERS = ("integer", "number")
+# In place of a component's name: the options that were changed while none was chosen.
+_AUTOMATIC = ""
 
 Model = TypeVar("Model", bound=Options)
 #: Values as they stand, valid or not. A component's options are named like `sampler.tsn.segments`.
@@ -189,6 +191,8 @@ class ComponentChooser(Control):
         self._shown: str | None = None
         self._set_aside: dict[str, dict[str, Any]] = {}
         self._automatic: str | None = None
+        #: What the options on show are until they are changed.
+        self._usual: dict[str, Any] = {}
 
         found = installed().of_kind(self._base)
         reasons = {each.component.name: each.unavailable() for each in found}
@@ -217,14 +221,26 @@ class ComponentChooser(Control):
             return None
         if self._class is None:
             raise OptionError(str(self._problem), option=self._field)
-        fields = self._class.model_fields
+        return self._make(self._class, self._values())
+
+    @property
+    def automatic_options(self) -> dict[str, Any]:
+        """While no component is chosen, the changed options of whichever suits the source."""
+        return {} if chosen(self.input.value) else self._set_aside.get(_AUTOMATIC, {})
+
+    def automatic(self, name: str) -> Component:
+        """The component of that name, with those of the `automatic_options` that it has."""
+        return self._make(installed().find(self._base, name), self.automatic_options)
+
+    def _make(self, kind: type[Component], options: Mapping[str, Any]) -> Component:
+        fields = kind.model_fields
         given = {
-            name: control.value
-            for name, control in self.options.items()
-            if control.value is not None or not fields[name].is_required()
+            name: value
+            for name, value in options.items()
+            if name in fields and (value is not None or not fields[name].is_required())
         }
         try:
-            return self._class(**given)
+            return kind(**given)
         except OptionError as error:
             at = f"{self._field}.{error.option}" if error.option in fields else self._field
             raise OptionError(str(error), option=at) from None
@@ -234,7 +250,7 @@ class ComponentChooser(Control):
         self._build(value or self._automatic)
 
     def show_automatic(self, name: str) -> None:
-        """While none is chosen, offer the options of this one. Changing an option chooses it."""
+        """While none is chosen, offer the options of this one."""
         self._automatic = name
         if chosen(self.input.value) is None and name != self._shown:
             self._build(name)
@@ -283,7 +299,13 @@ class ComponentChooser(Control):
             self._edited()
 
     def _on_option(self) -> None:
-        self._name(self._shown)
+        if not chosen(self.input.value):
+            options = self.automatic_options | self._values()
+            self._set_aside[_AUTOMATIC] = {
+                name: value
+                for name, value in options.items()
+                if value != self._usual.get(name, ...)
+            }
         self._edited()
 
     def _build(self, name: str | None) -> None:
@@ -305,14 +327,13 @@ class ComponentChooser(Control):
             values = self._job.tuned_options(self._field, name)
 
         fields = self._class.model_fields if self._class else {}
-        # An automatic choice runs with its usual options, so those are what it shows.
-        earlier = self._set_aside.get(chosen(self.input.value), {})
-        options = {}
+        aside = self._set_aside
+        earlier = aside.get(chosen(self.input.value)) or aside.get(_AUTOMATIC, {})
+        options, self._usual = {}, {}
         for option, field in fields.items():
             usual = None if field.is_required() else field.get_default(call_default_factory=True)
-            options[option] = OptionControl(
-                option, field, values.get(option, usual), self._on_option
-            )
+            self._usual[option] = usual = values.get(option, usual)
+            options[option] = OptionControl(option, field, usual, self._on_option)
             if option in earlier:
                 options[option].restore(option, earlier)
         self.options = options
@@ -358,3 +379,8 @@ def state_of(options: Options) -> State:
             state |= {f"{name}.{value.name}.{option}": each for option, each in value}
         state[name] = value.name if isinstance(value, Component) else value
     return state
+
+
+def is_for_automatic(key: str) -> bool:
+    """Whether that key of a state is an option that was changed while no component was chosen."""
+    return f".{_AUTOMATIC}." in key

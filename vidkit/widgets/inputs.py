@@ -13,7 +13,7 @@ from vidkit.files import Source
 from vidkit.lab.parameters import recorded_parameters
 from vidkit.lab.settings import Settings, output_folder
 from vidkit.sources.entry import Entry
-from vidkit.widgets.controls import Control, Form, State, state_of
+from vidkit.widgets.controls import Control, Form, State, is_for_automatic, state_of
 from vidkit.widgets.parts import Note, box, button, explain, reveal, styled
 from vidkit.widgets.paths import Browser, PathChooser
 
@@ -26,10 +26,16 @@ _MOST_WATCHED = 1000
 
 
 class Inputs:
-    """The source, the output folder and the forms. They start from `given`."""
+    """The source, the output folder and the forms. They start from `given`.
 
-    def __init__(self, given: Settings, edited: Callable[[], None]) -> None:
-        self._start, self._job_name, self._edited = given, given.job.name, edited
+    `edited` is told of every change, and `reset` of those that replace all settings at once.
+    """
+
+    def __init__(
+        self, given: Settings, edited: Callable[[], None], reset: Callable[[], None]
+    ) -> None:
+        self._start, self._job_name = given, given.job.name
+        self._edited, self._on_reset = edited, reset
         self.source = PathChooser("source", given.source, _SOURCE_HINT, edited)
         usual = f"out/{self._job_name}"
         self.output = PathChooser("output_dir", str(given.output_dir), usual, edited)
@@ -83,7 +89,8 @@ class Inputs:
         loaded = Settings.from_parameters(self._job_name, kept | found)
         state = state_of(loaded.job) | state_of(loaded.batching)
         state |= {"source": loaded.source, "output_dir": str(loaded.output_dir)}
-        self._replace(self.state() | state, f"These are the settings of {path}.")
+        now = {key: value for key, value in self.state().items() if not is_for_automatic(key)}
+        self._replace(now | state, f"These are the settings of {path}.")
 
     def tell(self, news: str, *, undo: bool = False) -> None:
         self.error.show("")
@@ -105,10 +112,13 @@ class Inputs:
         }
         return styled(ui.Accordion, "form", [*pages.values()], titles=[*pages], selected_index=0)
 
-    def blame(self, error: Exception | None) -> str:
-        """Show an error beside its control. Return it if that control may be out of sight."""
+    def blame(self, error: Exception | None, *, one_of_many: bool) -> str:
+        """Show an error beside its control. Return it if that control may be out of sight.
+
+        A bad file that is `one_of_many` is no fault of the source that names them all.
+        """
         controls, at, message = self.controls, None, explain(error) if error else ""
-        if isinstance(error, SourceError) and not isinstance(error, DamagedFrameError):
+        if is_unreadable(error) and not one_of_many:
             at, message = "source", f"{message}\n{_SOURCE_REMEDY}"
         elif isinstance(error, TooShortError):
             at = "sampler"
@@ -134,8 +144,14 @@ class Inputs:
     def _replace(self, state: State, news: str) -> None:
         self._replaced = self.state()
         self.restore(state)
+        self._on_reset()
         self._edited()
         self.tell(news, undo=bool(news))
+
+
+def is_unreadable(error: Exception | None) -> bool:
+    """Whether the error is about a source as a whole."""
+    return isinstance(error, SourceError) and not isinstance(error, DamagedFrameError)
 
 
 class Watcher:

@@ -5,6 +5,8 @@ import hashlib
 import json
 import os
 import threading
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -95,29 +97,38 @@ def make_room_for_bursts() -> None:
         sender.schedule(lambda: sender.socket.setsockopt(zmq.SNDHWM, _MOST_WAITING_MESSAGES))
 
 
-def memory_file(notebook: Path, panel_name: str) -> Path:
-    """Among Jupyter's checkpoints, which move with the folder and which git is told to ignore."""
-    digest = hashlib.sha256(ascii(panel_name).encode()).hexdigest()[:12]
-    return notebook.parent / ".ipynb_checkpoints" / f"{notebook.stem}-panel-{digest}.json"
-
-
 class Memory:
-    """The edits to a panel that started from `given`, its cell's parameters."""
+    """The edits to a panel that started from `given`, its cell's parameters.
 
-    def __init__(self, path: Path, given: State) -> None:
-        self._path, self._given = path, given
+    They are among Jupyter's checkpoints, which move with the folder and which git is told to
+    ignore. The file has the notebook's name, and holds its inode, which a rename leaves as it is.
+    """
+
+    def __init__(self, notebook: Path, panel_name: str, given: State) -> None:
+        self._notebook, self._given = notebook, given
+        self._ending = f"-panel-{hashlib.sha256(ascii(panel_name).encode()).hexdigest()[:12]}.json"
+        self._path = notebook.parent / ".ipynb_checkpoints" / f"{notebook.stem}{self._ending}"
+        # A kernel is not told of a rename. If its notebook has gone, it may be any in the folder.
+        self._inodes = (
+            _inodes([notebook])
+            or _inodes_in(self._path)
+            or _inodes(notebook.parent.glob("*.ipynb"))
+        )
         self._marks = without_secrets(_plain(dict(given)), marked=True)
         self._kept: State = {}
+        self._is_in_place = True
         self._shortened: list[str] = []
         self._lock = threading.Lock()
 
     def recall(self) -> State:
         """The edits, but for those whose parameter has changed since."""
         try:
-            stored = json.loads(self._path.read_bytes())
+            path = self._newest()
+            stored = json.loads(path.read_bytes())
             if stored["format_version"] != _VERSION:
                 return {}
             self._kept = dict(stored["edits"])
+            self._is_in_place = (path, stored.get("inodes")) == (self._path, self._inodes)
             changed = [n for n, mark in self._marks.items() if stored["given"].get(n) != mark]
             # A changed option also brings back the component that it belongs to.
             lost = {*changed, *(name.split(".")[0] for name in changed)}
@@ -125,6 +136,19 @@ class Memory:
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return {}
         return {name: value for name, value in self._kept.items() if name not in lost}
+
+    def _newest(self) -> Path:
+        """Of the files that were kept for this notebook, under any of its names."""
+        own, files = _inodes([self._notebook]), self._path.parent.glob(f"*{self._ending}")
+        found = [each for each in files if own and own[0] in _inodes_in(each)]
+        if self._path.exists():
+            # Inodes are reused, so only a certain rename counts for more than the name.
+            renamed = (each for each in found if _inodes_in(each) == own and self._is_orphan(each))
+            found = [self._path, *renamed]
+        return max(found, key=os.path.getmtime, default=self._path)
+
+    def _is_orphan(self, path: Path) -> bool:
+        return not self._notebook.with_stem(path.name.removesuffix(self._ending)).exists()
 
     def describe(self, edits: State) -> str:
         """What to tell the person whose edits were recalled."""
@@ -145,7 +169,7 @@ class Memory:
             if (plain := _plain(value)) != _plain(given)
         }
         with self._lock:
-            if edits == self._kept:
+            if edits == self._kept and self._is_in_place:
                 return
             safe = without_secrets(edits)
             shortened = [
@@ -155,9 +179,25 @@ class Memory:
                 or (name in self._shortened and value == self._kept.get(name))
             ]
             stored = {"given": self._marks, "edits": safe, "shortened": shortened}
+            stored["inodes"] = self._inodes
             with whole(self._path) as scratch:
                 scratch.write_text(json.dumps({"format_version": _VERSION} | stored, indent=1))
-            self._kept, self._shortened = edits, shortened
+            self._kept, self._shortened, self._is_in_place = edits, shortened, True
+
+
+def _inodes(paths: Iterable[Path]) -> list[int]:
+    found = []
+    for path in paths:
+        with suppress(OSError):
+            found.append(path.stat().st_ino)
+    return [each for each in found if each]  # Some file systems have none, and say 0.
+
+
+def _inodes_in(path: Path) -> list[int]:
+    try:
+        return list(json.loads(path.read_bytes())["inodes"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
 
 
 def _plain(value: object) -> Any:

@@ -4,30 +4,34 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import ipywidgets as ui
 
 from vidkit.demo.material import Material
-from vidkit.errors import DamagedFrameError
+from vidkit.errors import DamagedFrameError, OptionError
 from vidkit.files import Source, printable
 from vidkit.host.job import Job
 from vidkit.host.registry import installed
 from vidkit.host.results import Shown
 from vidkit.lab.settings import Batching, NotRun, Settings, Sources, output_folder
+from vidkit.runner.trials import setting_at_fault
 from vidkit.sources.entry import Entry
 from vidkit.widgets import kernel
 from vidkit.widgets.controls import Control, State
-from vidkit.widgets.inputs import Inputs, Watcher
-from vidkit.widgets.kernel import Memory, make_room_for_bursts, memory_file
+from vidkit.widgets.inputs import Inputs, Watcher, is_unreadable
+from vidkit.widgets.kernel import Memory, make_room_for_bursts
 from vidkit.widgets.latest import Later, LatestOnly, in_background
 from vidkit.widgets.parts import (
+    KeptChoices,
     Note,
     asset,
     box,
     close_widgets,
     descendants,
+    explain,
     mark,
     offer,
     on_choice,
@@ -38,7 +42,7 @@ from vidkit.widgets.saving import Export, Saving, made_with
 
 J = TypeVar("J", bound=Job)
 
-_MOST_OFFERED = 500
+_MOST_OFFERED, _MOST_PASSED_OVER = 500, 24
 
 
 class Panel(ABC, Generic[J]):
@@ -80,6 +84,13 @@ class Panel(ABC, Generic[J]):
         self._memory: Memory | None = None
         #: What the stage is looking at, to be remembered with the settings. Values are JSON.
         self._view: State = {}
+        #: The stage's own filters and positions, which `build_stage` adds. They go in `_view`.
+        self._choices = KeptChoices(self.redraw)
+        #: The several sources that the preview chooses from, and the errors of those that failed.
+        self._among: list[Entry] = []
+        self._unreadable: dict[Entry, str] = {}
+        self._previewed: Entry | None = None
+        self._tried: tuple[object, OptionError | None] = None, None
         self._held = self._closed = self._edited = self._recalled = False
         #: Whether the cell after the one with `run` saves, as in vidkit's notebooks.
         self._is_saved_by_cell = False
@@ -87,8 +98,8 @@ class Panel(ABC, Generic[J]):
         self._is_unseen = kernel.is_headless()
 
         make_room_for_bursts()
-        self.inputs = Inputs(given, self._on_edit)
-        self.status = Note("error")
+        self.inputs = Inputs(given, self._on_edit, self._on_reset)
+        self.status, self.passed_over = Note("error"), Note("notice")
         self.files = styled(ui.Dropdown, "files", description="preview")
         reveal(self.files, False)
         on_choice(self.files, lambda: self._choose(self.files.value))
@@ -97,7 +108,7 @@ class Panel(ABC, Generic[J]):
         )
         self.exported = Export(self.job_name, self.export)
         self._stage = box("stage", *self.build_stage())
-        main = box("main", self.files, self.status.widget, self._stage)
+        main = box("main", self.files, self.passed_over.widget, self.status.widget, self._stage)
         self.widget = box(
             "panel",
             styled(ui.HTML, "style", f"<style>{asset('panel.css')}</style>"),
@@ -108,7 +119,7 @@ class Panel(ABC, Generic[J]):
         )
         self.widget.add_class(f"vk-{self.job_name}")
         if name := kernel.opened(self):
-            self._recall(memory_file(kernel.notebook_path(), f"{self.job_name} {name}"))
+            self._recall(f"{self.job_name} {name}")
         self.redraw()
 
     @classmethod
@@ -220,6 +231,13 @@ class Panel(ABC, Generic[J]):
     def _resume(self) -> None:
         """Take up the `_view` that was remembered."""
 
+    def _on_reset(self) -> None:
+        """All settings have been replaced, by Reset, Load settings or Take back."""
+
+    def _has_opened(self) -> bool:
+        """False if drawing has got no further than trying to open the source."""
+        return True
+
     def _release(self) -> None:
         """Close what the preview holds open."""
 
@@ -239,9 +257,14 @@ class Panel(ABC, Generic[J]):
         )
 
     def _chosen(self, entries: list[Entry]) -> Entry:
-        """The one source to preview, with a menu of them where there are several."""
+        """The source to preview: the one picked in the menu, or else the first that can be read."""
+        if entries is not self._among:
+            self._among, self._unreadable = entries, {}
         wanted = self._view.get("file")
-        entry = next((each for each in entries if wanted in (None, _place(each))), entries[0])
+        picked = (each for each in entries if wanted == _place(each)) if wanted else ()
+        readable = (each for each in entries[:_MOST_PASSED_OVER] if each not in self._unreadable)
+        entry = next(chain(picked, readable), entries[0])
+        self._previewed = entry if len(entries) > 1 else None
         offered = entries[:_MOST_OFFERED]
         menu = [(_label(each), each) for each in offered + [entry] * (entry not in offered)]
         reveal(self.files, len(entries) > 1)
@@ -292,7 +315,7 @@ class Panel(ABC, Generic[J]):
 
     def _on_edit(self) -> None:
         self._edited, self._is_unseen = True, False
-        self.saving.withdraw_question()
+        self.saving.withdraw_messages()
         for later in self._laters:
             later.cancel()
         self.inputs.tell("")
@@ -310,21 +333,22 @@ class Panel(ABC, Generic[J]):
         self._adopt(settings, result)
         self.redraw()
 
-    def _recall(self, path: Path) -> None:
+    def _recall(self, name: str) -> None:
         given = self.inputs.state()
-        self._memory = Memory(path, given)
+        self._memory = Memory(kernel.notebook_path(), name, given)
         edits = self._memory.recall()
         self._view = edits.pop("view", {})
         self._recalled = bool(edits)
         self.inputs.restore(given | edits)
+        self._choices.resume(self._view)
         self._resume()
         self.inputs.tell(self._memory.describe(edits))
 
     def _remember(self) -> None:
         try:
             if self._memory is not None:
-                view = {"view": dict(self._view)} if self._view else {}
-                self._memory.keep(self.inputs.state() | view)
+                view = self._view | self._choices.state()
+                self._memory.keep(self.inputs.state() | ({"view": view} if view else {}))
         except OSError as error:
             self.inputs.error.show(f"These settings will be lost when the cell runs again. {error}")
 
@@ -332,25 +356,59 @@ class Panel(ABC, Generic[J]):
         return self._watcher.entries(settings)
 
     def _draw_or_explain(self) -> None:
-        settings, failure = None, None
+        settings, entries, failure, self._previewed = None, None, None, None
         try:
             self._watcher.start_drawing()
             settings = self.settings
             if settings != self._valid:
                 self.exported.show(settings)
                 self._valid = settings
-            self.draw(cast(J, settings.job), self._entries(settings))
+            entries = self._entries(settings)
+            self.draw(cast(J, settings.job), entries)
+            self._choices.take_up()
         except Exception as error:
             failure = error
-        self.status.show(self.inputs.blame(failure))
+        if settings and entries and is_unreadable(failure) and self._has_opened():
+            failure = self._setting_at_fault(settings.job, failure) or failure
+        if self._pass_over(failure):
+            self._request_drawing()
+            return
+        self.status.show(self.inputs.blame(failure, one_of_many=self._previewed is not None))
         self.saving.follow(settings)
         # After a wrong setting, the pictures are dimmed. Those of another source are not shown.
         mark(self._stage, "stale", failure)
-        reveal(self._stage, not self.inputs.source.error.text)
+        reveal(self._stage, not is_unreadable(failure))
         if failure and not isinstance(failure, DamagedFrameError):
             self._valid = None
             self.exported.show(None)
         self._remember()
+
+    def _setting_at_fault(self, job: Job, failure: Exception | None) -> OptionError | None:
+        if self._tried[0] != (key := (job, str(failure))):  # A model may take long to fail.
+            self._tried = key, setting_at_fault(job)
+        return self._tried[1]
+
+    def _pass_over(self, failure: Exception | None) -> bool:
+        """Note how the previewed source has fared. Return whether to go on to another."""
+        entry, unreadable = self._previewed, self._unreadable
+        is_automatic = entry and _place(entry) != self._view.get("file")
+        if (
+            entry
+            and is_automatic
+            and failure
+            and is_unreadable(failure)
+            and entry not in unreadable
+        ):
+            unreadable[entry] = explain(failure)
+            return True
+        if entry in unreadable and not failure:  # What was wrong may be mended for the others too.
+            unreadable.clear()
+        count, news = len(unreadable), ""
+        if is_automatic and count and entry not in unreadable:
+            first, *_ = unreadable.values()
+            news = f"The preview passed over {count} source{'s' * (count > 1)}. {first}"
+        self.passed_over.show(news)
+        return False
 
 
 def _place(entry: Entry) -> str:

@@ -2,7 +2,9 @@
 
 import html
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -110,6 +112,41 @@ class Note:
     def show(self, text: str) -> None:
         self.text = text
         self.widget.value = html.escape(printable(text, keep="\n\t"))
+
+
+class KeptChoices:
+    """Menus, sliders and boxes whose values a panel remembers. `changed` is told of each change."""
+
+    def __init__(self, changed: Callable[[], None]) -> None:
+        self._changed = changed
+        self._widgets: dict[str, Any] = {}
+        # A menu's options and a slider's range are known only once the source has been read.
+        self._waiting: dict[str, Any] = {}
+
+    def add(self, **widgets: Any) -> None:
+        self._widgets |= widgets
+        for name, widget in widgets.items():
+            on_choice(widget, partial(self._on_choice, name))
+
+    def state(self) -> dict[str, Any]:
+        values = {name: each.value for name, each in self._widgets.items()} | self._waiting
+        return {name: value for name, value in values.items() if value is not None}
+
+    def resume(self, state: Mapping[str, Any]) -> None:
+        self._waiting = {name: state[name] for name in self._widgets if name in state}
+
+    def take_up(self) -> None:
+        """Give the remembered values to the widgets that can hold them by now."""
+        for name, value in self._waiting.copy().items():
+            widget = self._widgets[name]
+            with suppress(traitlets.TraitError, TypeError):
+                if not hasattr(widget, "max") or value <= widget.max:  # A slider would clamp it.
+                    widget.value = value
+                    self._on_choice(name)
+
+    def _on_choice(self, name: str) -> None:
+        self._waiting.pop(name, None)
+        self._changed()
 
 
 class Figure:

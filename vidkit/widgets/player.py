@@ -151,6 +151,9 @@ class Player(Panel[J]):
             self.about.show("\n".join([footage.video("screen").summary(), *footage.info.damage]))
         return footage
 
+    def _has_opened(self) -> bool:
+        return self._footage is not None
+
     def _read_around(self, footage: OpenSource, index: int) -> None:
         reach = min(_READ_AROUND, footage.capacity // 5)
         if not reach or self.scrubber.playing:

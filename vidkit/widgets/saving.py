@@ -92,11 +92,11 @@ class Saving:
         self.outdated.show(_OUT_OF_DATE if outdated else "")
         mark(self._outcome, "stale", outdated)
 
-    def withdraw_question(self) -> None:
-        """After an edit, Replace would no longer do what the question says."""
-        if self._asked:
-            self._ask(None)
-            self.error.show("")
+    def withdraw_messages(self) -> None:
+        """After an edit, they are about other settings, and Replace would not do what it says."""
+        self._ask(None)
+        self.error.show("")
+        self.warnings.show("")
 
     def outdate(self) -> None:
         self._made_with = None
@@ -117,9 +117,9 @@ class Saving:
             self.lane.submit(partial(self._work, self._asked, save=True))
 
     def _work(self, settings: Settings, *, save: bool) -> None:
-        for note in (self.error, self.warnings, self.outdated, self.summary):
-            note.show("")
-        self._ask(None)
+        self.withdraw_messages()
+        self.outdated.show("")
+        self.summary.show("")
         self.picture.show(None)
         self.links.outputs, self.review.folder = (), ""
         self._show_busy(True)

@@ -99,16 +99,23 @@ def load_features(
     return FeaturesJob(loader=loader, vocabulary=vocabulary).run(as_entry(path))
 
 
+def loader_for(files: Sequence[Entry]) -> str:
+    """The name of the loader that claims the first of these files that any claims."""
+    claimed = (claimant(FeatureLoader, each.local_path()) for each in files)
+    return next(filter(None, claimed), "youtube8m")
+
+
 def _records_in(file: Entry, loader: FeatureLoader) -> Iterator[FeatureRecord]:
     """A file's records. One that is another loader's is not called damaged."""
     try:
         yield from loader.load(file.local_path())
     except SourceError as error:
-        if not loader.suffixes or file.name.lower().endswith(loader.suffixes):
-            raise
         suited = claimants(FeatureLoader, file.local_path())
         if not suited or loader.name in suited:
             raise
+        if not loader.suffixes or file.name.lower().endswith(loader.suffixes):
+            hint = f"If it is not for the loader {loader.name!r}, choose {suited[0]!r}."
+            raise SourceError(f"{error} {hint}") from error
         message = f"{file.name} is not read by the loader {loader.name!r}. Choose {suited[0]!r}."
         raise SourceError(message) from error
 
@@ -118,7 +125,7 @@ def _load(
 ) -> Features:
     folder = source.place.folder() or is_archive(source.place)
     files = find_sources(source.place, kind="features") if folder else [source]
-    chosen = named or feature_loader(claimant(FeatureLoader, files[0].local_path()) or "youtube8m")
+    chosen = named or feature_loader(loader_for(files[:1]))
     records: list[FeatureRecord] = []
     for done, file in enumerate(files, 1):
         for position, record in enumerate(_records_in(file, chosen)):

@@ -28,7 +28,7 @@ from vidkit.jobs.motion.window import Window
 from vidkit.lab.settings import Settings
 from vidkit.pictures.motion import draw_path, overlay
 from vidkit.pictures.sheet import fitted
-from vidkit.pictures.tracks import BLUE, score_track
+from vidkit.pictures.tracks import AMBER, score_track
 from vidkit.runner.summary import BatchSummary
 from vidkit.sources.entry import Entry
 from vidkit.video.display import Display
@@ -76,7 +76,7 @@ class _MaskView:
         for doubt in scan.doubts if scan else ():
             if doubt.peak_frame == index:
                 start, end = display.placed(doubt.peak_box).reshape(2, 2).astype(int).tolist()
-                cv2.rectangle(tracked, start, end, BLUE, max(1, tracked.shape[1] // 300))
+                cv2.rectangle(tracked, start, end, AMBER, max(1, tracked.shape[1] // 300))
         marked = np.asarray(marked_regions(tracked, display, job))
         mask = display.shaped(seen.window.source_mask(seen.masks[place]).view(np.uint8))
         tinted = Image.fromarray(overlay(marked, mask))
@@ -213,7 +213,9 @@ class MotionPanel(Player[MotionJob]):
         ]
         lost = motion.lost_frames if motion else []
         draw = partial(score_track, info.seconds, info.duration_seconds, curves, lost)
-        self.timeline.show_once(scans, lambda: draw(photos=motion.photos if motion else ()))
+        doubts = [(e.start_seconds, e.end_seconds) for e in motion.doubts] if motion else []
+        photos = motion.photos if motion else ()
+        self.timeline.show_once(scans, lambda: draw(photos=photos, doubts=doubts))
 
     def _tick(self, done: int, total: int) -> None:
         self._scans.lane.check()
@@ -228,7 +230,11 @@ class MotionPanel(Player[MotionJob]):
     def _on_edit(self) -> None:
         self._scan_asked = False
         self.progress.show("")
+        self.regions.follow({name: self.controls[name].value for name in ("watch", "ignore")})
         super()._on_edit()
+
+    def _on_reset(self) -> None:
+        self.regions.forget_history()
 
     def _on_scan(self) -> None:
         self._scan_asked = True

@@ -83,12 +83,21 @@ class RegionEditor:
         self._regions = {"watch": job.watch, "ignore": job.ignore}
         scale = np.divide(size, self._size) if self._regions == self._by_hand else np.ones(2)
         carried = source != self._source and any(self._regions.values()) and (scale != 1).any()
+        if size != self._size:
+            self.forget_history()
         self._size, self._aperture, self._source = size, display.aperture, source
         self.figure.show(marked_regions(frame.pixels, display, job))
         if carried:
-            self._history = []
             self._set({n: tuple(_scaled(e, scale) for e in r) for n, r in self._regions.items()})
         return bool(carried)
+
+    def follow(self, regions: Regions) -> None:
+        """Undo goes back no further than to regions that were set in another way."""
+        if regions != self._by_hand:
+            self.forget_history()
+
+    def forget_history(self) -> None:
+        self._history, self.undo.disabled = [], True
 
     def _tool(self) -> str | None:
         return next((name for name, tool in self.tools.items() if tool.value), None)
@@ -306,16 +315,15 @@ class FolderTimeline:
         self._starts: dict[ReviewedSource, float] = {}
         self._edges = np.zeros(1)
         self._made_with: object = None
-        self._left_out = 0
         reveal(self.figure.widget, False)
 
     def take(self, batch: BatchSummary, made_with: object) -> None:
         if not isinstance(review := batch.report, Review):
             return
-        sources = [each for each in review.sources if each.duration_seconds]
+        has_length = any(each.duration_seconds for each in review.sources)
+        sources = list(review.sources) if has_length else []
         self._edges = np.cumsum([0, *(each.duration_seconds or 0 for each in sources)])
         self._starts = dict(zip(sources, self._edges.tolist(), strict=False))
-        self._left_out = len(review.sources) - len(sources)
         self._sources, self._events, self._made_with = sources, review.events, made_with
 
     def outdate(self) -> None:
@@ -332,7 +340,6 @@ class FolderTimeline:
         self.figure.show_once(sources, self._draw)
         self.figure.waiting(outdated)
         caption = f"Events in all {len(sources):,} sources, end to end: {len(self._events):,}"
-        caption += f". Failed and left out: {self._left_out:,}" if self._left_out else ""
         self.figure.caption.show(
             "Out of date. Press Run for the whole folder." if outdated else caption
         )
