@@ -7,8 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.decoders.awkward import KINDS
 from tests.servers import serving
+from tests.workbench.cells import in_a_cell
 from tests.workbench.media import edit, press
+from vidkit.jobs.audit.report import AuditReport
 from vidkit.testing import numbered_video
 from vidkit.widgets import AuditPanel, ClipsPanel
 
@@ -83,3 +86,27 @@ def test_an_audits_list_outlives_a_run_and_tells_what_was_not_checked(square, mo
         edit(panel, "source", str(square))
         assert "decord was not checked" in panel.headline.text
         assert "pip install decord" in panel.headline.text
+
+
+@pytest.mark.usefixtures("inline")
+def test_a_miscounted_file_is_not_called_misread_and_the_filter_comes_back(monkeypatch):
+    monkeypatch.setitem(sys.modules, "decord", None)
+    Path("set").mkdir()
+    for name in ("flash.flv", "raw.h264"):
+        KINDS[name](Path("set", name))
+    with in_a_cell(), AuditPanel("set", probes=6) as panel:
+        panel.wait()
+        assert "1 miscounted by OpenCV, 1 misread by OpenCV" in panel.headline.text
+        panel.kind.value = "misread by OpenCV"
+        panel.wait()
+        assert (len(panel.listing.options), panel.evidence.drawn) == (1, True)
+        panel.kind.value, panel.search.value = "miscounted by OpenCV", "fl"
+        panel.wait()
+        [(line, file)] = panel.listing.options
+        report = AuditReport([file])
+        for text in (line, panel.findings.text, report.summary(), report.to_html()):
+            assert ("miscounted by OpenCV" in text, "misread" in text) == (True, False)
+    monkeypatch.setattr("vidkit.jobs.audit.panel.audit", lambda *sources, **settings: report)
+    with in_a_cell(), AuditPanel("set", probes=6) as panel:
+        panel.wait()
+        assert (panel.kind.value, panel.search.value) == ("miscounted by OpenCV", "fl")

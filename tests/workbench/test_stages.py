@@ -136,7 +136,7 @@ def test_problem_files_are_filtered_and_their_evidence_shown():
         panel.kind.value = "unreadable"
         assert listed() == ["unfinished.mp4"]
         assert not panel.evidence.drawn
-        panel.kind.value, panel.search.value = "opencv", "VARIABLE"
+        panel.kind.value, panel.search.value = "misread by OpenCV", "VARIABLE"
         assert listed() == ["variable-rate.mp4"]
         assert panel.evidence.drawn
         panel.kind.value, panel.search.value = "duplicate", "cut"

@@ -39,6 +39,10 @@ KINDS = {
     "opencv": "misread by OpenCV",
     "decord": "misread by decord",
 }
+# By a peer's verdict. Only other frames are a misreading, which has a picture.
+_PEER_FAULTS = {"wrong count": "miscounted by"} | dict.fromkeys(
+    ("fails", "hangs", "crashes"), "fails in"
+)
 # These cost frames with any decoder; the others matter only to some tools or uses.
 _ERRORS = ("unreadable", "damaged", "too_short")
 
@@ -90,6 +94,16 @@ class FileAudit(Result):
     @property
     def problems(self) -> tuple[str, ...]:
         return tuple(finding.kind for finding in self.findings)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """What to call each of the `problems`."""
+        return {
+            kind: KINDS[kind].replace(
+                "misread by", _PEER_FAULTS.get(self.measures.get(kind, ""), "misread by")
+            )
+            for kind in self.problems
+        }
 
     @property
     def status(self) -> Literal["ok", "warning", "error"]:
@@ -172,12 +186,12 @@ class FileAudit(Result):
 
     def summary(self) -> str:
         lines = [f"{printable(self.name)}: {self.status}"]
-        lines += [f"  {KINDS[each.kind]}: {printable(each.message)}" for each in self.findings]
+        lines += [f"  {self.labels[e.kind]}: {printable(e.message)}" for e in self.findings]
         return "\n".join(lines)
 
     def picture(self) -> "Image":
         from vidkit.pictures.sheet import stacked, text_card
 
         evidence = [picture for each in self.findings if (picture := each.picture())]
-        labels = ", ".join(KINDS[kind] for kind in self.problems)
+        labels = ", ".join(self.labels.values())
         return stacked(evidence) if evidence else text_card(labels or "no problems")

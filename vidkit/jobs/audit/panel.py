@@ -6,7 +6,7 @@ import ipywidgets as ui
 
 from vidkit.files import printable
 from vidkit.host.results import Shown
-from vidkit.jobs.audit.findings import KINDS, FileAudit
+from vidkit.jobs.audit.findings import FileAudit
 from vidkit.jobs.audit.job import AuditJob, audit
 from vidkit.jobs.audit.report import AuditReport
 from vidkit.lab.settings import Settings
@@ -31,8 +31,8 @@ class AuditPanel(Panel[AuditJob]):
         self.headline, self.findings, self.progress = Note("caption"), Note("text"), Note("help")
         self.kind, self.listing = ui.Dropdown(), ui.Select(rows=7)
         self.search = ui.Text(placeholder="Name contains")
-        for widget in (self.kind, self.listing, self.search):
-            on_choice(widget, self.redraw)
+        self._choices.add(kind=self.kind, search=self.search)
+        on_choice(self.listing, self.redraw)
         self.check_all = button("Check all", "search", self._on_check_all)
         reveal(self.check_all, False)
         self.evidence = Figure(tall=True)
@@ -81,9 +81,10 @@ class AuditPanel(Panel[AuditJob]):
     def _filtered(self, report: AuditReport) -> list[FileAudit]:
         problems = report.problems()
         menu = [(f"any problem ({len(problems)})", "any")] if len(problems) else []
-        menu += [(f"{KINDS[kind]} ({n})", kind) for kind, n in report.counts().items() if n]
+        menu += [(f"{label} ({n})", label) for label, n in report.label_counts().items()]
         kind = offer(self.kind, [*menu, (f"all files ({len(report)})", "all")])
-        files = report if kind == "all" else problems if kind == "any" else report.problems(kind)
+        files = (file for file in report if kind == "all" or file.findings)
+        files = (file for file in files if kind in ("all", "any", *file.labels.values()))
         wanted = self.search.value.casefold()
         return [file for file in files if wanted in file.name.casefold()]
 
@@ -101,4 +102,4 @@ class AuditPanel(Panel[AuditJob]):
 
 
 def _line(file: FileAudit) -> str:
-    return f"{printable(file.name)}: {', '.join(KINDS[kind] for kind in file.problems) or 'ok'}"
+    return f"{printable(file.name)}: {', '.join(file.labels.values()) or 'ok'}"

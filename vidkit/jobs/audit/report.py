@@ -116,6 +116,11 @@ class AuditReport(Result):
         found = Counter(kind for file in self for kind in file.problems)
         return {kind: found[kind] for kind in KINDS}
 
+    def label_counts(self) -> dict[str, int]:
+        """How many files have each label that occurs. A peer's findings have several."""
+        found = Counter(each for file in self for each in file.labels.items())
+        return {label: n for kind in KINDS for (its, label), n in found.items() if its == kind}
+
     def save(self, path: Source, *, progress: Progress | None = None) -> Path:
         """Write the report at `path`, which ends in `.csv` or `.json`. `progress` is not used.
 
@@ -152,7 +157,7 @@ class AuditReport(Result):
             f"{len(self)} file{'s' * (len(self) != 1)}: {statuses['ok']} ok, "
             f"{statuses['warning']} with warnings, {statuses['error']} with errors."
         )
-        kinds = [f"{count} {KINDS[kind]}" for kind, count in self.counts().items() if count]
+        kinds = [f"{count} {label}" for label, count in self.label_counts().items()]
         line += f" Found: {', '.join(kinds)}." if kinds else ""
         for column, words in _MISMATCHES.items():
             if count := sum(pair[column] for pair in self.duplicates):
@@ -167,7 +172,7 @@ class AuditReport(Result):
         flagged = worst_first(self.problems())
         lines = [self.headline()]
         for file in flagged[:_MOST_NAMED]:
-            labels = ", ".join(KINDS[kind] for kind in file.problems)
+            labels = ", ".join(file.labels.values())
             lines.append(f"  {printable(file.name)}: {labels}")
         if len(flagged) > _MOST_NAMED:
             lines.append(f"  and {len(flagged) - _MOST_NAMED} more")
@@ -178,7 +183,8 @@ class AuditReport(Result):
         from vidkit.pictures.sheet import stacked
 
         counts = {"ok": len(self) - len(self.problems())}
-        counts |= {KINDS[kind]: count for kind, count in self.counts().items()}
+        counts |= self.label_counts()
+        counts |= {KINDS[kind]: 0 for kind, count in self.counts().items() if not count}
         evidence = [each for file in self for each in file.findings if each.evidence]
         pictures = filter(None, (each.picture() for each in evidence[:_MOST_PICTURES]))
         return stacked([count_bars(counts, len(self)), *pictures])
@@ -234,12 +240,12 @@ def _cells(file: FileAudit, *, pictures: bool) -> list[str]:
         f'<div style="min-width:14em;overflow-wrap:anywhere">{escape(printable(file.name))}</div>',
         f'<b style="color:{_STATUS_COLOURS[file.status]}">{file.status}</b>',
         *(escape(str(each)) for each in measures),
-        "".join(_finding(each, picture=pictures) for each in file.findings),
+        "".join(_finding(each, file.labels[each.kind], picture=pictures) for each in file.findings),
     ]
 
 
-def _finding(finding: Finding, *, picture: bool) -> str:
-    text = f"<div><b>{KINDS[finding.kind]}</b>: {escape(printable(finding.message))}</div>"
+def _finding(finding: Finding, label: str, *, picture: bool) -> str:
+    text = f"<div><b>{label}</b>: {escape(printable(finding.message))}</div>"
     if not picture or not (jpeg := finding.jpeg()):
         return text
     return (
