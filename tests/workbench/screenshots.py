@@ -1,6 +1,7 @@
 """Pictures of the panels on their demos: `python -m tests.workbench.screenshots FOLDER [NAME...]`.
 
-docs/images has clips-light.png as clips-panel.png, and motion-dark.png as motion-panel.png.
+docs/images has clips-light.png as clips-panel.png, and the top of motion-dark.png as
+motion-panel.png.
 """
 
 import sys
