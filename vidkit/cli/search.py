@@ -29,7 +29,7 @@ def search(
     folder: Annotated[str, typer.Argument(metavar="FOLDER", help="An output folder of embed.")],
     out: Annotated[str, typer.Option("--out", "-o", metavar="DIR", help=f"Where {_LIST} goes.")],
     text: Annotated[
-        str | None, typer.Argument(metavar="[TEXT]", help="What to look for, in quotes.")
+        str | None, typer.Argument(metavar="TEXT", help="What to look for, in quotes.")
     ] = None,
     like: Annotated[
         str | None, typer.Option(metavar="SOURCE", help="In place of TEXT: a picture or a video.")

@@ -10,7 +10,6 @@ import mmap
 import os
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
@@ -23,7 +22,6 @@ from numpy.lib import format as npy
 
 from vidkit.files import writing
 from vidkit.host.components import Progress
-from vidkit.host.cores import usable_cores
 from vidkit.host.results import open_npz
 from vidkit.jobs.embed.hits import Ints, unit
 from vidkit.jobs.embed.result import FORMAT_VERSION
@@ -38,7 +36,9 @@ _NAME, _VERSION = "search-index", 1
 _FOOTER = struct.Struct("<q32sq")
 # A line is an output's size, inode, times of modification and change, and number of rows.
 _LINE = 5
-_MAPPED_BYTES, _COPIED_BYTES, _MOST_THREADS = 16 << 20, 4 << 20, 8
+_MAPPED_BYTES, _COPIED_BYTES = 64 << 20, 4 << 20
+# Linux keeps what is written in large pieces in huge pages, which are far quicker to map.
+_WRITTEN_BYTES, _HUGE_PAGE_BYTES = 32 << 20, 2 << 20
 
 
 class Space(NamedTuple):
@@ -127,18 +127,14 @@ def _scores_if_current(
             return None
         scores = np.empty(lines[:, -1].clip(0).sum(), np.float32)
         step = max(1, _MAPPED_BYTES // query.nbytes)
-
-        def score(start: int) -> None:
+        for start in range(0, len(scores), step):
             # A block is mapped only while it is used, so the rows never add up in memory.
             out = scores[start : start + step]
-            pages, skipped = divmod(start * query.nbytes, mmap.ALLOCATIONGRANULARITY)
-            size, offset = skipped + len(out) * query.nbytes, pages * mmap.ALLOCATIONGRANULARITY
-            block = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ, offset=offset)
+            skipped = (first := start * query.nbytes) % _HUGE_PAGE_BYTES
+            size = skipped + len(out) * query.nbytes
+            block = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ, offset=first - skipped)
             rows = np.frombuffer(block, np.float32, offset=skipped).reshape(len(out), -1)
-            np.vecdot(rows, query, out=out)
-
-        with ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as pool:
-            list(pool.map(score, range(0, len(scores), step)))
+            np.matmul(rows, query, out=out)
     return scores, lines[:, -1]
 
 
@@ -149,7 +145,7 @@ def _update(
     # One name, so that what a killed search leaves is replaced by the next.
     scratch = path.with_suffix(".partial")
     try:
-        with scratch.open("wb") as new, ExitStack() as stack:
+        with scratch.open("wb", _WRITTEN_BYTES) as new, ExitStack() as stack:
             known: dict[bytes, tuple[int, int]] = {}
             if path.exists():
                 old, position = stack.enter_context(path.open("rb")), 0
