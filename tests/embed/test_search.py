@@ -127,6 +127,25 @@ def test_a_hit_stays_in_the_stretch_that_the_settings_chose():
     )
 
 
+def test_a_hit_stops_at_a_row_that_did_not_decode():
+    Path("frames").mkdir()
+    for number in range(5):
+        Image.fromarray(BLUE).save(f"frames/{number}.png")
+    Path("frames/2.png").write_text("junk")
+    embed("frames", fps=100)
+    assert matches("blue") == [("frames", 0, 2), ("frames", 3, 5)]
+
+
+def test_a_long_source_is_judged_against_itself():
+    scores = np.float32([0] * 5000 + [0.9] * 1000)
+    scores[5500:5503] = 1
+
+    def spans(at):
+        return np.arange(1000), np.arange(1, 1001)
+
+    assert best_hits(scores, np.array([1000] * 6), spans, 1)[0].rows == range(500, 503)
+
+
 def test_labels_and_columns_follow_an_edited_list():
     painted("a.mp4", "g")
     for label, split, done in [("walk", "train", 1), ("run", "val", 0)]:
@@ -265,6 +284,7 @@ def test_the_command_writes_a_list_to_cut(rows, capsys):
     assert command("search", "rows", "green", "--top", "2", "--out", "hits") == 0
     assert "1.000  one/a.mp4  1.00 to 3.00 s" in capsys.readouterr().out
     assert len({hit.key for hit in vidkit.read_list("hits/hits.csv")}) == 2
+    assert vidkit.run_batch("pack", "hits/hits.csv", "set.pack", progress=False).ok
     assert vidkit.run_batch("cut", "hits/hits.csv", "clips", progress=False).ok
     clips = [vidkit.open(clip)[:].pixels for clip in vidkit.read_list("clips/clips.csv")]
     assert sorted(map(len, clips)) == [5, 10]

@@ -4,10 +4,12 @@ import os
 import re
 import shutil
 
+import nbformat
 import numpy as np
 import pytest
 
 import vidkit
+from tests.embed.fakes import colour_onnx, painted
 from tests.workbench.browser import CHROMIUM, PATIENCE_MS, open_lab
 from tests.workbench.media import as_demo
 from vidkit.testing import numbered_video, write_video
@@ -181,6 +183,23 @@ def test_motion(lab, expect):
         "phone.mp4"
     ]
     opened.value.close()
+
+
+def test_embed(lab, expect):
+    pytest.importorskip("onnxruntime")
+    painted(lab.folder / "colours/a.mp4", "gg")
+    painted(lab.folder / "colours/the other one.mp4", "rrg")
+    notebook = nbformat.read(lab.folder / "embed.ipynb", 4)
+    model = str(colour_onnx(lab.folder / "colour.onnx"))
+    del notebook.cells[4:]  # All after the panel.
+    notebook.cells[2].source += f"\nsource, model, onnx_normalizes = 'colours', {model!r}, True"
+    nbformat.write(notebook, lab.folder / "embed.ipynb")
+    lab.run("embed")
+    lab.panel.locator(".vk-hit", has_text="the other one.mp4").first.click()
+    expect(lab.panel.get_by_text("frame 10, 2.00 s")).to_be_visible()
+    lab.panel.get_by_placeholder("Search by a sentence").fill("green")
+    lab.page.keyboard.press("Enter")
+    expect(lab.panel.get_by_text("has no text side")).to_be_visible()
 
 
 def test_features(lab):

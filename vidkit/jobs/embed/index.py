@@ -4,6 +4,7 @@ The file has the rows as float32 of length 1, then a line of int64 for each outp
 It is only a cache: the lines tell whether it still matches the outputs.
 """
 
+import errno
 import hashlib
 import json
 import mmap
@@ -72,9 +73,12 @@ def score_outputs(
         path.parent.mkdir(exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             # Another search may have written it meanwhile.
-            while not (found := _scores_if_current(path, stamps, space, query)):
-                _update(path, outputs, stamps, space, progress)
-        return found
+            if found := _scores_if_current(path, stamps, space, query):
+                return found
+            _update(path, outputs, stamps, space, progress)
+            if found := _scores_if_current(path, stamps, space, query):
+                return found
+        raise OSError(errno.EIO, "it does not read back")
 
     own = folder / BATCH_FOLDER / _NAME
     if own not in _unwritable:

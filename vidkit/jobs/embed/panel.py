@@ -57,7 +57,7 @@ class EmbedPanel(Player[EmbedJob]):
     def build_stage(self) -> list[Any]:
         self.source_view, self.overview = Figure("Source"), Figure(lossless=True, tall=True)
         self.starting, self.refusal, self.searched = Note("notice"), Note("error"), Note("caption")
-        hint = "Describe a moment and press Enter, or leave this empty to look for this frame"
+        hint = "Search by a sentence. Left empty: by the frame on show"
         self.text = styled(ui.Text, "query", placeholder=hint, continuous_update=False)
         on_choice(self.text, self._on_text)
         self.tiles = [Tile(self._go_to) for _ in range(MOST_MOMENTS)]

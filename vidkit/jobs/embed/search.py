@@ -90,7 +90,7 @@ def search(
     _check_left_out(saved, counts, space)
 
     root_of = cache(root_at)
-    output = cache(lambda at: _Output(saved.outputs[at], saved.records[at], job, root_of))
+    output = cache(lambda at: _Output(saved, at, int(counts[at]), job, root_of))
     hits = best_hits(scores, counts.clip(0), lambda at: output(at).spans, options.top)
     if stale := [each.source.key for each in {output(h.source) for h in hits} if each.is_stale()]:
         _warn(
@@ -183,16 +183,22 @@ class _Output:
     """The source of one output, and the frames and times that its rows stand for."""
 
     def __init__(
-        self, path: str, record: Record, job: EmbedJob, root_of: Callable[[str], Root]
+        self, folder: _Folder, at: int, count: int, job: EmbedJob, root_of: Callable[[str], Root]
     ) -> None:
-        self._record = record
-        with np.load(path, allow_pickle=False) as saved:
-            self.source = _source_of(record, str(saved["ids"]), root_of).within(job.stretch())
-            windows, self._seconds = saved["window_indices"], saved["seconds"]
-            if "stop_indices" in saved:
-                stops, self._ends = saved["stop_indices"], saved["end_seconds"]
-            else:
-                stops, self._ends = self._unsaved_ends(windows)
+        self._record, path = folder.records[at], folder.outputs[at]
+        try:
+            with np.load(path, allow_pickle=False) as saved:
+                key, self._seconds = str(saved["ids"]), saved["seconds"].reshape(count)
+                windows, stops = saved["window_indices"], saved.get("stop_indices")
+                self._ends = saved.get("end_seconds")
+        except Exception as error:  # Its rows did load, when they went into the index.
+            raise SourceError(
+                f"{path} is damaged, or changed during the search. If searching again fails too, "
+                "delete it and run embed again."
+            ) from error
+        self.source = _source_of(self._record, key, root_of).within(job.stretch())
+        if stops is None:
+            stops, self._ends = self._unsaved_ends(windows, folder.settings.get("decoder"))
         self.spans: tuple[Ints, Ints] = np.ascontiguousarray(windows[:, 0]), stops
 
     def is_stale(self) -> bool:
@@ -221,11 +227,12 @@ class _Output:
             stretch = Stretch(None, start, min(end, source.end_seconds or end))
         return replace(source, columns=columns, **stretch._asdict())
 
-    def _unsaved_ends(self, windows: Ints) -> tuple[Ints, NDArray[np.float64]]:
+    def _unsaved_ends(self, windows: Ints, decoder: Any) -> tuple[Ints, NDArray[np.float64]]:
         """Earlier releases did not save where rows end. The source tells, if it is still there."""
         if not self.is_stale():
-            with suppress(VidkitError, IndexError), muted_warnings(), Video(self.source) as video:
-                return row_ends(video, windows)
+            with suppress(VidkitError), muted_warnings(), Video(self.source, decoder) as video:
+                if windows.max() < len(video):
+                    return row_ends(video, windows)
         firsts, lasts = windows[:, 0], windows[:, -1]
         stops = np.maximum(np.append(firsts[1:], 0), lasts + 1)
         return stops, np.interp(stops, firsts, self._seconds)
