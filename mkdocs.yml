@@ -56,6 +56,7 @@ markdown_extensions:
 nav:
   - Home: index.md
   - Tutorials:
+      - tutorials/curation.md
       - tutorials/training.md
       - tutorials/footage.md
       - tutorials/plugin.md

@@ -4,12 +4,14 @@ import json
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
 import vidkit
 from tests.clips.fakes import numbers_in
 from tests.features.records import pickled, youtube8m_record
+from tests.hub import hub_model
 from tests.manual.pages import page, run_page
 from vidkit.host.registry import installed
 from vidkit.testing import demo_features, write_video
@@ -46,6 +48,23 @@ def test_the_training_tutorial_learns(torch):
     names = run_page("tutorials/training.md")
     assert (names["score"]["accuracy"], len(names["val"]), names["guess"]) == (1, 2, "fall")
     assert len(set(names["model"].starts)) > 1
+
+
+def test_the_curation_tutorial_cuts_only_frames_of_kept_shots(shared):
+    hub_model("google/siglip-base-patch16-224")
+    Path("raw").mkdir()
+    videos = shared / "real/videos"
+    wave = shutil.copy(next(videos.glob("RATRACE*")), "raw/wave.avi")
+    other = vidkit.open(next(videos.glob("v_Soccer*")))[:30].pixels[:, ::2, ::2]
+    copy = [cv2.resize(each, (160, 120)) for each in vidkit.open(wave)[:45].pixels]
+    write_video("raw/edit.mp4", frames := np.concatenate([other, copy, np.zeros_like(other)]))
+    run_page("tutorials/curation.md")
+    shots = [each.key for each in vidkit.read_list("audit/keep.csv")]
+    assert shots == ["edit.mp4@0-30", "wave.avi@0-72"]
+    clips = vidkit.read_list("clips/clips.csv")
+    assert {each.columns["original"].partition("#")[0] for each in clips} == set(shots)
+    [clip] = [each for each in clips if each.columns["shot_of"] == "edit.mp4"]
+    assert np.abs(vidkit.open(clip)[:].pixels - frames[:30].astype(int)).mean() < 6
 
 
 def test_the_footage_tutorial_finds_a_visit_that_spans_midnight():
