@@ -3,6 +3,7 @@
 import pickle
 import warnings
 import zlib
+from functools import partial
 
 import av
 import numpy as np
@@ -179,29 +180,35 @@ def test_settings_that_change_midway_are_followed(url, tmp_path):
             assert read_number(video[index]) == index
 
 
-def with_a_hidden_filler(packets):
-    """One packet holds no picture, and has a frame's duration."""
-    filler = av.Packet(b"\0\0\0\3\x0c\xff\x80")
-    filler.pts, filler.dts, filler.time_base = (
-        packets[50].pts,
-        packets[50].dts,
-        packets[0].time_base,
-    )
-    for packet in packets[50:]:
-        packet.pts = packet.dts = packet.pts + packet.duration
-    return [*packets[:50], filler, *packets[50:]]
+def with_a_filler(packets, number=50, size=500, ticks=None):
+    """One packet holds no picture. By default it has a frame's size and duration."""
+    filler = av.Packet((size + 2).to_bytes(4) + b"\x0c" + b"\xff" * size + b"\x80")
+    filler.pts = filler.dts = packets[number].pts
+    filler.time_base = packets[0].time_base
+    for packet in packets[number:]:
+        packet.pts = packet.dts = packet.pts + (ticks or packet.duration)
+    return [*packets[:number], filler, *packets[number:]]
 
 
 @pytest.mark.parametrize("cache", ["cache", ""])
 def test_frames_are_never_renumbered_in_silence(url, awkward, tmp_path, monkeypatch, cache):
     monkeypatch.setenv("VIDKIT_CACHE", cache and str(tmp_path / cache))
-    path = remux(awkward("no_b_frames.mp4")[0], tmp_path / "a.mp4", with_a_hidden_filler)
+    path = remux(awkward("no_b_frames.mp4")[0], tmp_path / "a.mp4", with_a_filler)
     with vidkit.open(url(path)) as video:
         assert len(video) == COUNT + 1
         for index in (46, 70):
             with pytest.raises(SourceError, match=r"other frames than its tables list.*scan=True"):
                 video[index]
     with vidkit.open(url(path), vidkit.decoder("pyav", scan=not cache)) as video:
+        assert (len(video), read_number(video[70])) == (COUNT, 70)
+
+
+@pytest.mark.parametrize("sign", [{"size": 1}, {"ticks": 1}], ids=str)
+def test_a_tiny_or_brief_packet_without_a_picture_is_never_counted(url, awkward, tmp_path, sign):
+    with vidkit.open(source := awkward("no_b_frames.mp4")[0]) as video:
+        keyframe = int(video.info.keyframes[3])
+    path = remux(source, tmp_path / "a.mp4", partial(with_a_filler, number=keyframe, **sign))
+    with vidkit.open(url(path)) as video:
         assert (len(video), read_number(video[70])) == (COUNT, 70)
 
 

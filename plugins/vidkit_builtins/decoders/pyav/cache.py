@@ -30,7 +30,7 @@ from vidkit_builtins.decoders.pyav.packets import Packets, ParameterSetLog
 from vidkit_builtins.decoders.pyav.session import CodecParameters
 
 #: Raise it with any change to what opening finds, or to how that is stored.
-_FORMAT_VERSION = 4
+_FORMAT_VERSION = 5
 
 # Each of 16 subfolders holds a sixteenth, so that evicting looks at few files.
 _MOST_BYTES = 2**30

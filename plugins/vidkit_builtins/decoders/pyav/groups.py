@@ -13,6 +13,7 @@ from av.video.codeccontext import VideoCodecContext
 from vidkit_builtins.decoders.pyav.bitstream import (
     DISPOSABLE,
     ENTRY_POINT,
+    NO_PICTURE,
     PERIOD,
     BadHeaderError,
     NeedsDecodingError,
@@ -60,10 +61,14 @@ def listed_packets(session: DecodeSession, report: Callable[[int], None]) -> Pac
     order, mark = np.argsort(shown), np.full(len(size), UNCHECKED)
     packets = Packets(ParameterSetLog(), order, position, size, pts, dts, duration, flags, mark)
     steps = np.diff(pts[shown])
-    squeezed = shown[1:][steps <= _SHORTEST_USUAL_STEP * np.median(steps)]
-    groups = np.unique(keys.searchsorted([0, *squeezed, len(size) - 1], "right") - 1)
+    short = np.flatnonzero(steps <= _SHORTEST_USUAL_STEP * np.median(steps))
+    suspects = [0, *shown[short], *shown[short + 1], len(size) - 1]
+    groups = np.unique(keys.searchsorted(suspects, "right") - 1)
     if 2 * np.add.reduceat(size, keys)[groups].sum() > size.sum():
         return None  # A scan costs little more.
+    # If any packets lack a picture, the smallest is likely to be one of them.
+    if not _has_picture(file, session.codec, packets, int(size.argmin())):
+        return None
     checks = (check_group(file, session.codec, packets, key, report) for key in keys[groups])
     return packets if all(checks) else None
 
@@ -98,6 +103,14 @@ def check_group(
         packets.flags[start:stop] |= flags[: stop - start]
         packets.mark[start:stop] = mark[: stop - start]
     return bool(is_sound)
+
+
+def _has_picture(file: SourceFile, codec: VideoCodecContext, packets: Packets, number: int) -> bool:
+    try:
+        flags, _, _ = _read_headers(file, codec, packets, slice(number, number + 1), lambda _: None)
+    except (BadHeaderError, NeedsDecodingError, IndexError):
+        return False
+    return not flags[0] & NO_PICTURE
 
 
 def _read_headers(
