@@ -109,3 +109,13 @@ def test_a_key_of_two_sources_is_refused(folder, tmp_path):
     with pytest.raises(SourceError, match=r"may be train/a\.mp4 or val/a\.mp4"):
         read(tmp_path, "p", "a.mp4\n")
     assert read(tmp_path, "p", "val/a.mp4\n")[0].address == str(tmp_path / "p/val/a.mp4")
+
+
+def test_appending_keeps_a_sources_earlier_label(folder, tmp_path, inline):
+    video = folder / "videos/talk.mp4"
+    for label in (3.0, 2.5, 2.5):
+        row = vidkit.Entry(video, labels=label, frame_range=(0, 3))
+        vidkit.pack([row], tmp_path, append=True, **QUIETLY)
+    assert [each.labels for each in entries_of(tmp_path)] == [(3.0,), (2.5,)]
+    training = pytest.importorskip("vidkit.training")
+    assert training.ClipDataset(tmp_path).classes == 0

@@ -142,3 +142,18 @@ def test_a_plugins_model_at_a_signed_url_stays_secret_and_resumes(run, video, ow
     with pytest.raises(OverwriteError, match="model was") as caught:
         run(video, job("id=2&sig=hunter2"))
     assert "hunter" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a.mp4?sig=hunter2 3",
+        "path\na.mp4?sig=hunter2",
+        "path,start_seconds\na.mp4,http://127.0.0.1/a.mp4?sig=hunter2",
+    ],
+)
+def test_a_token_in_the_wrong_place_is_refused_and_not_shown(tmp_path, text):
+    (tmp_path / "list.csv").write_text(text)
+    with pytest.raises(vidkit.errors.SourceError, match="line") as refused:
+        vidkit.read_list(tmp_path / "list.csv")
+    assert "hunter2" not in str(refused.value)

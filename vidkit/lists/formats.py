@@ -107,7 +107,8 @@ def _from_json(file: ListFile) -> Table:
     elif isinstance(only, dict) and not is_lines and {list, dict} & set(map(type, only.values())):
         raise SourceError(
             f"{file.name} is one object, with the keys {storable(list(only))!r:.200}. A list is an "
-            'array of rows, such as [{"path": "a.mp4", "label": 3}], or a row on each line.'
+            'array of rows, such as [{"path": "a.mp4", "label": 3}], or a row on each line. '
+            'pandas writes that with orient="records".'
         )
     for number, row in enumerate(rows):
         if not isinstance(row, dict):

@@ -29,6 +29,8 @@ _DEEPEST_SEARCH = 2
 _PLAIN_NAME = r"[\w(-][\w .,'()+&@=#\[\]-]*+"
 _is_plain = re.compile(f"(?:{_PLAIN_NAME}/)*+{_PLAIN_NAME}", re.ASCII).fullmatch
 
+_QUERY = re.compile(r"\?[\w.-]+=")
+
 SEPARATORS = "\t;,"
 
 _LARGEST_LIST_BYTES = 1 << 30
@@ -131,6 +133,12 @@ class Root:
             return self._prefix, written
         if is_url(url := self.with_root(written)):
             return self._resolve_url(url)
+        # As a missing file, its token would be in every message and in the manifest.
+        if (query := _QUERY.search(written)) and not self.has(written):
+            name = written[: query.start()]
+            raise SourceError(
+                f"{name} has a query string, so set root to the URL that it is under."
+            )
         if "\\" in written or not written.isascii():
             written = self.locate(written) or written.replace("\\", "/")
         if not self._is_on_disk(written):

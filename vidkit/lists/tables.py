@@ -311,7 +311,7 @@ class TableParser:
         if (number := whole_number(values[self.at[role]])) is None:
             cell = self._filled(values, role)
             column = self._table.header[self.at[role]]
-            raise SourceError(f"{column} is {cell!r:.50}, not a whole number.")
+            raise SourceError(f"{column} is {storable(cell)!r:.50}, not a whole number.")
         return number
 
     def _kinetics_row(self, values: Mapping[int, Any], label: str) -> tuple[str, Labels]:

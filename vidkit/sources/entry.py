@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple, Self, cast
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning, suggest
 from vidkit.files import exists
-from vidkit.sources.cells import NO_CELLS, Cells
+from vidkit.sources.cells import NO_CELLS, Cells, storable
 from vidkit.sources.places import Readable, place_of, states_of
 from vidkit.sources.places.base import UNREADABLE, LocalFile, Place, SourceState
 
@@ -40,7 +40,7 @@ def seconds_of(time: Any) -> float:
     try:
         return float(time)
     except (TypeError, ValueError):
-        raise ValueError(f"{time!r:.50} is neither seconds nor HH:MM:SS.ss") from None
+        raise ValueError(f"{storable(time)!r:.50} is neither seconds nor HH:MM:SS.ss") from None
 
 
 class Stretch(NamedTuple):

@@ -1,5 +1,6 @@
 """The pack job, and the function that runs it."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -112,7 +113,8 @@ def _rough_length(source: Entry) -> tuple[float, ...]:
 def _identified(rows: list[Row]) -> Iterator[tuple[object, Row]]:
     seen: Counter[object] = Counter()
     for row in rows:
-        seen[same := (row["name"], row["key"])] += 1
+        said = json.dumps([row.get("labels"), row.get("columns")], default=int)
+        seen[same := (row["name"], row["key"], said)] += 1
         yield (same, seen[same]), row
 
 

@@ -141,8 +141,9 @@ def write_table(path: Path, rows: Sequence[Row], settings: dict[str, Any]) -> No
     first_with: dict[object, int] = {}
     for number, row in enumerate(rows):
         labels = row.get("labels", ())
-        # One float shows what kind the labels are.
-        for trait in (*(float if type(e) is float else e for e in labels), (len(labels),)):
+        # One fraction shows that the labels are measurements.
+        kinds = (float if isinstance(each, float) and each % 1 else each for each in labels)
+        for trait in (*kinds, (len(labels),)):
             first_with.setdefault(trait, number)
     header = {"format": _FORMAT, "format_version": FORMAT_VERSION, "settings": settings}
     header["label_rows"] = sorted(set(first_with.values()))
