@@ -139,26 +139,20 @@ def test_clips_are_added_without_a_scan_and_go_with_their_event(card):
     assert (card / "out/all-events.mp4").read_text() == "mine"
     [(clip,)] = column(card / "out/events.csv", "clip")
     assert len(vidkit.open(card / "out" / clip)) >= 20
-    record(card / "=a.mp4")
-    run(card, card / "out")
+    run(card, card / "out", overwrite=True, min_object_percent=90)
     assert not (card / "out/event-clips").exists()
 
 
-def test_what_a_deleted_source_leaves_is_kept_and_told_of(card):
+def test_a_reel_of_other_events_is_kept_and_told_of(card):
     (card / "c.mp4").unlink()
     out = card / "out"
-    [event] = run(card, out, review_clips=True, reel=True).report.events
-    told = run(card, out).report.summary()
-    assert "earlier run" not in told
+    run(card, out, reel=True)
+    assert "an earlier run, not these" not in run(card, out).report.summary()
     assert "all-events.mp4" in (out / "index.html").read_text()
-    (card / "=a.mp4").rename(card / "d.mp4")
-    assert "not listed" not in run(card, out).report.summary()
-    (card / "d.mp4").unlink()
-    told = run(card, out).report.summary()
-    assert "The events of =a.mp4 and 1 more are not listed" in told
-    assert "all-events.mp4 shows the events of an earlier run" in told
+    (card / "=a.mp4").unlink()
+    assert "all-events.mp4 shows the events of an earlier run" in run(card, out).report.summary()
     assert "all-events.mp4" not in (out / "index.html").read_text()
-    assert all((out / name).is_file() for name in (event.clip, event.thumbnail, "all-events.mp4"))
+    assert (out / "all-events.mp4").is_file()
 
 
 @pytest.mark.parametrize("how", ["copy", "link"])

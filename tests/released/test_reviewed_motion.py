@@ -11,6 +11,7 @@ import pytest
 import vidkit
 from tests.motion.footage import table
 from tests.released.write_motion import COMMAND, SOURCE_TIME
+from vidkit.jobs.motion.job import MotionJob
 
 STORED = Path(__file__).with_name("1d894d6")
 VISIT, BRIEF, QUIET = (f"gate_20261225_12000{second}.mp4" for second in (0, 4, 8))
@@ -61,7 +62,7 @@ def test_the_same_command_scans_every_source_again_and_loses_nothing():
     before = contents("motion")
     done = subprocess.run(COMMAND, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "not listed" not in done.stdout
+    assert "earlier runs" not in done.stdout
     after = contents("motion")
     assert before.keys() <= after.keys()
     for path, stored in before.items():
@@ -84,3 +85,37 @@ def test_an_edited_table_is_kept(name):
     done = subprocess.run(COMMAND, capture_output=True, text=True)
     assert name in done.stdout + done.stderr
     assert path.read_bytes() == edited
+
+
+@pytest.mark.usefixtures("copied")
+def test_the_events_of_a_deleted_source_stay_under_their_numbers():
+    wanted = ("event", "source", "start_time", "end_time", "thumbnail", "clip")
+
+    def visits():
+        rows = table(Path("motion/events.csv"))
+        return [[row[name] for name in wanted] for row in rows if row["source"] == VISIT]
+
+    [before] = visits()
+    Path("in", VISIT).unlink()
+    for _ in range(2):
+        done = subprocess.run(COMMAND, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert visits() == [before]
+    assert all(Path("motion", name).is_file() for name in before[-2:])
+    # The burst is a new source, and so takes no number that has been given.
+    assert sorted(row["event"] for row in table(Path("motion/events.csv"))) == [before[0], "3"]
+
+
+@pytest.mark.usefixtures("copied")
+def test_its_tables_become_lists_without_a_run():
+    before = [table(Path("motion", name)) for name in ("events.csv", "sources.csv")]
+    assert MotionJob.apply_decisions(Path("motion"))
+    events, sources = (table(Path("motion", name)) for name in ("events.csv", "sources.csv"))
+    assert [{name: row[name] for name in before[0][0]} for row in events] == before[0]
+    for name in ("source", "camera", "start_time", "follows"):
+        assert [row[name] for row in sources] == [row[name] for row in before[1]]
+    assert "empty" not in [row["verdict"] for row in sources]
+    doubts = [
+        each for path in Path("motion").glob("*.motion") for each in vidkit.load_result(path).doubts
+    ]
+    assert len(vidkit.read_list("motion/doubts.csv", missing="keep")) == len(doubts) > 0

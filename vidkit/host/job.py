@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 import yaml
 from pydantic import field_serializer, field_validator, model_validator
 
-from vidkit.errors import OptionError, PluginError
+from vidkit.errors import OptionError, PluginError, VidkitWarning
+from vidkit.files import exists, whole
 from vidkit.host.components import Component, Progress
 from vidkit.host.outcomes import Records
 from vidkit.host.registry import describe, resolve
@@ -141,8 +143,23 @@ class Job(Component):
         return name in cls.report_files
 
     @classmethod
-    def apply_decisions(cls, folder: Path) -> None:
-        """Bring an output folder's reports in line with its `decisions.csv`, which has changed."""
+    def apply_decisions(cls, folder: Path) -> bool:
+        """Bring an output folder's reports in line with its `decisions.csv`, which has changed.
+
+        Returns:
+            Whether that is done. It is not while a run holds the folder.
+        """
+        return True
+
+    def save_report(self, report: Result, folder: Path) -> None:
+        """Save what `combine` made as each of `report_files`, but over no file of the user's."""
+        for name in self.report_files:
+            if exists(path := folder / name) and not self.owns(folder, name):
+                told = f"{path} is not as vidkit wrote it, so it is kept. Move it to get a new one."
+                warnings.warn(told, VidkitWarning, stacklevel=2)
+                continue
+            with whole(path) as scratch:
+                report.save(scratch)
 
     def ending(self) -> str:
         """The `output_suffix` with these settings, where one of them chooses the format."""

@@ -35,6 +35,10 @@ class Record:
     displayed: bool = field(default=False, repr=False)
     #: For a job that `records_rows`: the key, columns and pack of the source, as JSON.
     row_json: str = field(default="", repr=False)
+    #: For a `HistoryJob`: what tells the source from other footage, though it may have grown.
+    fingerprint: str = field(default="", repr=False)
+    #: The name that it had, if other footage has taken that.
+    former_name: str = field(default="", repr=False)
     #: Kept as text, which takes a tenth of the memory.
     facts_json: str = field(default="{}", repr=False)
 

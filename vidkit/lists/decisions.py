@@ -47,7 +47,8 @@ class Decisions:
                 rows = dict(earlier := self.read())
                 yield rows
                 if rows != earlier:
-                    self._write(rows)
+                    # A header alone would lack the columns by which the file is known.
+                    self._write(rows) if rows else self.path.unlink()
 
     def _write(self, rows: Decided) -> None:
         marked = [row | {ROW_COLUMN: name} for name, row in rows.items()]

@@ -15,6 +15,7 @@ from vidkit.files import exists, printable
 from vidkit.host.job import ListJob
 from vidkit.host.outcomes import Record
 from vidkit.runner.folder import OutputFolder
+from vidkit.runner.history import History
 from vidkit.runner.tasks import Task
 from vidkit.sources.entry import UNREADABLE
 from vidkit.sources.places.urls import is_url
@@ -29,6 +30,7 @@ def to_delete(
     folder: OutputFolder,
     tasks: list[Task],
     inputs: Iterable[str | Path],
+    history: History,
     *,
     overwrite: bool,
     confirm: Confirm | None,
@@ -39,12 +41,15 @@ def to_delete(
     """
     if overwrite and isinstance(folder.job, ListJob) and folder.job.append:
         raise OptionError("append keeps what overwrite deletes. Set only one.", option="append")
-    doomed, error = (list(folder.records.values()), None) if overwrite else _conflict(folder, tasks)
+    spared = history.kept | history.forgotten
+    records = [each for name, each in folder.records.items() if name not in spared]
+    doomed, error = (records, None) if overwrite else _conflict(folder, tasks, records)
     doomed += [] if overwrite else folder.demo_records(tasks)
     deletes = overwrite or error is not None or bool(doomed)
-    outputs = [folder.path / each.output for each in doomed if each.output]
+    forgotten = [folder.records[name] for name in history.forgotten]
+    outputs = [folder.path / each.output for each in (*doomed, *forgotten) if each.output]
     _protect_inputs(folder, tasks, inputs, outputs)
-    if deletes and not any(task.stamp for task in tasks):
+    if (deletes or forgotten) and not any(task.stamp for task in tasks):
         raise SourceError(
             "None of the sources exists, so nothing is overwritten. The first would be "
             f"{tasks[0].entry.address}. For a list, set root to where its paths start."
@@ -64,12 +69,12 @@ def named(outputs: Sequence[Path], folder: OutputFolder) -> str:
 
 
 def _conflict(
-    folder: OutputFolder, tasks: list[Task]
+    folder: OutputFolder, tasks: list[Task], records: list[Record]
 ) -> tuple[list[Record], OverwriteError | None]:
     """The earlier outputs that are in the run's way, and the error that says so."""
     job, path, by_name = folder.job, folder.path, {task.name: task for task in tasks}
     demos = folder.demo_records(tasks)
-    saved = [each for each in folder.records.values() if each.output and each not in demos]
+    saved = [each for each in records if each.output and each not in demos]
     causes: dict[str, str] = {}
     redone = folder.stored_job is type(job)
     for record in saved:

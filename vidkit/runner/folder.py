@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -14,8 +14,6 @@ from itertools import count
 from pathlib import Path
 from posixpath import basename
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from vidkit.errors import OptionError, OutputError, VidkitError
 from vidkit.files import (
@@ -31,6 +29,7 @@ from vidkit.host.job import Job, ListJob
 from vidkit.host.outcomes import Record
 from vidkit.host.registry import installed
 from vidkit.lists.find import BATCH_FOLDER
+from vidkit.runner.locks import for_a_run
 from vidkit.runner.manifest import Manifest
 from vidkit.runner.settings import difference, settings_of
 from vidkit.runner.tasks import Task
@@ -143,14 +142,10 @@ class OutputFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the folder for one run. The system frees the lock however the process ends."""
-        with self._explaining():
-            (self.path / BATCH_FOLDER).mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / BATCH_FOLDER / "lock")
-            try:
-                lock.acquire(blocking=False)
-            except Timeout:
-                raise self._busy() from None
+        """Hold the folder for one run."""
+        with self._explaining(), for_a_run(self.path) as is_held:
+            if not is_held:
+                raise self._busy()
             try:
                 if self._manifest_stamp() != self._read_at:
                     raise self._busy()
@@ -159,17 +154,27 @@ class OutputFolder:
                 yield
             finally:
                 self._remove_unfinished()
-                lock.release()
 
     def delete(self, records: Collection[Record]) -> None:
         """Remove those outputs, and the reports and checkpoints that may speak of them."""
         for path in self.reports():
             remove_output(path, ())
         shutil.rmtree(self.states, ignore_errors=True)
+        self.remove(records)
+
+    def remove(self, records: Collection[Record]) -> None:
         for record in records:
             if record.output:
                 remove_output(self.path / record.output, self._written(record.output, record))
             del self.records[record.name]
+        self._rewrite()
+
+    def move(self, renamed: Mapping[str, Record]) -> None:
+        """Give the records of those names others. A kill leaves each output with one of the two."""
+        for name, record in renamed.items():
+            self._note(record)
+            (target := self.path / str(record.output)).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / str(self.records.pop(name).output)).rename(target)
         self._rewrite()
 
     def start(self) -> None:

@@ -15,7 +15,15 @@ FORMAT, FORMAT_VERSION = "vidkit-manifest", 1
 _COLUMNS = ("name", "status", "error", "warnings", "output", "source", "labels")
 # A root, a drive, or a step of `.` or `..`, by the rules of any system.
 _LEADS_OUTSIDE = re.compile(r"^([A-Za-z]:)?[/\\]|(^|[/\\])\.\.? *([/\\]|$)")
-_OPTIONAL = ("output_files", "draft_settings", "link", "displayed", "row_json")
+_OPTIONAL = (
+    "output_files",
+    "draft_settings",
+    "link",
+    "displayed",
+    "row_json",
+    "fingerprint",
+    "former_name",
+)
 
 
 def _line(record: Record) -> str:

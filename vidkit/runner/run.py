@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 from pydantic import PositiveFloat, PositiveInt
 
 from vidkit.errors import OptionError, OutputError, VidkitError, VidkitWarning, muted_warnings
-from vidkit.files import FULL_DISK, Source, absolute, exists, output_path, whole
+from vidkit.files import FULL_DISK, Source, absolute, output_path
 from vidkit.host.components import Progress
-from vidkit.host.job import Job, ListJob, Result
+from vidkit.host.history import HistoryJob, fingerprint
+from vidkit.host.job import Job, ListJob
 from vidkit.host.options import Options
 from vidkit.host.outcomes import Record, Records, Status
 from vidkit.host.progress import BatchProgress, progress_or_bar
@@ -28,6 +29,7 @@ from vidkit.runner.chains import link_of, tasks_left, tidy_checkpoints
 from vidkit.runner.cluster import connected, run_on_cluster
 from vidkit.runner.conflicts import Confirm, named, to_delete
 from vidkit.runner.folder import OutputFolder
+from vidkit.runner.history import History, history_of, settle_history
 from vidkit.runner.manifest import Manifest, job_in
 from vidkit.runner.settings import named_paths
 from vidkit.runner.summary import BatchSummary
@@ -136,6 +138,7 @@ class Plan(NamedTuple):
     folder: OutputFolder
     #: What must be deleted first; `None` if nothing must.
     doomed: list[Record] | None
+    history: History
 
 
 def plan_run(
@@ -152,8 +155,11 @@ def plan_run(
     given = sources if isinstance(sources, list | tuple) else [sources]
     paths = (each for each in (*given, *named_paths(job).values()) if isinstance(each, str | Path))
     placed, inputs = folder.with_stable_names(tasks), map(absolute, paths)
-    doomed = to_delete(folder, placed, inputs, overwrite=options.overwrite, confirm=confirm)
-    return Plan(entries, placed if doomed is None else tasks, folder, doomed)
+    history = history_of(folder, placed)
+    doomed = to_delete(
+        folder, placed, inputs, history, overwrite=options.overwrite, confirm=confirm
+    )
+    return Plan(entries, placed if doomed is None else tasks, folder, doomed, history)
 
 
 def run_job(
@@ -171,7 +177,7 @@ def run_job(
     began, on_cluster = time.monotonic(), options.scheduler is not None
     if on_cluster and options.workers is not None:
         raise OptionError("A Dask cluster has its own workers. Leave out workers or scheduler.")
-    entries, tasks, folder, doomed = plan_run(job, sources, out, options, confirm)
+    entries, tasks, folder, doomed, history = plan_run(job, sources, out, options, confirm)
     made = sources if isinstance(sources, Made) else None
     # One source gives the same error once, without a model being loaded twice.
     if not made and (len(tasks) > 1 or doomed is not None):
@@ -182,6 +188,7 @@ def run_job(
             _delete(folder, doomed, made)
             tasks = folder.with_stable_names(tasks)
         folder.start()
+        settle_history(folder, tasks, history)
         earlier = {name: each.source_stamp for name, each in folder.records.items() if each.output}
         kept, ended = (
             ({}, {tasks[0].name: _save(made, tasks[0], folder, options)})
@@ -192,7 +199,7 @@ def run_job(
         origins = partial(_origins, entries, job, sources, folder.path, options)
         records = Records(kept | ended, folder.records, partial(rows_of, entries, tasks), origins)
         if (report := job.combine(folder.path, records)) is not None:
-            _save_report(job, report, folder.path)
+            job.save_report(report, folder.path)
 
     outcomes = [ended[name] for name in sorted(ended)]
     return BatchSummary(
@@ -224,16 +231,6 @@ def _origins(
                 for entry in options.entries(job, each, out):
                     names[entry.place, entry.stretch].append(without_secrets(str(each)))
     return [(names.get((e.place, e.stretch)) or [""]).pop() for e in entries]
-
-
-def _save_report(job: Job, report: Result, folder: Path) -> None:
-    for name in job.report_files:
-        if exists(path := folder / name) and not job.owns(folder, name):
-            message = f"{path} is not as vidkit wrote it, so it is kept. Move it to get a new one."
-            warnings.warn(message, VidkitWarning, stacklevel=2)
-            continue
-        with whole(path) as scratch:
-            report.save(scratch)
 
 
 def _without_outputs(entries: list[Entry], out: Path, running: Job) -> list[Entry]:
@@ -359,6 +356,8 @@ def _commit_done(task: Task, staged: Staged, folder: OutputFolder) -> Record:
     context = staged.context
     told = {"facts_json": staged.facts_json, "warnings": staged.warnings}
     told |= {"link": link_of(task, context)}
+    if isinstance(folder.job, HistoryJob):
+        told["fingerprint"] = fingerprint(task.entry)
     done = _record(task, folder, "done", output=folder.output_of(task), **told)
     record = folder.commit(done, staged.path)
     if context and not context.may_grow:

@@ -9,13 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import field_validator
 
+from vidkit.errors import OptionError
+from vidkit.files import absolute
 from vidkit.host.components import Progress
+from vidkit.host.history import HistoryJob
 from vidkit.host.outcomes import Records
 from vidkit.host.progress import progress_or_bar
 from vidkit.host.stateful import SourceContext, StatefulJob
 from vidkit.jobs.models import choose_model, located
 from vidkit.jobs.motion.regions import painted_image
-from vidkit.jobs.motion.review.written import CLIPS, REEL, SORTED, is_report
+from vidkit.jobs.motion.review.written import CLIPS, MEGADETECTOR, REEL, SORTED, is_report
 from vidkit.jobs.motion.settings import MotionSettings
 from vidkit.sources.entry import Entry, Readable, as_entry
 
@@ -24,12 +27,12 @@ if TYPE_CHECKING:
     from vidkit.jobs.motion.review.report import Review
 
 
-class MotionJob(MotionSettings, StatefulJob):
+class MotionJob(HistoryJob, MotionSettings, StatefulJob):
     """Find what moves in front of a fixed camera, and when."""
 
     name = "motion"
     output_suffix = ".motion"
-    report_files = ("events.csv", "sources.csv", "doubts.csv", "index.html")
+    report_files = ("events.csv", "sources.csv", "doubts.csv", MEGADETECTOR, "index.html")
 
     @field_validator("detector", mode="before")
     @classmethod
@@ -60,9 +63,27 @@ class MotionJob(MotionSettings, StatefulJob):
         return None if self.decoder and self.decoder.name == "images" else self.burst_gap_seconds
 
     def combine(self, folder: Path, records: Records) -> "Review":
-        from vidkit.jobs.motion.review.report import make_review
+        from vidkit.jobs.motion.review.making import make_review
 
-        return make_review(self, folder, records.rows, records.saved)
+        return make_review(self, folder, records, forget=self.forget)
+
+    @classmethod
+    def apply_decisions(cls, folder: Path) -> bool:
+        from vidkit.jobs.motion.review.ledger import Ledger
+        from vidkit.runner.locks import between_runs
+        from vidkit.runner.manifest import Manifest, job_in
+
+        if job_in(folder := absolute(folder)) != cls.name:
+            raise OptionError(f"{folder} is not an output folder of {cls.name}.")
+        with between_runs(folder) as is_free:
+            if is_free:
+                # It is a run that names no source, so no footage is scanned, cut or copied.
+                job = cls(**Ledger.of(folder).settings)
+                review = job.combine(folder, Records(saved=Manifest(folder).records()))
+                job.save_report(review, folder)
+                if review.problems:
+                    raise OptionError(review.problems[0])
+        return is_free
 
     @classmethod
     def load(cls, path: Path) -> "Motion | None":

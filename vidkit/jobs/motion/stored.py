@@ -106,7 +106,7 @@ def load_motion(path: Path, job: type[MotionSettings]) -> SavedMotion | None:
         "scores": scores,
         "background": cv2.resize(_pixels(folder / "background.png"), size),
         "scanned_frames": range(*report.get("scanned_frames", [len(scores)])),
-        "source": _source(report),
+        "source": source_of(report),
         "info": video,
         "job": _if_usable(lambda: job(**settings)),
         "decoder": _if_usable(lambda: resolve(Decoder, settings["decoder"] or report["decoder"])),
@@ -128,7 +128,7 @@ def _particulars(folder: Path, size: tuple[int, int]) -> dict[str, Any]:
         }
 
 
-def _source(report: Mapping[str, Any]) -> Entry:
+def source_of(report: Mapping[str, Any]) -> Entry:
     """A burst has its first photo's address, which alone would open only that photo."""
     entry, photos = Entry(report["source"]), tuple(report.get("photos", ()))
     if photos[:1] != (entry.name,):

@@ -1,11 +1,12 @@
-"""A run's sources and events, read from their saved folders and put on the clock."""
+"""A folder's sources and events, read from their saved folders and put on the clock."""
 
 import json
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from operator import itemgetter
+from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,7 +44,7 @@ class Reviewed:
 
 @dataclass(eq=False)
 class ReviewedSource(Reviewed):
-    """One source of the run."""
+    """One source, of this run or of an earlier one."""
 
     entry: Entry
     record: Record
@@ -63,6 +64,11 @@ class ReviewedSource(Reviewed):
     event_count: int = 0
     #: Its name in the tables: the entry's key, where keys tell the sources apart.
     key: str = ""
+    #: Whether this run names it. Any other may be gone, and is never read.
+    is_named: bool = False
+    camera_path: str = ""
+    #: Its `events.json`, if it was scanned.
+    report: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         self.key = self.key or self.entry.key
@@ -71,6 +77,13 @@ class ReviewedSource(Reviewed):
     def file_name(self) -> str:
         """Its name in the output folder, without any stretch."""
         return self.record.name.removesuffix(f"@{self.entry.stretch}")
+
+    @property
+    def is_all_seen(self) -> bool:
+        """Whether no frame was damaged, skimmed or left out."""
+        video, scanned = self.report["video"], self.report.get("scanned_frames")
+        is_skimmed = self.report["settings"].get("skim_seconds")
+        return scanned == [0, video["frame_count"]] and not (video["damage"] or is_skimmed)
 
     @property
     def is_burst(self) -> bool:
@@ -106,6 +119,12 @@ class ReviewedEvent(Reviewed):
     box: Sequence[int] = ()
     kind: str = field(default="event", kw_only=True)
     verdict: str = "motion"
+    #: What each file's `events.json` has of it.
+    findings: list[tuple[ReviewedSource, dict[str, Any]]] = field(default_factory=list, repr=False)
+
+    @property
+    def is_named(self) -> bool:
+        return all(part.footage.is_named for part in self.parts)
 
     @property
     def ranked_labels(self) -> tuple[str, ...]:
@@ -133,38 +152,26 @@ class ReviewedEvent(Reviewed):
         return sum(part.end_seconds - part.start_seconds for part in self.parts)
 
 
-def gather(
-    job: MotionSettings, folder: Path, rows: Iterable[tuple[Entry, Record]]
-) -> tuple[list[ReviewedSource], list[ReviewedEvent]]:
-    """The sources by camera, and the events by time."""
-    records = dict({record.name: (entry, record) for entry, record in rows}.values())
-    cameras = by_camera(records)
-    unjoined = job.model_copy(update={"join": False, "start_time": None})
-    if len(records) > 1 and not job.join:
-        job = unjoined
-    above = posixpath.commonpath([f"/{posixpath.dirname(each)}" for each in cameras] or ["/"])
-    sources: list[ReviewedSource] = []
-    events: list[ReviewedEvent] = []
-    for camera, entries in cameras.items():
-        name = posixpath.relpath(f"/{camera}", above)
-        footage = [ReviewedSource(entry, records[entry], name) for entry in entries]
-        sources += footage
-        has_bursts = len(records) > 1 and any(entry.place.photos() for entry in entries)
-        events += _camera_events(unjoined if has_bursts else job, folder, footage)
+def gather(job: MotionSettings, folder: Path, sources: list[ReviewedSource]) -> list[ReviewedEvent]:
+    """Fill in the sources, put them in order of camera, and return the events by time.
+
+    One that has a number, and that this run does not name, keeps its camera and its clock.
+    """
+    for each in sources:
+        _read(folder, each)
+        _set_times(each, job.time_zone)
+    _put_on_cameras(job, sources)
     if len({each.key for each in sources}) < len({each.file_name for each in sources}):
         for each in sources:
             each.key = each.file_name
-    doubts = doubts_of(sources)
-    for event in (*events, *doubts):
+    events = _events(sources)
+    for event in (*events, *doubts_of(sources)):
         _place(event, job.time_zone)
     for event in events:
         _tell_of_spanning(event)
     in_utc = have_zones(each.clock for each in sources)  # A local hour can come twice.
     events.sort(key=lambda event: _start(event, job.time_zone, in_utc))
-    for items in (sources, events, doubts):
-        for number, item in enumerate(items, 1):
-            item.number = number
-    return sources, events
+    return events
 
 
 def doubts_of(sources: Iterable[ReviewedSource]) -> list[ReviewedEvent]:
@@ -177,88 +184,119 @@ def _start(event: ReviewedEvent, zone: str | None, in_utc: bool) -> datetime:
     return clock.at(event.start_seconds, zone, in_utc=in_utc) if clock else datetime.max
 
 
-def _camera_events(
-    job: MotionSettings, folder: Path, files: list[ReviewedSource]
-) -> list[ReviewedEvent]:
-    events: list[ReviewedEvent] = []
-    stated: Clock | None = None
+def _put_on_cameras(job: MotionSettings, sources: list[ReviewedSource]) -> None:
+    from natsort import natsorted
+
+    unjoined = job.model_copy(update={"join": False, "start_time": None})
+    are_several = sum(each.is_named for each in sources) > 1
+    ordered, renamed = [each for each in sources if each.number and not each.is_named], {}
+    fresh = [each for each in sources if each.is_named or not each.number]
+    for are_replaced in (True, False):
+        by_entry = {e.entry: e for e in fresh if bool(e.record.former_name) == are_replaced}
+        for camera, entries in by_camera(by_entry).items():
+            ordered += (files := [by_entry[each] for each in entries])
+            for each in files:
+                renamed[each.camera_path], each.camera_path = camera, camera
+            is_apart = are_several and (not job.join or any(each.is_burst for each in files))
+            _set_clocks(unjoined if is_apart else job, files)
+    # A camera's earlier files follow the rest, when its folder moves.
+    for each in set(sources).difference(fresh):
+        each.camera_path = renamed.get(each.camera_path, each.camera_path)
+    sources[:] = natsorted(ordered, key=lambda each: each.camera_path)
+    folders = {f"/{posixpath.dirname(each.camera_path)}" for each in sources}
+    above = posixpath.commonpath([*folders] or ["/"])
+    for each in sources:
+        each.camera = posixpath.relpath(f"/{each.camera_path}", above)
+
+
+def _set_clocks(job: MotionSettings, files: list[ReviewedSource]) -> None:
+    """Those of one camera, and which file follows which."""
+    first = next((each for each in files if each.is_named), None)
+    stated = cache(lambda each: stated_clock(each.entry, each.report["video"]))
     for before, footage in zip([None, *files], files, strict=False):
-        if not (report := _read(folder, footage)):
-            _set_clock(job, footage, clock_of(footage.entry, {}, order=job.date_order), None, {})
+        if not footage.is_named and (footage.clock or footage.previous):
             continue
-        earlier, stated = stated, stated_clock(footage.entry, report["video"])
-        length = before and before.duration_seconds
-        if job.join and length and follows_on(earlier, length, stated):
-            footage.previous = before
-        given = job.start_time if before is None else None
-        clock = clock_of(footage.entry, report["video"], given, job.date_order)
-        _set_clock(job, footage, clock, earlier, report)
-        events += (_event(footage, found) for found in report["events"])
-        for found in footage.record.facts.get("reaching_back", ()):
-            media = {"thumbnail": "background.png", "clip": None, "score": 0, "peak_score": 0}
-            reach_back(events, _event(footage, found | media))
-    return events
+        # The file that it was scanned with still comes before it, when that is deleted.
+        if footage.previous and not footage.previous.is_named:
+            before = footage.previous
+        footage.previous, video = None, footage.report.get("video", {})
+        given = job.start_time if footage is first and video else None
+        clock = clock_of(footage.entry, video, given, job.date_order)
+        length = video and job.join and before and before.duration_seconds
+        if before and length and follows_on(stated(before), length, stated(footage)):
+            footage.previous, earlier = before, stated(before)
+            if before.clock and before.end_time:
+                is_own = clock and not (earlier and earlier.start == clock.start)
+                is_given = job.start_time and before.clock.origin in ("option", "previous file")
+                if is_given or not is_own:
+                    clock = Clock(before.end_time, "previous file", video.get("pauses") or ())
+        footage.clock = clock
+        _set_times(footage, job.time_zone)
 
 
-def _read(folder: Path, footage: ReviewedSource) -> dict[str, Any] | None:
+def _set_times(footage: ReviewedSource, zone: str | None) -> None:
+    clock, seconds = footage.clock, footage.duration_seconds
+    footage.start_time = clock.at(0, zone) if clock else None
+    footage.end_time = clock.at(seconds, zone, is_end=True) if clock and seconds else None
+
+
+def _events(sources: Sequence[ReviewedSource]) -> list[ReviewedEvent]:
+    """In the order of the sources."""
+    recordings: dict[ReviewedSource | None, list[ReviewedEvent]] = {}
+    order = TopologicalSorter({each: filter(None, [each.previous]) for each in sources})
+    for footage in order.static_order():
+        events = recordings[footage] = recordings.get(footage.previous, [])
+        events += (_event(footage, found) for found in footage.report.get("events", ()))
+        for found in footage.record.facts.get("reaching_back", ()) if footage.report else ():
+            reach_back(events, _event(footage, found))
+    places = {each: place for place, each in enumerate(sources)}
+    found = (event for each in sources if not each.previous for event in recordings[each])
+    return sorted(found, key=lambda event: (places[event.footage], event.start_seconds))
+
+
+def _read(folder: Path, footage: ReviewedSource) -> None:
     record = footage.record
     footage.reason = record.error or record.status
     if not record.output:
-        return None
+        return
     try:
-        report: dict[str, Any] = json.loads((folder / record.output / REPORT_FILE).read_bytes())
+        report = json.loads((folder / record.output / REPORT_FILE).read_bytes())
         footage.duration_seconds = report["video"]["duration_seconds"]
         footage.fps = report["video"]["fps"]
-        footage.score = report["score"]
-        footage.doubts = [
-            replace(_event(footage, each), kind="doubt", verdict="doubtful")
-            for each in report["doubts"]
-        ]
-        best = max(report["events"] or report["doubts"], key=itemgetter("score"), default=report)
-        footage.picture = best.get("picture") and f"{record.output}/{best['picture']}"
-        shown = best.get("thumbnail") or best.get("picture") or "background.png"
-        footage.thumbnail = f"{record.output}/{shown}"
-        footage.photos = report["photos"]
-        footage.verdict, footage.reason = report["verdict"], report["reason"]
+        events, doubts = report["events"], report.get("doubts", ())
     except (OSError, ValueError, KeyError) as error:
         footage.reason = f"{record.output} cannot be read ({error}). Delete it and run again."
-        return None
-    return report
-
-
-def _set_clock(
-    job: MotionSettings,
-    footage: ReviewedSource,
-    clock: Clock | None,
-    earlier: Clock | None,
-    report: dict[str, Any],
-) -> None:
-    """`earlier` is what the file before it states."""
-    before, zone = footage.previous, job.time_zone
-    if before and before.clock and before.end_time:
-        is_own = clock and not (earlier and earlier.start == clock.start)
-        if not is_own or (job.start_time and before.clock.origin in ("option", "previous file")):
-            clock = Clock(before.end_time, "previous file", report["video"].get("pauses") or ())
-    if clock:
-        footage.clock, footage.start_time = clock, clock.at(0, zone)
-        if footage.duration_seconds:
-            footage.end_time = clock.at(footage.duration_seconds, zone, is_end=True)
+        return
+    footage.report, footage.score = report, report.get("score")
+    footage.photos = report.get("photos", ())
+    footage.doubts = [replace(_event(footage, e), kind="doubt", verdict="doubtful") for e in doubts]
+    best = max(events or doubts, key=lambda each: each.get("score", 0), default=report)
+    footage.picture = best.get("picture") and f"{record.output}/{best['picture']}"
+    shown = best.get("thumbnail") or best.get("picture") or "background.png"
+    footage.thumbnail = f"{record.output}/{shown}"
+    footage.verdict = report.get("verdict") or ("motion" if events else "empty")
+    footage.reason = report.get("reason", "")
+    if footage.score is None and footage.verdict == "empty":
+        footage.verdict = "doubtful"
+        footage.reason = "An earlier release found it empty, which cannot be trusted."
 
 
 def _event(footage: ReviewedSource, found: dict[str, Any]) -> ReviewedEvent:
+    """Only its times are sure to be there: earlier releases stored less."""
     output = footage.record.output
     return ReviewedEvent(
         parts=[EventPart(footage, found["start_seconds"], found["end_seconds"])],
-        score=found["score"],
+        score=found.get("score", 0),
         photos=found.get("photos", ()),
-        peak_score=found["peak_score"],
-        thumbnail=f"{output}/{found['thumbnail']}",
+        peak_score=found.get("peak_score", 0),
+        thumbnail=f"{output}/{found.get('thumbnail', 'background.png')}",
         picture=found.get("picture") and f"{output}/{found['picture']}",
         reason=found.get("reason", ""),
         box=found.get("box", ()),
-        clip=found["clip"] and f"{output}/{found['clip']}",
+        clip=found.get("clip") and f"{output}/{found['clip']}",
         labels=dict(zip(found.get("labels", ()), found.get("label_scores", ()), strict=True)),
         peak=(footage, found["peak_frame"]) if "peak_frame" in found else None,
+        findings=[(footage, found)],
     )
 
 
@@ -315,6 +353,7 @@ def reach_back(events: list["ReviewedEvent"], event: "ReviewedEvent") -> None:
         event.peak_score, event.thumbnail, event.peak = best.peak_score, best.thumbnail, best.peak
         event.picture, event.box = best.picture, best.box
         event.score = max(each.score for each in met)
+        event.findings = [found for each in reversed(met) for found in each.findings]
     for label, score in (pair for each in met for pair in each.labels.items()):
         event.labels[label] = max(score, event.labels.get(label, 0))
     parts = (

@@ -6,15 +6,22 @@ import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import count
 from pathlib import Path
 
+from vidkit.files import exists
+from vidkit.host.history import is_same_footage
+from vidkit.host.outcomes import Record
 from vidkit.jobs.motion.review.clips import MISHAPS
 from vidkit.jobs.motion.review.footage import ReviewedSource
 from vidkit.jobs.motion.review.written import SORTED, WrittenFiles
 from vidkit.lists.bursts import is_photo
 from vidkit.sources.entry import UNREADABLE, Entry
+from vidkit.sources.places.base import LocalFile
+from vidkit.sources.places.burst import Burst
+from vidkit.sources.places.urls import is_url
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
 # Of a file that is listed in several stretches, the last of these that any has counts.
@@ -34,12 +41,17 @@ def sort_sources(
         return
     ranked = sorted(sources, key=lambda each: _VERDICTS.index(each.verdict))
     companions = cache(_companions)
+    verdicts = {each.file_name: each.verdict for each in ranked}
     files = {
-        name: (file, each.verdict) for each in ranked for name, file in _files(each, companions)
+        name: (file, verdicts[each.file_name])
+        for each in ranked
+        if each.is_named
+        for name, file in _files(each, companions)
     }
     # A file's name changes with the folder that it is reached from, so its copy may have another.
     unclaimed: dict[str, list[str]] = defaultdict(list)
     given = {Path(file.address) for file, _ in files.values()}
+    given |= {path for e in sources for path in (Path(e.entry.address), *e.entry.place.photos())}
     for name in earlier.keys() - files.keys():
         copies = (old for old in earlier[name] if written.folder / old not in given)
         unclaimed[posixpath.basename(name)] += copies
@@ -51,6 +63,56 @@ def sort_sources(
                 _sort(how, file, name, verdict, earlier[name] + renamed, written)
         except MISHAPS as error:
             yield f"{name} was not sorted into {verdict}: {error}"
+    left = [old for olds in unclaimed.values() for old in olds if old in written.notes]
+    yield from _follow(
+        [old for old in left if written.notes[old].source not in files], ranked, written
+    )
+
+
+def _follow(
+    copies: Sequence[str], ranked: Sequence[ReviewedSource], written: WrittenFiles
+) -> Iterator[str]:
+    """Move the copies of sources that may be gone, going by their names alone."""
+    verdicts: dict[str, str] = {}
+    for each in (each for each in ranked if not each.is_named):
+        folder = posixpath.dirname(each.file_name)
+        stems = [posixpath.join(folder, _stem(photo)) for photo in each.entry.place.photos()]
+        verdicts |= dict.fromkeys(stems or [each.file_name], each.verdict)
+    for old in copies:
+        folder = posixpath.dirname(name := written.notes[old].source)
+        owners = (name, posixpath.join(folder, _stem(Path(name))), folder)
+        verdict = next(filter(None, map(verdicts.get, owners)), None)
+        if verdict and old != (target := f"{SORTED}/{verdict}/{name}"):
+            try:
+                written.move(old, target)
+            except MISHAPS as error:
+                yield f"{name} was not sorted into {verdict}: {error}"
+
+
+def relocate(sources: Sequence[ReviewedSource], written: WrittenFiles) -> None:
+    """Footage that is gone is listed as its sorted copy, and never as what has replaced it."""
+    copies = defaultdict(list)
+    for name, note in written.notes.items():
+        if name.startswith(f"{SORTED}/") and note.made_from.startswith("copy "):
+            copies[posixpath.basename(name)].append((written.folder / name, note.source))
+    for footage in (each for each in sources if not each.is_named):
+        entry, record = footage.entry, footage.record
+        if not record.former_name and (is_url(entry.address) or exists(entry.address)):
+            continue
+        paths = [
+            path
+            for path, source in copies[entry.name]
+            if (_is_copy_of(record, path) if record.former_name else source == footage.file_name)
+        ]
+        paths += [written.folder / footage.file_name] * bool(record.former_name)
+        if paths:
+            names = tuple(each.name for each in entry.place.photos())
+            burst = Burst(LocalFile(str(paths[0].parent)), names)
+            footage.entry = replace(entry, place=burst if names else LocalFile(str(paths[0])))
+
+
+def _is_copy_of(record: Record, path: Path) -> bool:
+    return is_same_footage(record, copy := Entry(path), copy.state().stamp)
 
 
 def _files(

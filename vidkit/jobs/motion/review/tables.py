@@ -68,10 +68,12 @@ def place_cells(item: ReviewedEvent | ReviewedSource, folder: Path) -> Row:
 
 
 def _shared(item: ReviewedEvent | ReviewedSource, folder: Path) -> Row:
+    report = (item if isinstance(item, ReviewedSource) else item.footage).report
+    has_scores = not report or "score" in report  # Earlier releases gave none.
     return place_cells(item, folder) | {
         "start_time": _iso(item.start_time),
         "end_time": _iso(item.end_time),
-        "score": item.score and round(item.score, 4),
+        "score": round(item.score, 4) if item.score is not None and has_scores else None,
         "verdict": item.verdict,
         "reason": item.reason,
         "thumbnail": item.thumbnail,

@@ -47,11 +47,12 @@ _EARLIER_COLUMNS: dict[str, list[tuple[str, ...]]] = {
     "sources.csv": [_SOURCE, _SOURCE[:-2]],
 }
 GENERATOR = '<meta name="generator" content="vidkit">'
+MEGADETECTOR, DETECTOR = "megadetector.json", "vidkit motion"
 #: What each report file has near its start.
 MARKS = {
     name: [",".join(each) + "\r\n" for each in (columns, *_EARLIER_COLUMNS[name])]
     for name, columns in COLUMNS.items()
-} | {"index.html": [GENERATOR]}
+} | {"index.html": [GENERATOR], MEGADETECTOR: [f'"detector": "{DETECTOR}"']}
 
 
 def is_report(path: Path) -> bool:
