@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from vidkit.jobs.shots.matching import NOISE, Floats, correlation, detail_of, relit
+from vidkit.jobs.shots.matching import NOISE, Floats, detail_of, relit
 from vidkit.jobs.shots.thumbnails import Thumbnails
 from vidkit.jobs.shots.transition import Candidate
 
@@ -20,26 +21,21 @@ _FLAT_CONTRAST, _FLAT_STEP = 4, 20
 
 def find_cuts(run: Thumbnails, least: float) -> Iterator[Candidate]:
     """Cuts with at least that evidence. Step `i` leads from frame `i` to the next."""
-    steps = _steps(run.covariances(1), run.energy[:-1], run.energy[1:])
-    evidence = _flat_changes(run)
+    steps, evidence = run.steps, _flat_changes(run)
     # Matching is slow, so it is kept for large steps that stand out, if only a little.
-    for step in np.flatnonzero(steps > 0.5).tolist():
-        if steps[step] > min(0.8, 1.3 * np.median(steps[max(0, step - 2) : step + 3])):
-            evidence[step] = max(evidence[step], _new_picture(run, step, least))
+    medians = np.median(sliding_window_view(np.pad(steps, 2), 5), axis=1)
+    for step in np.flatnonzero(steps > (1.3 * medians).clip(0.5, 0.8)).tolist():
+        evidence[step] = max(evidence[step], _new_picture(run, step, min(least, 1)))
     # What was cut out of one scene shows only as a sudden change within it.
     moves = np.where(evidence < 1, steps, 0)
-    for step in np.flatnonzero(moves > least * _JUMP_FLOOR).tolist():
-        around = [*moves[max(0, step - _REACH) : step], *moves[step + 1 : step + 1 + _REACH]]
-        # Two frames are too few to tell a jump from motion.
-        if around and steps[step] > least * (_JUMP_FLOOR + _JUMP_SHARE * max(around)):
-            evidence[step] = max(evidence[step], _jump(run, step, max(around)))
+    around = sliding_window_view(np.pad(moves, _REACH), 2 * _REACH + 1)
+    usual = np.delete(around, _REACH, axis=1).max(axis=1)
+    # A few frames are too few to tell a jump from motion.
+    stands_out = (moves > least * (_JUMP_FLOOR + _JUMP_SHARE * usual)) & (len(steps) > _REACH)
+    for step in np.flatnonzero(stands_out).tolist():
+        evidence[step] = max(evidence[step], _jump(run, step, usual[step]))
     for step in np.flatnonzero(evidence >= least).tolist():
         yield Candidate("cut", step, step + 1, step + 1, float(evidence[step]))
-
-
-def _steps(covariance: Floats, energy: Floats, other_energy: Floats) -> Floats:
-    """0 between equal pictures and about 1 between unrelated ones."""
-    return np.asarray(np.sqrt((1 - correlation(covariance, energy, other_energy)).clip(0)))
 
 
 def _flat_changes(run: Thumbnails) -> Floats:
@@ -58,8 +54,11 @@ def _new_picture(run: Thumbnails, step: int, least: float) -> float:
 
     if at(step) < least * _MISMATCH_FLOOR:
         return 0
-    # A neighbour with calm beyond it is the other end of a one-frame shot.
-    usual = max(min(at(step + side), 4 * at(step + 2 * side)) for side in (-1, 1))
+    # With calm on both sides, two large steps are the ends of a one-frame shot.
+    usual = max(at(step - 1), at(step + 1))
+    if usual > _MISMATCH_FLOOR:
+        start = step - (at(step - 1) == usual)
+        usual = min(usual, 4 * max(at(start - 1), at(start + 2)))
     return at(step) / (
         _MISMATCH_FLOOR + _MISMATCH_SHARE * usual + 0.03 * min(_gap(run, step) - 1, 6)
     )
@@ -70,7 +69,7 @@ def _jump(run: Thumbnails, step: int, usual: float) -> float:
     change = run.detail[lighter] - detail_of(relit(run.pixels[darker], run.pixels[lighter]))
     # A caption or a clock changes only a few rows.
     power = np.quantile((change**2).mean(axis=(1, 2)), 0.6)
-    size = np.sqrt(power / (2 * (run.energy[lighter] + 4 * NOISE**2)))
+    size = min(run.steps[step], np.sqrt(power / (2 * (run.energy[lighter] + 4 * NOISE**2))))
     return float(size / (_JUMP_FLOOR + _JUMP_SHARE * usual * _gap(run, step)))
 
 

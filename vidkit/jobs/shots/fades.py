@@ -17,9 +17,10 @@ _PLAIN, _PICTURE = 3, 10
 def find_fades(run: Thumbnails) -> Iterator[Candidate]:
     """A fade from or to the run's own end has `first` 0: it hides other candidates, no more."""
     contrast, last = run.contrast, len(run) - 1
-    # A fast fade may turn before a frame is quite plain.
-    padded = np.pad(contrast, 2, "edge")
-    is_plain = contrast < np.maximum(_PLAIN, 0.45 * np.minimum(padded[:-4], padded[4:]))
+    # A fast fade may turn before a frame is quite black or white.
+    padded = np.pad(contrast, 3, "edge")
+    sinks = contrast < 0.45 * np.minimum(padded[:-6], padded[6:])
+    is_plain = (contrast < _PLAIN) | (sinks & (abs(run.brightness - 128) > 85))
     edges = np.flatnonzero(np.diff(is_plain, prepend=False, append=False)).reshape(-1, 2)
     for start, stop in edges.tolist():
         before, after = _top(run, start, -1), _top(run, stop - 1, 1)
@@ -47,5 +48,6 @@ def _top(run: Thumbnails, plain: int, direction: int) -> int:
             top = place
         elif place - top > 3:
             break
-    is_ramp = top > 1 and ramp[top] > _PICTURE and ramp[1] < 0.7 * ramp[top]
+    rises = np.diff(ramp[: top + 1])
+    is_ramp = top > 1 and ramp[top] > _PICTURE and rises.max() < 0.7 * rises.sum()
     return plain + direction * top * bool(is_ramp)

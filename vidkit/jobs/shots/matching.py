@@ -33,31 +33,36 @@ def relit(pixels: NDArray[np.uint8], like: NDArray[np.uint8]) -> NDArray[np.uint
 
 def mismatch(detail: Floats, other: Floats) -> float:
     """Near 0 where motion and light explain the change, and over 0.5 for unrelated pictures."""
-    moved, seen = aligned(other, detail)
-    a, b = _levelled(detail)[seen], _levelled(moved)[seen]
-    return 1 - float(correlation((a * b).mean(), (a * a).mean(), (b * b).mean(), noise=0.15))
+    fixed, moving = _levelled(detail), _levelled(other)
+    left = _left_after_flow(fixed, moving, shift := _shift(fixed, moving))
+    # The shift may have followed a subject, and not the camera.
+    if left > 0.2 and shift != (0, 0):
+        return min(left, _left_after_flow(fixed, moving, (0, 0)))
+    return left
 
 
-def aligned(detail: Floats, onto: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-    """`detail` moved by a shift and optical flow to fit `onto`, and which pixels it reaches."""
-    fixed, moving = _levelled(onto), _levelled(detail)
-    height, width = fixed.shape
-    places = np.dstack(np.meshgrid(np.arange(width), np.arange(height))) + _shift(fixed, moving)
-    seen = cv2.inRange(origins := places.astype(np.float32), (0, 0), (width - 1, height - 1)) > 0
+def _left_after_flow(fixed: Floats, moving: Floats, shift: tuple[int, int]) -> float:
+    (height, width), (x, y) = fixed.shape, shift
+    origins = np.empty((height, width, 2), np.float32)
+    origins[..., 0], origins[..., 1] = np.arange(x, x + width), np.arange(y, y + height)[:, None]
     shifted = cv2.remap(moving, origins, None, cv2.INTER_NEAREST)
     solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     solver.setFinestScale(0)
     grey = (cv2.convertScaleAbs(each, None, 50, 128) for each in (fixed, shifted))
     origins += solver.calc(*grey, None)  # type: ignore[call-overload]
-    moved = cv2.remap(detail, origins, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-    return np.asarray(moved, np.float32), seen
+    moved = cv2.remap(moving, origins, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    shared = slice(max(0, -y), height - y), slice(max(0, -x), width - x)
+    a, b = fixed[shared].ravel(), moved[shared].ravel()
+    return 1 - float(correlation(a @ b / len(a), a @ a / len(a), b @ b / len(a), noise=0.15))
 
 
 def _levelled(detail: Floats) -> Floats:
     """Grey detail with the same contrast everywhere, so that no logo or lamp outweighs the rest."""
     grey = cv2.cvtColor(detail, cv2.COLOR_RGB2GRAY)
     power = grey * grey
-    return np.asarray(grey / np.sqrt(cv2.blur(power, (11, 11)) + 0.15 * power.mean() + NOISE**2))
+    return np.asarray(
+        grey / np.sqrt(cv2.blur(power, (11, 11)) + 0.15 * cv2.mean(power)[0] + NOISE**2)
+    )
 
 
 def _shift(fixed: Floats, moving: Floats) -> tuple[int, int]:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from vidkit.jobs.shots.matching import Floats, detail_of, mismatch
+from vidkit.jobs.shots.matching import Floats, correlation, detail_of, mismatch
 
 SIZE = (64, 36)
 
@@ -19,6 +19,7 @@ class Thumbnails:
         contrast: Each frame's standard deviation.
         detail: Each frame less its local mean, in which a change of light is only a factor.
         energy: The mean square of `detail`.
+        steps: From each frame to the next: 0 between equal pictures, about 1 between unrelated.
     """
 
     def __init__(self, pixels: NDArray[np.uint8], numbers: NDArray[np.int64], fps: float) -> None:
@@ -29,8 +30,14 @@ class Thumbnails:
         self.brightness = self.grey.mean(axis=(1, 2), dtype=np.float32)
         self.contrast = self.grey.std(axis=(1, 2), dtype=np.float32)
         self.detail = np.stack([detail_of(each) for each in self.pixels])
-        flat = self.detail.reshape(count, -1)
-        self.energy = np.vecdot(flat, flat) / flat.shape[1]
+        self._compare()
+
+    def _compare(self) -> None:
+        flat = self.detail.reshape(len(self), -1)
+        self.energy: Floats = np.vecdot(flat, flat) / flat.shape[1]
+        shared = np.vecdot(flat[:-1], flat[1:]) / flat.shape[1]
+        likeness = correlation(shared, self.energy[:-1], self.energy[1:])
+        self.steps: Floats = np.sqrt((1 - likeness).clip(0))
         self._mismatches: dict[tuple[int, int], float] = {}
 
     def __len__(self) -> int:
@@ -42,14 +49,9 @@ class Thumbnails:
     def drop(self, places: NDArray[np.bool_]) -> None:
         """Go on as if those frames had not decoded."""
         if places.any():
-            for name in ("pixels", "grey", "numbers", "brightness", "contrast", "detail", "energy"):
+            for name in ("pixels", "grey", "numbers", "brightness", "contrast", "detail"):
                 setattr(self, name, getattr(self, name)[~places])
-            self._mismatches.clear()
-
-    def covariances(self, lag: int) -> Floats:
-        """Between the detail of each frame and that of the one `lag` places on."""
-        flat = self.detail.reshape(len(self), -1)
-        return np.asarray(np.vecdot(flat[:-lag], flat[lag:]) / flat.shape[1])
+            self._compare()
 
     def mismatch(self, one: int, other: int) -> float:
         if (one, other) not in self._mismatches:
