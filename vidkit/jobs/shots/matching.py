@@ -60,9 +60,8 @@ def _levelled(detail: Floats) -> Floats:
     """Grey detail with the same contrast everywhere, so that no logo or lamp outweighs the rest."""
     grey = cv2.cvtColor(detail, cv2.COLOR_RGB2GRAY)
     power = grey * grey
-    return np.asarray(
-        grey / np.sqrt(cv2.blur(power, (11, 11)) + 0.15 * cv2.mean(power)[0] + NOISE**2)
-    )
+    floor = 0.15 * cv2.mean(power)[0] + NOISE**2
+    return np.asarray(grey / np.sqrt(cv2.blur(power, (11, 11)) + floor))
 
 
 def _shift(fixed: Floats, moving: Floats) -> tuple[int, int]:
