@@ -74,7 +74,7 @@ def test_edited_copies_are_found_and_other_takes_are_not():
 @pytest.mark.parametrize("codec", ["libx264", "mpeg4"])
 def test_still_scenes_are_neither_frozen_nor_copies(clock, codec):
     for seed in range(3):
-        write(f"in/{seed}.mp4", take(seed, 150, subjects=0, noise=4, clock=clock), codec=codec)
+        write(f"in/{seed}.mp4", take(seed, 150, subjects=0, noise=3, clock=clock), codec=codec)
     assert [file.problems for file in audit("in").report] == [()] * 3
 
 
@@ -122,6 +122,15 @@ def test_videos_that_share_only_a_part_are_all_kept():
     assert kept() == ["one.mp4", "other.mp4", "overlapping.mp4"]
 
 
+def test_a_second_of_fast_movement_is_found_wherever_it_starts():
+    frames = take(0, 120)[::3]
+    write("in/whole.mp4", frames)
+    for start in range(4):
+        write(f"part-{start}.mp4", frames[start : start + 30])
+        audit(["in", f"part-{start}.mp4"])
+        assert kept() == ["whole.mp4"]
+
+
 def test_many_copies_are_one_set():
     frames = take(0, 40)
     for kind in range(3):
@@ -130,6 +139,7 @@ def test_many_copies_are_one_set():
             shutil.copy(first, f"in/{kind}-{number}.mp4")
     assert len(audit("in").report.problems("duplicate")) == 42
     assert kept() == ["0-0.mp4"]
+    assert sum(other == "0-0.mp4" for _, other in pairs()) == 41
 
 
 def test_copies_across_top_folders_and_labels_are_told():

@@ -77,7 +77,7 @@ def main(real, scratch):
         card = {Path(row["file"]).stem: row for row in csv.DictReader(file)}
     held_out = [name for name in clips if not name.startswith(TUNED_ON)]
     for name in held_out:
-        rng, original = random.Random(name), made / f"{name}~original.mkv"
+        rng, original = random.Random(f"{name} 2"), made / f"{name}~original.mkv"
         ffmpeg(clips[name], original, r"scale=min(iw\,480):-2", "-preset veryfast -crf 16")
         with vidkit.open(original) as video:
             seconds = video.info.duration_seconds

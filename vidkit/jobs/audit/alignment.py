@@ -18,7 +18,8 @@ LEAST_OVERLAP = 0.8
 _CHANGE_TICKS, _FEWEST_CHANGES, _MOST_CHECKED = 4, 3, 1024
 # A weak correlation counts only if it stands out from those at other offsets. An encoder's
 # keyframes, or a swaying camera, agree at many, and a few changes agree by chance.
-_STRONG, _LEAST_PROMINENCE, _PEAK_TICKS, _CHANCE_CHANGES = 0.85, 0.3, 3, 12
+_STRONG, _LEAST_PROMINENCE, _PEAK_TICKS, _CHANCE_CHANGES = 0.88, 0.3, 3, 12
+_LOST_BETWEEN_TICKS = 0.2
 # The rest of the picture must agree too, or a burnt-in clock would make copies.
 _CLOCK_CELLS, _LEAST_ELSEWHERE = 16, 0.25
 _LEAST_LIKENESS, _FLAT_LEVELS = 0.7, 2
@@ -64,7 +65,8 @@ def align(first: Floats, second: Floats) -> Alignment | None:
     before, score, after = curve[peak - 1 : peak + 2].tolist()
     others = curve[np.abs(np.arange(len(curve)) - peak) > _PEAK_TICKS].max(initial=0)
     needed = max(_LEAST_PROMINENCE, _CHANCE_CHANGES / count)
-    if score < _STRONG and score - others < needed * (1 - others):
+    stands_out = score - others >= needed * (1 - others)
+    if not stands_out and score < _STRONG - _LOST_BETWEEN_TICKS:
         return None
     between = (after - before) / max(2 * (2 * score - before - after), 1e-6)
     offset = peak - margin + min(max(between, -0.5), 0.5)
@@ -73,9 +75,11 @@ def align(first: Floats, second: Floats) -> Alignment | None:
     if len(ticks) < _FEWEST_CHANGES:
         return None
     levels, pictures = zip(_change(first, ticks + offset), _change(second, ticks), strict=True)
+    score, elsewhere = _scores(*levels)
     if (
-        _detail_error(*levels) > _MOST_DETAIL_ERROR
-        or _correlation_elsewhere(*levels) < _LEAST_ELSEWHERE
+        (not stands_out and score < _STRONG)
+        or elsewhere < _LEAST_ELSEWHERE
+        or _detail_error(*levels) > _MOST_DETAIL_ERROR
         or _likeness(*pictures) < _LEAST_LIKENESS
     ):
         return None
@@ -85,12 +89,12 @@ def align(first: Floats, second: Floats) -> Alignment | None:
 def _change(cells: Floats, ticks: NDArray[Any]) -> tuple[Floats, Floats]:
     """How the cells change over the four ticks from each of `ticks`, and what they show."""
     a, b, c, d = (_at(cells, ticks + step) for step in range(_CHANGE_TICKS))
-    levels, pictures = (
-        each - each.mean(axis=1, keepdims=True) for each in ((c + d - a - b) / 2, (b + c) / 2)
-    )
+    pictures = (b + c) / 2
+    pictures -= pictures.mean(axis=1, keepdims=True)
+    levels = (c + d - a - b) / 2
     # A change of exposure is the same in every clip of a camera.
     gain = _dots(levels, pictures) / (_dots(pictures, pictures) + 1)
-    return levels - pictures * gain[:, None], pictures
+    return levels - levels.mean(axis=1, keepdims=True) - pictures * gain[:, None], pictures
 
 
 def _damped(levels: Floats) -> Floats:
@@ -115,13 +119,15 @@ def _energies(rows: Floats, starts: NDArray[Any], length: int) -> NDArray[np.flo
     return np.asarray(sums[(starts + length).clip(0, len(rows))] - sums[starts.clip(0, len(rows))])
 
 
-def _correlation_elsewhere(first: Floats, second: Floats) -> float:
-    """The correlation when the few busiest cells count for no more than the next."""
+def _scores(first: Floats, second: Floats) -> tuple[float, float]:
+    """The correlation, and the same when the few busiest cells count for no more than the next."""
     first, second = _damped(first).T, _damped(second).T
-    activity = _dots(first, first) + _dots(second, second) + 1e-9
+    sums = np.stack([_dots(first, second), _dots(first, first), _dots(second, second)])
+    activity = sums[1] + sums[2] + 1e-9
     weights = np.minimum(1, np.sort(activity)[-_CLOCK_CELLS] / activity)
-    energies = (_dots(first, first) @ weights) * (_dots(second, second) @ weights)
-    return float(_dots(first, second) @ weights / np.sqrt(energies + 1e-12))
+    shared, one, other = np.stack([sums.sum(axis=1), sums @ weights], axis=1)
+    score, elsewhere = (shared / np.sqrt(one * other + 1e-12)).tolist()
+    return score, elsewhere
 
 
 def _detail_error(first: Floats, second: Floats) -> float:

@@ -49,16 +49,23 @@ def find_copies(sources: Sequence[Source]) -> tuple[Pairs, dict[int, int]]:
         if first != position and not sources[first].is_other_shot(sources[position]):
             pairs[first, position] = Alignment(0, 1, 1)
     cells_of = lru_cache(maxsize=2)(load_cells)
-    for pair in candidates([each.hashes for each in summaries]):
-        one, other = (sources[each] for each in pair)
-        if pair not in pairs and not one.is_other_shot(other):
+
+    def compare(first: int, second: int) -> None:
+        one, other = sources[first], sources[second]
+        if (first, second) not in pairs and not one.is_other_shot(other):
             cells = cells_of(one.fingerprint), cells_of(other.fingerprint)
             if found := _align_at_any_rate(*cells, other.fps / one.fps):
-                pairs[pair] = found
+                pairs[first, second] = found
+
+    for pair in candidates([each.hashes for each in summaries]):
+        compare(*pair)
     kept: dict[int, int] = {}
-    for members in _sets(sources, pairs):
+    for members in list(_sets(sources, pairs)):
         best = _best(members, sources, [summaries[each].picture_share for each in members])
         kept |= dict.fromkeys(members, best)
+        # Some were found through others, but a reader wants each beside the one that is kept.
+        for member in set(members) - {best}:
+            compare(*sorted((member, best)))
     return pairs, kept
 
 
