@@ -45,7 +45,7 @@ def edits(rng, seconds):
     bars = rng.choice(["iw:trunc(ih*0.667)*2", "trunc(iw*0.72)*2:ih", "iw+24:ih+40"])
     kinds = {
         "encoded": "null",
-        "resized": f"scale=iw*{scale}:ih*{scale}",
+        "resized": f"scale=trunc(iw*{scale}/2)*2:-2",
         "trimmed": f"trim={start:.3f}:{start + kept:.3f},setpts=PTS-STARTPTS",
         "letterboxed": f"pad={bars}:(ow-iw)/2:(oh-ih)/2",
         "brightened": "eq=" + rng.choice(["brightness=0.08", "brightness=0.2", "gamma=1.5"]),

@@ -2,7 +2,7 @@
 
     python -m tests.benchmarks.audit_scale SCRATCH_FOLDER
 
-No video is decoded. The fingerprints are drawn: 10 s each, of three blobs that wander before one of
+No video is decoded. The fingerprints are drawn: 5 s each, of three blobs that wander before one of
 100 walls, with noise. Every twentieth is a trimmed, brightened and noisier copy of the one before.
 They are kept for a second run. The target is at most 15 times the time for 10 times the sources.
 """
@@ -27,7 +27,7 @@ def cells_of(number):
     is_copy = number % EVERY == EVERY - 1
     scene = number - is_copy
     rng, noise = np.random.default_rng([scene, 0]), np.random.default_rng([number, 1])
-    ticks = np.arange(60) + noise.uniform(0, 20) if is_copy else np.arange(10 * RATE)
+    ticks = np.arange(4 * RATE) + noise.uniform(0, RATE) if is_copy else np.arange(5 * RATE)
     turns = rng.uniform(0, 7, (2, 3, 1)) + rng.uniform(0.02, 0.2, (2, 3, 1)) * ticks
     away = np.arange(GRID) - GRID * (0.5 + 0.5 * np.sin(turns))[..., None]
     down, across = np.exp(-((away / rng.uniform(1, 3, (2, 3, 1, 1))) ** 2))
@@ -44,8 +44,8 @@ def source(number, folder):
         cells = cells_of(number)
         Fingerprint(cells, Summary(hashes_of(cells), str(number), 1)).save(folder / "partial.npz")
         (folder / "partial.npz").replace(path)
-    seconds = 7.5 if number % EVERY == EVERY - 1 else 10
-    return copies.Source(path, number, range(int(seconds * FPS)), FPS, 1, is_usable=True)
+    seconds = 4 if number % EVERY == EVERY - 1 else 5
+    return copies.Source(path, number, range(seconds * FPS), FPS, 1, is_usable=True)
 
 
 def measure(sources):

@@ -23,7 +23,7 @@ _LOST_BETWEEN_TICKS = 0.2
 # The rest of the picture must agree too, or a burnt-in clock would make copies.
 _CLOCK_CELLS, _LEAST_ELSEWHERE = 16, 0.25
 _LEAST_LIKENESS, _FLAT_LEVELS = 0.7, 2
-_MOST_DETAIL_ERROR, _MOST_NOISE_LEVELS = 0.48, 2
+_MOST_ERROR, _MOST_NOISE_LEVELS = 0.48, 2
 
 
 class Alignment(NamedTuple):
@@ -79,7 +79,7 @@ def align(first: Floats, second: Floats) -> Alignment | None:
     if (
         (not stands_out and score < _STRONG)
         or elsewhere < _LEAST_ELSEWHERE
-        or _detail_error(*levels) > _MOST_DETAIL_ERROR
+        or max(_error(*levels), _error(*map(_detail, levels))) > _MOST_ERROR
         or _likeness(*pictures) < _LEAST_LIKENESS
     ):
         return None
@@ -130,12 +130,14 @@ def _scores(first: Floats, second: Floats) -> tuple[float, float]:
     return score, elsewhere
 
 
-def _detail_error(first: Floats, second: Floats) -> float:
-    """How far fine detail differs, beyond noise. Two people on one path differ in their limbs."""
-    first, second = (
-        np.diff(np.diff(each.reshape(-1, GRID, GRID), axis=1), axis=2) * np.float32(0.5)
-        for each in (first, second)
-    )
+def _detail(levels: Floats) -> Floats:
+    """Two people on one path differ only in this."""
+    grids = levels.reshape(-1, GRID, GRID)
+    return np.diff(np.diff(grids, axis=1), axis=2) * np.float32(0.5)
+
+
+def _error(first: Floats, second: Floats) -> float:
+    """How far they differ beyond noise, as a share of their size."""
     energy = np.square(first).sum() + 1e-6
     errors = np.abs(first - second * np.sqrt(energy / (np.square(second).sum() + 1e-6)))
     noise = min(_MOST_NOISE_LEVELS, 6 * float(np.quantile(errors.ravel()[::7], 0.75)))
