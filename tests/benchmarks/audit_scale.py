@@ -15,6 +15,7 @@ from unittest import mock
 
 import numpy as np
 
+from vidkit.files import whole
 from vidkit.jobs.audit import copies
 from vidkit.jobs.audit.alignment import GRID
 from vidkit.jobs.audit.candidates import hashes_of
@@ -42,8 +43,8 @@ def source(number, folder):
     path = folder / f"{number}.npz"
     if not path.exists():
         cells = cells_of(number)
-        Fingerprint(cells, Summary(hashes_of(cells), str(number), 1)).save(folder / "partial.npz")
-        (folder / "partial.npz").replace(path)
+        with whole(path) as file:
+            Fingerprint(cells, Summary(hashes_of(cells), str(number), 1)).save(file)
     seconds = 4 if number % EVERY == EVERY - 1 else 5
     return copies.Source(path, number, range(seconds * FPS), FPS, 1, is_usable=True)
 

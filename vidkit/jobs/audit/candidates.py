@@ -8,6 +8,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +35,8 @@ def _planes() -> Floats:
     return numbers.reshape(-1, _BITS) - np.float32(127.5)
 
 
-def candidates(sources: Sequence[Hashes]) -> list[tuple[int, int]]:
-    """Pairs of positions, in order: for each source, the few that share most changes with it."""
+def candidates(sources: Sequence[Hashes]) -> list[list[int]]:
+    """For each source, the positions of the few that share most changes with it, best first."""
     hashes = np.concatenate([*sources, np.zeros((_LATER, _BITS // 64), np.uint64)])
     owners = np.repeat(np.arange(len(sources)), [len(each) for each in sources])
     changing = np.flatnonzero(hashes[:-_LATER].any(axis=1))
@@ -53,13 +54,12 @@ def candidates(sources: Sequence[Hashes]) -> list[tuple[int, int]]:
             one, other = np.sort([owners[one[lasts]], owners[other[lasts]]], axis=0)
             pairs, counts = np.unique(one * len(sources) + other, return_counts=True)
             votes.update(dict(zip(pairs.tolist(), counts.tolist(), strict=True)))
-    seen, chosen = Counter[int](), []
+    ranked: list[list[int]] = [[] for _ in sources]
     for number, _ in votes.most_common():
-        pair = divmod(number, len(sources))
-        if min(seen[pair[0]], seen[pair[1]]) < _MOST_FOR_EACH:
-            chosen.append(pair)
-        seen.update(pair)
-    return sorted(chosen)
+        for source, candidate in permutations(divmod(number, len(sources))):
+            if len(ranked[source]) < _MOST_FOR_EACH:
+                ranked[source].append(candidate)
+    return ranked
 
 
 def _are_close(first: Hashes, second: Hashes) -> NDArray[np.bool_]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import isclose
 from pathlib import Path
 
@@ -17,6 +17,8 @@ Pairs = dict[tuple[int, int], Alignment]
 # An alignment is good to about a tick, and bars to about a row of a thumbnail.
 _LEAST_INSIDE, _BAR_TOLERANCE = LEAST_OVERLAP - 0.05, 0.9
 _MOST_SPEED_CHANGE = 2.5
+# Copies rank high among a source's candidates, so the search ends after this many that are none.
+_MOST_MISSES = 2
 
 
 @dataclass(frozen=True)
@@ -50,15 +52,20 @@ def find_copies(sources: Sequence[Source]) -> tuple[Pairs, dict[int, int]]:
             pairs[first, position] = Alignment(0, 1, 1)
     cells_of = lru_cache(maxsize=2)(load_cells)
 
-    def compare(first: int, second: int) -> None:
+    @cache
+    def compare(first: int, second: int) -> bool:
         one, other = sources[first], sources[second]
         if (first, second) not in pairs and not one.is_other_shot(other):
             cells = cells_of(one.fingerprint), cells_of(other.fingerprint)
             if found := _align_at_any_rate(*cells, other.fps / one.fps):
                 pairs[first, second] = found
+        return (first, second) in pairs
 
-    for pair in candidates([each.hashes for each in summaries]):
-        compare(*pair)
+    for position, ranked in enumerate(candidates([each.hashes for each in summaries])):
+        misses = 0
+        for other in ranked:
+            if misses < _MOST_MISSES and not sources[position].is_other_shot(sources[other]):
+                misses += not compare(*sorted((position, other)))
     kept: dict[int, int] = {}
     for members in list(_sets(sources, pairs)):
         best = _best(members, sources, [summaries[each].picture_share for each in members])
