@@ -1,10 +1,13 @@
 """How long finding copies takes among 2,000 and 20,000 sources, from their saved fingerprints.
 
-    python -m tests.benchmarks.audit_scale SCRATCH_FOLDER
+    python -m tests.benchmarks.audit_scale SCRATCH_FOLDER [VIDEO...]
 
-No video is decoded. The fingerprints are drawn: 5 s each, of three blobs that wander before one of
-100 walls, with noise. Every twentieth is a trimmed, brightened and noisier copy of the one before.
-They are kept for a second run. The target is at most 15 times the time for 10 times the sources.
+For each VIDEO, it first times the audit without peers beside decoding alone.
+
+For the copies, no video is decoded. The fingerprints are drawn: 5 s each, of three blobs that
+wander before one of 100 walls, with noise. Every twentieth is a trimmed, brightened and noisier
+copy of the one before. They are kept for a second run. The target is at most 15 times the time for
+10 times the sources.
 """
 
 import resource
@@ -15,11 +18,14 @@ from unittest import mock
 
 import numpy as np
 
+import vidkit
+from tests.benchmarks.timing import in_turns
 from vidkit.files import whole
 from vidkit.jobs.audit import copies
 from vidkit.jobs.audit.alignment import GRID
 from vidkit.jobs.audit.candidates import hashes_of
 from vidkit.jobs.audit.fingerprint import RATE, Fingerprint, Summary
+from vidkit.jobs.audit.job import AuditJob
 
 COUNTS, EVERY, WALLS, FPS = (2_000, 20_000), 20, 100, 24
 
@@ -72,7 +78,20 @@ def measure(sources):
     return seconds
 
 
+def beside_decoding(path):
+    def decode():
+        with vidkit.open(path) as video:
+            for _ in video:
+                pass
+
+    job = AuditJob(peers=False)
+    times = in_turns({"audit": lambda: job.run(vidkit.Entry(path)), "decode": decode}, rounds=3)
+    print(Path(path).name, {name: round(each, 3) for name, each in times.items()})
+
+
 if __name__ == "__main__":
+    for path in sys.argv[2:]:
+        beside_decoding(path)
     (folder := Path(sys.argv[1])).mkdir(parents=True, exist_ok=True)
     few, many = (measure([source(number, folder) for number in range(count)]) for count in COUNTS)
     sys.exit(many > 15 * few)

@@ -91,7 +91,7 @@ def _change(cells: Floats, ticks: NDArray[Any]) -> tuple[Floats, Floats]:
     a, b, c, d = (_at(cells, ticks + step) for step in range(_CHANGE_TICKS))
     pictures = (b + c) / 2
     pictures -= pictures.mean(axis=1, keepdims=True)
-    levels = (c + d - a - b) / 2
+    levels = (c + d - a - b) * np.float32(0.5)
     # A change of exposure is the same in every clip of a camera.
     gain = _dots(levels, pictures) / (_dots(pictures, pictures) + 1)
     return levels - levels.mean(axis=1, keepdims=True) - pictures * gain[:, None], pictures
