@@ -1,7 +1,6 @@
 """From a video to its transitions, a block of thumbnails at a time."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
@@ -24,37 +23,30 @@ _MARGIN_SECONDS = 4
 # Rates beyond these are slow motion, time-lapse or a wrong header.
 _FPS_LIMITS = (10, 60)
 
-_Block = list[tuple[int, NDArray[Any]]]
-
 
 def find_transitions(video: Video, threshold: float, progress: Progress) -> list[Transition] | None:
     """Those in the video's stretch, in order; `None` if no frame decodes."""
     fps = float(np.clip(video.info.fps, *_FPS_LIMITS))
     margin = round(_MARGIN_SECONDS * fps)
+    frames = _thumbnails(video, progress)
+    block = list(islice(frames, _BLOCK + margin))
+    if not block:
+        return None
     found: list[Transition] = []
-
-    def judge(block: _Block) -> list[Transition]:
+    start = block[0][0]
+    while True:
+        more = list(islice(frames, _BLOCK))
+        stop = block[-margin][0] if more else video.stretch.stop
         numbers, pixels = map(np.array, zip(*block, strict=True))
-        run, transitions = Thumbnails(pixels, numbers, fps), []
+        run = Thumbnails(pixels, numbers, fps)
         for kind, *places, evidence in candidates_in(run, threshold):
             before, first, after = run.numbers[places].tolist()
-            seconds = float(video.info.seconds[first])
-            transitions.append(Transition(kind, first, seconds, before, after, _score(evidence)))
-        return transitions
-
-    frames = _thumbnails(video, progress)
-    if not (block := list(islice(frames, _BLOCK + margin))):
-        return None
-    start = block[0][0]
-    with ThreadPoolExecutor(1) as thread:
-        while True:
-            # Decoding goes on meanwhile, or its threads would stand idle.
-            judged, more = thread.submit(judge, block), list(islice(frames, _BLOCK))
-            stop = block[-margin][0] if more else video.stretch.stop
-            found += [each for each in judged.result() if start <= each.frame < stop]
-            if not more:
-                return found
-            block, start = block[-2 * margin :] + more, stop
+            if start <= first < stop and not (found and first <= found[-1].frame):
+                seconds = float(video.info.seconds[first])
+                found.append(Transition(kind, first, seconds, before, after, _score(evidence)))
+        if not more:
+            return found
+        block, start = block[-2 * margin :] + more, stop
 
 
 def _thumbnails(video: Video, progress: Progress) -> Iterator[tuple[int, NDArray[Any]]]:
