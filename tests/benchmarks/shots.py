@@ -131,7 +131,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("measure", choices=["quality", "speed"])
     parser.add_argument("--footage", choices=SEEDS, default="held-out")
-    parser.add_argument("--heights", type=int, nargs="+", default=[360, 720])
+    parser.add_argument("--heights", type=int, nargs="+", default=[360, 720, 1080])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--keep", type=Path)
     given = parser.parse_args()

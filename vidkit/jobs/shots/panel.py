@@ -25,7 +25,7 @@ class ShotsPanel(Player[ShotsJob]):
 
     def build_stage(self) -> list[Any]:
         self.source_view, self.sides = Figure("Source"), Figure(tall=True)
-        self.summary = Note("notice")
+        self.summary = Note("help")
         self.previous = button("Previous cut", "backward", partial(self._jump, -1))
         self.next = button("Next cut", "forward", partial(self._jump, 1))
         self._scans: Later[Shots] = self._later()
@@ -34,7 +34,8 @@ class ShotsPanel(Player[ShotsJob]):
         return [
             box("views", self.source_view.widget),
             self._build_player(),
-            box("stepper", self.previous, self.next, self.summary.widget),
+            box("bar", self.previous, self.next),
+            self.summary.widget,
             self.sides.widget,
             self.about.widget,
         ]
