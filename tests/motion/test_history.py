@@ -229,3 +229,12 @@ def test_the_tables_give_the_numbers_back_if_the_ledger_is_lost(card, out):
     (out / ".vidkit-batch/history.json").unlink()
     run(card, out)
     assert [{*column(out / name, "vidkit_row", "source")} for name in names] == before
+
+
+def test_a_pack_s_row_is_not_taken_for_deleted_footage(card, tmp_path):
+    vidkit.pack(card / "b.mp4", tmp_path / "pack", progress=False)
+    run(tmp_path / "pack", out := tmp_path / "packed")
+    before = table(out / "events.csv")
+    assert MotionJob.apply_decisions(out)
+    assert table(out / "events.csv") == before
+    assert [each.place.pack for each in listed(out / "events.csv")] == [str(tmp_path / "pack")]

@@ -21,7 +21,6 @@ from vidkit.lists.bursts import is_photo
 from vidkit.sources.entry import UNREADABLE, Entry
 from vidkit.sources.places.base import LocalFile
 from vidkit.sources.places.burst import Burst
-from vidkit.sources.places.urls import is_url
 from vidkit.sources.suffixes import VIDEO_SUFFIXES
 
 # Of a file that is listed in several stretches, the last of these that any has counts.
@@ -97,7 +96,8 @@ def relocate(sources: Sequence[ReviewedSource], written: WrittenFiles) -> None:
             copies[posixpath.basename(name)].append((written.folder / name, note.source))
     for footage in (each for each in sources if not each.is_named):
         entry, record = footage.entry, footage.record
-        if not record.former_name and (is_url(entry.address) or exists(entry.address)):
+        is_gone = (entry.is_local or footage.is_burst) and not exists(entry.address)
+        if not (record.former_name or is_gone):
             continue
         paths = [
             path
