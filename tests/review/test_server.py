@@ -12,6 +12,7 @@ import requests
 from PIL import Image
 
 import vidkit
+from tests.motion.footage import record, table
 from tests.review.serving import review
 from tests.runner.moody import run_vidkit
 from tests.sources.finding import entries_of
@@ -137,11 +138,35 @@ def test_an_output_folder_keeps_its_decisions_and_a_packs_rows_play(folder, inli
     assert (clip.labels, read_number(vidkit.open(clip)[0].pixels)) == ((30,), 30)
 
 
+def test_copies_are_shown_side_by_side(folder, inline):
+    copy = shutil.copy(folder / "a.mp4", folder / "b.mp4")
+    rows = [vidkit.Entry(folder / "a.mp4"), vidkit.Entry(copy, frame_range=(30, 121))]
+    vidkit.run_batch({"name": "audit", "peers": False}, rows, folder / "out", progress=False)
+    with review(folder / "out") as server:
+        [pair] = server.lists()["duplicates"]
+        pictures = (server.get("thumbnail", row=pair, other=each).content for each in ("", "1"))
+        assert [read_number(np.asarray(Image.open(io.BytesIO(e)))) for e in pictures] == [75, 150]
+
+
 def test_a_job_without_a_list_shows_its_sources(folder, inline):
     rows = [vidkit.Entry(folder / "a.mp4", start_seconds=n, end_seconds=n + 1) for n in (1, 5)]
     vidkit.run_batch("clips", rows, folder / "out", progress=False)
     with review(folder / "out") as server:
         assert [played(server, row)[0][0] for row in server.lists()["sources"]] == [30, 150]
+
+
+def test_a_decision_reaches_motions_tables_before_the_server_stops(folder, inline):
+    record(folder / "card/a.mp4", [(1, 3)])
+    job = {"name": "motion", "sort": "copy"}
+    vidkit.run_batch(job, folder / "card", out := folder / "out", progress=False)
+    with review(out) as server:
+        [event] = server.lists()["events"]
+        assert (
+            server.get("picture", row=event).content != server.get("thumbnail", row=event).content
+        )
+        server.decide(event, "reject")
+    assert [each["verdict"] for each in table(out / "sources.csv")] == ["empty"]
+    assert (out / "by-verdict/empty/a.mp4").is_file()
 
 
 def test_a_list_cannot_have_another_file_served_as_its_picture(folder):

@@ -20,6 +20,9 @@ from vidkit.lists.tables import (
 from vidkit.sources.cells import storable
 from vidkit.sources.entry import Entry, Labels
 
+#: Holds a second row as JSON, which the review page shows beside this one.
+OTHER_COLUMN = "vidkit_other"
+
 _FIRST = ("key", "label", "start_frame", "frame_count", "start_seconds", "end_seconds")
 _PREFIX = "vidkit_"
 _OWN = set(map(normal_name, (*_FIRST, "path", "in_pack")))

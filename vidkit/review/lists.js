@@ -39,7 +39,6 @@ const lists = LISTS.map(({ name, columns, rows }) => {
   list.columns = [...new Set([...columns, "day"])].filter(isUsed);
   return list;
 });
-const rowsById = new Map(lists.flatMap((list) => list.rows.map((row) => [row.id, row])));
 
 // How a column is filtered: by a range of numbers, by a few choices, or only through the search.
 function kindOf(list, column) {

@@ -181,8 +181,8 @@ function mark(row, decision, label) {
 }
 
 function adopt(decided) {
-  for (const [id, row] of rowsById) {
-    const [decision, label] = decided[id] ?? ["", ""];
+  for (const row of lists.flatMap((each) => each.rows)) {
+    const [decision, label] = decided[row.id] ?? ["", ""];
     if (decision || row.decision) mark(row, decision, label);
   }
 }

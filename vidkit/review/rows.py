@@ -22,7 +22,7 @@ from vidkit.lists.find import find_sources, listing_of
 from vidkit.lists.formats import table_in_file
 from vidkit.lists.rows import ListFile, Root
 from vidkit.lists.tables import PARTS_COLUMN, VERSION_COLUMN, Table, TableParser
-from vidkit.lists.write import list_row, place_cells
+from vidkit.lists.write import OTHER_COLUMN, list_row, place_cells
 from vidkit.runner.manifest import Manifest, job_in
 from vidkit.sources.entry import Entry
 from vidkit.sources.places.urls import is_url, without_secrets
@@ -156,7 +156,8 @@ def rows_of(entries: Iterable[Entry], folder: Path, top: Path) -> dict[str, Row]
         cells = entry.columns
         later = len(json.loads(cells[PARTS_COLUMN])) - 1 if cells.get(PARTS_COLUMN) else 0
         parts = [entry, *islice(entries, later)]
-        other = parts.pop() if later and "other_source" in cells else None
+        beside = [json.loads(cells[OTHER_COLUMN])] if cells.get(OTHER_COLUMN) else []
+        other = next(iter(entries_in(OTHER_COLUMN, beside, folder)), None)
         shown = ascii((place_cells(entry, folder, top)["path"], str(entry.stretch)))
         name = cells.get(ROW_COLUMN) or hashlib.sha256(shown.encode()).hexdigest()[:16]
         seen[name] += 1

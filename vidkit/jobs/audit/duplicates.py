@@ -72,7 +72,7 @@ def report_with_copies(
         for (entry, record), group in zip(records.rows, groups, strict=True)
         if keepers.get(record.name) == record.name and group == firsts[record.name].group
     ]
-    return AuditReport(files.values(), rows, keep)
+    return AuditReport(files.values(), rows, keep, {name: e.entry for name, e in firsts.items()})
 
 
 def _groups(records: Records) -> list[str]:

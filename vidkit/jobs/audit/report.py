@@ -3,8 +3,10 @@
 import base64
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from html import escape
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -22,7 +24,7 @@ from vidkit.jobs.audit.findings import (
     Finding,
 )
 from vidkit.lists.tables import VERSION_COLUMN
-from vidkit.lists.write import write_list
+from vidkit.lists.write import OTHER_COLUMN, list_row, write_list
 from vidkit.sources.entry import Entry
 
 if TYPE_CHECKING:
@@ -68,14 +70,16 @@ class AuditReport(Result):
         files: Iterable[FileAudit],
         duplicates: Iterable[dict[str, Any]] = (),
         keep: list[Entry] | None = None,
+        entries: Mapping[str, Entry] | None = None,
     ) -> None:
+        self._entries = entries  # By name. They make `duplicates.csv` a list.
         self.files, self.duplicates, self.keep = tuple(files), list(duplicates), keep
 
     def _part(self, files: Iterable[FileAudit]) -> "AuditReport":
         files = list(files)
         paths = {str(file.path) for file in files if "duplicate" in file.problems}
         pairs = (e for e in self.duplicates if paths & {e["source_path"], e["other_path"]})
-        return AuditReport(files, pairs)
+        return AuditReport(files, pairs, None, self._entries)
 
     def __len__(self) -> int:
         return len(self.files)
@@ -141,7 +145,8 @@ class AuditReport(Result):
             if path.name == KEEP_FILE and self.keep is not None:
                 write_list(file, self.keep)
             elif path.name == DUPLICATES_FILE:
-                write_csv(file, (*_PAIR_COLUMNS, *version), (e | version for e in self.duplicates))
+                rows = [self._listed(each) | each | version for each in self.duplicates]
+                write_csv(file, [*dict.fromkeys(chain(_PAIR_COLUMNS, version, *rows))], rows)
             elif suffix == ".csv":
                 write_csv(file, (*COLUMNS, *version), (each.row() | version for each in self))
             else:
@@ -149,6 +154,12 @@ class AuditReport(Result):
                 stored["duplicates"] = self.duplicates
                 file.write_text(json.dumps(version | stored, indent=1) + "\n")
         return path
+
+    def _listed(self, pair: Mapping[str, Any]) -> dict[str, Any]:
+        if not self._entries:
+            return {}
+        one, other = (replace(self._entries[pair[e]], columns={}) for e in _PAIR_COLUMNS[:2])
+        return list_row([one]) | {OTHER_COLUMN: json.dumps(list_row([other]))}
 
     def headline(self) -> str:
         """One line of counts."""
