@@ -52,7 +52,7 @@ def source(number, folder):
         with whole(path) as file:
             Fingerprint(cells, Summary(hashes_of(cells), str(number), 1)).save(file)
     seconds = 4 if number % EVERY == EVERY - 1 else 5
-    return copies.Source(path, number, range(seconds * FPS), FPS, 1, is_usable=True)
+    return copies.Fingerprinted(path, number, range(seconds * FPS), FPS, 1, is_usable=True)
 
 
 def measure(sources):

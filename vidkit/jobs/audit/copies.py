@@ -22,7 +22,7 @@ _MOST_MISSES = 2
 
 
 @dataclass(frozen=True)
-class Source:
+class Fingerprinted:
     fingerprint: Path
     #: What tells its file from others, and its frames there.
     file: Hashable
@@ -35,13 +35,13 @@ class Source:
     def seconds(self) -> float:
         return len(self.frames) / self.fps
 
-    def is_other_shot(self, other: "Source") -> bool:
+    def is_other_shot(self, other: "Fingerprinted") -> bool:
         shared = min(self.frames.stop, other.frames.stop) - max(self.frames[0], other.frames[0])
         shorter = min(len(self.frames), len(other.frames))
         return self.file == other.file and shared < _LEAST_INSIDE * shorter
 
 
-def find_copies(sources: Sequence[Source]) -> tuple[Pairs, dict[int, int]]:
+def find_copies(sources: Sequence[Fingerprinted]) -> tuple[Pairs, dict[int, int]]:
     """The pairs of copies and, by position, the source that is kept for each usable one."""
     summaries = [load_summary(each.fingerprint) for each in sources]
     pairs: Pairs = {}
@@ -84,7 +84,7 @@ def _align_at_any_rate(one: Floats, other: Floats, ratio: float) -> Alignment | 
     return align(one, stretched(other, ratio))
 
 
-def _sets(sources: Sequence[Source], pairs: Pairs) -> Iterator[list[int]]:
+def _sets(sources: Sequence[Fingerprinted], pairs: Pairs) -> Iterator[list[int]]:
     """The longest usable source with all that lie within it, then the longest of the rest.
 
     Two videos that both hold a third are not thereby copies, nor are the ends of a chain of
@@ -114,7 +114,7 @@ def _is_inside(start: float, end: float) -> bool:
     return min(end, 1) - max(start, 0) >= _LEAST_INSIDE * (end - start)
 
 
-def _best(members: list[int], sources: Sequence[Source], picture_shares: list[float]) -> int:
+def _best(members: list[int], sources: Sequence[Fingerprinted], picture_shares: list[float]) -> int:
     """The longest, then the largest picture, then the first."""
     longest, areas = sources[members[0]], {}
     for member, share in zip(members, picture_shares, strict=True):

@@ -11,7 +11,7 @@ from typing import Any
 from vidkit.host.components import Decoder
 from vidkit.host.outcomes import Record, Records
 from vidkit.jobs.audit.alignment import Alignment
-from vidkit.jobs.audit.copies import Source, find_copies
+from vidkit.jobs.audit.copies import Fingerprinted, find_copies
 from vidkit.jobs.audit.findings import FINGERPRINT_FILE, FileAudit, Finding
 from vidkit.jobs.audit.pictures import copies_jpeg
 from vidkit.jobs.audit.report import AuditReport
@@ -84,9 +84,9 @@ def _groups(records: Records) -> list[str]:
     return ["".join(parts[depth : depth + 1]) for parts in folders]
 
 
-def _source(given: _Given, file: FileAudit, folder: Path) -> Source:
+def _source(given: _Given, file: FileAudit, folder: Path) -> Fingerprinted:
     measures, start = file.measures, given.record.facts["start_frame"]
-    return Source(
+    return Fingerprinted(
         fingerprint=folder / str(given.record.output) / FINGERPRINT_FILE,
         file=given.entry.place.identity,
         frames=range(start, start + measures["frames"]),
