@@ -283,7 +283,7 @@ def test_the_folder_of_an_earlier_release():
 def test_the_command_writes_a_list_to_cut(rows, capsys):
     assert command("search", "rows", "green", "--top", "2", "--out", "hits") == 0
     assert "1.000  one/a.mp4  1.00 to 3.00 s" in capsys.readouterr().out
-    assert len({hit.key for hit in vidkit.read_list("hits/hits.csv")}) == 2
+    assert [hit.key for hit in vidkit.read_list("hits/hits.csv")] == ["one/a.mp4"] * 2
     assert vidkit.run_batch("pack", "hits/hits.csv", "set.pack", progress=False).ok
     assert vidkit.run_batch("cut", "hits/hits.csv", "clips", progress=False).ok
     clips = [vidkit.open(clip)[:].pixels for clip in vidkit.read_list("clips/clips.csv")]

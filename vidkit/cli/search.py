@@ -1,8 +1,6 @@
 """The `search` command."""
 
 import hashlib
-from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -52,7 +50,7 @@ def search(
     hits = vidkit.search(folder, text, top, like=example)
     _check_room(path, overwrite)  # Loading a model leaves time for an edit.
     with whole(path) as scratch:
-        write_list(scratch, _with_distinct_keys(hits))
+        write_list(scratch, hits)
         digest = _digest(scratch)
     with whole(path.with_name(_DIGEST)) as scratch:
         scratch.write_bytes(digest)
@@ -76,12 +74,3 @@ def _check_room(path: Path, overwrite: bool) -> None:
 
 def _digest(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).hexdigest().encode()
-
-
-def _with_distinct_keys(hits: list[Entry]) -> list[Entry]:
-    """Hits that share their source's key add their rank to it."""
-    uses = Counter(hit.key for hit in hits)
-    return [
-        replace(hit, key=f"{hit.key}#{rank}") if uses[hit.key] > 1 else hit
-        for rank, hit in enumerate(hits, 1)
-    ]
