@@ -95,6 +95,32 @@ def test_what_the_pack_lacks_is_named(folder):
             read(folder, "all.pack", HEADER + row)
 
 
+def test_a_stretch_may_be_in_the_other_unit(folder, tmp_path):
+    frames = "path,start_frame,frame_count\ntalk.mp4,"
+    [entry] = read(folder, "all.pack", frames + "45,45")
+    assert vidkit.open(entry)[[45, 89]].indices.tolist() == [45, 89]
+    for outside in ("44,2", "89,2", "200,1"):
+        with pytest.raises(SourceError, match="holds only 0s-1s"):
+            read(folder, "all.pack", frames + outside)
+
+    source = vidkit.Entry(folder / "videos/talk.mp4", frame_range=(30, 60))
+    vidkit.pack([source], pack := tmp_path / "frames.pack", **QUIETLY)
+    [entry] = read(folder, pack, HEADER + "talk.mp4,1,2")
+    assert vidkit.open(entry).stretch == range(30, 60)
+    [part] = pack.glob("talk.mp4@*")
+    part.write_text("junk")
+    [entry] = read(folder, pack, HEADER + "talk.mp4,1,2")
+    with pytest.raises(SourceError, match="damaged"):
+        vidkit.open(entry)
+
+
+def test_a_time_that_a_list_has_rounded_finds_its_row(folder, tmp_path):
+    source = vidkit.Entry(folder / "videos/talk.mp4", start_seconds=1 / 3, end_seconds=2 / 3)
+    vidkit.pack([source], tmp_path, **QUIETLY)
+    [entry] = read(folder, tmp_path, HEADER + f"talk.mp4,{1 / 3},{2 / 3}")
+    assert vidkit.open(entry).stretch == range(10, 20)
+
+
 def test_an_absolute_path_is_not_taken_for_another_that_ends_alike(folder):
     rows = f"{folder}/val/x/a.mp4,,,1,\n{folder}/videos/x/a.mp4,,,2,\n"
     with pytest.warns(VidkitWarning, match="1 of 2 sources are missing"):

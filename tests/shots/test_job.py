@@ -76,6 +76,16 @@ def test_a_pack_that_holds_fewer_frames_is_still_covered(edit):
     assert ranges(row) == [range(5, 23), *SHOTS[1:]]
 
 
+def test_the_list_leads_into_a_pack_whose_rows_are_in_seconds(edit):
+    rows = [Entry(edit, start_seconds=0.3, end_seconds=1.1), Entry(edit, start_seconds=1.5)]
+    vidkit.pack(rows, "set.pack", progress=False)
+    run("shots", "set.pack", "out")
+    shots = [vidkit.open(each) for each in vidkit.read_list("out/shots.csv")]
+    assert [[int(frame.indices) for frame in each.stream(each.stretch)] for each in shots] == [
+        [*range(*ends)] for ends in [(8, 23), (23, 28), (38, 47), (47, 70)]
+    ]
+
+
 def test_the_list_leads_to_clips_without_a_stray_frame(edit):
     shutil.copy(edit, "a.mp4")
     Path("junk.mp4").write_text("junk")

@@ -5,8 +5,9 @@ import os
 import posixpath
 import warnings
 from collections import defaultdict
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from vidkit.errors import SourceError, VidkitError, VidkitWarning
 from vidkit.files import Source
@@ -17,6 +18,9 @@ from vidkit.sources.entry import Entry, Labels, Stretch
 from vidkit.sources.places import place_of
 from vidkit.sources.places.base import Place
 from vidkit.sources.places.urls import is_url, split_query
+
+if TYPE_CHECKING:
+    from vidkit.host.info import VideoInfo
 
 
 def listing_of(source: object) -> Listing | None:
@@ -50,6 +54,7 @@ class PackRoot(Root):
         super().__init__(folder)
         self._is_local, self._listing = False, listing
         self._held = lru_cache(16_384)(self._stretches)
+        self._info = lru_cache(16)(self._read_info)
         self._rows: dict[str, list[int]] = defaultdict(list)
         self._paths_by_key: dict[str, set[str]] = defaultdict(set)
         self._paths_by_origin: dict[str | None, set[str]] = defaultdict(set)
@@ -80,6 +85,7 @@ class PackRoot(Root):
         if wanted.is_whole and len(held) == 1:
             [wanted] = held
         packed = held.get(wanted) or next((held[e] for e in held if _contains(e, wanted)), None)
+        packed = packed or self._holding_frames(path, wanted)
         if packed is None:
             raise SourceError(
                 f"Of {path}, the pack holds only {', '.join(map(str, held)):.200}, not "
@@ -110,6 +116,25 @@ class PackRoot(Root):
     def _stretches(self, path: str) -> dict[Stretch, Entry]:
         return {each.stretch: each for each in map(self._listing.__getitem__, self._rows[path])}
 
+    def _holding_frames(self, path: str, wanted: Stretch) -> Entry | None:
+        """The row with those frames, for a stretch in the other unit or with rounded times."""
+        held = self._held(path)
+        if (info := self._info(path)) is None:  # It fails when used, so a list's other rows go on.
+            return next(iter(held.values()), None)
+        for stretch, packed in held.items():
+            with suppress(VidkitError):  # One of them lies beyond the video.
+                if _contains(Stretch(info.frames_of(stretch)), Stretch(info.frames_of(wanted))):
+                    return packed
+        return None
+
+    def _read_info(self, path: str) -> "VideoInfo | None":
+        """Each row of a source has the times of all its frames."""
+        for packed in self._held(path).values():
+            if decoder := packed.place.decoder:
+                with suppress(SourceError), decoder.open_entry(packed) as reader:
+                    return cast("VideoInfo", reader.info)
+        return None
+
     def _list(self, folder: str) -> dict[str, bool]:
         return self._folders.get(folder.rstrip("/"), {})
 
@@ -123,7 +148,7 @@ def _is_absolute(written: str) -> bool:
 
 
 def _contains(outer: Stretch, inner: Stretch) -> bool:
-    """Frames and seconds cannot be compared without opening the source."""
+    """As far as can be told without opening the source."""
     if outer.frame_range is not None and inner.frame_range is not None:
         frames, wanted = outer.frame_range, inner.frame_range
         return frames.start <= wanted.start and wanted.stop <= frames.stop

@@ -220,12 +220,7 @@ class _Output:
             "start_seconds": start,
             "end_seconds": end,
         }
-        stretch = Stretch(frames)
-        if source.place.pack and not (source.frame_range or source.stretch.is_whole):
-            # A list can name part of such a row only in seconds.
-            start = max(start, source.start_seconds or 0)
-            stretch = Stretch(None, start, min(end, source.end_seconds or end))
-        return replace(source, columns=columns, **stretch._asdict())
+        return replace(source, columns=columns, **Stretch(frames)._asdict())
 
     def _unsaved_ends(self, windows: Ints, decoder: Any) -> tuple[Ints, NDArray[np.float64]]:
         """Earlier releases did not save where rows end. The source tells, if it is still there."""
