@@ -93,6 +93,14 @@ def test_the_list_has_labels_and_columns_moves_and_leaves_out_what_failed(tmp_pa
     assert (first["original"], first["original_start_frame"]) == ("a.mp4", "30")
 
 
+def test_a_stretch_that_is_listed_twice_is_cut_once_and_keeps_both_labels(tmp_path, numbered):
+    rows = [Entry(numbered, labels=each, frame_range=(0, 5)) for each in ("sit", "talk")]
+    assert "lists 1 clip." in cut(rows, tmp_path).summary()
+    clips = vidkit.read_list(tmp_path / "clips.csv")
+    assert [each.labels for each in clips] == [("sit",), ("talk",)]
+    assert [each.path for each in clips] == [*tmp_path.glob("*.mp4")] * 2
+
+
 def test_clips_beside_their_sources_are_not_cut_again(tmp_path):
     numbered_video(tmp_path / "a.mp4", 5)
     numbered_video(tmp_path / "b.mkv", 5)

@@ -26,8 +26,8 @@ class CutJob(DisplayJob):
             return Clip(self, video.entry)
 
     def combine(self, folder: Path, records: Records) -> "ClipList":
-        rows = {record.name: (entry, record) for entry, record in records.rows if record.output}
-        return ClipList(folder, [_listed(folder, *row) for row in rows.values()])
+        clips = [_listed(folder, entry, record) for entry, record in records.rows if record.output]
+        return ClipList(folder, clips)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,4 +83,5 @@ class ClipList(Result):
         write_list(path, self.clips, self.folder)
 
     def summary(self) -> str:
-        return f"{LIST} lists {len(self.clips):,} clip{'s' * (len(self.clips) != 1)}."
+        count = len({each.key for each in self.clips})
+        return f"{LIST} lists {count:,} clip{'s' * (count != 1)}."
