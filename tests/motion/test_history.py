@@ -12,7 +12,7 @@ import vidkit
 from tests.motion import nights
 from tests.motion.footage import record, table
 from tests.motion.test_review import column, files_in
-from vidkit.errors import SourceError
+from vidkit.errors import OptionError, SourceError
 from vidkit.jobs.motion.job import MotionJob
 from vidkit.lists.decisions import Decisions
 from vidkit.lists.write import list_row
@@ -132,6 +132,28 @@ def test_a_wiped_card_costs_nothing_and_inherits_nothing(card, out, overwrite, s
     [kept] = listed(out / "decisions.csv")
     assert kept.path == out / rows["1"]["path"]
     assert kept.path.read_bytes() == footage if sort else not kept.path.exists()
+
+
+def test_history_outlives_another_job_and_never_leads_to_another_card(card, out):
+    shutil.rmtree(out / "by-verdict")
+    record(card / "a.mp4", seconds=7)
+    decide(out, "event 1", "keep")
+    assert not listed(out / "decisions.csv")[0].path.exists()
+    with pytest.raises(OptionError, match="cannot be made again"):
+        vidkit.run_batch("shots", card, out, overwrite=True)
+    (out / "decisions.csv").write_text((out / "decisions.csv").read_text().replace("keep", "yes"))
+    with pytest.raises(SourceError, match="Write keep or reject"):
+        run(card, out, overwrite=True)
+    assert len(table(out / "events.csv")) == 3
+
+
+def test_a_reject_empties_nothing_that_was_not_shown(card, out, tmp_path):
+    decide(out, "doubt 1", "reject")
+    run(card, out, overwrite=True, min_event_seconds=0.1)
+    assert column(out / "events.csv", "event", "decision")[-1] == ("4", "")
+    run([vidkit.Entry(card / "a.mp4", start_seconds=2, end_seconds=3)], tmp_path / "part")
+    decide(tmp_path / "part", "source 1", "reject")
+    assert verdicts(tmp_path / "part") == {"a.mp4": "doubtful"}
 
 
 def test_a_renamed_or_touched_source_is_the_same_footage(card, out):

@@ -20,18 +20,22 @@ class Server:
         self.url, self.process = url, process
         self.address, _, token = url.partition("?token=")
         self.headers = {"Authorization": f"token {token}"}
+        self.page = None
 
     def get(self, what="", **asked):
         address = f"{self.address}/{what}".rstrip("/")
-        return requests.get(address, asked, headers=self.headers, timeout=120)
+        return requests.get(address, {"page": self.page} | asked, headers=self.headers, timeout=120)
 
     def lists(self):
-        """By each list's name, its rows' ids."""
-        data = json.loads(re.search(r"const LISTS = (.*);", self.get().text)[1])
+        """Load the page. By each list's name, returns its rows' ids."""
+        server, data = map(
+            json.loads, re.findall(r"const [A-Z]+ = ([\[{]\"?.*);", self.get().text)[:2]
+        )
+        self.page = server["page"]
         return {each["name"]: [row[0] for row in each["rows"]] for each in data}
 
     def decide(self, row, decision, label=""):
-        data = {"row": row, "decision": decision, "label": label}
+        data = {"page": self.page, "row": row, "decision": decision, "label": label}
         return requests.post(f"{self.address}/decisions", data, headers=self.headers, timeout=120)
 
 

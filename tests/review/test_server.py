@@ -98,11 +98,13 @@ def test_decisions_outlive_a_crash_an_edit_and_a_move(folder):
         assert not any(cell.startswith("=") for row in csv.reader(file) for cell in row)
 
     header, *rows = ROWS.splitlines()
-    (folder / "val.csv").write_text("\n".join([header, "a.mp4,new,0,5,", rows[1], rows[0]]))
+    (folder / "val.csv").write_text("\n".join([header, "a.mp4,new,0,5,", *rows[::-1]]))
     with review(folder / "val.csv") as server:
-        decided = server.get("decisions").json()
-        assert [decided.get(each) for each in server.lists()["val"]] == [
+        ids, decided = server.lists()["val"], server.get("decisions").json()["decided"]
+        assert [decided.get(each) for each in ids] == [
             None,
+            None,
+            ["keep", "hop"],
             ["reject", "run"],
             ["keep", "=hop, high"],
         ]
@@ -117,6 +119,7 @@ def test_two_servers_lose_none_of_each_others_decisions(folder):
     )
     with review(folder / "val.csv") as one, review(folder / "val.csv") as other:
         rows = one.lists()["val"]
+        assert other.lists()["val"] == rows
         with ThreadPoolExecutor(4) as threads:
             threads.map(lambda server, row: server.decide(row, "keep"), [one, other] * 20, rows)
     assert len(vidkit.read_list(folder / "val.csv.review/decisions.csv")) == 40
@@ -180,6 +183,39 @@ def test_a_list_cannot_have_another_file_served_as_its_picture(folder):
                 128,
                 96,
             )
+
+
+def test_decisions_follow_footage_that_moved_with_its_output(folder, inline):
+    def shots(top):
+        vidkit.run_batch("shots", top / "a.mp4", top / "out", overwrite=True, progress=False)
+
+    shots(folder)
+    with review(folder / "out") as server:
+        server.decide(server.lists()["shots"][0], "keep")
+    shots(moved := folder.rename(folder.with_name("moved")))
+    with review(moved / "out") as server:
+        assert server.lists()["shots"][0] in server.get("decisions").json()["decided"]
+    assert [each.path for each in vidkit.read_list(moved / "out/decisions.csv")] == [
+        moved / "a.mp4"
+    ]
+    refused = run_vidkit("review", moved / "val.csv", "--out", moved / "out")
+    assert (refused.returncode, "keeps its own decisions" in refused.stderr) == (2, True)
+
+
+def test_a_reject_from_a_page_that_is_out_of_date_covers_only_what_it_showed(folder, inline):
+    def scan(**settings):
+        job = {"name": "motion", **settings}
+        vidkit.run_batch(job, folder / "b.mp4", folder / "out", overwrite=True, progress=False)
+
+    record(folder / "b.mp4", [(0.5, 1.5), (4, 5.5)], seconds=6)
+    scan()
+    with review(folder / "out") as server:
+        events, page = server.lists()["events"], server.page
+        scan(merge_gap_seconds=5)
+        server.lists()  # Another tab.
+        server.page = page
+        assert [server.decide(each, "reject").status_code for each in events] == [200, 200]
+    assert [each["verdict"] for each in table(folder / "out/sources.csv")] == ["motion"]
 
 
 def test_a_file_of_the_users_is_not_replaced(folder):

@@ -3,14 +3,13 @@
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import nbformat
 import pytest
 
+from tests.material import ROOT
 from tests.workbench.media import edit
-from vidkit.lab.shipped import find_notebook
 
 
 @contextmanager
@@ -32,8 +31,7 @@ class Notebook:
     """A fresh kernel, in which the parameters and the panel's cell have run."""
 
     def __init__(self, name, *, person=False, **parameters):
-        with TemporaryDirectory() as scratch:
-            cells = nbformat.read(find_notebook(name, Path(scratch)), 4).cells
+        cells = nbformat.read(ROOT / f"notebooks/{name}.ipynb", 4).cells
         self.code = [cell.source for cell in cells if cell.cell_type == "code"]
         self.variables = {}
         self.cell("output_dir =")

@@ -33,14 +33,14 @@ def review(
 
     Jupyter Server gets any other options, such as --port=8890.
     """
-    from vidkit.review.rows import Subject
+    from vidkit.review.rows import ReviewList
     from vidkit.review.standalone import serve
 
-    subject = Subject(source, out, root=root, layout=layout, columns=columns)
-    subject.load()
+    listed = ReviewList(source, out, root=root, layout=layout, columns=columns)
+    listed.load()
 
     def tell(address: str) -> None:
         say(f"Review at {address}")
-        say(f"Decisions go to {subject.decisions.path}. Press Ctrl-C to stop.")
+        say(f"Decisions go to {listed.decisions.path}. Press Ctrl-C to stop.")
 
-    serve(subject, [f"--ip={ip}", f"--ServerApp.open_browser={browser}", *context.args], tell)
+    serve(listed, [f"--ip={ip}", f"--ServerApp.open_browser={browser}", *context.args], tell)

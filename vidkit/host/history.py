@@ -47,6 +47,20 @@ def is_same_footage(record: Record, source: Entry, stamp: str | None) -> bool:
     return str(stamp).partition(":")[0] == str(record.source_stamp).partition(":")[0]
 
 
+def is_still_there(record: Record, rival: str | None = None) -> bool | None:
+    """Whether its footage is where it was; `None` if nothing can be read there.
+
+    `rival` is the address of other footage that has taken its name.
+    """
+    if not is_on_disk(record):
+        return None
+    if rival == record.source or not record.fingerprint:
+        return rival != record.source
+    source = Entry(record.source)
+    stamp = source.state().stamp
+    return None if stamp == UNREADABLE else is_same_footage(record, source, stamp)
+
+
 def is_on_disk(record: Record) -> bool:
     return os.path.isabs(record.source) and os.path.exists(record.source)  # noqa: PTH110, PTH117
 

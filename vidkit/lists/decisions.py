@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,9 @@ class Decisions:
     def __init__(self, folder: Path) -> None:
         self.path = folder / DECISIONS
         self._known: tuple[object, Decided] = (None, {})
+
+    def is_ours(self) -> bool:
+        return has_column(self.path, VERSION_COLUMN)
 
     def read(self) -> Decided:
         if (version := self._version()) != self._known[0]:
@@ -75,6 +79,15 @@ class Decisions:
             row["decision"] = _decision(self.path.name, columns[VERSION_COLUMN][number], row)
             decided[row[ROW_COLUMN]] = row
         return decided
+
+
+def has_column(path: Path, name: str) -> bool:
+    """Whether there is a list whose header has that column."""
+    with suppress(SourceError):
+        return path.is_file() and any(
+            name in e.text for e in islice(ListFile(path, None).rows(), 9)
+        )
+    return False
 
 
 def kept(title: str, entries: list[Entry]) -> list[Entry]:

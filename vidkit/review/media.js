@@ -12,7 +12,7 @@ function make(tag, properties = {}, ...children) {
 }
 
 function addressOf(what, asked = {}) {
-  return `${SERVER.address}/${what}?${new URLSearchParams({ list: SERVER.list, ...asked })}`;
+  return `${SERVER.address}/${what}?${new URLSearchParams({ page: SERVER.page, ...asked })}`;
 }
 
 async function ask(url, options = {}) {

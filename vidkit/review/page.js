@@ -171,8 +171,10 @@ function draw() {
 
 // Decisions
 
+// By then the server has usually rewritten the reports, and can say if that failed.
+const CHECK_MS = 5000;
 const undone = [];
-let sending = Promise.resolve(), unsaved = 0, sent = 0;
+let sending = Promise.resolve(), unsaved = 0, sent = 0, checking;
 
 function mark(row, decision, label) {
   Object.assign(row, { decision, text: null });
@@ -180,9 +182,15 @@ function mark(row, decision, label) {
   if (row.list === list) describe(row);
 }
 
-function adopt(decided) {
+function warn(message) {
+  Object.assign(byId("alert"), { hidden: false, textContent: message });
+}
+
+function adopt({ decided, failure }) {
+  if (failure) warn(failure);
   for (const row of lists.flatMap((each) => each.rows)) {
     const [decision, label] = decided[row.id] ?? ["", ""];
+    row.saved = [decision, label];
     if (decision || row.decision) mark(row, decision, label);
   }
 }
@@ -193,11 +201,13 @@ function send(row, decision, label) {
   const body = new URLSearchParams({ row: row.id, decision, label: label === row.ownLabel ? "" : label });
   mark(row, decision, label);
   unsaved++, sent++;
+  clearTimeout(checking);
+  checking = setTimeout(catchUp, CHECK_MS);
   sending = sending
     .then(() => ask(addressOf("decisions"), { method: "POST", body, keepalive: true }))
-    .catch((error) => {
-      mark(row, ...before);
-      Object.assign(byId("alert"), { hidden: false, textContent: `Not saved: ${row.keys[0]}. ${error.message}` });
+    .then(() => (row.saved = [decision, label]), (error) => {
+      mark(row, ...row.saved);
+      warn(`Not saved: ${row.keys[0]}. ${error.message}`);
     })
     .then(() => (unsaved--, draw()));
   return before;
@@ -226,8 +236,8 @@ function offerLabels() {
 
 // Another tab may have decided meanwhile.
 async function catchUp() {
-  const before = sent, decided = await ask(addressOf("decisions")).then((answer) => answer.json(), () => null);
-  if (decided && !unsaved && sent === before) adopt(decided), draw();
+  const before = sent, state = await ask(addressOf("decisions")).then((answer) => answer.json(), () => null);
+  if (state && !unsaved && sent === before) adopt(state), draw();
 }
 
 // Wiring
@@ -253,7 +263,7 @@ if (SERVER) {
   byId("saved").title = `Decisions are in ${SERVER.file}`;
   window.onfocus = catchUp;
   window.onbeforeunload = (leaving) => void (unsaved && leaving.preventDefault());
-  adopt(SERVER.decided);
+  adopt(SERVER.state);
 }
 // Captured, so that the arrows do not also seek in a video that was clicked.
 document.addEventListener("keydown", (press) => {

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -17,7 +17,7 @@ from vidkit.files import absolute, exists
 from vidkit.host.job import Job
 from vidkit.host.outcomes import Record
 from vidkit.host.registry import installed
-from vidkit.lists.decisions import KEEP, REJECT, ROW_COLUMN, Decisions
+from vidkit.lists.decisions import KEEP, REJECT, ROW_COLUMN, Decisions, has_column
 from vidkit.lists.find import find_sources, listing_of
 from vidkit.lists.formats import table_in_file
 from vidkit.lists.rows import ListFile, Root
@@ -51,7 +51,8 @@ class Row(NamedTuple):
     def played(self) -> list[Entry]:
         """One of motion's doubts is brief, so the eye needs the moments around it."""
         first = self.parts[0]
-        if not (str(self.cells.get(ROW_COLUMN)).startswith("doubt") and first.end_seconds):
+        is_doubt = str(self.cells.get(ROW_COLUMN)).startswith("doubt")
+        if not (is_doubt and first.end_seconds) or first.place.pack:
             return self.parts
         start, end = max(0, (first.start_seconds or 0) - _LEAD_SECONDS), first.end_seconds + 1
         return [replace(first, start_seconds=start, end_seconds=end)]
@@ -61,7 +62,7 @@ class Row(NamedTuple):
 Lists = dict[str, dict[str, Row]]
 
 
-class Subject:
+class ReviewList:
     """A list, an output folder or any other sources, and the folder of its decisions."""
 
     def __init__(self, source: str, out: Path | None = None, **list_options: Any) -> None:
@@ -69,6 +70,11 @@ class Subject:
         self._options = list_options
         #: The output folder of a job or of a search, if that is what this is.
         self.home = None if is_url(source) else _home_of(Path(self.source))
+        if out and job_in(absolute(out)) and absolute(out) != self.home:
+            message = (
+                f"{out} is a job's output, and keeps its own decisions. Choose another folder."
+            )
+            raise OptionError(message, option="out")
         if out or self.home:
             self.folder = self._top = absolute(out or self.home or "")
         elif exists(self.source):
@@ -97,6 +103,12 @@ class Subject:
             )
         found = self._read() or {Path(self.title).name: find_sources(self.source, **self._options)}
         self.lists = {name: rows_of(found[name], self.folder, self._top) for name in found}
+        if moved := self._moved():
+            with self.decisions.editing() as decided:
+                for old, new in moved.items():
+                    if row := decided.pop(old, None):
+                        entry = self.row(new).parts[0]
+                        decided[new] = row | place_cells(entry, self.folder, self._top)
 
     def row(self, name: str) -> Row:
         for rows in self.lists.values():
@@ -123,6 +135,21 @@ class Subject:
             if decision:
                 rows[name] = row
 
+    def _moved(self) -> dict[str, str]:
+        """For each decided row whose source is no longer there, the id that it has now."""
+        decided = self.decisions.read()
+        rows = {name: row for each in self.lists.values() for name, row in each.items()}
+        lost = {
+            _unplaced(row): name
+            for name, row in decided.items()
+            if name not in rows and not (is_url(row["path"]) or exists(self.folder / row["path"]))
+        }
+        keys, found = {key for key, *_ in lost}, defaultdict(list)
+        for name, row in rows.items():
+            if row.parts[0].key in keys and name not in decided and ROW_COLUMN not in row.cells:
+                found[_unplaced(list_row(row.parts))].append(name)
+        return {old: found[what][0] for what, old in lost.items() if len(found[what]) == 1}
+
     @property
     def _name(self) -> str:
         if is_url(self.source):
@@ -133,9 +160,7 @@ class Subject:
         """An output folder's own lists or, if it has none, its sources."""
         if self.home is None or listing_of(self.home) is not None:
             return {}
-        if not (found := _lists_in(self.home)):
-            apply_decisions(self.home)  # An earlier release's tables become lists.
-            found = _lists_in(self.home)
+        found = _lists_in(self.home)
         if first := found.get(name := Path(self.source).name):
             found = {name: first} | found
         return found or {"sources": list(map(_source_of, Manifest(self.home).records().values()))}
@@ -151,18 +176,32 @@ def apply_decisions(folder: Path) -> bool:
 
 def rows_of(entries: Iterable[Entry], folder: Path, top: Path) -> dict[str, Row]:
     """An id depends on what the row shows and not on where it stands, so it outlives edits."""
-    rows, seen, entries = {}, Counter[str](), iter(entries)
+    shown, entries = [], iter(entries)
     for entry in entries:
         cells = entry.columns
         later = len(json.loads(cells[PARTS_COLUMN])) - 1 if cells.get(PARTS_COLUMN) else 0
-        parts = [entry, *islice(entries, later)]
         beside = [json.loads(cells[OTHER_COLUMN])] if cells.get(OTHER_COLUMN) else []
         other = next(iter(entries_in(OTHER_COLUMN, beside, folder)), None)
-        shown = ascii((place_cells(entry, folder, top)["path"], str(entry.stretch)))
-        name = cells.get(ROW_COLUMN) or hashlib.sha256(shown.encode()).hexdigest()[:16]
+        place = place_cells(entry, folder, top)["path"], str(entry.stretch), other and other.key
+        shown.append(
+            (cells.get(ROW_COLUMN) or _digest(place), Row([entry, *islice(entries, later)], other))
+        )
+    rows, counts, seen = {}, Counter(name for name, _ in shown), Counter[str]()
+    for name, row in shown:
+        if counts[name] > 1:  # Rows of one stretch differ by their labels or cells, if at all.
+            name = _digest((name, row.parts[0].labels, dict(row.cells)))
         seen[name] += 1
-        rows[f"{name}" if seen[name] == 1 else f"{name} {seen[name]}"] = Row(parts, other)
+        rows[f"{name}" if seen[name] == 1 else f"{name} {seen[name]}"] = row
     return rows
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+
+
+def _unplaced(row: Mapping[str, Any]) -> tuple[str, ...]:
+    cells = (row.get(each) for each in ("key", "start_frame", "start_seconds", "end_seconds"))
+    return tuple("" if each is None else str(each) for each in cells)
 
 
 def entries_in(name: str, rows: Sequence[Mapping[str, Any]], folder: Path) -> list[Entry]:
@@ -179,17 +218,17 @@ def _own_names() -> list[str]:
 
 def _home_of(path: Path) -> Path | None:
     folder = path.parent if path.name in _own_names() and path.is_file() else path
-    is_output = folder.is_dir() and (job_in(folder) or exists(folder / HITS))
+    is_output = folder.is_dir() and (job_in(folder) or has_column(folder / HITS, VERSION_COLUMN))
     return folder if is_output else None
 
 
 def _lists_in(folder: Path) -> dict[str, list[Entry]]:
     found = {}
     for name in _own_names():
-        if (folder / name).is_file():
-            table = table_in_file(file := ListFile(folder / name, None), None, {})
-            if table and VERSION_COLUMN in table.header:
-                found[name] = TableParser(table, file.root, None, {}).entries()
+        if has_column(folder / name, VERSION_COLUMN) and (
+            table := table_in_file(file := ListFile(folder / name, None), None, {})
+        ):
+            found[name] = TableParser(table, file.root, None, {}).entries()
     return found
 
 

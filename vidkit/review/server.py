@@ -5,8 +5,10 @@ A request names a row, and never a file. Every JupyterLab loads this, so it impo
 
 import asyncio
 import json
+import secrets
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -20,23 +22,26 @@ from vidkit.errors import OptionError, VidkitError
 
 if TYPE_CHECKING:
     from vidkit.review.media import Media
-    from vidkit.review.rows import Row, Subject
+    from vidkit.review.rows import ReviewList, Row
 
 ADDRESS = "/vidkit/review"
 
 # Reports are rewritten once a person pauses for this long.
 _PAUSE_SECONDS = 2
+_MOST_PAGES = 16
 _STORED_TYPES = {".jpg": "image/jpeg", ".png": "image/png", ".mp4": "video/mp4"}
 
 
 class ReviewExtension(ExtensionApp):
     name = "vidkit_review"
 
-    #: The only subject, where `vidkit review` is the server.
-    only: ClassVar["Subject | None"] = None
+    #: The only list, where `vidkit review` is the server.
+    only: ClassVar["ReviewList | None"] = None
 
     def initialize_handlers(self) -> None:
-        self._subjects: dict[str, Subject] = {}
+        self._pages: dict[str, ReviewList] = {}
+        #: For each folder that has been opened, why its reports lag behind its decisions.
+        self.failures: dict[Path, str] = {}
         self._due: dict[Path, asyncio.TimerHandle] = {}
         # One thread keeps decisions in order, and another keeps reports from holding them up.
         self._lists, self._reports = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
@@ -62,18 +67,29 @@ class ReviewExtension(ExtensionApp):
     async def in_turn(self, work: Callable[..., Any], *arguments: Any) -> Any:
         return await asyncio.wrap_future(self._lists.submit(work, *arguments))
 
-    async def subject(self, source: str, *, afresh: bool) -> "Subject":
-        from vidkit.review.rows import Subject
+    async def open_page(self, source: str) -> "tuple[str, ReviewList]":
+        """Each page keeps the rows that it showed, so that a decision is on what a person saw."""
+        from vidkit.review.rows import ReviewList
 
         if not (self.only or source):
             raise OptionError(f"Name a list or an output folder, as in {ADDRESS}?list=out/motion.")
-        subject = self.only or (None if afresh else self._subjects.get(source))
-        if subject is None:
-            path = Path(self.settings["server_root_dir"]).expanduser() / source
-            subject = self._subjects[source] = await self.in_turn(Subject, str(path))
-        if afresh or not subject.lists:
-            await self.in_turn(subject.load)
-        return subject
+        path = Path(self.settings["server_root_dir"]).expanduser() / source
+        listed = copy(self.only) or await self.in_turn(ReviewList, str(path))
+        if listed.folder not in self.failures:
+            # The footage or the decisions may have changed, or the tables be an earlier release's.
+            self.decided_in(listed.folder)
+        await self.apply_decisions()
+        await self.in_turn(listed.load)
+        self._pages[name := secrets.token_hex(8)] = listed
+        if len(self._pages) > _MOST_PAGES:
+            del self._pages[next(iter(self._pages))]
+        return name, listed
+
+    def page(self, name: str) -> "ReviewList":
+        if name not in self._pages:
+            raise OptionError("The server no longer knows this page. Load it again.")
+        self._pages[name] = self._pages.pop(name)  # It is now the last to be dropped.
+        return self._pages[name]
 
     def decided_in(self, folder: Path) -> None:
         if folder in self._due:
@@ -97,8 +113,10 @@ class ReviewExtension(ExtensionApp):
             try:
                 if not apply_decisions(folder):  # A run holds the folder.
                     loop.call_soon_threadsafe(self.decided_in, folder)
+                self.failures[folder] = ""
             except Exception as error:
-                self.log.error("The reports in %s do not show the decisions yet: %s", folder, error)
+                self.failures[folder] = f"The reports in {folder} lag behind the decisions: {error}"
+                self.log.error("%s", self.failures[folder])
 
         self._due.pop(folder).cancel()
         self._reports.submit(work)
@@ -111,17 +129,20 @@ class _Handler(JupyterHandler):
     def initialize(self, review: ReviewExtension, name: str = "") -> None:
         self.review = review
 
-    async def subject(self, *, afresh: bool = False) -> "Subject":
-        if not afresh:
-            self.check_xsrf_cookie()
-        return await self.review.subject(self.get_argument("list", "", strip=False), afresh=afresh)
+    def listed(self) -> "ReviewList":
+        self.check_xsrf_cookie()
+        return self.review.page(self.get_argument("page"))
 
-    async def row(self) -> "tuple[Subject, Row]":
-        subject = await self.subject()
-        row = subject.row(self.get_argument("row"))
+    async def state(self, listed: "ReviewList") -> dict[str, Any]:
+        decided = await self.review.in_turn(listed.decided)
+        return {"decided": decided, "failure": self.review.failures.get(listed.folder)}
+
+    def row(self) -> "tuple[ReviewList, Row]":
+        listed = self.listed()
+        row = listed.row(self.get_argument("row"))
         if row.other and self.get_argument("other", ""):
             row = row._replace(parts=[row.other])
-        return subject, row
+        return listed, row
 
     def log_exception(self, typ: Any, value: Any, tb: Any) -> None:
         if not isinstance(value, VidkitError):
@@ -148,16 +169,15 @@ class _Page(_Handler):
     async def get(self) -> None:
         from vidkit.review.page import served_page
 
-        await self.review.apply_decisions()
-        subject = await self.subject(afresh=True)
+        name, listed = await self.review.open_page(self.get_argument("list", "", strip=False))
         server = {
             "address": self.base_url.rstrip("/") + ADDRESS,
-            "list": self.get_argument("list", "", strip=False),
+            "page": name,
             "xsrf": self.xsrf_token.decode(),
-            "file": str(subject.decisions.path),
-            "decided": await self.review.in_turn(subject.decided),
+            "file": str(listed.decisions.path),
+            "state": await self.state(listed),
         }
-        page = await self.review.in_turn(served_page, subject.title, subject.lists, server)
+        page = await self.review.in_turn(served_page, listed.title, listed.lists, server)
         self.set_header("Cache-Control", "no-store")
         self.finish(page.encode(errors="backslashreplace"))
 
@@ -165,23 +185,23 @@ class _Page(_Handler):
 class _Decisions(_Handler):
     @_allowed
     async def get(self) -> None:
-        self.finish(await self.review.in_turn((await self.subject()).decided))
+        self.finish(await self.state(self.listed()))
 
     @_allowed
     async def post(self) -> None:
-        subject = await self.subject()
+        listed = self.listed()
         asked = self.get_argument("row"), self.get_argument("decision"), self.get_argument("label")
-        await self.review.in_turn(subject.decide, *asked)
-        self.review.decided_in(subject.folder)
+        await self.review.in_turn(listed.decide, *asked)
+        self.review.decided_in(listed.folder)
         self.finish()
 
 
 class _Pieces(_Handler):
     @_allowed
     async def get(self) -> None:
-        subject, row = await self.row()
+        listed, row = self.row()
         starts = [0.0]
-        if not _stored(subject, row, "clip"):
+        if not _stored(listed, row, "clip"):
             asked = self.review.media.piece_starts(row.played)
             starts = await asyncio.wrap_future(asked)
         self.set_header("Content-Type", "application/json")
@@ -195,9 +215,9 @@ class _File(_Handler, web.StaticFileHandler):  # type: ignore[misc]
 
     @_allowed
     async def get(self, path: str, include_body: bool = True) -> None:
-        subject, row = await self.row()
+        listed, row = self.row()
         media, piece = self.review.media, self.get_argument("piece", "0")
-        file = _stored(subject, row, path) or await asyncio.wrap_future(
+        file = _stored(listed, row, path) or await asyncio.wrap_future(
             media.piece(row.played, int(piece) if piece.isdecimal() else 0)
             if path == "clip"
             else media.picture(row.parts)
@@ -218,12 +238,12 @@ class _File(_Handler, web.StaticFileHandler):  # type: ignore[misc]
         self.set_header("Cache-Control", "private, no-cache")
 
 
-def _stored(subject: "Subject", row: "Row", column: str) -> Path | None:
+def _stored(listed: "ReviewList", row: "Row", column: str) -> Path | None:
     """The picture or clip that a job has saved for a row, if it lies within the job's folder."""
-    if not (subject.home and isinstance(name := row.cells.get(column), str)):
+    if not (listed.home and isinstance(name := row.cells.get(column), str)):
         return None
-    path = (subject.home / name).resolve()
-    is_safe = path.is_relative_to(subject.home.resolve()) and path.suffix in _STORED_TYPES
+    path = (listed.home / name).resolve()
+    is_safe = path.is_relative_to(listed.home.resolve()) and path.suffix in _STORED_TYPES
     return path if is_safe and path.is_file() else None
 
 

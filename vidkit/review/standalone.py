@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from jupyter_server.serverapp import ServerApp
 
 from vidkit.review import server
-from vidkit.review.rows import Subject
+from vidkit.review.rows import ReviewList
 
 
-def serve(subject: Subject, jupyter_arguments: Sequence[str], tell: Callable[[str], None]) -> None:
+def serve(
+    listed: ReviewList, jupyter_arguments: Sequence[str], tell: Callable[[str], None]
+) -> None:
     """Serve until Ctrl-C. `tell` gets the page's address."""
-    server.ReviewExtension.only = subject
+    server.ReviewExtension.only = listed
     with tempfile.TemporaryDirectory(prefix="vidkit-review-") as nothing:
         fixed = [
             f"--ServerApp.root_dir={nothing}",

@@ -4,12 +4,14 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
+from vidkit.errors import OptionError
 from vidkit.files import exists
-from vidkit.host.history import HistoryJob, is_on_disk, is_same_footage
+from vidkit.host.history import HistoryJob, is_same_footage, is_still_there
 from vidkit.host.outcomes import Record
+from vidkit.lists.decisions import Decisions
 from vidkit.runner.folder import OutputFolder
 from vidkit.runner.tasks import Task
-from vidkit.sources.entry import UNREADABLE, Entry
+from vidkit.sources.entry import UNREADABLE
 
 _REPLACED = "replaced"
 
@@ -27,8 +29,18 @@ class History(NamedTuple):
 
 def history_of(folder: OutputFolder, tasks: list[Task]) -> History:
     job, history = folder.job, History(set(), [], set())
-    if not isinstance(job, HistoryJob) or folder.stored_job is not type(job):
+    if not issubclass(folder.stored_job, HistoryJob):
         return history
+    if not isinstance(job, HistoryJob) or folder.stored_job is not type(job):
+        if lost := [e.name for e in folder.records.values() if e.output and not is_still_there(e)]:
+            raise OptionError(
+                f"{folder.path} holds results of {folder.stored_job.name} that cannot be made "
+                f"again, such as those of {lost[0]}. Choose another output folder.",
+                option="out",
+            )
+        return history
+    if (decisions := Decisions(folder.path)).is_ours():
+        decisions.read()  # A typo in it stops the run now, and not once its reports are deleted.
     named = {task.name: task for task in tasks}
     for name, record in folder.records.items():
         task = named.get(name)
@@ -36,7 +48,7 @@ def history_of(folder: OutputFolder, tasks: list[Task]) -> History:
             history.forgotten.add(name)
         elif record.output and not (task and is_same_footage(record, task.entry, task.stamp)):
             rival = task.entry.address if task and task.stamp not in (None, UNREADABLE) else None
-            there = None if record.former_name else _is_still_there(record, rival)
+            there = None if record.former_name else is_still_there(record, rival)
             if not there:
                 history.kept.add(name)
                 is_taken = (rival or there is False) and exists(folder.path / record.output)
@@ -44,17 +56,6 @@ def history_of(folder: OutputFolder, tasks: list[Task]) -> History:
     if job.forget:
         history.forgotten.update(history.replaced)
     return history
-
-
-def _is_still_there(record: Record, rival: str | None) -> bool | None:
-    """Whether its footage is where it was; `None` if nothing can be read there."""
-    if not is_on_disk(record):
-        return None
-    if rival == record.source or not record.fingerprint:
-        return rival != record.source
-    source = Entry(record.source)
-    stamp = source.state().stamp
-    return None if stamp == UNREADABLE else is_same_footage(record, source, stamp)
 
 
 def settle_history(folder: OutputFolder, tasks: list[Task], history: History) -> None:

@@ -39,7 +39,7 @@ class Inputs:
         self.source = PathChooser("source", given.source, _SOURCE_HINT, edited)
         usual = f"out/{self._job_name}"
         self.output = PathChooser("output_dir", str(given.output_dir), usual, edited)
-        self.job = Form(given.job, edited)
+        self.job = Form(given.job, edited, "forget")
         self.batching = Form(given.batching, edited, "overwrite")  # The buttons ask each time.
         self._fields: dict[str, Control] = {"source": self.source, "output_dir": self.output}
         self._fields |= {**self.job.fields, **self.batching.fields}
@@ -61,9 +61,11 @@ class Inputs:
 
     def settings(self, *, may_overwrite: bool) -> Settings:
         job, folder = self.job.value(), output_folder(self._job_name, self.output.value)
-        # `overwrite` holds only for the folder that it was given with.
+        # `overwrite` and `forget` hold only for the folder that they were given with.
+        may_overwrite &= folder == self._start.output_dir
         overwrite = may_overwrite and self._start.batching.overwrite
-        overwrite &= folder == self._start.output_dir
+        if may_overwrite and getattr(self._start.job, "forget", False):
+            job = job.model_copy(update={"forget": True})
         batching = self.batching.value().model_copy(update={"overwrite": overwrite})
         source = self.source.value
         return replace(self._start, job=job, source=source, output_dir=folder, batching=batching)

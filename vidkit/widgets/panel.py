@@ -309,9 +309,8 @@ class Panel(ABC, Generic[J]):
 
     def _pressed_settings(self) -> Settings:
         """Run and Save delete nothing without asking, whatever the cell's `overwrite`."""
-        settings = self.settings
-        batching = settings.batching.model_copy(update={"overwrite": False})
-        return replace(settings, batching=batching, is_rerun=False)
+        settings, safe = self.settings, self.inputs.settings(may_overwrite=False)
+        return replace(settings, job=safe.job, batching=safe.batching, is_rerun=False)
 
     def _on_edit(self) -> None:
         self._edited, self._is_unseen = True, False

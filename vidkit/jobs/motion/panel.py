@@ -101,7 +101,7 @@ class MotionPanel(Player[MotionJob]):
         "Outputs": ["event_clips", "overlay_video", "save_masks", "save_model"],
         "Review": [
             *["burst_gap_seconds", "join", "start_time", "time_zone", "date_order"],
-            *["review_clips", "reel", "sort", "forget"],
+            *["review_clips", "reel", "sort"],
         ],
     }
 

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from vidkit.jobs.motion.review.footage import EventPart, ReviewedEvent, ReviewedSource
-from vidkit.jobs.motion.review.numbers import Item, Seen, SeenRows
-from vidkit.jobs.motion.review.tables import Row, place_cells
-from vidkit.lists.decisions import KEEP, REJECT, VERSION_COLUMN, Decided, Decisions
+from vidkit.jobs.motion.review.numbers import SLACK_SECONDS, Item, Seen, SeenRows
+from vidkit.jobs.motion.review.tables import Row, list_cells
+from vidkit.lists.decisions import KEEP, REJECT, Decided, Decisions
 from vidkit.lists.tables import BURST_COLUMN, PARTS_COLUMN
 
 _PLACE = ("key", "path", "in_pack", "start_seconds", "end_seconds", BURST_COLUMN, PARTS_COLUMN)
@@ -17,8 +17,7 @@ _PLACE = ("key", "path", "in_pack", "start_seconds", "end_seconds", BURST_COLUMN
 @contextmanager
 def decisions_in(folder: Path) -> Iterator[Decided]:
     """To edit. A `decisions.csv` that is some other file of the user's is left alone."""
-    decisions = Decisions(folder)
-    if decisions.path.is_file() and VERSION_COLUMN.encode() in decisions.path.read_bytes():
+    if (decisions := Decisions(folder)).is_ours():
         with decisions.editing() as decided:
             yield decided
     else:
@@ -42,13 +41,13 @@ def carry_over(
         if item.row in seen and not seen[item.row].covers(now):
             _withdraw_reject(decided, item)
         # Two events have become one, or a doubt an event.
-        heirlooms = sorted(lost.meeting(now), key=lambda e: _decision(decided, e[0]) != KEEP)
-        for name, then, _ in heirlooms:
+        earlier = sorted(lost.meeting(now), key=lambda e: _decision(decided, e[0]) != KEEP)
+        for name, then, _ in earlier:
             is_kept = _decision(decided, name) == KEEP
             if (
                 name in decided
                 and not _decision(decided, item.row)
-                and (is_kept or then.covers(now))
+                and (is_kept or _shows(name, then, item))
             ):
                 decided[item.row] = decided.pop(name)
 
@@ -58,7 +57,7 @@ def carry_over(
         known = [
             item
             for item in rows_of[footage]
-            if any(then.covers(Seen.of(item)) for _, then, _ in shown.meeting(Seen.of(item)))
+            if any(_shows(name, then, item) for name, then, _ in shown.meeting(Seen.of(item)))
         ]
         is_longer = footage.row in before and not before[footage.row].covers(Seen.of(footage))
         if is_longer or len(known) < len(rows_of[footage]):
@@ -69,6 +68,21 @@ def carry_over(
             _withdraw_reject(decided, footage)
 
 
+def _shows(name: str, then: Seen, item: ReviewedEvent) -> bool:
+    """Whether whoever saw that row saw this one. A doubt's picture may be of another corner."""
+    return then.covers(Seen.of(item)) and (item.kind == "doubt" or name.startswith("event"))
+
+
+def _has_grown(row: Row, item: Item) -> bool:
+    """Since the table that the person saw, as on a page that was opened before the latest scan."""
+    now = {"duration_seconds": (item.duration_seconds or 0) - SLACK_SECONDS}
+    if isinstance(item, ReviewedSource):
+        now |= {"events": item.event_count, "doubts": len(item.doubts)}
+    with suppress(ValueError):  # A spreadsheet has respelt them.
+        return any(float(row[name]) < now[name] for name in now if row.get(name) not in ("", None))
+    return False
+
+
 def apply(
     decided: Decided,
     rows: Mapping[str, Seen],
@@ -76,7 +90,10 @@ def apply(
     found: Sequence[ReviewedEvent],
 ) -> None:
     """Give each row its decision and label, and the verdict that follows."""
-    for each in (*sources, *found):
+    items: list[Item] = [*sources, *found]
+    for each in items:
+        if each.row in decided and _has_grown(decided[each.row], each):
+            _withdraw_reject(decided, each)
         each.decision = _decision(decided, each.row)
         each.label = str(decided.get(each.row, {}).get("label") or "")
     for item in found:
@@ -102,7 +119,8 @@ def _ruling(
     if footage.verdict in ("failed", "empty"):
         return None
     if footage.decision == REJECT:
-        return "empty", "Rejected."
+        is_whole = footage.entry.stretch.is_whole
+        return ("empty", "Rejected.") if is_whole else ("doubtful", "Only a stretch is rejected.")
     left = [each for each in items if each.decision != REJECT]
     if len(left) == len(items) or any(each.kind == "event" for each in left):
         return None
@@ -130,7 +148,7 @@ def update_places(
             parts = [EventPart(by_number[number], *ends) for number, *ends in rows[name].spans]
             item = ReviewedEvent(parts, 0, 0, "", None, {}, None)
         if item:
-            decided[name] = row | _as_read(place_cells(item, folder), row)
+            decided[name] = row | _as_read(list_cells(item, folder), row)
 
 
 def _as_read(cells: Row, row: Row) -> Row:

@@ -89,11 +89,6 @@ class ReviewedSource(Reviewed):
     def is_burst(self) -> bool:
         return bool(self.entry.place.photos())
 
-    @property
-    def best_doubt(self) -> "ReviewedEvent | None":
-        """Where to look first, if the verdict is doubtful."""
-        return max(self.doubts, key=lambda doubt: doubt.score, default=None)
-
 
 class EventPart(NamedTuple):
     """What one source has of an event."""

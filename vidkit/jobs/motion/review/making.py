@@ -23,10 +23,10 @@ def make_review(job: MotionSettings, folder: Path, records: Records, *, forget: 
     notes = [*_about_names(sources), *_about_history(sources, ledger)]
 
     numbers = ledger.numbers
-    if not numbers.last:
-        numbers.adopt(folder, sources)
-    numbers.give(sources, found)
     with decisions_in(folder) as decided:
+        if not numbers.last:
+            numbers.adopt(folder, sources, decided)
+        numbers.give(sources, found)
         carry_over(decided, before := numbers.rows, sources, found)
         numbers.note([*sources, *found])
         ledger.remember(sources, alone=forget)

@@ -19,7 +19,7 @@ from vidkit.lists.decisions import ROW_COLUMN
 Item = ReviewedSource | ReviewedEvent
 
 # Another scan may put the same event's ends a sample or two apart.
-_SLACK_SECONDS = 0.25
+SLACK_SECONDS = 0.25
 
 
 class Seen(NamedTuple):
@@ -55,7 +55,7 @@ class Seen(NamedTuple):
 
     def covers(self, other: "Seen") -> bool:
         shared = self.shared_seconds(other)
-        return shared >= max(other.seconds - _SLACK_SECONDS, other.seconds / 2)
+        return shared >= max(other.seconds - SLACK_SECONDS, other.seconds / 2)
 
 
 class SeenRows:
@@ -97,8 +97,13 @@ class Numbers:
         rows = self.rows.items()
         self.rows = {n: each for n, each in rows if any(span[0] in sources for span in each.spans)}
 
-    def adopt(self, folder: Path, sources: Sequence[ReviewedSource]) -> None:
-        """Take over the numbers in the tables of a release that kept no ledger."""
+    def adopt(
+        self, folder: Path, sources: Sequence[ReviewedSource], decided: Iterable[str]
+    ) -> None:
+        """Without a ledger, take over the numbers that the tables and the decisions have."""
+        for name in decided:
+            with suppress(ValueError):
+                self._taken(name)
         # Replaced footage had the name when those tables were written.
         ranked = sorted(sources, key=lambda each: bool(each.record.former_name))
         by_key = {each.record.former_name or each.key: each for each in ranked}

@@ -44,12 +44,9 @@ class Review(Result):
         """The highest score first."""
         return doubts_of(self.sources)
 
+    @cached_property
     def tables(self) -> dict[str, list[Row]]:
         """The rows of each table, by its file's name. Each has all of that table's columns."""
-        return self._tables
-
-    @cached_property
-    def _tables(self) -> dict[str, list[Row]]:
         tables = {
             "events.csv": (event_row(each, self.folder) for each in self.events),
             "doubts.csv": (event_row(each, self.folder) for each in self.doubts),
@@ -91,7 +88,7 @@ class Review(Result):
         """Write the file that `path` is named as. Its links hold in the run's output folder."""
         path = output_path(path)
         if path.name in COLUMNS:
-            write_csv(path, COLUMNS[path.name], self.tables()[path.name])
+            write_csv(path, COLUMNS[path.name], self.tables[path.name])
         elif path.name == MEGADETECTOR:
             found = [*self.events, *self.doubts]
             write_megadetector(path, self.folder, self.sources, found, self.least_score)
@@ -99,7 +96,7 @@ class Review(Result):
             write_page(
                 path,
                 self.folder,
-                self.tables(),
+                self.tables,
                 [*filter(None, [self.reel]), *COLUMNS, MEGADETECTOR],
             )
         else:

@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from vidkit.files import exists
-from vidkit.host.history import is_same_footage
+from vidkit.host.history import is_same_footage, is_still_there
 from vidkit.host.outcomes import Record
 from vidkit.jobs.motion.review.clips import MISHAPS
 from vidkit.jobs.motion.review.footage import ReviewedSource
@@ -79,7 +79,8 @@ def _follow(
         verdicts |= dict.fromkeys(stems or [each.file_name], each.verdict)
     for old in copies:
         folder = posixpath.dirname(name := written.notes[old].source)
-        owners = (name, posixpath.join(folder, _stem(Path(name))), folder)
+        is_video = name.lower().endswith(VIDEO_SUFFIXES)
+        owners = [name] if is_video else [name, posixpath.join(folder, _stem(Path(name))), folder]
         verdict = next(filter(None, map(verdicts.get, owners)), None)
         if verdict and old != (target := f"{SORTED}/{verdict}/{name}"):
             try:
@@ -97,14 +98,16 @@ def relocate(sources: Sequence[ReviewedSource], written: WrittenFiles) -> None:
     for footage in (each for each in sources if not each.is_named):
         entry, record = footage.entry, footage.record
         is_gone = (entry.is_local or footage.is_burst) and not exists(entry.address)
-        if not (record.former_name or is_gone):
+        is_replaced = bool(record.former_name) or is_still_there(record) is False
+        if not (is_replaced or is_gone):
             continue
         paths = [
             path
             for path, source in copies[entry.name]
-            if (_is_copy_of(record, path) if record.former_name else source == footage.file_name)
+            if (_is_copy_of(record, path) if is_replaced else source == footage.file_name)
         ]
-        paths += [written.folder / footage.file_name] * bool(record.former_name)
+        nowhere = written.folder / ("" if record.former_name else "replaced") / footage.file_name
+        paths += [nowhere] * is_replaced
         if paths:
             names = tuple(each.name for each in entry.place.photos())
             burst = Burst(LocalFile(str(paths[0].parent)), names)

@@ -47,7 +47,7 @@ def source_row(footage: ReviewedSource, folder: Path) -> Row:
     }
 
 
-def place_cells(item: ReviewedEvent | ReviewedSource, folder: Path) -> Row:
+def list_cells(item: ReviewedEvent | ReviewedSource, folder: Path) -> Row:
     """The cells by which its row reads as entries."""
     if isinstance(item, ReviewedSource):
         entries = [replace(item.entry, key=item.key, columns={})]
@@ -70,7 +70,7 @@ def place_cells(item: ReviewedEvent | ReviewedSource, folder: Path) -> Row:
 def _shared(item: ReviewedEvent | ReviewedSource, folder: Path) -> Row:
     report = (item if isinstance(item, ReviewedSource) else item.footage).report
     has_scores = not report or "score" in report  # Earlier releases gave none.
-    return place_cells(item, folder) | {
+    return list_cells(item, folder) | {
         "start_time": _iso(item.start_time),
         "end_time": _iso(item.end_time),
         "score": round(item.score, 4) if item.score is not None and has_scores else None,
