@@ -2,20 +2,25 @@
 
 import csv
 import errno
+import hashlib
 import os
 import re
 import secrets
 import shutil
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
-from vidkit.errors import OptionError, OutputError, SourceError
+from vidkit.errors import OptionError, OutputError, SourceError, VidkitWarning
 
 Source = str | os.PathLike[str]
 
 #: Unfinished work sits in folders whose names start with this.
 PARTIAL_PREFIX = ".partial-"
+#: A batch keeps its working files in this subfolder, which thereby marks an output folder.
+BATCH_FOLDER = ".vidkit-batch"
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 # A `Path` keeps only one of a URL's two slashes.
@@ -88,6 +93,25 @@ def whole(path: Path, written: Collection[str] = ()) -> Iterator[Path]:
             move_in(made, path)
         finally:
             shutil.rmtree(stage, ignore_errors=True)
+
+
+@contextmanager
+def whole_table(path: Path, noted: Path) -> Iterator[Path]:
+    """As `whole`, but a table that lacks the digest in the file `noted` is first set aside."""
+    with whole(path) as scratch:
+        yield scratch
+        made = _digest(scratch)
+        if path.is_file() and noted.is_file() and _digest(path) not in (made, noted.read_bytes()):
+            names = (path.with_stem(f"{path.stem}.edited-{number}") for number in count(1))
+            aside = path.rename(next(each for each in names if not exists(each)))
+            told = f"{path} had been edited, so that version is kept as {aside.name}."
+            warnings.warn(told, VidkitWarning, stacklevel=2)
+        noted.parent.mkdir(exist_ok=True)
+        noted.write_bytes(made)
+
+
+def _digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).hexdigest().encode()
 
 
 @contextmanager

@@ -304,9 +304,8 @@ def test_searching_again_replaces_the_list_and_nobodys_work(rows, capsys):
     assert command("search", "rows", "", "--out", "hits") == 2
     edited = Path("hits/hits.csv").read_text().replace("two", "mine", 1)
     Path("hits/hits.csv").write_text(edited)
-    assert command("search", "rows", "green", "--out", "hits") == 2
-    assert "--overwrite" in capsys.readouterr().err
-    assert Path("hits/hits.csv").read_text() == edited
-    assert command("search", "rows", "green", "--out", "hits", "--overwrite") == 0
+    assert command("search", "rows", "green", "--out", "hits") == 0
+    assert "kept as hits.edited-1.csv" in capsys.readouterr().err
+    assert Path("hits/hits.edited-1.csv").read_text() == edited
     assert first() in [("a.mp4", "5"), ("a.mp4", "20")]
     assert Path("hits/notes.txt").read_text() == "mine"

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidkit.demo.features import demo_features
-from vidkit.files import whole
-from vidkit.lists.find import BATCH_FOLDER
+from vidkit.files import BATCH_FOLDER, whole
 
 Material = Literal["scene", "edit", "faulty_videos", "features"]
 

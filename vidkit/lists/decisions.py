@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import islice
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from filelock import FileLock
 from vidkit.errors import OptionError, SourceError
 from vidkit.files import whole, writing
 from vidkit.host.results import check_version
-from vidkit.lists.formats import table_in_file
+from vidkit.lists.formats import has_column, table_in_file
 from vidkit.lists.rows import ListFile
 from vidkit.lists.write import write_rows
 from vidkit.sources.entry import Entry
@@ -79,15 +78,6 @@ class Decisions:
             row["decision"] = _decision(self.path.name, columns[VERSION_COLUMN][number], row)
             decided[row[ROW_COLUMN]] = row
         return decided
-
-
-def has_column(path: Path, name: str) -> bool:
-    """Whether there is a list whose header has that column."""
-    with suppress(SourceError):
-        return path.is_file() and any(
-            name in e.text for e in islice(ListFile(path, None).rows(), 9)
-        )
-    return False
 
 
 def kept(title: str, entries: list[Entry]) -> list[Entry]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning
-from vidkit.files import Source, exists
+from vidkit.files import BATCH_FOLDER, Source, exists
 from vidkit.host.components import Decoder, FeatureLoader
 from vidkit.host.job import Reads
 from vidkit.host.registry import claimants, installed
@@ -42,13 +42,11 @@ from vidkit.sources.suffixes import (
     VIDEO_SUFFIXES,
 )
 
-__all__ = ["BATCH_FOLDER", "Sources", "find_sources", "is_single", "listing_of"]
+__all__ = ["Sources", "find_sources", "is_single", "listing_of"]
 
 #: Several are sources again, or `(path, label)` pairs, or a table.
 Sources = Readable | Iterable[Any]
 
-#: A batch keeps its working files in this subfolder, which thereby marks an output folder.
-BATCH_FOLDER = ".vidkit-batch"
 # Only files on disk are shown to decoders in a search, so elsewhere volumes go by their names.
 _VOLUME_SUFFIXES = (".nii", ".nii.gz")
 

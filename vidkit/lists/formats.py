@@ -5,7 +5,9 @@ import json
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 from vidkit.errors import OptionError, SourceError
@@ -59,6 +61,15 @@ def _pandas_columns(frame: Any) -> Iterator[list[Any]]:
     for _, series in frame.items():
         values = series.astype(object).where(series.notna(), None)
         yield [each.tolist() if hasattr(each, "tolist") else each for each in values]
+
+
+def has_column(path: Path, name: str) -> bool:
+    """Whether there is a list whose header has that column."""
+    with suppress(SourceError):
+        return path.is_file() and any(
+            name in e.text for e in islice(ListFile(path, None).rows(), 9)
+        )
+    return False
 
 
 def table_in_file(file: ListFile, layout: str | None, columns: dict[str, str]) -> Table | None:

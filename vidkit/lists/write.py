@@ -20,6 +20,8 @@ from vidkit.lists.tables import (
 from vidkit.sources.cells import storable
 from vidkit.sources.entry import Entry, Labels
 
+#: What a search writes. Other lists are named by their jobs.
+HITS = "hits.csv"
 #: Holds a second row as JSON, which the review page shows beside this one.
 OTHER_COLUMN = "vidkit_other"
 

@@ -17,17 +17,15 @@ from vidkit.files import absolute, exists
 from vidkit.host.job import Job
 from vidkit.host.outcomes import Record
 from vidkit.host.registry import installed
-from vidkit.lists.decisions import KEEP, REJECT, ROW_COLUMN, Decisions, has_column
+from vidkit.lists.decisions import KEEP, REJECT, ROW_COLUMN, Decisions
 from vidkit.lists.find import find_sources, listing_of
-from vidkit.lists.formats import table_in_file
+from vidkit.lists.formats import has_column, table_in_file
 from vidkit.lists.rows import ListFile, Root
 from vidkit.lists.tables import PARTS_COLUMN, VERSION_COLUMN, Table, TableParser
-from vidkit.lists.write import OTHER_COLUMN, list_row, place_cells
+from vidkit.lists.write import HITS, OTHER_COLUMN, list_row, place_cells
 from vidkit.runner.manifest import Manifest, job_in
 from vidkit.sources.entry import Entry
 from vidkit.sources.places.urls import is_url, without_secrets
-
-HITS = "hits.csv"
 
 # In `decisions.csv`, the list that they belong to.
 _LIST_COLUMN = "vidkit_from"

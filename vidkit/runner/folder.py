@@ -17,6 +17,7 @@ from typing import Any
 
 from vidkit.errors import OptionError, OutputError, VidkitError
 from vidkit.files import (
+    BATCH_FOLDER,
     FULL_DISK,
     PARTIAL_PREFIX,
     check_room,
@@ -28,7 +29,6 @@ from vidkit.files import (
 from vidkit.host.job import Job, ListJob
 from vidkit.host.outcomes import Record
 from vidkit.host.registry import installed
-from vidkit.lists.find import BATCH_FOLDER
 from vidkit.runner.locks import for_a_run
 from vidkit.runner.manifest import Manifest
 from vidkit.runner.settings import difference, settings_of

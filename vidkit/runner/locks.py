@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from vidkit.lists.find import BATCH_FOLDER
+from vidkit.files import BATCH_FOLDER
 
 
 @contextmanager

@@ -7,6 +7,8 @@ from typing import Any
 from vidkit.host.components import Progress
 from vidkit.host.job import Result, stage
 from vidkit.host.outcomes import Record, Records
+from vidkit.lists.formats import has_column
+from vidkit.lists.tables import VERSION_COLUMN
 from vidkit.lists.write import write_list
 from vidkit.sources.entry import Entry
 from vidkit.video.job import DisplayJob
@@ -24,6 +26,10 @@ class CutJob(DisplayJob):
     def run(self, source: Entry, *, progress: Progress | None = None) -> "Clip":
         with self.open(source, progress) as video:  # A bad source fails here, and not on saving.
             return Clip(self, video.entry)
+
+    @classmethod
+    def owns(cls, folder: Path, name: str) -> bool:
+        return name == LIST and has_column(folder / name, VERSION_COLUMN)
 
     def combine(self, folder: Path, records: Records) -> "ClipList":
         clips = [_listed(folder, entry, record) for entry, record in records.rows if record.output]

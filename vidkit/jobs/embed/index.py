@@ -21,13 +21,12 @@ import numpy as np
 from filelock import FileLock
 from numpy.lib import format as npy
 
-from vidkit.files import writing
+from vidkit.files import BATCH_FOLDER, writing
 from vidkit.host.components import Progress
 from vidkit.host.results import open_npz
 from vidkit.jobs.embed.hits import Ints, unit
 from vidkit.jobs.embed.result import FORMAT_VERSION
 from vidkit.jobs.embed.rows import Floats
-from vidkit.lists.find import BATCH_FOLDER
 
 #: In place of an output's number of rows.
 GONE, DAMAGED, OTHER_MODEL = 0, -1, -2

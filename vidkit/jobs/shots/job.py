@@ -11,6 +11,8 @@ from vidkit.host.components import Progress
 from vidkit.host.job import Result, stage
 from vidkit.host.outcomes import Records
 from vidkit.jobs.shots.result import Shots
+from vidkit.lists.formats import has_column
+from vidkit.lists.tables import VERSION_COLUMN
 from vidkit.lists.write import write_list
 from vidkit.sources.entry import Entry, Readable, as_entry
 from vidkit.video.job import VideoJob
@@ -48,6 +50,10 @@ class ShotsJob(VideoJob):
     @classmethod
     def load(cls, path: Path) -> Shots | None:
         return Shots.load(path)
+
+    @classmethod
+    def owns(cls, folder: Path, name: str) -> bool:
+        return name == LIST and has_column(folder / name, VERSION_COLUMN)
 
     def combine(self, folder: Path, records: Records) -> "ShotList":
         done = [(entry, folder / each.output) for entry, each in records.rows if each.output]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from vidkit.errors import SourceError, VidkitError
-from vidkit.files import exists, unguarded, whole
+from vidkit.files import BATCH_FOLDER, exists, unguarded, whole
 from vidkit.host.history import is_on_disk, is_same_footage
 from vidkit.host.outcomes import Record
 from vidkit.host.results import check_version
@@ -18,7 +18,6 @@ from vidkit.jobs.motion.memory import REPORT_FILE
 from vidkit.jobs.motion.review.footage import ReviewedSource
 from vidkit.jobs.motion.review.numbers import Numbers, Seen, earlier_table
 from vidkit.jobs.motion.stored import source_of
-from vidkit.lists.find import BATCH_FOLDER
 from vidkit.sources.entry import UNREADABLE, Entry
 from vidkit.sources.places.base import LocalFile, Place
 from vidkit.sources.places.burst import Burst

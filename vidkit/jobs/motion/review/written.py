@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vidkit.errors import OptionError
-from vidkit.files import whole
+from vidkit.files import BATCH_FOLDER, whole
 from vidkit.host.results import check_version
 from vidkit.lists.decisions import ROW_COLUMN
-from vidkit.lists.find import BATCH_FOLDER
 from vidkit.lists.tables import BURST_COLUMN, PARTS_COLUMN, VERSION_COLUMN
 
 FORMAT_VERSION = 1
