@@ -11,6 +11,7 @@ import vidkit
 from tests.cut.test_cutter import frames_of
 from tests.decoders import sounding
 from vidkit import Entry
+from vidkit.lists.write import write_list
 from vidkit.testing import numbered_video, read_number
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -130,3 +131,14 @@ def test_a_list_that_was_edited_or_is_the_users_own_is_not_lost(tmp_path):
     with pytest.warns(vidkit.errors.VidkitWarning, match="is kept"):
         cut(source, listed.parent)
     assert listed.read_text() == "mine"
+
+
+def test_a_shots_clip_has_one_name_whatever_else_is_in_the_list(tmp_path):
+    (tmp_path / "raw/run").mkdir(parents=True)
+    source = numbered_video(tmp_path / "raw/run/a.mp4", 9)
+    for stop in (5, 3):
+        shot = Entry(source, key=f"run/a.mp4@0-{stop}", frame_range=(0, stop))
+        write_list(tmp_path / "shots.csv", [shot])
+        cut(tmp_path / "shots.csv", tmp_path / "out")
+    clips = sorted(each.name for each in (tmp_path / "out/run").iterdir())
+    assert clips == ["a.mp4@0-3.mp4", "a.mp4@0-5.mp4"]

@@ -62,7 +62,7 @@ def test_the_curation_tutorial_cuts_only_frames_of_kept_shots(shared):
     shots = [each.key for each in vidkit.read_list("audit/keep.csv")]
     assert shots == ["edit.mp4@0-30", "wave.avi@0-72"]
     clips = vidkit.read_list("clips/clips.csv")
-    assert {each.columns["original"].partition("#")[0] for each in clips} == set(shots)
+    assert {each.columns["original"] for each in clips} == {"edit.mp4", "wave.avi"}
     [clip] = [each for each in clips if each.columns["shot_of"] == "edit.mp4"]
     assert np.abs(vidkit.open(clip)[:].pixels - frames[:30].astype(int)).mean() < 6
 

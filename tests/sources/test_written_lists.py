@@ -23,6 +23,7 @@ NAMES = st.text("ab é=-@,", max_size=6).map(lambda text: " ".join(f"{text}x".sp
 LABELS = st.one_of(
     st.lists(st.integers(0, 400), max_size=3),
     st.lists(NAMES, max_size=3),
+    st.lists(st.sampled_from(["007", "1.10", "1,2", "run"]), max_size=2),
     st.lists(st.integers(-9, 9).map(lambda n: n + 0.25), max_size=2),
 )
 STRETCHES = st.sampled_from(
@@ -37,7 +38,10 @@ def test_entries_come_back_as_they_were(tmp_path_factory, numbered, rows, labels
         for n, (key, stretch, text) in enumerate(rows)
     ]
     write_list(path := tmp_path_factory.mktemp("list") / "rows.csv", entries)
+    header, _, body = path.read_bytes().partition(b"\n")
+    path.write_bytes(header.upper().replace(b"CAPTION", b"caption") + b"\n" + body)
     found = vidkit.read_list(path)
+    path.write_bytes(header + b"\n" + body)
     assert [replace(each, label_names=()) for each in found] == entries
     assert [each.columns["caption"] for each in found] == [text for *_, text in rows]
     with path.open(newline="", encoding="utf-8") as file:

@@ -32,6 +32,8 @@ _ROWS_ABOVE_HEADER = 10
 _ROWS_AT_ONCE = 1024
 # These mark a header even where no column is known to hold the paths.
 _HEADER_ONLY_NAME = re.compile(r"(video|clip|file|youtube|yt)u?id|(start|end)(seconds|timestamp)")
+# The columns of a list that vidkit wrote, as someone may have respelt them.
+_OWN_NAME = re.compile(r"^(key|in.pack|decision|vidkit.\w+)$", re.I)
 _SPACE = re.compile(r"\s*")
 
 
@@ -178,6 +180,8 @@ def _heads_videos(file: ListFile, top: list[ListRow], separator: str) -> bool:
 def _delimited(file: ListFile, first: ListRow, separator: str, is_header: bool = True) -> Table:
     """As many columns as `first` has cells. Without a header, they are named by number."""
     names = [e if is_header else str(at) for at, e in enumerate(cells(first.text, separator))]
+    if normal_name(VERSION_COLUMN) in map(normal_name, names):
+        names = [_OWN_NAME.sub(lambda own: re.sub("[ -]", "_", own[0].lower()), e) for e in names]
     columns = [TextColumn(separator) for _ in names]
     lines = array("I")
     records = _records(file, first, separator, len(names), is_header)

@@ -11,7 +11,14 @@ from vidkit.lists import decisions
 from vidkit.lists.formats import is_table, table_in_file, table_in_memory
 from vidkit.lists.packs import root_at
 from vidkit.lists.rows import ListFile, Root, floats_in, names_among
-from vidkit.lists.tables import Columns, Table, TableParser, checked_columns, pair_entries
+from vidkit.lists.tables import (
+    NAMES_COLUMN,
+    Columns,
+    Table,
+    TableParser,
+    checked_columns,
+    pair_entries,
+)
 from vidkit.lists.text import counted_from_zero, is_ucf101, text_entries
 from vidkit.sources.entry import Entry, Missing, numbered, settle_missing
 from vidkit.sources.places import Readable, is_readable
@@ -75,7 +82,9 @@ def listed(source: Any, root: Source | None, layout: str | None, columns: Any) -
         title, entries = file.name, _entries(file, layout, columns)
     if not entries:
         raise SourceError(f"{title} lists no sources.")
-    return _with_labels_of_one_type(title, entries)
+    return (
+        entries if NAMES_COLUMN in entries[0].columns else _with_labels_of_one_type(title, entries)
+    )
 
 
 def _table_entries(

@@ -307,11 +307,11 @@ def whole_number(text: str) -> int | None:
 
 
 @lru_cache(maxsize=4096)
-def labels_in(cell: str) -> Labels:
+def labels_in(cell: str, are_names: bool = False) -> Labels:
     """The labels in a cell: numbers, one name, or a Python or JSON list of names."""
     names = [each[1:-1] for each in re.findall(_QUOTED, cell)] if _NAMES.fullmatch(cell) else None
     numbers = [whole_number(word) for word in names or _WORD.findall(cell)]
-    if None in numbers:
+    if None in numbers or (are_names and cell):
         return tuple(" ".join(name.split()) for name in names or [cell])
     return tuple(each for each in numbers if each is not None)
 

@@ -44,6 +44,8 @@ KINETICS_NAMES = ("youtubeid", "timestart", "timeend")
 VERSION_COLUMN, LIST_VERSION = "vidkit_list", 1
 #: In such a list: the photos of a row that is a burst, and the files of one that spans several.
 BURST_COLUMN, PARTS_COLUMN = "vidkit_burst", "vidkit_parts"
+#: With this column, all labels are names, even those that look like numbers.
+NAMES_COLUMN = "vidkit_names"
 
 _SECONDS, _FRAMES = {"start_seconds", "end_seconds"}, {"start_frame", "frame_count"}
 _START_OR_END = re.compile(
@@ -247,7 +249,7 @@ class TableParser:
         if not isinstance(label, str):
             raise SourceError(f"A label is a number or a name, not a {type(label).__name__}.")
         if "path" in self.at:
-            written, labels = self._filled(values, "path"), labels_in(label)
+            written, labels = self._filled(values, "path"), labels_in(label, NAMES_COLUMN in cells)
             if self._fields:
                 written = _FIELD.sub(
                     lambda field: str(values[self._fields[field[1]]]).zfill(int(field[2] or 0)),

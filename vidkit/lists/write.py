@@ -10,9 +10,11 @@ from typing import Any
 
 from vidkit.errors import VidkitWarning
 from vidkit.files import write_csv
+from vidkit.lists.rows import floats_in
 from vidkit.lists.tables import (
     BURST_COLUMN,
     LIST_VERSION,
+    NAMES_COLUMN,
     PARTS_COLUMN,
     VERSION_COLUMN,
     normal_name,
@@ -86,6 +88,8 @@ def list_row(
     if (frames := entry.frame_range) is not None:
         row |= {"start_frame": frames.start, "frame_count": len(frames)}
         row |= {name: cells.get(name) for name in ("start_seconds", "end_seconds")}
+    if any(isinstance(e, str) and floats_in((e,)) is not None for e in entry.labels):
+        row[NAMES_COLUMN] = 1
     if len(parts) > 1:
         row[PARTS_COLUMN] = _spelt(places)
     return row | {VERSION_COLUMN: LIST_VERSION}

@@ -11,6 +11,7 @@ from itertools import takewhile
 from vidkit.errors import OptionError
 from vidkit.host.job import Job, ListJob
 from vidkit.host.stateful import SourceContext
+from vidkit.lists.tables import VERSION_COLUMN
 from vidkit.sources.entry import UNREADABLE, Entry, SourceState, remote_states
 from vidkit.sources.places.base import Place
 
@@ -44,9 +45,8 @@ def plan(entries: Iterable[Entry], job: Job | None = None) -> list[Task]:
     for name, entry, (stamp, size_bytes) in zip(names, unique, states, strict=True):
         frames, is_alone = entry.frame_range, uses[entry.place.identity] == 1
         # A list of frame folders gives each its count, which is no reason for another name.
-        plain = entry.stretch.is_whole or (
-            frames is not None and not frames.start and is_alone and not name_stretches
-        )
+        is_counted = frames is not None and not frames.start and VERSION_COLUMN not in entry.columns
+        plain = entry.stretch.is_whole or (is_counted and is_alone and not name_stretches)
         name += "" if plain else f"@{entry.stretch}"
         if other := tasks.get(name):
             raise OptionError(f"{entry.address} and {other.entry.address} would share an output.")
@@ -113,7 +113,9 @@ def _told_apart(
 def _given_folder(parts: tuple[str, ...], entry: Entry) -> tuple[str, ...]:
     """The folder that the key starts from, or the source's own if it lies outside that."""
     tail = tuple(entry.key.split("/"))
-    return parts[: -len(tail)] if parts[-len(tail) :] == tail else parts[:-1]
+    *above, name = parts[-len(tail) :]
+    is_below = above == list(tail[:-1]) and f"{tail[-1]}@".startswith(f"{name}@")  # As in a shot's.
+    return parts[: -len(tail)] if is_below else parts[:-1]
 
 
 def _harmless(part: str) -> str:

@@ -69,7 +69,7 @@ class Clip(Result):
 def _listed(folder: Path, source: Entry, record: Record) -> Entry:
     facts = record.facts
     origin = {
-        "original": source.key,
+        "original": source.columns.get("shot_of") or source.key,
         "original_start_frame": facts["frames"][0],
         "original_frame_count": facts["frames"][1] - facts["frames"][0],
         "original_start_seconds": round(facts["seconds"][0], 6),
