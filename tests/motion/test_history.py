@@ -134,6 +134,26 @@ def test_a_wiped_card_costs_nothing_and_inherits_nothing(card, out, overwrite, s
     assert kept.path.read_bytes() == footage if sort else not kept.path.exists()
 
 
+def test_lists_lead_to_the_footage_that_was_scanned_before_any_other_run(card, out):
+    decide(out, "event 1", "keep")
+    decide(out, "event 3", "keep")
+    footage = [(card / name).read_bytes() for name in ("a.mp4", "b.mp4")]
+    record(card / "a.mp4", seconds=7)
+    (card / "b.mp4").unlink()
+    assert [each.path.read_bytes() for each in vidkit.read_list(out / "decisions.csv")] == footage
+    assert listed(out / "events.csv")[0].path == out / "by-verdict/motion/a.mp4"
+
+
+def test_what_was_kept_and_is_not_found_again_keeps_its_label(card, out):
+    decide(out, "doubt 1", "keep", "mouse")
+    run(card, out, overwrite=True, watch=[[0, 0, 20, 10]])
+    assert (verdicts(out)["b.mp4"], detections(out)["b.mp4"]) == ("motion", [("mouse", 1)])
+    decide(out, "source 2", "reject")
+    assert verdicts(out)["b.mp4"] == "empty"
+    with pytest.raises(SourceError, match="keeps no row"):
+        vidkit.read_list(out / "decisions.csv")
+
+
 def test_history_outlives_another_job_and_never_leads_to_another_card(card, out):
     shutil.rmtree(out / "by-verdict")
     record(card / "a.mp4", seconds=7)

@@ -218,6 +218,16 @@ def test_a_reject_from_a_page_that_is_out_of_date_covers_only_what_it_showed(fol
     assert [each["verdict"] for each in table(folder / "out/sources.csv")] == ["motion"]
 
 
+def test_a_column_that_a_person_added_outlives_a_new_decision(folder):
+    decisions = folder / "val.csv.review/decisions.csv"
+    with review(folder / "val.csv") as server:
+        server.decide(row := server.lists()["val"][0], "keep")
+        header, line = decisions.read_text().splitlines()
+        decisions.write_text(f"notes,{header}\nblurred,{line}\n")
+        server.decide(row, "reject")
+    assert [(e["notes"], e["decision"]) for e in table(decisions)] == [("blurred", "reject")]
+
+
 def test_a_file_of_the_users_is_not_replaced(folder):
     (folder / "decisions.csv").write_text("path,decision\na.mp4,mine\n")
     refused = run_vidkit("review", folder / "val.csv", "--out", folder)

@@ -33,16 +33,23 @@ def fingerprint(source: Entry) -> str:
     return ""
 
 
+def has_fingerprint(source: Entry, mark: str) -> bool | None:
+    """`None` if there is no mark, or no local file to compare."""
+    with suppress(OSError, SourceError, ValueError):
+        if mark and (path := _first_file(source)):
+            size, time, digest = mark.split(":")
+            status = path.stat()
+            is_untouched = (status.st_size, status.st_mtime_ns) == (int(size), int(time))
+            return is_untouched or _sampled(path, int(size)) == digest
+    return None
+
+
 def is_same_footage(record: Record, source: Entry, stamp: str | None) -> bool:
     """Whether `source`, which has that stamp now, is what the record was made from."""
     if stamp in (None, UNREADABLE) or stamp == record.source_stamp:
         return stamp not in (None, UNREADABLE)
-    with suppress(OSError, SourceError, ValueError):
-        if record.fingerprint and (path := _first_file(source)):
-            size, time, digest = record.fingerprint.split(":")
-            status = path.stat()
-            is_untouched = (status.st_size, status.st_mtime_ns) == (int(size), int(time))
-            return is_untouched or _sampled(path, int(size)) == digest
+    if (is_same := has_fingerprint(source, record.fingerprint)) is not None:
+        return is_same
     # Of a remote source, or one that an earlier release read, only the size is known.
     return str(stamp).partition(":")[0] == str(record.source_stamp).partition(":")[0]
 

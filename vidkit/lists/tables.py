@@ -6,6 +6,7 @@ import re
 import shlex
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
@@ -13,6 +14,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from vidkit.errors import OptionError, SourceError, VidkitWarning, suggest
+from vidkit.host.history import has_fingerprint
 from vidkit.lists.packs import root_at
 from vidkit.lists.rows import Root, frames_from, labels_in, names_among, whole_number
 from vidkit.sources.cells import Cells, storable
@@ -44,6 +46,8 @@ KINETICS_NAMES = ("youtubeid", "timestart", "timeend")
 VERSION_COLUMN, LIST_VERSION = "vidkit_list", 1
 #: In such a list: the photos of a row that is a burst, and the files of one that spans several.
 BURST_COLUMN, PARTS_COLUMN = "vidkit_burst", "vidkit_parts"
+#: By each path of the row, the fingerprint of its footage and the path of a copy, as JSON.
+FOOTAGE_COLUMN = "vidkit_footage"
 #: With this column, all labels are names, even those that look like numbers.
 NAMES_COLUMN = "vidkit_names"
 
@@ -275,6 +279,12 @@ class TableParser:
             )
         root = self._packs(cells["in_pack"]) if cells.get("in_pack") else self._root
         entry = root.entry(written, labels, **fields)
+        # A card may have been wiped or filled again since.
+        with suppress(ValueError, KeyError, TypeError):
+            mark, copy = json.loads(fields["columns"][FOOTAGE_COLUMN])[written]
+            is_same = has_fingerprint(entry, mark)
+            if is_same is False or (copy and is_same is None):
+                entry = root.entry(copy or f"{written} (replaced)/{entry.name}", labels, **fields)
         place = entry.place
         if photos := cells.get(BURST_COLUMN):
             place = Burst(LocalFile(str(entry.path.parent)), tuple(photos.split("/")))

@@ -115,7 +115,7 @@ function describe(row, card = cards.get(row)) {
   const heading = make("p", {}, make("b", {}, whenOf(row)), " ");
   if (!isBlank(cells.label)) heading.append(...choicesIn(row, "label").map((name) => make("mark", {}, name)));
   if (row.decision) heading.append(make("em", {}, row.decision === "keep" ? "kept" : "rejected"));
-  const names = [keys.join(", "), row.other].filter(Boolean).join(" and ");
+  const names = keys.join(", ") + (row.other ? ` (left, the one to decide on) is a copy of ${row.other}` : "");
   const number = cells.event ?? cells.doubt, clean = pictureOf(row, false, false);
   card.lastChild.replaceChildren(
     heading,

@@ -16,7 +16,8 @@ from vidkit.sources.cells import storable
 #: Cells that name a file in the output folder.
 MEDIA_COLUMNS = ("thumbnail", "picture", "clip")
 
-_UNSHOWN = {"key", "path", "in_pack", "address", "output", *MEDIA_COLUMNS}
+_UNSHOWN = {"key", "path", "in_pack", "address", "output", "format_version", *MEDIA_COLUMNS}
+_UNSHOWN |= {"source_path", "other_path"}
 
 
 def served_page(title: str, lists: Lists, server: Mapping[str, Any]) -> str:

@@ -7,7 +7,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -126,12 +126,14 @@ class ReviewList:
             raise OptionError(f"A decision is {rule}.")
         row = list_row(self.row(name).parts, self.folder, self._top)
         row |= {"decision": decision, _LIST_COLUMN: self._name}
-        row |= {"decided_at": datetime.now().astimezone().isoformat(timespec="seconds")}
+        row |= {"decided_at": datetime.now(UTC).isoformat(timespec="milliseconds")}
         row |= {"label": label} if label else {}
         with self.decisions.editing() as rows:
-            rows.pop(name, None)
-            if decision:
-                rows[name] = row
+            # A person may have added columns of their own.
+            earlier = rows.pop(name, {})
+            added = {n: e for n, e in earlier.items() if e and n not in row and "vidkit_" not in n}
+            if decision or added:
+                rows[name] = added | row
 
     def _moved(self) -> dict[str, str]:
         """For each decided row whose source is no longer there, the id that it has now."""

@@ -9,9 +9,18 @@ from vidkit.jobs.motion.review.footage import EventPart, ReviewedEvent, Reviewed
 from vidkit.jobs.motion.review.numbers import SLACK_SECONDS, Item, Seen, SeenRows
 from vidkit.jobs.motion.review.tables import Row, list_cells
 from vidkit.lists.decisions import KEEP, REJECT, Decided, Decisions
-from vidkit.lists.tables import BURST_COLUMN, PARTS_COLUMN
+from vidkit.lists.tables import BURST_COLUMN, FOOTAGE_COLUMN, PARTS_COLUMN
 
-_PLACE = ("key", "path", "in_pack", "start_seconds", "end_seconds", BURST_COLUMN, PARTS_COLUMN)
+_PLACE = (
+    "key",
+    "path",
+    "in_pack",
+    "start_seconds",
+    "end_seconds",
+    BURST_COLUMN,
+    PARTS_COLUMN,
+    FOOTAGE_COLUMN,
+)
 
 
 @contextmanager
@@ -100,21 +109,30 @@ def apply(
         with_its_sources = all(part.footage.decision == REJECT for part in item.parts)
         if item.decision or with_its_sources:
             item.verdict = "motion" if item.decision == KEEP else "empty"
-    # What a person saw is there, even if the latest scan does not find it.
-    lost = (rows[n] for n in decided if n in rows and _decision(decided, n) == KEEP)
-    confirmed = {span[0] for each in lost if not each.is_listed for span in each.spans}
+    # What a person saw is there even if this scan does not find it, until they reject its source.
+    by_number = {each.number: each for each in sources}
+    for name in [n for n in decided if n in rows and not rows[n].is_listed]:
+        for footage in filter(None, (by_number.get(span[0]) for span in rows[name].spans)):
+            if _decision(decided, name) != KEEP:
+                break
+            if footage.decision == REJECT and _when(decided[footage.row]) >= _when(decided[name]):
+                decided[name] = decided[name] | {"decision": REJECT}
+            else:
+                footage.decision = KEEP
+                footage.label = footage.label or str(decided[name].get("label") or "")
     rows_of = _by_source(found)
     for footage in sources:
-        if ruling := _ruling(footage, rows_of[footage], footage.number in confirmed):
+        if ruling := _ruling(footage, rows_of[footage]):
             footage.verdict, footage.reason = ruling
 
 
-def _ruling(
-    footage: ReviewedSource, items: Sequence[ReviewedEvent], is_confirmed: bool
-) -> tuple[str, str] | None:
+def _when(row: Row) -> str:
+    return str(row.get("decided_at") or "")
+
+
+def _ruling(footage: ReviewedSource, items: Sequence[ReviewedEvent]) -> tuple[str, str] | None:
     """The source's verdict and its reason, if decisions change them."""
-    is_kept = KEEP in (each.decision for each in (footage, *items))
-    if is_kept or (is_confirmed and footage.decision != REJECT):
+    if KEEP in (each.decision for each in (footage, *items)):
         return None if footage.verdict == "motion" else ("motion", f"Kept. {footage.reason}")
     if footage.verdict in ("failed", "empty"):
         return None

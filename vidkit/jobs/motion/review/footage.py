@@ -67,6 +67,8 @@ class ReviewedSource(Reviewed):
     #: Whether this run names it. Any other may be gone, and is never read.
     is_named: bool = False
     camera_path: str = ""
+    #: Its sorted copy, from the output folder.
+    copy: str | None = None
     #: Its `events.json`, if it was scanned.
     report: dict[str, Any] = field(default_factory=dict, repr=False)
 

@@ -91,5 +91,6 @@ def _about_history(sources: Sequence[ReviewedSource], ledger: Ledger) -> Iterato
         events = sum(each.event_count for each in earlier)
         yield (
             f"The tables also have {len(earlier)} source{'s' * (len(earlier) != 1)} of earlier "
-            f"runs, with {events} event{'s' * (events != 1)}. Set forget to delete those results."
+            f"runs, with {events} event{'s' * (events != 1)}. Set forget to delete those results "
+            "and the decisions on them."
         )

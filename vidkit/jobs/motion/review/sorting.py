@@ -95,8 +95,12 @@ def relocate(sources: Sequence[ReviewedSource], written: WrittenFiles) -> None:
     for name, note in written.notes.items():
         if name.startswith(f"{SORTED}/") and note.made_from.startswith("copy "):
             copies[posixpath.basename(name)].append((written.folder / name, note.source))
-    for footage in (each for each in sources if not each.is_named):
+    for footage in sources:
         entry, record = footage.entry, footage.record
+        own = (path for path, source in copies[entry.name] if source == footage.file_name)
+        footage.copy = next((each.relative_to(written.folder).as_posix() for each in own), None)
+        if footage.is_named:
+            continue
         is_gone = (entry.is_local or footage.is_burst) and not exists(entry.address)
         is_replaced = bool(record.former_name) or is_still_there(record) is False
         if not (is_replaced or is_gone):

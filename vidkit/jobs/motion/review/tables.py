@@ -1,5 +1,6 @@
 """The rows of a review's three tables. Each is a list, which any command reads."""
 
+import json
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -7,7 +8,8 @@ from typing import Any
 
 from vidkit.jobs.motion.review.footage import ReviewedEvent, ReviewedSource
 from vidkit.lists.decisions import ROW_COLUMN
-from vidkit.lists.write import list_row
+from vidkit.lists.tables import FOOTAGE_COLUMN
+from vidkit.lists.write import list_row, place_cells
 
 Row = dict[str, Any]
 
@@ -50,7 +52,7 @@ def source_row(footage: ReviewedSource, folder: Path) -> Row:
 def list_cells(item: ReviewedEvent | ReviewedSource, folder: Path) -> Row:
     """The cells by which its row reads as entries."""
     if isinstance(item, ReviewedSource):
-        entries = [replace(item.entry, key=item.key, columns={})]
+        entries = [replace(item.entry, key=item.key, labels=(), columns={})]
     else:
         entries = [
             replace(
@@ -64,7 +66,14 @@ def list_cells(item: ReviewedEvent | ReviewedSource, folder: Path) -> Row:
             )
             for footage, start, end in item.parts
         ]
-    return list_row(entries, folder) | ({"label": item.label} if item.label else {})
+    sources = [item] if isinstance(item, ReviewedSource) else [e.footage for e in item.parts]
+    marks = {
+        place_cells(each.entry, folder, folder)["path"]: [each.record.fingerprint, each.copy]
+        for each in sources
+        if each.record.fingerprint
+    }
+    row = list_row(entries, folder) | {FOOTAGE_COLUMN: json.dumps(marks) if marks else None}
+    return row | ({"label": item.label} if item.label else {})
 
 
 def _shared(item: ReviewedEvent | ReviewedSource, folder: Path) -> Row:

@@ -11,7 +11,7 @@ from vidkit.errors import OptionError
 from vidkit.files import BATCH_FOLDER, whole
 from vidkit.host.results import check_version
 from vidkit.lists.decisions import ROW_COLUMN
-from vidkit.lists.tables import BURST_COLUMN, PARTS_COLUMN, VERSION_COLUMN
+from vidkit.lists.tables import BURST_COLUMN, FOOTAGE_COLUMN, PARTS_COLUMN, VERSION_COLUMN
 
 FORMAT_VERSION = 1
 #: What a review may make in an output folder, besides its tables and its page.
@@ -33,7 +33,7 @@ _DOUBT = (
 _STRETCH = ("start_frame", "frame_count", "start_seconds", "end_seconds")
 _LIST = (
     *("picture", "decision", "key", "label", "path", "in_pack"),
-    *(ROW_COLUMN, BURST_COLUMN, PARTS_COLUMN, VERSION_COLUMN),
+    *(ROW_COLUMN, BURST_COLUMN, PARTS_COLUMN, FOOTAGE_COLUMN, VERSION_COLUMN),
 )
 COLUMNS = {
     "events.csv": (*_EVENT, "verdict", "reason", *_LIST),
