@@ -66,13 +66,16 @@ nav:
       - remote.md
       - decoders.md
       - migration.md
-  - Training:
+  - Curating:
       - audit.md
+      - shots.md
+      - search.md
+      - page.md
+      - cut.md
+  - Training:
       - clips.md
       - training.md
       - packs.md
-      - shots.md
-      - cut.md
   - Motion:
       - motion.md
       - review.md
@@ -81,12 +84,10 @@ nav:
       - subtractors.md
   - Features:
       - embed.md
-      - search.md
       - actions.md
       - features.md
   - Running jobs:
       - commands.md
-      - page.md
       - notebooks.md
       - batches.md
       - results.md
