@@ -96,18 +96,27 @@ def whole(path: Path, written: Collection[str] = ()) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_table(path: Path, noted: Path) -> Iterator[Path]:
-    """As `whole`, but a table that lacks the digest in the file `noted` is first set aside."""
+def whole_table(path: Path, noted: Path | None = None) -> Iterator[Path]:
+    """As `whole`, but a table that was edited is first set aside. `noted` keeps its digest."""
     with whole(path) as scratch:
         yield scratch
-        made = _digest(scratch)
-        if path.is_file() and noted.is_file() and _digest(path) not in (made, noted.read_bytes()):
-            names = (path.with_stem(f"{path.stem}.edited-{number}") for number in count(1))
-            aside = path.rename(next(each for each in names if not exists(each)))
-            told = f"{path} had been edited, so that version is kept as {aside.name}."
-            warnings.warn(told, VidkitWarning, stacklevel=2)
+        noted = noted or _digest_file(path)
+        set_aside_if_edited(path, noted)
         noted.parent.mkdir(exist_ok=True)
-        noted.write_bytes(made)
+        noted.write_bytes(_digest(scratch))
+
+
+def set_aside_if_edited(path: Path, noted: Path | None = None) -> None:
+    noted = noted or _digest_file(path)
+    if path.is_file() and noted.is_file() and _digest(path) != noted.read_bytes():
+        names = (path.with_stem(f"{path.stem}.edited-{number}") for number in count(1))
+        aside = path.rename(next(each for each in names if not exists(each)))
+        told = f"{path} had been edited, so that version is kept as {aside.name}."
+        warnings.warn(told, VidkitWarning, stacklevel=2)
+
+
+def _digest_file(report: Path) -> Path:
+    return report.parent / BATCH_FOLDER / f"{report.name}.sha256"
 
 
 def _digest(path: Path) -> bytes:

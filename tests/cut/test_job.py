@@ -119,12 +119,13 @@ def test_a_source_that_has_the_name_of_a_clip_is_not_written_over(tmp_path):
     assert (tmp_path / "a.mkv.mp4").read_bytes() == mine
 
 
-def test_a_list_that_was_edited_or_is_the_users_own_is_not_lost(tmp_path):
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_list_that_was_edited_or_is_the_users_own_is_not_lost(tmp_path, overwrite):
     source, listed = numbered_video(tmp_path / "a.mp4", 5), tmp_path / "out/clips.csv"
     cut(source, listed.parent)
     listed.write_text(edited := listed.read_text().replace("a.mp4.mp4,,", "a.mp4.mp4,fox,"))
     with pytest.warns(vidkit.errors.VidkitWarning, match="kept as clips.edited-1.csv"):
-        cut(source, listed.parent)
+        cut(source, listed.parent, overwrite=overwrite)
     cut(source, listed.parent)
     assert [each.read_text() for each in listed.parent.glob("clips.edited*")] == [edited]
     listed.write_text("mine")

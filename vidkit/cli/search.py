@@ -43,7 +43,7 @@ def search(
     hits = vidkit.search(folder, text, top, like=example)
     with whole_table(path, noted := path.with_name(".hits.sha256")) as scratch:
         noted.touch()  # A list that no search wrote is the user's too.
-        write_list(scratch, hits)
+        write_list(scratch, hits, path.parent)
     for hit in hits[:_MOST_SHOWN]:
         score, start, end = (hit.columns[e] for e in ("score", "start_seconds", "end_seconds"))
         say(f"{score:6.3f}  {hit.key}  {start:.2f} to {end:.2f} s")

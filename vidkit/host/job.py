@@ -13,7 +13,7 @@ import yaml
 from pydantic import field_serializer, field_validator, model_validator
 
 from vidkit.errors import OptionError, PluginError, VidkitWarning
-from vidkit.files import BATCH_FOLDER, exists, whole, whole_table
+from vidkit.files import exists, whole, whole_table
 from vidkit.host.components import Component, Progress
 from vidkit.host.outcomes import Records
 from vidkit.host.registry import describe, resolve
@@ -158,8 +158,7 @@ class Job(Component):
                 told = f"{path} is not as vidkit wrote it, so it is kept. Move it to get a new one."
                 warnings.warn(told, VidkitWarning, stacklevel=2)
                 continue
-            noted = folder / BATCH_FOLDER / f"{path.name}.sha256"
-            with whole_table(path, noted) if path.suffix == ".csv" else whole(path) as scratch:
+            with whole_table(path) if path.suffix == ".csv" else whole(path) as scratch:
                 report.save(scratch)
 
     def ending(self) -> str:

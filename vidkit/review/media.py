@@ -46,7 +46,7 @@ class Media:
     def close(self) -> None:
         for thread, worker in self._lanes.values():
             worker.close()
-            thread.shutdown(cancel_futures=True)
+            thread.shutdown()
         self._folder.cleanup()
 
     def _file(

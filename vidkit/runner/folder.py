@@ -25,6 +25,7 @@ from vidkit.files import (
     files_in,
     move_in,
     remove_output,
+    set_aside_if_edited,
 )
 from vidkit.host.job import Job, ListJob
 from vidkit.host.outcomes import Record
@@ -158,6 +159,7 @@ class OutputFolder:
     def delete(self, records: Collection[Record]) -> None:
         """Remove those outputs, and the reports and checkpoints that may speak of them."""
         for path in self.reports():
+            set_aside_if_edited(path)
             remove_output(path, ())
         shutil.rmtree(self.states, ignore_errors=True)
         self.remove(records)
