@@ -128,14 +128,35 @@ def recorded_warnings() -> Iterator[list[str]]:
             outer += [each for each in messages if each not in outer]
 
 
+_muted: list[int] = []
+
+
+class _WhileMuted(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        thread = threading.get_ident()
+        is_helper = thread not in _recorded and thread != threading.main_thread().ident
+        is_muted = thread in _muted or (is_helper and bool(_muted))
+        return is_muted and issubclass(category, VidkitWarning)
+
+
+class _Muted(Warning, metaclass=_WhileMuted):
+    """A filter on this holds in muted threads only. `catch_warnings` races between threads."""
+
+
+# From the start, so that no list of filters that another thread restores is without it.
+warnings.simplefilter("ignore", _Muted)
+
+
 @contextmanager
 def muted_warnings() -> Iterator[None]:
     """Neither show nor record `VidkitWarning`s, for work that tells of their causes otherwise."""
     with recorded_warnings() as messages:
+        _muted.append(thread := threading.get_ident())
+        warnings.simplefilter("ignore", _Muted)
         try:
-            with warnings.catch_warnings(action="ignore", category=VidkitWarning):
-                yield
+            yield
         finally:
+            _muted.remove(thread)
             messages.clear()
 
 

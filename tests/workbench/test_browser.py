@@ -29,7 +29,8 @@ def server(tmp_path_factory, demo):
 @pytest.fixture
 def lab(server):
     yield server
-    assert server.page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count() == 0
+    errors = server.page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
+    assert errors.all_text_contents() == []
 
 
 @pytest.fixture
