@@ -146,7 +146,7 @@ sys.modules["numba"] = None
 def is_cached():
     machine_code._loaded.cache_clear()
     try:
-        check()
+        check(threads=1)  # A helper would outlive a failure, and import a half-written file.
     except ImportError:
         return False
     return True
