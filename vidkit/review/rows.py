@@ -168,10 +168,8 @@ class ReviewList:
 
 def apply_decisions(folder: Path) -> bool:
     """Let the job whose output this is update its reports. Returns whether it could do so now."""
-    jobs = (each.component for each in installed().of_kind(Job))
-    return all(
-        job.apply_decisions(folder) is not False for job in jobs if job.name == job_in(folder)
-    )
+    name, jobs = job_in(folder), (each.component for each in installed().of_kind(Job))
+    return all(job.apply_decisions(folder) is not False for job in jobs if job.name == name)
 
 
 def rows_of(entries: Iterable[Entry], folder: Path, top: Path) -> dict[str, Row]:
@@ -180,12 +178,12 @@ def rows_of(entries: Iterable[Entry], folder: Path, top: Path) -> dict[str, Row]
     for entry in entries:
         cells = entry.columns
         later = len(json.loads(cells[PARTS_COLUMN])) - 1 if cells.get(PARTS_COLUMN) else 0
-        beside = [json.loads(cells[OTHER_COLUMN])] if cells.get(OTHER_COLUMN) else []
-        other = next(iter(entries_in(OTHER_COLUMN, beside, folder)), None)
-        place = place_cells(entry, folder, top)["path"], str(entry.stretch), other and other.key
-        shown.append(
-            (cells.get(ROW_COLUMN) or _digest(place), Row([entry, *islice(entries, later)], other))
+        beside = cells.get(OTHER_COLUMN)
+        other = entries_in(OTHER_COLUMN, [json.loads(beside)], folder)[0] if beside else None
+        name = cells.get(ROW_COLUMN) or _digest(
+            (place_cells(entry, folder, top)["path"], str(entry.stretch), other and other.key)
         )
+        shown.append((name, Row([entry, *islice(entries, later)], other)))
     rows, counts, seen = {}, Counter(name for name, _ in shown), Counter[str]()
     for name, row in shown:
         if counts[name] > 1:  # Rows of one stretch differ by their labels or cells, if at all.

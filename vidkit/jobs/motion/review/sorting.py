@@ -97,21 +97,18 @@ def relocate(sources: Sequence[ReviewedSource], written: WrittenFiles) -> None:
             copies[posixpath.basename(name)].append((written.folder / name, note.source))
     for footage in sources:
         entry, record = footage.entry, footage.record
-        own = (path for path, source in copies[entry.name] if source == footage.file_name)
-        footage.copy = next((each.relative_to(written.folder).as_posix() for each in own), None)
+        own = [path for path, source in copies[entry.name] if source == footage.file_name]
+        footage.copy = own[0].relative_to(written.folder).as_posix() if own else None
         if footage.is_named:
             continue
         is_gone = (entry.is_local or footage.is_burst) and not exists(entry.address)
         is_replaced = bool(record.former_name) or is_still_there(record) is False
-        if not (is_replaced or is_gone):
-            continue
-        paths = [
-            path
-            for path, source in copies[entry.name]
-            if (_is_copy_of(record, path) if is_replaced else source == footage.file_name)
-        ]
-        nowhere = written.folder / ("" if record.former_name else "replaced") / footage.file_name
-        paths += [nowhere] * is_replaced
+        paths = own if is_gone else []
+        if is_replaced:
+            nowhere = (
+                written.folder / ("" if record.former_name else "replaced") / footage.file_name
+            )
+            paths = [*(e for e, _ in copies[entry.name] if _is_copy_of(record, e)), nowhere]
         if paths:
             names = tuple(each.name for each in entry.place.photos())
             burst = Burst(LocalFile(str(paths[0].parent)), names)
